@@ -1,0 +1,47 @@
+// Bundles the Worker and the CLI into dist/.
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { parse } from "smol-toml";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+const wrangler = parse(readFileSync("wrangler.toml", "utf8"));
+const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning" };
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({
+    ...common,
+    entryPoints: [wrangler.main],
+    outfile: "dist/worker.js",
+    conditions: ["workerd", "worker", "browser"],
+    external: ["node:*", "cloudflare:*"],
+  }),
+  build({
+    ...common,
+    entryPoints: ["src/cli/main.ts", "src/cli/for-scripts.ts"],
+    outdir: "dist/cli",
+    platform: "node",
+    splitting: true,
+    external: ["miniflare"],
+    // Bundled CommonJS packages still require Node's own modules.
+    banner: {
+      js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
+    },
+  }),
+]);
+
+// Written last: its presence says that the build is whole.
+writeFileSync(
+  "dist/worker.json",
+  JSON.stringify({
+    compatibilityDate: wrangler.compatibility_date,
+    compatibilityFlags: wrangler.compatibility_flags,
+    durableObjects: Object.fromEntries(
+      wrangler.durable_objects.bindings.map(({ name, class_name }) => [
+        name,
+        { className: class_name, useSQLite: true },
+      ]),
+    ),
+  }),
+);

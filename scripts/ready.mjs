@@ -1,0 +1,24 @@
+// Makes a checkout runnable: installs from the lockfile and builds, each only when it is out of date.
+// Everything it prints goes to stderr, so that a command's own output stays clean.
+import { spawnSync } from "node:child_process";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+function run(command, args) {
+  const { status } = spawnSync(command, args, { cwd: root, stdio: ["ignore", 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+const installed = "node_modules/.package-lock.json";
+if (changedAt(installed) < changedAt("package-lock.json") - 5000) {
+  console.error("Installing dependencies…");
+  run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
+}
+
+const sources = readdirSync(join(root, "src"), { recursive: true }).map((path) => join("src", path));
+const inputs = [...sources, installed, "package.json", "wrangler.toml", "scripts/build.mjs"];
+if (changedAt("dist/worker.json") < Math.max(...inputs.map(changedAt))) run(process.execPath, ["scripts/build.mjs"]);

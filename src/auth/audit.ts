@@ -1,0 +1,21 @@
+import type { BatchItem } from "drizzle-orm/batch";
+import { forgetCached } from "../platform/cache.ts";
+import type { Caller } from "../platform/caller.ts";
+import type { Scope } from "../platform/database.ts";
+import { auditLog } from "./tables.ts";
+
+export interface Actor extends Scope {
+  caller: Caller;
+}
+
+/** Makes an administrative change and its audit entry in one transaction. */
+export async function administer(
+  { db, workspace, caller }: Actor,
+  action: string,
+  subject: string,
+  ...changes: BatchItem<"sqlite">[]
+): Promise<void> {
+  const entry = db.insert(auditLog).values({ workspace, at: Date.now(), actor: caller.name, action, subject });
+  await db.batch([entry, ...changes]);
+  forgetCached();
+}

@@ -1,0 +1,97 @@
+import { and, eq, isNull, type SQL } from "drizzle-orm";
+import { z } from "zod";
+import { cached } from "../platform/cache.ts";
+import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
+import { newId, newSecret, sameSecret, sha256 } from "../platform/crypto.ts";
+import { type Database, database, type Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+import { list, slug } from "../platform/limits.ts";
+import { type Actor, administer } from "./audit.ts";
+import { grants, workspaces } from "./tables.ts";
+
+const FIRST = { workspace: "default", name: "owner" };
+
+const callerColumns = {
+  id: grants.id,
+  name: grants.name,
+  workspace: grants.workspace,
+  kind: grants.kind,
+  checkouts: grants.checkouts,
+};
+
+const findLive = (db: Database, match: SQL): Promise<Caller | undefined> =>
+  db
+    .select(callerColumns)
+    .from(grants)
+    .where(and(match, isNull(grants.revokedAt)))
+    .get();
+
+export const callerById = (env: Env, id: string) =>
+  cached(`grant ${id}`, () => findLive(database(env), eq(grants.id, id)));
+
+export function callerByToken(env: Env, token: string): Promise<Caller | undefined> {
+  const tokenHash = sha256(token);
+  return cached(`token ${tokenHash}`, async () => {
+    const db = database(env);
+    const find = () => findLive(db, eq(grants.tokenHash, tokenHash));
+    const found = await find();
+    if (found || !sameSecret(tokenHash, env.WAYBILL_OWNER_HASH)) return found;
+    await enrolOwner(db, tokenHash);
+    return find();
+  });
+}
+
+/** The owner's token comes from a Worker secret: its first use makes the first workspace, or replaces a lost token. */
+async function enrolOwner(db: Database, tokenHash: string) {
+  const createdAt = Date.now();
+  await db.batch([
+    db.insert(workspaces).values({ name: FIRST.workspace, createdAt }).onConflictDoNothing(),
+    db
+      .insert(grants)
+      .values({ ...FIRST, id: newId("grant"), kind: "admin", tokenHash, createdAt })
+      .onConflictDoUpdate({ target: [grants.workspace, grants.name], set: { tokenHash } }),
+  ]);
+}
+
+export const isOwner = (caller: Caller) => caller.workspace === FIRST.workspace && caller.name === FIRST.name;
+
+export const NewGrant = z.object({
+  name: slug,
+  kind: z.enum(TOKEN_KINDS).default("agent"),
+  checkouts: list(slug, 50).nullable().default(null),
+});
+
+const named = (workspace: string, name: string) => and(eq(grants.workspace, workspace), eq(grants.name, name));
+
+/** The token is returned here and never again. */
+export async function createGrant(actor: Actor, wanted: z.output<typeof NewGrant>) {
+  const { db, workspace } = actor;
+  if (await db.$count(grants, named(workspace, wanted.name))) {
+    throw new Problem("conflict", `A grant named ${wanted.name} exists or once did. Choose another name.`);
+  }
+  const token = `wb_${wanted.kind}_${newSecret()}`;
+  const grant = { ...wanted, id: newId("grant"), workspace, createdAt: Date.now() };
+  const insert = db.insert(grants).values({ ...grant, tokenHash: sha256(token) });
+  await administer(actor, "grant.create", `${wanted.name} (${wanted.kind})`, insert);
+  return { ...grant, token };
+}
+
+export const listGrants = ({ db, workspace }: Scope) =>
+  db
+    .select({ ...callerColumns, createdAt: grants.createdAt, revokedAt: grants.revokedAt })
+    .from(grants)
+    .where(eq(grants.workspace, workspace))
+    .orderBy(grants.name);
+
+export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
+  const { db, workspace } = actor;
+  const grant = await findLive(db, named(workspace, name) as SQL);
+  if (!grant) throw new Problem("not_found", `No live grant is named ${name}. See \`waybill grant list\`.`);
+  if (isOwner(grant)) {
+    throw new Problem("forbidden", "The owner's token is replaced by setting WAYBILL_OWNER_HASH, not revoked.");
+  }
+  const revoke = db.update(grants).set({ revokedAt: Date.now() }).where(eq(grants.id, grant.id));
+  await administer(actor, "grant.revoke", name, revoke);
+  return grant;
+}

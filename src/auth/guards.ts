@@ -1,0 +1,48 @@
+import type { MiddlewareHandler } from "hono";
+import type { TokenKind } from "../platform/caller.ts";
+import { database } from "../platform/database.ts";
+import { isLocal } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+import type { App } from "../platform/http.ts";
+import { parseUrl } from "../platform/text.ts";
+import { callerByToken } from "./grants.ts";
+
+const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
+const isLoopback = (url: string) => LOOPBACK.has(parseUrl(url)?.hostname ?? "");
+
+/** Runs before every route: no service without secrets, and none for a page on another site. */
+export const checkRequest: MiddlewareHandler<App> = async (c, next) => {
+  if (!c.env.WAYBILL_SECRET || !c.env.WAYBILL_OWNER_HASH) {
+    throw new Problem("unavailable", "This Worker has no secrets yet. Set it up with `npm run deploy`.");
+  }
+  const own = new URL(c.req.url);
+  const local = isLocal(c.env);
+  // Cloudflare routes a hosted request by its Host. On a laptop, a foreign Host means DNS rebinding.
+  if (local && !isLoopback(`http://${c.req.header("host") ?? own.host}`)) {
+    throw new Problem("forbidden", "A local Waybill answers only to localhost and 127.0.0.1.");
+  }
+  const origin = c.req.header("origin");
+  if (origin !== undefined && origin !== own.origin && !(local && isLoopback(origin))) {
+    throw new Problem("forbidden", "Requests from pages of another origin are refused.");
+  }
+  await next();
+};
+
+/** Admits a bearer token of one of these kinds. Every route names its own. */
+export const only =
+  (...kinds: TokenKind[]): MiddlewareHandler<App> =>
+  async (c, next) => {
+    const token = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
+    const caller = token && (await callerByToken(c.env, token));
+    if (!caller) {
+      const cause = token ? "This token is unknown or revoked." : "Send a token as `Authorization: Bearer …`.";
+      throw new Problem("unauthenticated", `${cause} \`waybill grant create\` makes one.`);
+    }
+    if (!kinds.includes(caller.kind)) {
+      throw new Problem("forbidden", `This needs a token of kind ${kinds.join(" or ")}; yours is ${caller.kind}.`);
+    }
+    c.set("caller", caller);
+    c.set("workspace", caller.workspace);
+    c.set("db", database(c.env));
+    await next();
+  };

@@ -1,0 +1,34 @@
+import { generateKeyPairSync } from "node:crypto";
+import { desc, eq } from "drizzle-orm";
+import { cached } from "../platform/cache.ts";
+import { encrypt } from "../platform/crypto.ts";
+import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { signingKeys } from "./tables.ts";
+
+function insertKey(env: Env, { db, workspace }: Scope, generation: number) {
+  const { publicKey, privateKey } = generateKeyPairSync("ed25519", {
+    publicKeyEncoding: { type: "spki", format: "pem" },
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
+  });
+  const encryptedKey = encrypt(env.WAYBILL_SECRET, privateKey);
+  return db
+    .insert(signingKeys)
+    .values({ workspace, generation, publicKey, encryptedKey, createdAt: Date.now() })
+    .onConflictDoNothing();
+}
+
+/** The workspace's signing keys, newest first. The first is made when first needed. */
+export function signingKeysOf(env: Env, scope: Scope) {
+  const { db, workspace } = scope;
+  const read = () =>
+    db.select().from(signingKeys).where(eq(signingKeys.workspace, workspace)).orderBy(desc(signingKeys.generation));
+  return cached(`keys ${workspace}`, async () => {
+    let keys = await read();
+    if (keys.length === 0) [, keys] = await db.batch([insertKey(env, scope, 1), read()]);
+    return keys as [(typeof keys)[number], ...typeof keys];
+  });
+}
+
+/** Still encrypted: a run keeps it that way, so that it can sign while D1 is away. */
+export const currentSigningKey = async (env: Env, scope: Scope) => (await signingKeysOf(env, scope))[0].encryptedKey;

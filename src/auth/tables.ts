@@ -1,0 +1,48 @@
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { TOKEN_KINDS } from "../platform/caller.ts";
+
+export const workspaces = sqliteTable("workspaces", {
+  name: text().primaryKey(),
+  createdAt: integer().notNull(),
+});
+
+export const grants = sqliteTable(
+  "grants",
+  {
+    id: text().primaryKey(),
+    workspace: text().notNull(),
+    name: text().notNull(),
+    kind: text({ enum: TOKEN_KINDS }).notNull(),
+    tokenHash: text().notNull().unique(),
+    checkouts: text({ mode: "json" }).$type<string[]>(),
+    createdAt: integer().notNull(),
+    revokedAt: integer(),
+  },
+  // A revoked grant keeps its name, so a name in a receipt or the audit log means one token for good.
+  (table) => [uniqueIndex("grants_name").on(table.workspace, table.name)],
+);
+
+export const signingKeys = sqliteTable(
+  "signing_keys",
+  {
+    workspace: text().notNull(),
+    generation: integer().notNull(),
+    publicKey: text().notNull(),
+    encryptedKey: text().notNull(),
+    createdAt: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.workspace, table.generation] })],
+);
+
+export const auditLog = sqliteTable(
+  "audit_log",
+  {
+    id: integer().primaryKey(),
+    workspace: text().notNull(),
+    at: integer().notNull(),
+    actor: text().notNull(),
+    action: text().notNull(),
+    subject: text().notNull(),
+  },
+  (table) => [index("audit_log_workspace").on(table.workspace)],
+);

@@ -1,0 +1,68 @@
+import { getTableColumns } from "drizzle-orm";
+import { newId } from "../platform/crypto.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip } from "../platform/text.ts";
+import { ERROR_LENGTH } from "./record.ts";
+import { calls } from "./tables.ts";
+
+export type CallRow = Omit<typeof calls.$inferInsert, "id">;
+
+const COLUMNS = Object.keys(getTableColumns(calls)).filter((column) => column !== "id") as (keyof CallRow)[];
+
+/** One statement for any number of rows: D1 allows 100 bound parameters, so they travel as one JSON array. */
+const INSERT = `INSERT OR IGNORE INTO calls (${COLUMNS.join(", ")})
+  SELECT ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)`;
+
+export const insertCalls = (d1: D1Database, rows: CallRow[]) =>
+  d1.prepare(INSERT).bind(JSON.stringify(rows.map((row) => COLUMNS.map((column) => row[column] ?? null))));
+
+export const shortError = (error: string) => clip(maskSecrets(error.slice(0, 4 * ERROR_LENGTH)).trim(), ERROR_LENGTH);
+
+const GATHER_MS = 25;
+const RETRY_MS = [1000, 4000, 15_000];
+const MOST_WAITING = 10_000;
+const ROWS_PER_WRITE = 500;
+
+/** Calls this isolate has answered and D1 has not yet confirmed. */
+const waiting = new Set<CallRow>();
+let gatheringUntil = 0;
+let position = 0;
+
+/** Writes what is waiting. Readers call it first, so that they see calls answered a moment ago. */
+export async function flushCallLog(d1: D1Database): Promise<void> {
+  const rows = [...waiting];
+  for (let start = 0; start < rows.length; start += ROWS_PER_WRITE) {
+    const batch = rows.slice(start, start + ROWS_PER_WRITE);
+    await insertCalls(d1, batch).run();
+    for (const row of batch) waiting.delete(row);
+  }
+}
+
+async function flushSoon(d1: D1Database) {
+  for (const delay of [GATHER_MS, ...RETRY_MS]) {
+    await scheduler.wait(delay);
+    try {
+      return await flushCallLog(d1);
+    } catch (error) {
+      console.error("the call log could not be written", error);
+    }
+  }
+}
+
+/** Logs a call after its answer. Calls answered close together share one write. */
+export function logServedCall(
+  d1: D1Database,
+  waitUntil: (work: Promise<unknown>) => void,
+  call: Omit<CallRow, "key" | "position">,
+): void {
+  if (waiting.size >= MOST_WAITING) {
+    console.error(`the call log's buffer is full; a call to ${call.tool} was not logged`);
+  } else {
+    waiting.add({ ...call, key: newId("call"), position: position++, error: call.error && shortError(call.error) });
+  }
+  const now = Date.now();
+  if (now < gatheringUntil) return;
+  // Shorter than the wait, so that whatever joins this write is in the buffer before the write begins.
+  gatheringUntil = now + GATHER_MS - 5;
+  waitUntil(flushSoon(d1));
+}

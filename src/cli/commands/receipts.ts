@@ -1,0 +1,115 @@
+import { existsSync, readFileSync } from "node:fs";
+import type { Command } from "commander";
+import { sha256 } from "../../platform/crypto.ts";
+import { messageOf, Problem } from "../../platform/errors.ts";
+import { type Chain, verifyChain } from "../../receipts/chain.ts";
+import { type Candidate, objections } from "../../receipts/coverage.ts";
+import { publicKeysIn } from "../../receipts/envelope.ts";
+import { markdownSummary, standing } from "../../receipts/summary.ts";
+import { readUserFile, userPath } from "../files.ts";
+import { configAt, locate, mergeBase } from "../repo/base.ts";
+import { git, repositoryRoot } from "../repo/git.ts";
+import { api } from "../server/client.ts";
+import { findServer } from "../server/discover.ts";
+import { knownInstances, publicKeys, trustedKeysFile } from "../server/instance.ts";
+import { print, printJson } from "../terminal.ts";
+
+interface VerifyOptions {
+  key?: string;
+  commit?: string;
+  base?: string;
+  repo?: string;
+  allowAccepted?: boolean;
+  runner?: string;
+  markdown?: boolean;
+  json?: boolean;
+}
+
+function trustedKeys(file: string | undefined) {
+  const local = knownInstances().map(({ data }) => trustedKeysFile(data));
+  const pem = file
+    ? readUserFile(file)
+    : local
+        .filter(existsSync)
+        .map((path) => readFileSync(path, "utf8"))
+        .join("");
+  const keys = publicKeysIn(pem);
+  if (keys.length > 0) return keys;
+  const cause = file ? `${file} holds no public key.` : "There is no trusted key on this machine.";
+  throw new Problem("invalid", `${cause} Save the server's with \`waybill keys > waybill.pem\`, and pass it as --key.`);
+}
+
+async function describeCommit({ commit, base, repo }: VerifyOptions): Promise<Candidate | undefined> {
+  if (!commit) {
+    if (base) throw new Problem("invalid", "--base goes with --commit.");
+    return undefined;
+  }
+  const root = await repositoryRoot(userPath(repo));
+  const resolve = (ref: string) =>
+    git(root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch(() => {
+      throw new Problem("invalid", `"${ref}" is not a commit in this repository. Fetch it first.`);
+    });
+  const [head, target] = [
+    await resolve(commit),
+    base ? await resolve(base) : (await locate(root)).defaultBranch.commit,
+  ];
+  const config = await configAt(root, target);
+  return {
+    tree: await git(root, ["rev-parse", `${head}^{tree}`]),
+    mergeBase: await mergeBase(root, head, target),
+    configDigest: config && sha256(config),
+  };
+}
+
+async function verify(file: string, options: VerifyOptions): Promise<void> {
+  const [source, keys, candidate] = [readUserFile(file), trustedKeys(options.key), await describeCommit(options)];
+  let chain: Chain | undefined;
+  let problems: string[];
+  try {
+    chain = verifyChain(JSON.parse(source), keys);
+    problems = objections(chain.seal, { ...options, candidate });
+  } catch (error) {
+    problems = [error instanceof SyntaxError ? `${file} is not whole JSON: ${error.message}` : messageOf(error)];
+  }
+  process.exitCode = problems.length ? 1 : 0;
+  if (options.json)
+    printJson({ ok: problems.length === 0, problems, runId: chain?.runId ?? null, seal: chain?.seal ?? null });
+  else if (chain && options.markdown) print(markdownSummary(chain, problems));
+  else {
+    if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${standing(chain)}.`);
+    for (const problem of problems) print(`REFUSED: ${problem}`);
+    if (candidate && problems.length === 0)
+      print(`It covers exactly ${options.commit} (tree ${candidate.tree.slice(0, 12)}).`);
+  }
+}
+
+export function addReceipts(program: Command): void {
+  program
+    .command("receipts <run>")
+    .description("write a run's signed receipts to standard output")
+    .option("--json", "the only format")
+    .action(async (runId: string) => {
+      printJson(await api(await findServer("admin"), "GET", `/api/runs/${encodeURIComponent(runId)}/receipts`));
+    });
+
+  program
+    .command("verify <file>")
+    .description("check receipts offline; with --commit, that a verified run covers exactly that commit")
+    .option("--key <FILE>", "trusted public keys (default: those of this machine's own instances)")
+    .option("--commit <REF>")
+    .option("--base <REF>", "the branch it is to be merged into (default: the default branch)")
+    .option("--repo <PATH>", "the repository (default: this one)")
+    .option("--allow-accepted", "admit a run that a person accepted")
+    .option("--runner <NAME>", "admit only what the runner token of this name observed")
+    .option("--markdown", "a summary for a pull request")
+    .option("--json")
+    .action(verify);
+
+  program
+    .command("keys")
+    .description("print the workspace's public keys, for `verify --key`")
+    .action(async () => {
+      const { url, token } = await findServer("admin");
+      print((await publicKeys(url, token)).trimEnd());
+    });
+}

@@ -1,0 +1,112 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { messageOf, Problem } from "../../platform/errors.ts";
+import { packageFile, userPath } from "../files.ts";
+import { tryLock } from "../lock.ts";
+import { repositoryRoot } from "../repo/git.ts";
+import { connectionHelp } from "../server/connect.ts";
+import { defaultData, localBindings, openData, provision } from "../server/instance.ts";
+import { print, warn, wholeNumber } from "../terminal.ts";
+
+interface Options {
+  port: number;
+  data?: string;
+  repo?: string;
+  runner: boolean;
+  allowAny?: boolean;
+  json?: boolean;
+}
+
+/** The runner is a process of its own, which is started again if it is killed. */
+function superviseRunner(args: string[], env: Record<string, string>) {
+  let child: ChildProcess;
+  let stopped = false;
+  const connected = new Promise<void>((resolve, reject) => {
+    const start = () => {
+      child = fork(packageFile("dist/cli/main.js"), ["runner", ...args], {
+        env: { ...process.env, ...env },
+        stdio: ["ignore", "ignore", "inherit", "ipc"],
+      });
+      child.once("message", () => resolve());
+      child.once("exit", (_, signal) => {
+        if (stopped) return;
+        if (signal) setTimeout(start, 200);
+        else reject(new Problem("unavailable", "The runner could not start. Use --no-runner to go without one."));
+      });
+    };
+    start();
+  });
+  const stop = () => {
+    stopped = true;
+    return child.kill() && once(child, "exit");
+  };
+  return { connected, stop };
+}
+
+async function findRepository({ runner, repo }: Options): Promise<string | null> {
+  if (!runner) return null;
+  if (repo) return repositoryRoot(userPath(repo));
+  return repositoryRoot(userPath()).catch(() => {
+    warn("This folder is not in a git repository, so no runner was started. Run `waybill runner` in one.");
+    return null;
+  });
+}
+
+async function up(options: Options): Promise<void> {
+  const repo = await findRepository(options);
+  const { data, credentials } = openData(options.data ? userPath(options.data) : defaultData());
+  if (!(await tryLock(data))) {
+    throw new Problem(
+      "conflict",
+      `Waybill is already running on ${data}. To add this repository to it, run \`waybill runner\`.`,
+    );
+  }
+  const { startWorker } = await import("../server/workerd.ts");
+  const worker = await startWorker(data, options.port, localBindings(credentials));
+  const { url } = worker;
+  const { agentToken, runnerToken, adminToken } = await provision({ url, data, repo }, credentials);
+  const runner = repo
+    ? superviseRunner(["--repo", repo, ...(options.allowAny ? ["--allow-any"] : [])], {
+        WAYBILL_URL: url,
+        WAYBILL_TOKEN: runnerToken,
+      })
+    : null;
+
+  let stopping: Promise<never> | undefined;
+  const stop = (code: number) => {
+    stopping ??= Promise.resolve(runner?.stop())
+      .then(() => worker.stop())
+      .catch((error) => warn(messageOf(error)))
+      .then(() => process.exit(code));
+  };
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.removeAllListeners(signal).on(signal, () => stop(0));
+  void worker.exited.then(() => {
+    if (!stopping) warn("The server stopped. Start it again, and its runs go on.");
+    stop(1);
+  });
+
+  // An earlier runner may still be finishing a command. That is no reason to keep the server from its clients.
+  await Promise.race([runner?.connected, sleep(10_000)]);
+  const mcpUrl = `${url}/mcp`;
+  if (options.json) print(JSON.stringify({ url, mcpUrl, agentToken, runnerToken, adminToken }));
+  else
+    print(
+      `Waybill is up at ${url}\n  data    ${data}\n  runner  ${repo ?? "none"}\n\n${connectionHelp(mcpUrl, agentToken)}`,
+    );
+  await new Promise(() => {});
+}
+
+export function addUp(program: Command): void {
+  program
+    .command("up")
+    .description("start Waybill on this machine, with a runner for the repository")
+    .option("--port <N>", "port on 127.0.0.1; 0 picks a free one", wholeNumber, 8787)
+    .option("--data <DIR>", "where state is kept (default: ~/.local/state/waybill/data)")
+    .option("--repo <PATH>", "the repository to serve (default: this one)")
+    .option("--no-runner", "start the server alone")
+    .option("--allow-any", "let callers run any command, in a shell")
+    .option("--json", "print one line of JSON when ready")
+    .action(up);
+}

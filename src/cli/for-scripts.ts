@@ -1,0 +1,4 @@
+/** What the repository's own scripts need from the CLI. Not a public interface. */
+export { writePrivate } from "./files.ts";
+export { tryLock } from "./lock.ts";
+export { localBindings, openData, provision } from "./server/instance.ts";

@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { description, version } from "../../package.json";
+import { Problem } from "../platform/errors.ts";
+import { addInit } from "./commands/init.ts";
+import { addReceipts } from "./commands/receipts.ts";
+import { addRunner } from "./commands/runner.ts";
+import { addRuns } from "./commands/runs.ts";
+import { addUp } from "./commands/up.ts";
+import { warn } from "./terminal.ts";
+
+const program = new Command("waybill").description(description).version(version).exitOverride();
+for (const add of [addUp, addInit, addRuns, addReceipts, addRunner]) add(program);
+
+// A reader such as `head` may close the pipe before everything is written.
+process.stdout.on("error", () => {});
+process.stderr.on("error", () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof Problem) warn(`waybill: ${error.message}`);
+  else if (!(error instanceof CommanderError)) console.error(error);
+  process.exit(error instanceof CommanderError && error.exitCode === 0 ? 0 : 2);
+}

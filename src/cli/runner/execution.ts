@@ -1,0 +1,145 @@
+import { randomUUID } from "node:crypto";
+import { realpathSync, statSync } from "node:fs";
+import { resolve, sep } from "node:path";
+import { clipMiddle } from "../../platform/text.ts";
+import { admit } from "../../runs/protocol/allow.ts";
+import type { Config } from "../../runs/protocol/config.ts";
+import { type CommandResult, succeeded } from "../../runs/protocol/jobs.ts";
+import type { Command } from "../../runs/protocol/work.ts";
+import { Capture } from "./capture.ts";
+import type { Journal } from "./journal.ts";
+import { launch } from "./process.ts";
+
+/** What is the same for all of a runner's jobs. */
+export interface Settings {
+  root: string;
+  /** The runner's own folder, outside the repository. */
+  home: string;
+  journalId: string;
+  allowAny: boolean;
+  env: NodeJS.ProcessEnv;
+  secrets: string[];
+}
+
+interface Spec extends Command {
+  timeoutMs: number;
+  /** The words to execute and where, or why not. Asked only when the command really is to run. */
+  place(): { words: string[]; dir: string } | { refusal: string };
+  stdin?: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+const EXCERPT_LENGTH = 1500;
+/** Only the first failures are ever shown, and a result has to stay small. */
+const MOST_EXCERPTS = 10;
+
+const inShell = (command: string) => ["/bin/sh", "-c", command];
+
+function directoryInside(root: string, cwd: string): string | null {
+  try {
+    const real = realpathSync(resolve(root, cwd));
+    return (real + sep).startsWith(realpathSync(root) + sep) && statSync(real).isDirectory() ? real : null;
+  } catch {
+    return null;
+  }
+}
+
+/** One job being carried out. Commands are named by keys that are the same on every replay. */
+export class Execution {
+  #excerpts = 0;
+
+  constructor(
+    readonly settings: Settings,
+    readonly jobId: string,
+    readonly journal: Journal,
+    private readonly control: {
+      signal: AbortSignal;
+      inherited: boolean;
+      onOutput(): void;
+      /** Never resolves once the runner is shutting down. */
+      turn<Result>(work: () => Promise<Result>): Promise<Result>;
+    },
+  ) {}
+
+  #commandId = (key: string) => `${this.jobId.split(".")[1]}.${key}`;
+
+  /** The kept output of a command that ran in this job. */
+  outputOf(key: string): string {
+    return this.journal.chunks.map((chunk) => (chunk.commandId === this.#commandId(key) ? chunk.text : "")).join("");
+  }
+
+  /** A command from waybill.json. These are the repository's own, run in a shell, and are safe to repeat. */
+  project(key: string, dir: string, spec: Omit<Spec, "place">): Promise<CommandResult> {
+    return this.#run(key, { ...spec, retry: true, place: () => ({ words: inShell(spec.command), dir }) });
+  }
+
+  /** A caller's commands, in order. Nothing runs after one that was cut off. */
+  async caller(prefix: string, root: string, config: Config, commands: Command[], stopOnFailure: boolean) {
+    const results: CommandResult[] = [];
+    for (const [at, command] of commands.entries()) {
+      const place: Spec["place"] = () => {
+        const dir = directoryInside(root, command.cwd ?? ".");
+        if (!dir) return { refusal: `Its cwd, ${command.cwd}, is not a folder inside the repository.` };
+        return {
+          dir,
+          ...(this.settings.allowAny ? { words: inShell(command.command) } : admit(config.allow, command.command)),
+        };
+      };
+      const timeoutMs = command.timeoutMs ?? config.timeoutMs;
+      const result = await this.#run(`${prefix}${at + 1}`, { ...command, timeoutMs, place });
+      results.push(result);
+      if (result.outcome === "interrupted" || (stopOnFailure && !succeeded(result))) break;
+    }
+    return results;
+  }
+
+  #run(key: string, spec: Spec): Promise<CommandResult> {
+    const { journal, control } = this;
+    control.signal.throwIfAborted();
+    const { label, command, cwd = ".", phase = null } = spec;
+    const named = { id: this.#commandId(key), label, command, cwd, phase };
+    const unseen = { ...named, exitCode: null, signal: null, durationMs: null, stdout: null, stderr: null };
+    const attempt = async (): Promise<CommandResult> => {
+      if (!spec.retry && (journal.unfinished.has(key) || control.inherited))
+        return { ...unseen, outcome: "interrupted" };
+      const place = spec.place();
+      if ("refusal" in place) return { ...unseen, outcome: "refused", excerpt: place.refusal };
+      return { ...named, ...(await this.#observe(key, spec, place)) };
+    };
+    return control.turn(() => journal.once(key, attempt));
+  }
+
+  async #observe(key: string, spec: Spec, { words, dir }: { words: string[]; dir: string }) {
+    const { journal, control, settings } = this;
+    const capture = (stream: "stdout" | "stderr") =>
+      new Capture(settings.secrets, (text) => {
+        const id = `${settings.journalId}.${this.#commandId(key)}.${journal.chunks.length}`;
+        journal.output({ id, commandId: this.#commandId(key), label: spec.label, stream, text });
+        control.onOutput();
+      });
+    const [stdout, stderr] = [capture("stdout"), capture("stderr")];
+    const marker = randomUUID();
+    journal.started(key, marker);
+    const began = performance.now();
+    const { timedOut, ...exit } = await launch({
+      words,
+      cwd: dir,
+      env: { ...settings.env, ...spec.env, PWD: dir },
+      marker,
+      stdin: spec.stdin,
+      timeoutMs: spec.timeoutMs,
+      signal: control.signal,
+      stdout: (data) => stdout.write(data),
+      stderr: (data) => stderr.write(data),
+    });
+    const digests = { stdout: stdout.end(), stderr: stderr.end() };
+    // A command that was stopped from outside has no result.
+    control.signal.throwIfAborted();
+    const excerpt =
+      exit.exitCode !== 0 && this.#excerpts++ < MOST_EXCERPTS
+        ? clipMiddle(`${stdout.text}\n${stderr.text}`.trim(), EXCERPT_LENGTH)
+        : undefined;
+    const outcome = timedOut ? ("timed_out" as const) : ("exited" as const);
+    return { outcome, ...exit, durationMs: Math.round(performance.now() - began), ...digests, excerpt };
+  }
+}

@@ -1,0 +1,70 @@
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  fdatasyncSync,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  rmSync,
+} from "node:fs";
+import type { Chunk } from "../../runs/protocol/messages.ts";
+
+type Entry = { started: string; marker: string } | { done: string; value: unknown } | { chunk: Chunk };
+
+/** One job's record on disk, kept until the server has its result. A job that runs again replays from it. */
+export class Journal {
+  readonly chunks: Chunk[] = [];
+  readonly #values = new Map<string, unknown>();
+  /** Commands that began and were not seen to end, with the marker in their environment. */
+  readonly unfinished = new Map<string, string>();
+  readonly #file: number;
+
+  constructor(private readonly path: string) {
+    const stored = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
+    // A crash can tear the last line. It was never acted on, so it is dropped.
+    const whole = stored.lastIndexOf("\n") + 1;
+    for (const line of stored.subarray(0, whole).toString().split("\n")) if (line) this.#remember(JSON.parse(line));
+    this.#file = openSync(path, "a", 0o600);
+    if (whole < stored.length) ftruncateSync(this.#file, whole);
+  }
+
+  #remember(entry: Entry): void {
+    if ("chunk" in entry) this.chunks.push(entry.chunk);
+    else if ("started" in entry) this.unfinished.set(entry.started, entry.marker);
+    else {
+      this.unfinished.delete(entry.done);
+      this.#values.set(entry.done, entry.value);
+    }
+  }
+
+  #write(entry: Entry): void {
+    appendFileSync(this.#file, `${JSON.stringify(entry)}\n`);
+    this.#remember(entry);
+  }
+
+  /** Reaches the disk before the command begins, so that not even a power cut makes it run unrecorded. */
+  started(key: string, marker: string): void {
+    this.#write({ started: key, marker });
+    fdatasyncSync(this.#file);
+  }
+
+  output(chunk: Chunk): void {
+    this.#write({ chunk });
+  }
+
+  get<Value>(key: string): Value | undefined {
+    return this.#values.get(key) as Value | undefined;
+  }
+
+  /** Does `work` unless its value is already recorded. */
+  async once<Value>(key: string, work: () => Promise<Value> | Value): Promise<Value> {
+    if (!this.#values.has(key)) this.#write({ done: key, value: await work() });
+    return this.#values.get(key) as Value;
+  }
+
+  discard(): void {
+    closeSync(this.#file);
+    rmSync(this.path, { force: true });
+  }
+}

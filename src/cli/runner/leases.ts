@@ -1,0 +1,153 @@
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf } from "../../platform/errors.ts";
+import { maskSecrets } from "../../platform/secrets.ts";
+import { clip } from "../../platform/text.ts";
+import type { Job, JobResult } from "../../runs/protocol/jobs.ts";
+import type { RunnerMessage, ServerMessage } from "../../runs/protocol/messages.ts";
+import { Execution, type Settings } from "./execution.ts";
+import { Jobs } from "./jobs.ts";
+import { Journal } from "./journal.ts";
+import { endLeftovers } from "./process.ts";
+import { SLOT_KEY } from "./scratch.ts";
+
+const FLUSH_MS = 100;
+const CHUNKS_PER_MESSAGE = 100;
+const RESULT_KEY = "job result";
+
+interface Held {
+  journal: Journal;
+  abort: AbortController;
+  /** Null until the server leases the job to this connection. */
+  fence: number | null;
+  sentChunks: number;
+  flushTimer?: NodeJS.Timeout;
+  work?: Promise<void>;
+}
+
+/** The jobs a runner holds: it works on them whether or not it is connected, and reports until they are dropped. */
+export class Leases {
+  readonly #held = new Map<string, Held>();
+  readonly #jobs: Jobs;
+  readonly #dir: string;
+  /** Jobs in one tree take turns, so a cancelled one is dead before the next begins. */
+  readonly #lanes = new Map<string | null, Promise<void>>();
+  readonly #commands = new Set<Promise<unknown>>();
+  #closing = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly send: (message: RunnerMessage) => void,
+    private readonly log: (line: string) => void,
+  ) {
+    this.#jobs = new Jobs(settings);
+    this.#dir = join(settings.home, "journal");
+  }
+
+  /** Takes up the journals of an earlier runner, and ends the processes it left. */
+  async recover(): Promise<void> {
+    mkdirSync(this.#dir, { recursive: true });
+    for (const jobId of readdirSync(this.#dir)) {
+      const { journal } = this.#hold(jobId);
+      for (const marker of journal.unfinished.values()) await endLeftovers(marker);
+      const slot = journal.get<number>(SLOT_KEY);
+      if (slot && !journal.get(RESULT_KEY)) this.#jobs.scratch.reserve(slot, jobId);
+    }
+  }
+
+  #hold(jobId: string): Held {
+    const held = this.#held.get(jobId) ?? {
+      journal: new Journal(join(this.#dir, jobId)),
+      abort: new AbortController(),
+      fence: null,
+      sentChunks: 0,
+    };
+    this.#held.set(jobId, held);
+    return held;
+  }
+
+  receive(message: ServerMessage): void {
+    if (message.type === "drop") this.#drop(message.jobId);
+    else if (message.type === "welcome") {
+      for (const [jobId, held] of this.#held) {
+        held.fence = null;
+        if (!message.jobIds.includes(jobId)) this.#drop(jobId);
+      }
+    } else {
+      const { job, fence, inherited } = message;
+      const held = Object.assign(this.#hold(job.id), { fence, sentChunks: 0 });
+      if (!held.work) {
+        const work = (this.#lanes.get(job.branch) ?? Promise.resolve()).then(() =>
+          this.#carryOut(job, held, inherited),
+        );
+        this.#lanes.set(job.branch, work);
+        held.work = work.then(() => void (this.#lanes.get(job.branch) === work && this.#lanes.delete(job.branch)));
+      } else this.#flush(job.id, held);
+    }
+  }
+
+  async #carryOut(job: Job, held: Held, inherited: boolean): Promise<void> {
+    const { signal } = held.abort;
+    const execution = new Execution(this.settings, job.id, held.journal, {
+      signal,
+      inherited,
+      onOutput: () => {
+        held.flushTimer ??= setTimeout(() => this.#flush(job.id, held), FLUSH_MS);
+      },
+      turn: (work) => {
+        if (this.#closing) return new Promise(() => {});
+        const command = work().finally(() => this.#commands.delete(command));
+        this.#commands.add(command);
+        return command;
+      },
+    });
+    try {
+      signal.throwIfAborted();
+      this.log(`${job.id}: ${job.kind}`);
+      await held.journal.once(RESULT_KEY, () =>
+        this.#jobs.carryOut(execution, job).catch((error): JobResult => {
+          // A job that was stopped, or whose git was stopped along with the runner, has no result.
+          signal.throwIfAborted();
+          return { kind: "error", message: clip(maskSecrets(messageOf(error), this.settings.secrets), 1500) };
+        }),
+      );
+      this.#flush(job.id, held);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      this.#jobs.scratch.release(job.id);
+    }
+  }
+
+  #flush(jobId: string, held: Held): void {
+    const { journal, fence } = held;
+    clearTimeout(held.flushTimer);
+    held.flushTimer = undefined;
+    if (fence === null) return;
+    do {
+      const chunks = journal.chunks.slice(held.sentChunks, held.sentChunks + CHUNKS_PER_MESSAGE);
+      held.sentChunks += chunks.length;
+      const result = held.sentChunks === journal.chunks.length ? journal.get<JobResult>(RESULT_KEY) : undefined;
+      if (chunks.length || result) this.send({ jobId, fence, chunks, result });
+    } while (held.sentChunks < journal.chunks.length);
+  }
+
+  #drop(jobId: string): void {
+    const held = this.#held.get(jobId);
+    if (!held) return;
+    this.#held.delete(jobId);
+    held.fence = null;
+    held.abort.abort();
+    void Promise.resolve(held.work).then(() => {
+      this.#jobs.scratch.release(jobId);
+      held.journal.discard();
+    });
+  }
+
+  /** Starts no further command, and resolves once the running ones have ended and are journalled. */
+  async close({ kill }: { kill: boolean }): Promise<void> {
+    this.#closing = true;
+    if (kill) for (const { abort } of this.#held.values()) abort.abort();
+    await Promise.allSettled(this.#commands);
+  }
+}

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Problem } from "../../platform/errors.ts";
+import type { OutputPage, RunView } from "../../runs/protocol/view.ts";
+import type { CallTool } from "../server/mcp.ts";
+import { print, warn } from "../terminal.ts";
+import { describeStep } from "./describe.ts";
+
+const PATIENCE_MS = 60_000;
+
+/** Rides out a restart of the server. Only for calls that are safe to repeat. */
+export const patiently =
+  (call: CallTool): CallTool =>
+  async (name, args) => {
+    const deadline = Date.now() + PATIENCE_MS;
+    for (let told = false; ; told = true) {
+      try {
+        return await call(name, args);
+      } catch (error) {
+        if (!(error instanceof Problem && error.retryable) || Date.now() > deadline) throw error;
+        if (!told) warn(`${error.message} Trying again for a minute.`);
+        await sleep(1000);
+      }
+    }
+  };
+
+/** Prints output under the name of the command it came from. */
+export function outputPrinter(): (chunk: OutputPage["chunks"][number]) => void {
+  let current = "";
+  return ({ commandId, label, text }) => {
+    if (commandId !== current) print(`  ┌ ${label} [${commandId}]`);
+    current = commandId;
+    print(text.replace(/\n$/, "").replace(/^/gm, "  │ "));
+  };
+}
+
+/** Reads on from `cursor` until no more is stored, and gives the last page. */
+export async function readOutput(
+  call: CallTool,
+  query: { runId: string; cursor: number; commandId?: string; waitSeconds?: number },
+  onChunk: (chunk: OutputPage["chunks"][number]) => void,
+): Promise<OutputPage> {
+  for (let { cursor } = query; ; ) {
+    const page = await call<OutputPage>("get_delivery_run_output", { ...query, cursor });
+    page.chunks.forEach(onChunk);
+    if (!page.more) return page;
+    cursor = page.cursor;
+  }
+}
+
+/** Waits until the run ends or needs somebody, showing stages and output as they come unless `quiet`. */
+export async function follow(
+  call: CallTool,
+  first: RunView,
+  { quiet, cursor = 0 }: { quiet?: boolean; cursor?: number },
+) {
+  const { runId } = first;
+  const get = (waitSeconds: number) => call<RunView>("get_self_directed_delivery_run", { runId, waitSeconds });
+  const shown = new Set(first.steps.filter(({ attempt }) => attempt < first.attempt).map(({ stepId }) => stepId));
+  const printOutput = outputPrinter();
+  for (let run = first; ; ) {
+    if (run.next?.party === "runner") run = await get(6);
+    if (!quiet) {
+      for (const step of run.steps) {
+        if (step.status === "running" || shown.has(step.stepId)) continue;
+        shown.add(step.stepId);
+        print(describeStep(step));
+      }
+    }
+    if (run.status !== "running") return run;
+    if (!quiet) ({ cursor } = await readOutput(call, { runId, cursor, waitSeconds: 5 }, printOutput));
+    run = await get(quiet ? 20 : 0);
+    if (!quiet && run.status !== "running") await readOutput(call, { runId, cursor }, printOutput);
+  }
+}

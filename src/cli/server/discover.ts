@@ -1,0 +1,58 @@
+import { sep } from "node:path";
+import { createInterface } from "node:readline/promises";
+import { Problem } from "../../platform/errors.ts";
+import { parseUrl } from "../../platform/text.ts";
+import { userPath } from "../files.ts";
+import { isLocked } from "../lock.ts";
+import type { Target } from "./client.ts";
+import { type Instance, knownInstances, readCredentials } from "./instance.ts";
+
+/** A server's address without the path of the MCP URL, which is what people have at hand. */
+export function serverUrl(given: string): string {
+  if (!/^https?:\/\//i.test(given) || !parseUrl(given)) {
+    throw new Problem("invalid", `"${given}" is not a URL. It should look like https://waybill.example.workers.dev.`);
+  }
+  return new URL(given).origin;
+}
+
+/** The running local instance that serves this folder, else the newest. */
+export async function runningInstance(dir = userPath()): Promise<Instance | undefined> {
+  const running: Instance[] = [];
+  for (const instance of knownInstances()) if (await isLocked(instance.data)) running.push(instance);
+  const { WAYBILL_URL } = process.env;
+  if (WAYBILL_URL)
+    return running.find(({ url }) => url === serverUrl(WAYBILL_URL).replace("//localhost", "//127.0.0.1"));
+  return running.find(({ repo }) => repo && (dir + sep).startsWith(repo + sep)) ?? running[0];
+}
+
+/** WAYBILL_URL and WAYBILL_TOKEN where they are set; otherwise the local instance, with its token of this kind. */
+export async function findServer(kind: "agent" | "runner" | "admin", dir?: string): Promise<Target> {
+  const { WAYBILL_URL, WAYBILL_TOKEN } = process.env;
+  if (WAYBILL_URL && WAYBILL_TOKEN) return { url: serverUrl(WAYBILL_URL), token: WAYBILL_TOKEN.trim() };
+  const instance = await runningInstance(dir);
+  const token = instance && (WAYBILL_TOKEN?.trim() || readCredentials(instance.data)?.[`${kind}Token`]);
+  if (instance && token) return { url: instance.url, token };
+  throw new Problem(
+    "unavailable",
+    WAYBILL_URL
+      ? `WAYBILL_URL is set, so set WAYBILL_TOKEN too, to a token of kind ${kind}.`
+      : "No local Waybill is running. Start one with `waybill up`, or set WAYBILL_URL and WAYBILL_TOKEN.",
+  );
+}
+
+/**
+ * For what only a person may do. An agent with a shell finds the local server as easily as its user does, so the
+ * token that was found is used only after a yes at a terminal.
+ */
+export async function confirmAsPerson(question: string): Promise<void> {
+  if (process.env.WAYBILL_TOKEN) return;
+  if (!process.stdin.isTTY) {
+    throw new Problem(
+      "forbidden",
+      "A person has to do this: run it in a terminal, or set WAYBILL_TOKEN to an admin token.",
+    );
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const reply = await terminal.question(`${question} [y/N] `).finally(() => terminal.close());
+  if (!/^y(es)?$/i.test(reply.trim())) throw new Problem("forbidden", "Nothing was changed.");
+}

@@ -1,0 +1,85 @@
+import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import { newSecret, sha256 } from "../../platform/crypto.ts";
+import { Problem } from "../../platform/errors.ts";
+import { keptJson, readJson, stateHome, writeJson, writePrivate } from "../files.ts";
+import { api } from "./client.ts";
+
+/** A local instance: its data folder, the credentials kept there, and the note by which other commands find it. */
+
+export interface Credentials {
+  secret: string;
+  adminToken: string;
+  agentToken?: string;
+  runnerToken?: string;
+}
+
+export interface Instance {
+  url: string;
+  data: string;
+  repo: string | null;
+  startedAt: number;
+}
+
+const credentialsFile = (data: string) => join(data, "credentials.json");
+const notesFolder = () => join(stateHome(), "instances");
+
+export const defaultData = () => join(stateHome(), "data");
+export const trustedKeysFile = (data: string) => join(data, "public-keys.pem");
+
+export function openData(path: string): { data: string; credentials: Credentials } {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  const data = realpathSync(path);
+  // Should the folder be inside a repository, its tokens must not become part of a delivered tree.
+  if (!existsSync(join(data, ".gitignore"))) writePrivate(join(data, ".gitignore"), "*\n");
+  const credentials = keptJson(credentialsFile(data), () => ({
+    secret: newSecret(),
+    adminToken: `wb_admin_${newSecret()}`,
+  }));
+  return { data, credentials };
+}
+
+export const readCredentials = (data: string) => readJson<Required<Credentials>>(credentialsFile(data));
+
+export const localBindings = ({ secret, adminToken }: Credentials) => ({
+  WAYBILL_SECRET: secret,
+  WAYBILL_OWNER_HASH: sha256(adminToken),
+  WAYBILL_LOCAL: "true",
+});
+
+export async function publicKeys(url: string, token: string): Promise<string> {
+  const { keys } = await api<{ keys: { publicKey: string }[] }>({ url, token }, "GET", "/api/keys");
+  return keys.map(({ publicKey }) => publicKey).join("");
+}
+
+/** Makes the agent's and the runner's token if they are missing or revoked, and notes that the instance is up. */
+export async function provision(
+  instance: Omit<Instance, "startedAt">,
+  credentials: Credentials,
+): Promise<Required<Credentials>> {
+  const { url, data } = instance;
+  const admin = { url, token: credentials.adminToken };
+  const { grants } = await api<{ grants: { name: string }[] }>(admin, "GET", "/api/grants");
+  for (const kind of ["agent", "runner"] as const) {
+    const token = credentials[`${kind}Token`];
+    const refused = (error: unknown) =>
+      (error instanceof Problem && error.code === "unauthenticated") || Promise.reject(error);
+    if (token && !(await api({ url, token }, "GET", "/api/whoami").then(() => false, refused))) continue;
+    let name = `local-${kind}`;
+    for (let n = 2; grants.some((grant) => grant.name === name); n++) name = `local-${kind}-${n}`;
+    credentials[`${kind}Token`] = (await api<{ token: string }>(admin, "POST", "/api/grants", { name, kind })).token;
+    writeJson(credentialsFile(data), credentials);
+  }
+  writePrivate(trustedKeysFile(data), await publicKeys(url, admin.token));
+  writeJson(join(notesFolder(), `${sha256(data).slice(0, 16)}.json`), { ...instance, startedAt: Date.now() });
+  return credentials as Required<Credentials>;
+}
+
+/** Every instance that has run on this account and still has its data, newest first. */
+export function knownInstances(): Instance[] {
+  const files = existsSync(notesFolder()) ? readdirSync(notesFolder()).filter((name) => name.endsWith(".json")) : [];
+  return files
+    .map((name) => readJson<Instance>(join(notesFolder(), name)) as Instance)
+    .filter(({ data }) => existsSync(credentialsFile(data)))
+    .sort((a, b) => b.startedAt - a.startedAt);
+}

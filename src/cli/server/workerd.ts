@@ -1,0 +1,96 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Log, LogLevel, Miniflare } from "miniflare";
+import { messageOf, Problem } from "../../platform/errors.ts";
+import { packageFile, readJson } from "../files.ts";
+
+/** wrangler.toml, as the build restates it. */
+interface Manifest {
+  compatibilityDate: string;
+  compatibilityFlags: string[];
+  durableObjects: Record<string, { className: string; useSQLite: boolean }>;
+}
+
+/** Keeps the same table of applied migrations as wrangler. Each migration is one transaction. */
+async function migrate(db: D1Database): Promise<void> {
+  const [, applied] = await db.batch<{ name: string }>([
+    db.prepare(`CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE,
+      applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)`),
+    db.prepare("SELECT name FROM d1_migrations"),
+  ]);
+  const done = applied?.results.map(({ name }) => name) ?? [];
+  const files = readdirSync(packageFile("migrations")).filter((name) => name.endsWith(".sql"));
+  if (done.some((name) => !files.includes(name))) {
+    throw new Problem("conflict", "This data was written by a newer Waybill. Upgrade, or pass another --data folder.");
+  }
+  for (const name of files.filter((file) => !done.includes(file)).sort()) {
+    const statements = readFileSync(packageFile(`migrations/${name}`), "utf8").split("--> statement-breakpoint");
+    await db.batch([
+      ...statements.map((statement) => db.prepare(statement)),
+      db.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name),
+    ]);
+  }
+}
+
+/** workerd would outlive a SIGKILL of this process and keep the port. This shell ends it when our pipe closes. */
+function tieToThisProcess(workerd: ChildProcess): void {
+  const watchdog = spawn("/bin/sh", ["-c", 'trap "" INT; read _ || kill -9 "$0"', String(workerd.pid)], {
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
+}
+
+export interface LocalWorker {
+  url: string;
+  /** Resolves if workerd stops. */
+  exited: Promise<unknown>;
+  stop(): Promise<void>;
+}
+
+/** The same Worker as is deployed, on loopback, migrated, with its state in `data`. */
+export async function startWorker(data: string, port: number, bindings: Record<string, string>): Promise<LocalWorker> {
+  const { compatibilityDate, compatibilityFlags, durableObjects } = readJson<Manifest>(
+    packageFile("dist/worker.json"),
+  ) as Manifest;
+  const children: ChildProcess[] = [];
+  const onChild = (message: unknown) => children.push((message as { process: ChildProcess }).process);
+  subscribe("child_process", onChild);
+  const miniflare = new Miniflare({
+    name: "waybill",
+    modules: [{ type: "ESModule", path: packageFile("dist/worker.js") }],
+    modulesRoot: packageFile("dist"),
+    compatibilityDate,
+    compatibilityFlags,
+    durableObjects,
+    d1Databases: { DB: "waybill" },
+    bindings,
+    defaultPersistRoot: join(data, "state"),
+    host: "127.0.0.1",
+    port,
+    cf: false,
+    log: new Log(LogLevel.NONE),
+    handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
+      const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
+      if (workerd) tieToThisProcess(workerd);
+      for (const stream of [stdout, stderr]) stream.on("data", (text) => process.stderr.write(text));
+    },
+  });
+  try {
+    const url = (await miniflare.ready).origin;
+    const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
+    const exited = new Promise((resolve) => workerd?.once("exit", resolve));
+    await migrate((await miniflare.getD1Database("DB")) as unknown as D1Database);
+    return { url, exited, stop: () => miniflare.dispose() };
+  } catch (error) {
+    await miniflare.dispose().catch(() => {});
+    if (error instanceof Problem) throw error;
+    throw new Problem(
+      "unavailable",
+      `The server could not start on port ${port}. If it is taken, pass --port.\n${messageOf(error)}`,
+    );
+  } finally {
+    unsubscribe("child_process", onChild);
+  }
+}

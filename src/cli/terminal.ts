@@ -1,0 +1,37 @@
+import { InvalidArgumentError } from "commander";
+import { duration, printable } from "../platform/text.ts";
+
+/** Goals, notes and errors come from others, and must not be able to drive the terminal. */
+export const print = (text = "") => console.log(printable(text));
+export const warn = (text: string) => console.error(printable(text));
+
+export const printJson = (value: unknown) => console.log(JSON.stringify(value, null, 2));
+
+/** Prints `value` as JSON if that was asked for, and otherwise as `describe` words it. */
+export function show<Value>(options: { json?: boolean }, value: Value, describe: (value: Value) => string): void {
+  if (options.json) printJson(value);
+  else print(describe(value));
+}
+
+export function table(header: string[], rows: (string | number | null | undefined)[][], whenEmpty: string): string {
+  if (rows.length === 0) return whenEmpty;
+  const cells = [header, ...rows].map((row) => row.map((cell) => String(cell ?? "-").replace(/\s+/g, " ")));
+  const widths = header.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+export const ago = (time: number) => `${duration(Math.max(1000, Date.now() - time))} ago`;
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+export const repeated = (value: string, earlier: string[] = []) => [...earlier, value];

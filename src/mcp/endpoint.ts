@@ -1,0 +1,56 @@
+import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { createMcpHandler } from "agents/mcp/server";
+import { Hono } from "hono";
+import { version } from "../../package.json";
+import { only } from "../auth/guards.ts";
+import { newId } from "../platform/crypto.ts";
+import { type App, readJson } from "../platform/http.ts";
+import type { ToolContext } from "../platform/tool.ts";
+import type { Catalog, Entry } from "./catalog.ts";
+import { callTool } from "./road.ts";
+import { issueSession, loggedSession, SESSION_HEADER, sessionOf } from "./sessions.ts";
+
+const INSTRUCTIONS =
+  "Before you say that work is done, call run_self_directed_delivery_loop with the goal: it runs the project's own " +
+  "checks and signs what passed. Only verification.verified means done. Whenever a result has `next`, do what it says.";
+
+function createServer(offered: Entry[], context: ToolContext): Server {
+  const server = new Server({ name: "waybill", version }, { capabilities: { tools: {} }, instructions: INSTRUCTIONS });
+  server.setRequestHandler("tools/list", () => ({ tools: offered.map((entry) => entry.listed) }));
+  server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
+    const entry = offered.find(({ tool }) => tool.name === params.name);
+    if (!entry) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${params.name}`);
+    const progressToken = params._meta?.progressToken;
+    if (progressToken === undefined) return callTool(entry, params.arguments, context);
+    let sent = 0;
+    const progress = (message: string) =>
+      mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ++sent, message } });
+    return callTool(entry, params.arguments, { ...context, progress });
+  });
+  return server;
+}
+
+export const mcpRoutes = (catalog: Catalog) =>
+  new Hono<App>().all("/mcp", only("agent", "admin"), async (c) => {
+    const { caller, db, workspace } = c.var;
+    const offered = catalog.select(c.req.query("toolsets"));
+    const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
+    const context: ToolContext = {
+      env: c.env,
+      db,
+      workspace,
+      caller,
+      session: loggedSession(caller, sessionOf(c.env, caller, "", c.req.raw)),
+      waitUntil: (work) => c.executionCtx.waitUntil(work),
+    };
+    // Origin was checked for every route already.
+    const handler = createMcpHandler(() => createServer(offered, context), {
+      corsOptions: false,
+      allowedOriginHostnames: "*",
+    });
+    const response = await handler.fetch(c.req.raw, { parsedBody });
+    if (response.ok && (parsedBody as { method?: unknown } | null)?.method === "initialize") {
+      response.headers.set(SESSION_HEADER, issueSession(c.env, caller, "", newId("mcp")));
+    }
+    return response;
+  });

@@ -1,0 +1,25 @@
+import type { Caller } from "../platform/caller.ts";
+import { stamp, unstamp } from "../platform/crypto.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+
+export const SESSION_HEADER = "mcp-session-id";
+
+const scope = (caller: Caller, server: string) => ["mcp session", caller.id, server];
+
+/** A session id that only this grant can use, and only with this server. Nothing is stored. */
+export const issueSession = (env: Env, caller: Caller, server: string, id: string) =>
+  stamp(env.WAYBILL_SECRET, scope(caller, server), id);
+
+/** The id inside the request's session header, or null if it has none. */
+export function sessionOf(env: Env, caller: Caller, server: string, request: Request): string | null {
+  const header = request.headers.get(SESSION_HEADER);
+  if (header === null) return null;
+  const id = unstamp(env.WAYBILL_SECRET, scope(caller, server), header);
+  if (id === null) throw new Problem("not_found", "This token did not open that session. Initialize a new one.");
+  return id;
+}
+
+/** Where the protocol has no session, a grant's calls of one UTC day are logged as one. */
+export const loggedSession = (caller: Caller, session: string | null) =>
+  session ?? `${caller.id}:${new Date().toISOString().slice(0, 10)}`;

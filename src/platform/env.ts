@@ -1,0 +1,14 @@
+/** The Worker's bindings, secrets and settings. docs/configuration.md describes the last two. */
+export interface Env {
+  DB: D1Database;
+  RUNS: DurableObjectNamespace;
+  CHECKOUTS: DurableObjectNamespace;
+  /** Encrypts what is stored secretly and signs what is handed out. */
+  WAYBILL_SECRET: string;
+  /** SHA-256 of the first admin token. */
+  WAYBILL_OWNER_HASH: string;
+  /** "true" on a laptop: only loopback host names are served. */
+  WAYBILL_LOCAL?: string;
+}
+
+export const isLocal = (env: Env) => env.WAYBILL_LOCAL === "true";

@@ -1,0 +1,37 @@
+export const clip = (text: string, length: number) => (text.length <= length ? text : `${text.slice(0, length - 1)}…`);
+
+/** Keeps both ends of a long text, and more of the end, where tools print their verdict. */
+export function clipMiddle(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const head = Math.floor(length / 4);
+  return `${text.slice(0, head)}\n[…]\n${text.slice(text.length - (length - head))}`;
+}
+
+export const plural = (count: number, noun: string) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** "a, b, c and 4 more". `total` counts items that were already left out of `items`. */
+export function some(items: readonly string[], shown = 5, total = items.length): string {
+  const named = items.slice(0, shown);
+  return named.join(", ") + (total > named.length ? ` and ${total - named.length} more` : "");
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 90_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
+  if (ms < 90 * 60_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 48 * 3_600_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}
+
+/** Text that stays text inside Markdown, tables included. */
+export const escapeMarkdown = (text: string) => text.replace(/[\\`*_[\]<>|~#&@]/g, "\\$&").replace(/\s*\n\s*/g, " ");
+
+/** Drops control characters other than tab and line feed. */
+export const printable = (text: string) => text.replace(/[^\P{Cc}\t\n]/gu, "");
+
+export function parseUrl(text: string): URL | null {
+  try {
+    return new URL(text);
+  } catch {
+    return null;
+  }
+}

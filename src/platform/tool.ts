@@ -1,0 +1,35 @@
+import type { z } from "zod";
+import type { Caller } from "./caller.ts";
+import type { Scope } from "./database.ts";
+import type { Env } from "./env.ts";
+
+export const RISK_CLASSES = ["Read", "Write", "Execute", "Destructive", "Financial"] as const;
+export type RiskClass = (typeof RISK_CLASSES)[number];
+
+export interface ToolContext extends Scope {
+  env: Env;
+  caller: Caller;
+  /** The name under which this client's calls are logged. */
+  session: string;
+  /** Present when the client asked for progress. */
+  progress?: (message: string) => Promise<void>;
+  waitUntil: (work: Promise<unknown>) => void;
+}
+
+/** A tool's one definition: the MCP listing, the policy scaffold and the reference doc all come from it. */
+export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
+  name: string;
+  description: string;
+  risk: RiskClass;
+  /** Calling it twice with the same arguments does no more than calling it once. Reads always are. */
+  idempotent?: boolean;
+  input: Input;
+  output: Output;
+  handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;
+}
+
+export const defineTool = <Input extends z.ZodObject, Output extends z.ZodObject>(tool: Tool<Input, Output>): Tool =>
+  tool;
+
+/** Tools by the name that `/mcp?toolsets=` knows them under. */
+export type Toolsets = Record<string, Tool[]>;

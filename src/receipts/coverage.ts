@@ -1,0 +1,40 @@
+import type { SealFact } from "./statement.ts";
+
+/** A commit as git describes it, with the configuration of the branch it is to be merged into. */
+export interface Candidate {
+  tree: string;
+  mergeBase: string;
+  configDigest: string | null;
+}
+
+export interface Demands {
+  candidate?: Candidate;
+  allowAccepted?: boolean;
+  runner?: string;
+}
+
+/** Why a sealed run does not meet the demands. Empty when it does. */
+export function objections(seal: SealFact, { candidate, allowAccepted, runner }: Demands): string[] {
+  const found: string[] = [];
+  if (runner && (seal.runners.length === 0 || seal.runners.some((name) => name !== runner))) {
+    found.push(`The run was observed by ${seal.runners.join(" and ") || "no runner"}, not by ${runner} alone.`);
+  }
+  if (!candidate) return found;
+  if (!seal.verified && !(allowAccepted && seal.acceptedBy)) {
+    found.push(
+      seal.acceptedBy
+        ? `The run was accepted by ${seal.acceptedBy}, not verified. Pass --allow-accepted to admit that.`
+        : `The run is not verified: it ended ${seal.status}.`,
+    );
+  }
+  if (seal.tree !== candidate.tree) {
+    found.push(`The run covers tree ${seal.tree ?? "(none)"}, but the commit's tree is ${candidate.tree}.`);
+  }
+  if (seal.base !== candidate.mergeBase) {
+    found.push(`The run started from ${seal.base ?? "(none)"}, but the commit's merge-base is ${candidate.mergeBase}.`);
+  }
+  if (seal.configDigest !== candidate.configDigest) {
+    found.push("The run was checked under another waybill.json than the base branch has. Rebase and run again.");
+  }
+  return found;
+}

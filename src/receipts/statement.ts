@@ -1,0 +1,64 @@
+import { z } from "zod";
+
+export const STATEMENT_TYPE = "https://in-toto.io/Statement/v1";
+export const PREDICATE_TYPE = "urn:waybill:receipt:v1";
+
+const common = {
+  at: z.number(),
+  attempt: z.number(),
+  /** The commit that the work is measured from. Null until a runner has pinned it. */
+  base: z.string().nullable(),
+  /** SHA-256 of waybill.json in the base. Null where the base has none. */
+  configDigest: z.string().nullable(),
+  tree: z.string().nullable(),
+};
+
+const StageFact = z.object({
+  ...common,
+  kind: z.literal("stage"),
+  stage: z.string(),
+  status: z.enum(["completed", "failed", "skipped"]),
+  summary: z.string(),
+  startedAt: z.number(),
+  /** What a runner, or the server itself, saw happen. */
+  observed: z.looseObject({ by: z.string() }).optional(),
+  /** What somebody only said. */
+  claimed: z.looseObject({ by: z.string() }).optional(),
+});
+
+const PersonFact = z.object({
+  ...common,
+  kind: z.enum(["resume", "cancel", "accept"]),
+  by: z.string(),
+  reason: z.string().optional(),
+});
+
+const SealFact = z.object({
+  ...common,
+  kind: z.literal("seal"),
+  goal: z.string(),
+  status: z.enum(["completed", "needs_attention", "failed", "cancelled"]),
+  verified: z.boolean(),
+  acceptedBy: z.string().nullable(),
+  /** The names of the runner tokens whose observations the run rests on. */
+  runners: z.array(z.string()),
+  reasons: z.array(z.string()),
+});
+
+/** What one receipt says. */
+export const Fact = z.discriminatedUnion("kind", [StageFact, PersonFact, SealFact]);
+export type Fact = z.infer<typeof Fact>;
+export type StageFact = z.infer<typeof StageFact>;
+export type SealFact = z.infer<typeof SealFact>;
+
+/** A receipt's place in its chain. `previous` is the SHA-256 of the payload before it. */
+const Link = z.object({ runId: z.string(), index: z.number(), previous: z.string().nullable() });
+export type Link = z.infer<typeof Link>;
+
+export const Statement = z.object({
+  _type: z.literal(STATEMENT_TYPE),
+  subject: z.array(z.object({ name: z.string(), digest: z.record(z.string(), z.string()) })),
+  predicateType: z.literal(PREDICATE_TYPE),
+  predicate: z.intersection(Link, Fact),
+});
+export type Statement = z.infer<typeof Statement>;

@@ -1,0 +1,184 @@
+import { numbered, type Store, valuesOf } from "../platform/store.ts";
+import { appendReceipt } from "../receipts/chain.ts";
+import type { Envelope, Signer } from "../receipts/envelope.ts";
+import type { Link } from "../receipts/statement.ts";
+import { advance, start, type Transition, type Want, wantOf } from "./machine/advance.ts";
+import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
+import { hasEnded } from "./protocol/view.ts";
+
+/** The world outside a run. Every asynchronous port may fail, and is then called again. */
+export interface Ports {
+  now(): number;
+  /** Null clears the alarm. */
+  setAlarm(at: number | null): void;
+  signer(encryptedKey: string): Signer;
+  offer(run: Run, want: Want): Promise<void>;
+  /** Writes the run's row in the list. */
+  list(run: Run): Promise<void>;
+  /** Tells the rest of the product of an ending, given the run as it was then. */
+  announce(run: Run): Promise<void>;
+  findCheckout(run: Run): Promise<string | null>;
+  callTool(run: Run, again: boolean): Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>;
+  changed(): void;
+}
+
+/** What the run still owes to others. It is stored in the same write as the state that owes it. */
+interface Ledger {
+  link: Link;
+  key: string;
+  /** The version of the newest want, and of the newest one the checkout has taken. */
+  wanted: number;
+  offered: number;
+  listed: number;
+  listAt: number;
+  /** Versions at which the run ended, not yet announced. */
+  endings: number[];
+  /** Failures in a row of the two outboxes. D1 being away must not hold up the checkout. */
+  offerFailures: number;
+  listFailures: number;
+  offerAt: number;
+}
+
+/** A change of stage alone reaches the list this much later, so that a quick run writes its row twice, not ten times. */
+const LIST_LAG_MS = 1000;
+const backoff = (failures: number) => Math.min(250 * 2 ** failures, 15_000);
+const sameWant = (a: Want, b: Want) => a.job?.id === b.job?.id && a.lock === b.lock;
+
+/** One run's durable shell: stores transitions with their receipts, and works off what they owe. */
+export class RunHost {
+  #saved: { run: Run; ledger: Ledger } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly ports: Ports,
+  ) {
+    this.#saved = store.get("run");
+  }
+
+  get run(): Run | undefined {
+    return this.#saved?.run;
+  }
+
+  /** Whether D1 shows the run as it is, or cannot be reached for now. */
+  get listed(): boolean {
+    if (!this.#saved) return true;
+    const { run, ledger } = this.#saved;
+    return ledger.listFailures > 0 || (ledger.listed === run.version && ledger.endings.length === 0);
+  }
+
+  receipts(): Envelope[] {
+    return valuesOf(this.store, "receipt ");
+  }
+
+  start(given: Start, key: string): void {
+    const link = { runId: given.id, index: 0, previous: null };
+    const counters = { wanted: 0, offered: 0, listed: 0, listAt: 0, offerAt: 0, offerFailures: 0, listFailures: 0 };
+    this.#commit(start(given, this.ports.now()), { link, key, endings: [], ...counters });
+  }
+
+  /** `key` moves the run to the workspace's current signing key. */
+  apply(event: RunEvent, key?: string): void {
+    if (!this.#saved) return;
+    const { run, ledger } = this.#saved;
+    const transition = advance(run, event, this.ports.now());
+    if (transition) this.#commit(transition, { ...ledger, key: key ?? ledger.key });
+  }
+
+  /** The checkout's way in. The answer carries the next job; if it is lost, the runner reports again. */
+  report(event: EventOf<"reported">): Want | null {
+    this.apply(event);
+    if (!this.#saved) return null;
+    this.#update({ offered: this.#saved.ledger.wanted });
+    return wantOf(this.#saved.run);
+  }
+
+  #commit({ run, facts }: Transition, ledger: Ledger): void {
+    const before = this.run;
+    const now = this.ports.now();
+    const next = { ...ledger };
+    const receipts = facts.map((fact) => {
+      const { index } = next.link;
+      const appended = appendReceipt(this.ports.signer(next.key), next.link, fact);
+      next.link = appended.next;
+      return [numbered("receipt ", index), appended.envelope] as const;
+    });
+    if (run.checkout && !(before && sameWant(wantOf(before), wantOf(run)))) next.wanted = run.version;
+    if (next.listFailures === 0) {
+      if (before?.status !== run.status) next.listAt = now;
+      else if (ledger.listed === before.version) next.listAt = now + LIST_LAG_MS;
+    }
+    if (hasEnded(run.status) && facts.length > 0) {
+      next.endings = [...next.endings, run.version];
+      next.listAt = now;
+      this.store.put(numbered("ending ", run.version), run);
+    }
+    for (const [key, envelope] of receipts) this.store.put(key, envelope);
+    this.#save(run, next);
+  }
+
+  #update(change: Partial<Ledger>): void {
+    if (this.#saved) this.#save(this.#saved.run, { ...this.#saved.ledger, ...change });
+  }
+
+  #save(run: Run, ledger: Ledger): void {
+    this.#saved = { run, ledger };
+    this.store.put("run", this.#saved);
+    this.ports.setAlarm(this.#nextDue()?.at ?? null);
+    this.ports.changed();
+  }
+
+  #nextDue(): { at: number; work: () => Promise<void> | void } | undefined {
+    if (!this.#saved) return undefined;
+    const { run, ledger } = this.#saved;
+    const { task } = run;
+    const due = [
+      ledger.offered < ledger.wanted && { at: ledger.offerAt, work: () => this.#offer(run, ledger) },
+      (ledger.listed < run.version || ledger.endings.length > 0) && {
+        at: ledger.listAt,
+        work: () => this.#list(run, ledger),
+      },
+      task?.kind === "pause" && { at: task.until, work: () => this.apply({ type: "tick" }) },
+      task?.kind === "tool" && { at: run.updatedAt, work: () => this.#callTool(run, task.id, task.started) },
+    ];
+    return due.filter((item) => !!item).sort((a, b) => a.at - b.at)[0];
+  }
+
+  /** Does whatever is due. Every step may be repeated, so an alarm may fire twice or be cut off. */
+  async alarm(): Promise<void> {
+    for (let due = this.#nextDue(); due && due.at <= this.ports.now(); due = this.#nextDue()) await due.work();
+    this.ports.setAlarm(this.#nextDue()?.at ?? null);
+  }
+
+  async #offer(run: Run, { wanted, offerFailures }: Ledger): Promise<void> {
+    try {
+      await this.ports.offer(run, wantOf(run));
+      this.#update({ offered: Math.max(wanted, this.#saved?.ledger.offered ?? 0), offerFailures: 0 });
+    } catch (error) {
+      console.error(`${run.id} could not reach its checkout`, error);
+      this.#update({ offerFailures: offerFailures + 1, offerAt: this.ports.now() + backoff(offerFailures) });
+    }
+  }
+
+  async #list(run: Run, { endings, listFailures }: Ledger): Promise<void> {
+    try {
+      await this.ports.list(run);
+      // A runner that registers looks in the list for runs that await one; a listed run looks for a runner. One sees the other.
+      const checkout = run.task?.kind === "checkout" ? await this.ports.findCheckout(run) : null;
+      for (const version of endings) await this.ports.announce(this.store.get(numbered("ending ", version)) as Run);
+      for (const version of endings) this.store.delete(numbered("ending ", version));
+      const later = this.#saved?.ledger.endings.slice(endings.length);
+      const lag = this.run?.status === run.status && !later?.length ? LIST_LAG_MS : 0;
+      this.#update({ listed: run.version, listAt: this.ports.now() + lag, endings: later, listFailures: 0 });
+      if (checkout) this.apply({ type: "assigned", checkout });
+    } catch (error) {
+      console.error(`${run.id} could not reach D1`, error);
+      this.#update({ listFailures: listFailures + 1, listAt: this.ports.now() + backoff(listFailures) });
+    }
+  }
+
+  async #callTool(run: Run, id: number, again: boolean): Promise<void> {
+    // The attempt is stored before its effect, so that a crash in between is known for what it is.
+    this.apply({ type: "toolStarted", id });
+    this.apply({ type: "toolReturned", id, ...(await this.ports.callTool(run, again)) });
+  }
+}

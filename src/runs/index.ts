@@ -1,0 +1,6 @@
+export { Checkout } from "./checkout-object.ts";
+export { callDogfoodTool } from "./dogfood-call.ts";
+export type { Run } from "./machine/state.ts";
+export { dismissRunners, runRoutes } from "./routes.ts";
+export { RunObject } from "./run-object.ts";
+export { runTools } from "./tools.ts";

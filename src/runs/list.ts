@@ -1,0 +1,56 @@
+import { and, desc, eq, inArray, isNull, lt } from "drizzle-orm";
+import { cached } from "../platform/cache.ts";
+import { type Caller, mayUseCheckout } from "../platform/caller.ts";
+import type { Scope } from "../platform/database.ts";
+import { clip } from "../platform/text.ts";
+import type { Run } from "./machine/state.ts";
+import type { RunListing, Status } from "./protocol/view.ts";
+import { checkouts, runs } from "./tables.ts";
+import { listingOf } from "./view.ts";
+
+/** An older version never replaces a newer one. */
+export async function writeListing({ db, workspace }: Scope, run: Run): Promise<void> {
+  const listing = listingOf(run);
+  const row = { ...listing, goal: clip(listing.goal, 200), summary: clip(listing.summary, 200), version: run.version };
+  await db
+    .insert(runs)
+    .values({ ...row, workspace, grantId: run.grant.id })
+    .onConflictDoUpdate({ target: [runs.workspace, runs.runId], set: row, setWhere: lt(runs.version, run.version) });
+}
+
+export async function listRuns(
+  { db, workspace, caller }: Scope & { caller: Caller },
+  { limit, status, before }: { limit: number; status?: Status; before?: number },
+): Promise<RunListing[]> {
+  const rows = await db
+    .select()
+    .from(runs)
+    .where(
+      and(
+        eq(runs.workspace, workspace),
+        status && eq(runs.status, status),
+        before === undefined ? undefined : lt(runs.createdAt, before),
+        caller.checkouts ? inArray(runs.checkout, caller.checkouts) : undefined,
+      ),
+    )
+    .orderBy(desc(runs.createdAt))
+    .limit(limit);
+  return rows.map(({ workspace: _, version: __, grantId: ___, ...listing }) => listing);
+}
+
+export const runsAwaitingCheckout = ({ db, workspace }: Scope) =>
+  db
+    .select({ runId: runs.runId, grantId: runs.grantId })
+    .from(runs)
+    .where(and(eq(runs.workspace, workspace), eq(runs.status, "waiting"), isNull(runs.checkout)));
+
+export const listCheckouts = ({ db, workspace }: Scope) =>
+  db.select().from(checkouts).where(eq(checkouts.workspace, workspace)).orderBy(checkouts.name);
+
+export async function checkoutsOf(scope: Scope, caller: Caller): Promise<string[]> {
+  const registered = await cached(`checkouts ${scope.workspace}`, async () => {
+    const rows = await listCheckouts(scope);
+    return rows.length ? rows : undefined;
+  });
+  return (registered ?? []).map(({ name }) => name).filter((name) => mayUseCheckout(caller, name));
+}

@@ -1,0 +1,120 @@
+import type { Fact } from "../../receipts/statement.ts";
+import type { Job } from "../protocol/jobs.ts";
+import { accept, cancel, resume, submit } from "./decisions.ts";
+import { Draft } from "./draft.ts";
+import { jobReported, toolReturned } from "./results.ts";
+import { beginImplement, beginResearch, dispatchResearch } from "./stages.ts";
+import { branchOf, noWork, type Run, type RunEvent, type Start } from "./state.ts";
+
+/** A run's next state, and the facts to sign with it. */
+export interface Transition {
+  run: Run;
+  facts: Fact[];
+}
+
+export function start(given: Start, now: number): Transition {
+  const { request } = given;
+  const run: Run = {
+    ...given,
+    version: 1,
+    status: "running",
+    stage: "research",
+    attempt: 1,
+    createdAt: now,
+    updatedAt: now,
+    endedAt: null,
+    budget: { lastAttempt: request.maxAttempts, spentMs: 0, pauses: 0 },
+    task: null,
+    cleanup: null,
+    tasksIssued: 0,
+    receiptsIssued: 0,
+    steps: [],
+    runners: [],
+    research: null,
+    findings: request.research?.findings ?? [],
+    plan: request.plan ?? { steps: [], criteria: [] },
+    commands: request.implementation?.commands ?? [],
+    work: noWork(),
+    failures: [],
+    verdict: null,
+    acceptedBy: null,
+  };
+  const draft = new Draft(run, now);
+  beginResearch(draft);
+  return { run, facts: draft.facts };
+}
+
+function apply(draft: Draft, event: RunEvent): boolean {
+  const { run } = draft;
+  const { task } = run;
+  switch (event.type) {
+    case "assigned":
+      if (task?.kind !== "checkout") return false;
+      run.checkout = event.checkout;
+      dispatchResearch(draft);
+      return true;
+    case "reported":
+      if (run.cleanup?.id === event.jobId) {
+        run.cleanup = null;
+        return true;
+      }
+      if (task?.kind !== "job" || task.job.id !== event.jobId) return false;
+      jobReported(
+        draft,
+        event.runner,
+        [task.job.kind, "error"].includes(event.result.kind)
+          ? event.result
+          : {
+              kind: "error",
+              message: `The runner answered a ${task.job.kind} job with a ${event.result.kind} result.`,
+            },
+      );
+      return true;
+    case "toolStarted":
+      if (task?.kind !== "tool" || task.id !== event.id) return false;
+      task.started = true;
+      return true;
+    case "toolReturned":
+      if (task?.kind !== "tool" || task.id !== event.id) return false;
+      toolReturned(draft, event);
+      return true;
+    case "tick":
+      if (task?.kind !== "pause" || task.until > draft.now) return false;
+      beginImplement(draft);
+      return true;
+    case "submitted":
+      return submit(draft, event);
+    case "resumed":
+      return resume(draft, event);
+    case "cancelled":
+      return cancel(draft, event);
+    case "accepted":
+      return accept(draft, event);
+  }
+}
+
+/** Pure. Null for an event that is late or repeated; throws a Problem for one that makes no sense now. */
+export function advance(before: Run, event: RunEvent, now: number): Transition | null {
+  const run = structuredClone(before);
+  if (run.status === "running") run.budget.spentMs += Math.max(0, now - run.updatedAt);
+  run.updatedAt = now;
+  run.version++;
+  const draft = new Draft(run, now);
+  return apply(draft, event) ? { run, facts: draft.facts } : null;
+}
+
+/** What a run wants from its checkout. Only the highest version counts, so it can be repeated or overtaken. */
+export interface Want {
+  runId: string;
+  version: number;
+  job: Job | null;
+  /** Whether it needs the checkout's own tree to itself. */
+  lock: boolean;
+}
+
+export const wantOf = (run: Run): Want => ({
+  runId: run.id,
+  version: run.version,
+  job: run.task?.kind === "job" ? run.task.job : run.cleanup,
+  lock: run.status === "running" && !branchOf(run),
+});

@@ -1,0 +1,102 @@
+import { Problem } from "../../platform/errors.ts";
+import { succeeded } from "../protocol/jobs.ts";
+import { hasEnded } from "../protocol/view.ts";
+import type { Command } from "../protocol/work.ts";
+import { stopped } from "./assess.ts";
+import type { Draft } from "./draft.ts";
+import { seal } from "./ending.ts";
+import { finishResearch, refusalOf } from "./results.ts";
+import { beginAttempt, beginDogfood, beginImplement, finishPlan, MOST_ATTEMPTS, splitCommands } from "./stages.ts";
+import type { EventOf, Run } from "./state.ts";
+
+/** What callers and people decide about a run. Each returns false for a repeat of something already done. */
+
+const conflict = (message: string) => new Problem("conflict", message);
+
+export function submit(draft: Draft, { by, stage, attempt, account }: EventOf<"submitted">): boolean {
+  const { run } = draft;
+  const wanted = run.task?.kind === "caller" ? run.task.stage : null;
+  if (wanted !== stage || (attempt ?? run.attempt) !== run.attempt) {
+    const earlier = (step: Run["steps"][number]) =>
+      step.stage === stage && step.status === "completed" && (attempt ?? step.attempt) === step.attempt;
+    if (run.request.mode === "guided" && run.steps.some(earlier)) return false;
+    throw conflict(
+      wanted
+        ? `The run is waiting for stage "${wanted}" of attempt ${run.attempt}.`
+        : `The run is ${run.status} and is not waiting for a submission. Read its \`next\` field.`,
+    );
+  }
+  if (stage === "research" && run.research) {
+    run.findings = account.findings ?? [];
+    if (account.summary) run.findings.push({ category: "codebase_pattern", summary: account.summary });
+    finishResearch(draft, run.research, by);
+  } else if (stage === "plan") {
+    const { steps = account.summary ? [account.summary] : [], criteria = [] } = account;
+    const refusal = criteria.map(({ command }) => refusalOf(run, command)).find(Boolean);
+    if (refusal) throw new Problem("invalid", `The plan was not stored. ${refusal}`);
+    run.plan = { steps, criteria };
+    finishPlan(draft, by);
+  } else {
+    run.work.account = account;
+    draft.finish("completed", account.summary ?? "The caller says it is implemented.", { claimed: { by, ...account } });
+    beginDogfood(draft);
+  }
+  return true;
+}
+
+/** New commands replace the old, but cannot silently drop their tests. Without any, work goes on where it stopped. */
+function commandsToResume(run: Run, given: Command[] | undefined): Command[] {
+  const { work, tests } = splitCommands(run.commands);
+  if (given) return splitCommands(given).tests.length ? given : [...given, ...tests];
+  const done = (at: number) => run.work.commands[at] && succeeded(run.work.commands[at]);
+  return [...work.filter((_, at) => !done(at)), ...tests];
+}
+
+export function resume(draft: Draft, { by, attempt, commands }: EventOf<"resumed">): boolean {
+  const { run } = draft;
+  if (attempt !== undefined && attempt < run.attempt) return false;
+  if (commands && run.request.mode !== "commands" && splitCommands(commands).work.length) {
+    throw new Problem("invalid", `A ${run.request.mode} run takes only test commands: its agent does the rest.`);
+  }
+  if (run.status === "paused") {
+    beginImplement(draft);
+    return true;
+  }
+  if (!hasEnded(run.status)) {
+    const same = JSON.stringify(commands) === JSON.stringify(run.commands.slice(0, commands?.length));
+    if (commands && !same) throw conflict(`The run is still ${run.status}. Wait for it to end, or cancel it first.`);
+    return false;
+  }
+  if (run.status === "completed") throw conflict("The run is completed. Start a new one for further work.");
+  if (run.attempt >= MOST_ATTEMPTS) throw conflict(`A run has at most ${MOST_ATTEMPTS} attempts. Start a new one.`);
+  draft.record({ kind: "resume", by });
+  run.commands = commandsToResume(run, commands);
+  run.budget = { lastAttempt: Math.min(run.attempt + run.request.maxAttempts, MOST_ATTEMPTS), spentMs: 0, pauses: 0 };
+  run.verdict = run.endedAt = run.cleanup = null;
+  beginAttempt(draft);
+  return true;
+}
+
+export function cancel(draft: Draft, { by, reason }: EventOf<"cancelled">): boolean {
+  if (hasEnded(draft.run.status)) return false;
+  const message = `Cancelled by ${by}${reason ? `: ${reason}` : "."}`;
+  if (draft.openStep) draft.finish("failed", message);
+  draft.record({ kind: "cancel", by, reason });
+  seal(draft, stopped("cancelled", message));
+  return true;
+}
+
+export function accept(draft: Draft, { by, tree, reason }: EventOf<"accepted">): boolean {
+  const { run } = draft;
+  if (run.acceptedBy && run.work.tree === tree) return false;
+  if (run.status !== "needs_attention" || !run.verdict?.causes.length) {
+    throw conflict("Only a run whose checks passed, and which then asked for attention, can be accepted.");
+  }
+  if (run.work.tree !== tree)
+    throw conflict(`The run now covers tree ${run.work.tree}, not ${tree}. Look at it again.`);
+  run.acceptedBy = by;
+  draft.record({ kind: "accept", by, reason });
+  const accepted = `Accepted by ${by}${reason ? ` (${reason})` : ""} in spite of this:`;
+  seal(draft, { ...run.verdict, status: "completed", reasons: [accepted, ...run.verdict.reasons] });
+  return true;
+}

@@ -1,0 +1,168 @@
+import { sha256 } from "../../platform/crypto.ts";
+import { clip, clipMiddle, duration, plural } from "../../platform/text.ts";
+import { admit } from "../protocol/allow.ts";
+import { CONFIG_FILE } from "../protocol/config.ts";
+import { type JobResult, type Research, type ResultOf, succeeded } from "../protocol/jobs.ts";
+import { describeCommand, describePass, failureOf, stopped } from "./assess.ts";
+import type { Draft, Evidence } from "./draft.ts";
+import { conclude } from "./ending.ts";
+import { afterCommands, beginDogfood, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
+import type { EventOf, Run } from "./state.ts";
+
+/** How each stage ends, given what a runner or a tool call showed. */
+
+const MINUTE = 60_000;
+/** About a day in all, which outlasts the usage windows of agent subscriptions. */
+const PAUSES_MS = [1, 5, 15, 30, 60, 120, 240, 480, 480].map((minutes) => minutes * MINUTE);
+
+const seenBy = (draft: Draft, runner: string, seen: object): Evidence => ({
+  observed: { by: runner, checkout: draft.run.checkout, ...seen },
+});
+
+export const researchSummary = ({ pinned, baseline, baselineCached }: Research, findings: number) =>
+  `Base ${pinned.base.slice(0, 12)} of ${pinned.defaultBranch}${baselineCached ? " (cached)" : ""}: ` +
+  `${describePass(baseline)}.${findings ? ` ${plural(findings, "finding")}.` : ""}`;
+
+export function finishResearch(draft: Draft, research: Research, by: string): void {
+  const { findings, request, runners } = draft.run;
+  const { baseline, baselineCached, pinned, branch } = research;
+  const { configSource, defaultBranch, head } = pinned;
+  draft.finish("completed", researchSummary(research, findings.length), {
+    ...seenBy(draft, runners.at(-1) as string, { configSource, defaultBranch, head, branch, baseline, baselineCached }),
+    claimed: { by, goal: request.goal, findings },
+  });
+  beginPlan(draft);
+}
+
+/** Why the runner would refuse a caller's command, known early enough to say so. */
+export function refusalOf({ research }: Run, command: string | undefined): string | null {
+  if (!command || !research || research.allowAny) return null;
+  const admitted = admit(research.pinned.config.allow, command);
+  return "refusal" in admitted ? admitted.refusal : null;
+}
+
+function fail(draft: Draft, runner: string, message: string): void {
+  draft.finish("failed", message, seenBy(draft, runner, {}));
+  conclude(draft, stopped("failed", message));
+}
+
+function researched(draft: Draft, runner: string, { kind: _, ...research }: ResultOf<"research">): void {
+  const { run } = draft;
+  if (run.request.mode === "autonomous" && !research.pinned.config.agent) {
+    fail(
+      draft,
+      runner,
+      `An autonomous run needs "agent" in ${CONFIG_FILE} on the default branch, such as "claude -p".`,
+    );
+    return;
+  }
+  run.research = research;
+  if (run.request.mode === "guided" && !run.request.research?.findings) {
+    draft.await({ kind: "caller", stage: "research" }, "Waiting for the caller's findings.");
+  } else {
+    finishResearch(draft, research, run.grant.name);
+  }
+}
+
+function commandsRan(draft: Draft, runner: string, { commands }: ResultOf<"commands">): void {
+  draft.run.work.commands = commands;
+  const failed = commands.find((result) => !succeeded(result));
+  const summary = failed ? describeCommand(failed) : `${plural(commands.length, "command")} passed.`;
+  draft.finish(failed ? "failed" : "completed", summary, seenBy(draft, runner, { commands }));
+  afterCommands(draft, !failed);
+}
+
+/** An agent that could not work has not failed at the goal, so no attempt is spent. */
+function pause(draft: Draft, evidence: Evidence, reason: string): void {
+  const delay = PAUSES_MS[draft.run.budget.pauses++];
+  draft.finish("failed", `The agent could not work: ${reason}`, evidence);
+  if (delay === undefined) {
+    const waited = duration(PAUSES_MS.reduce((sum, ms) => sum + ms));
+    conclude(draft, stopped("needs_attention", `The agent could not work for ${waited}: ${reason}`));
+  } else {
+    draft.await({ kind: "pause", until: draft.now + delay, reason }, "");
+  }
+}
+
+function agentExited(draft: Draft, runner: string, { agent, tree, changed, account }: ResultOf<"agent">): void {
+  const { run } = draft;
+  const observed = seenBy(draft, runner, { commands: [agent] });
+  if (!succeeded(agent)) {
+    pause(draft, observed, `${describeCommand(agent)}. ${clipMiddle(agent.excerpt ?? "", 400)}`.trim());
+    return;
+  }
+  if (!changed && !agent.stdout?.bytes && !agent.stderr?.bytes && run.failures.length === 0) {
+    pause(draft, observed, "it exited without a word or a change.");
+    return;
+  }
+  run.budget.pauses = 0;
+  run.work = { ...run.work, commands: [agent], account, tree };
+  run.findings = account.findings ?? run.findings;
+  // An agent may fill an empty plan, but never replaces the caller's criteria or ones it has failed.
+  if (run.plan.steps.length === 0) run.plan.steps = account.steps ?? [];
+  if (run.plan.criteria.length === 0) {
+    run.plan.criteria = (account.criteria ?? []).map(({ description, command }) =>
+      refusalOf(run, command) ? { description } : { description, command },
+    );
+  }
+  const summary = account.summary ?? `The agent finished ${changed ? "with changes" : "without a change"}.`;
+  draft.finish("completed", summary, { ...observed, claimed: { by: "agent", ...account } });
+  beginDogfood(draft);
+}
+
+function dogfoodRan(draft: Draft, runner: string, { tree, command, output }: ResultOf<"dogfood">): void {
+  const { work, request } = draft.run;
+  const passed = succeeded(command);
+  work.tree = tree;
+  work.dogfood = { evidence: "observed", passed, output, command };
+  if (passed && request.dogfood?.toolName) {
+    dispatchTool(draft);
+    return;
+  }
+  draft.finish(
+    passed ? "completed" : "failed",
+    describeCommand(command),
+    seenBy(draft, runner, { commands: [command] }),
+  );
+  beginVerify(draft);
+}
+
+export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolReturned">): void {
+  const { work, request, runners } = draft.run;
+  const name = request.dogfood?.toolName;
+  const command = work.dogfood?.command ?? null;
+  const tool = { name, passed, outputSha256: passed === null ? null : sha256(output) };
+  const evidence = command
+    ? seenBy(draft, runners.at(-1) as string, { commands: [command], tool })
+    : { observed: { by: "server", tool } };
+  work.dogfood = { evidence: "observed", passed, output: clipMiddle(output, 8000), command };
+  if (passed === null) {
+    const reason = `The call to ${name} was cut off and may have had its effect. Check that, then resume.`;
+    draft.finish("failed", reason, evidence);
+    conclude(draft, stopped("needs_attention", reason));
+    return;
+  }
+  const summary = passed ? `${name} answered.` : `${name} failed: ${clip(output, 200)}`;
+  draft.finish(passed ? "completed" : "failed", summary, evidence);
+  beginVerify(draft);
+}
+
+function verified(draft: Draft, runner: string, { kind: _, ...verification }: ResultOf<"verify">): void {
+  const { work } = draft.run;
+  work.verification = verification;
+  work.tree = verification.delivered.tree;
+  const failure = failureOf(draft.run);
+  const summary = failure?.headline ?? describePass(verification.delivered);
+  draft.finish(failure ? "failed" : "completed", summary, seenBy(draft, runner, verification));
+  settleAttempt(draft);
+}
+
+export function jobReported(draft: Draft, runner: string, result: JobResult): void {
+  draft.run.runners = [...draft.run.runners.filter((name) => name !== runner), runner];
+  if (result.kind === "research") researched(draft, runner, result);
+  else if (result.kind === "commands") commandsRan(draft, runner, result);
+  else if (result.kind === "agent") agentExited(draft, runner, result);
+  else if (result.kind === "dogfood") dogfoodRan(draft, runner, result);
+  else if (result.kind === "verify") verified(draft, runner, result);
+  else if (result.kind === "error") fail(draft, runner, result.message);
+}

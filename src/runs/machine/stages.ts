@@ -1,0 +1,168 @@
+import { clip, plural } from "../../platform/text.ts";
+import { type Command, TEST_PHASES } from "../protocol/work.ts";
+import { commandsOf, describeCommand, failureOf, stopped, verdictOn } from "./assess.ts";
+import { agentBrief, commitMessage } from "./brief.ts";
+import type { Draft } from "./draft.ts";
+import { conclude } from "./ending.ts";
+import { type Failure, noWork } from "./state.ts";
+
+/** How each stage begins, and which follows. Each function leaves the run with a task, or ended. */
+
+export const MOST_ATTEMPTS = 30;
+
+/** The test commands at the end of the list belong to verify. Earlier ones keep their place, so order is kept. */
+export function splitCommands(commands: Command[]): { work: Command[]; tests: Command[] } {
+  const cut = commands.findLastIndex(({ phase }) => !TEST_PHASES.some((test) => test === phase)) + 1;
+  return { work: commands.slice(0, cut), tests: commands.slice(cut) };
+}
+
+const stopOnFailure = ({ run }: Draft) => run.request.implementation?.stopOnFailure ?? true;
+
+export function beginResearch(draft: Draft): void {
+  draft.begin("research");
+  if (draft.run.checkout === null) draft.await({ kind: "checkout" }, "Waiting for a runner.");
+  else dispatchResearch(draft);
+}
+
+export function dispatchResearch(draft: Draft): void {
+  draft.dispatch({ kind: "research" }, "Pinning the base and running its checks.");
+}
+
+export function beginPlan(draft: Draft): void {
+  const { request, grant } = draft.run;
+  if (request.plan) {
+    draft.begin("plan");
+    finishPlan(draft, grant.name);
+  } else if (request.mode === "guided") {
+    draft.begin("plan");
+    draft.await({ kind: "caller", stage: "plan" }, "Waiting for the caller's plan.");
+  } else {
+    draft.skip("plan", request.mode === "autonomous" ? "The agent plans as it implements." : "No plan was given.");
+    beginImplement(draft);
+  }
+}
+
+export function finishPlan(draft: Draft, by: string): void {
+  const { steps, criteria } = draft.run.plan;
+  const checkable = criteria.filter(({ command }) => command).length;
+  const summary = `${plural(steps.length, "step")}; acceptance criteria: ${criteria.length}, ${checkable} with a command.`;
+  draft.finish("completed", summary, { claimed: { by, steps, criteria } });
+  beginImplement(draft);
+}
+
+export function beginImplement(draft: Draft): void {
+  const { mode } = draft.run.request;
+  const { work } = splitCommands(draft.run.commands);
+  if (mode === "commands" && work.length === 0) {
+    draft.skip("implement", "No commands were given, so the work that is already there is checked.");
+    beginDogfood(draft);
+    return;
+  }
+  draft.begin("implement");
+  if (mode === "guided") {
+    draft.await({ kind: "caller", stage: "implement" }, "Waiting for the caller to implement.");
+  } else if (mode === "autonomous") {
+    dispatchAgent(draft);
+  } else {
+    const job = {
+      kind: "commands",
+      pinned: draft.pinned,
+      commands: work,
+      stopOnFailure: stopOnFailure(draft),
+    } as const;
+    draft.dispatch(job, `Running ${plural(work.length, "command")}.`);
+  }
+}
+
+export function dispatchAgent(draft: Draft): void {
+  const { run, pinned } = draft;
+  const job = { kind: "agent", pinned, brief: agentBrief(run), commitMessage: commitMessage(run) } as const;
+  draft.dispatch(job, "The agent is working.");
+}
+
+export function afterCommands(draft: Draft, passed: boolean): void {
+  const cutOff = draft.run.work.commands.some(({ outcome }) => outcome === "interrupted");
+  if (passed || !(stopOnFailure(draft) || cutOff)) {
+    beginDogfood(draft);
+    return;
+  }
+  draft.skip("dogfood", "The implementation did not finish.");
+  draft.skip("verify", "The implementation did not finish.");
+  settleAttempt(draft);
+}
+
+export function beginDogfood(draft: Draft): void {
+  const { request, work, grant } = draft.run;
+  const claim = work.account?.output ?? request.dogfood?.output;
+  draft.begin("dogfood");
+  if (draft.pinned.config.dogfood) {
+    draft.dispatch({ kind: "dogfood", pinned: draft.pinned }, "Running the project's dogfood command.");
+  } else if (request.dogfood?.toolName) {
+    dispatchTool(draft);
+  } else if (claim !== undefined) {
+    work.dogfood = { evidence: "claimed", passed: null, output: claim, command: null };
+    const by = work.account?.output ? (draft.run.steps.at(-2)?.details.claimedBy ?? grant.name) : grant.name;
+    draft.finish("completed", "Output was supplied, not observed: a claim.", { claimed: { by, output: claim } });
+    beginVerify(draft);
+  } else {
+    draft.finish("skipped", 'The project has no "dogfood" command, and the call gave no tool or output.');
+    beginVerify(draft);
+  }
+}
+
+export function dispatchTool(draft: Draft): void {
+  const { run } = draft;
+  draft.await({ kind: "tool", id: ++run.tasksIssued, started: false }, `Calling ${run.request.dogfood?.toolName}.`);
+}
+
+export function beginVerify(draft: Draft): void {
+  const { run, pinned } = draft;
+  const criteria = run.plan.criteria.flatMap(({ description, command }) =>
+    command ? [{ label: clip(description, 200), command, retry: true }] : [],
+  );
+  const { tests } = splitCommands(run.commands);
+  draft.begin("verify");
+  const job = { kind: "verify", pinned, commands: tests, criteria, stopOnFailure: stopOnFailure(draft) } as const;
+  draft.dispatch(job, "Running the project's checks.");
+}
+
+export function beginAttempt(draft: Draft): void {
+  draft.run.attempt++;
+  draft.run.work = noWork();
+  if (draft.run.research) beginImplement(draft);
+  else beginResearch(draft);
+}
+
+function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
+  const { request, failures, budget, attempt } = draft.run;
+  const before = failures.at(-2);
+  if (request.mode === "commands") return "The commands came with the call, so nobody is there to fix it.";
+  if (commandsOf(draft.run).some(({ outcome }) => outcome === "refused"))
+    return "Another attempt would be refused too.";
+  if (before?.tree === failure.tree && before.signature === failure.signature) {
+    return "The same failure repeated on an unchanged tree.";
+  }
+  if (attempt >= budget.lastAttempt) return `All ${plural(request.maxAttempts, "attempt")} are spent.`;
+  return budget.spentMs >= request.timeBudgetSeconds * 1000 ? "The time budget is spent." : null;
+}
+
+/** The attempt's evidence is in: try again, or end. */
+export function settleAttempt(draft: Draft): void {
+  const { run } = draft;
+  const cutOff = commandsOf(run).find(({ outcome }) => outcome === "interrupted");
+  if (cutOff) {
+    const reason = `${describeCommand(cutOff)} and is not marked retry: true. See what it left behind, then resume.`;
+    conclude(draft, stopped("needs_attention", reason));
+    return;
+  }
+  const failure = failureOf(run);
+  if (!failure) {
+    if (!run.research || !run.work.verification) throw new Error("An attempt ended with neither failure nor checks.");
+    conclude(draft, verdictOn(run, run.research, run.work.verification));
+    return;
+  }
+  run.failures = [...run.failures.map((earlier) => ({ ...earlier, detail: "" })), failure];
+  const why = whyNoMoreAttempts(draft, failure);
+  if (why) conclude(draft, stopped("failed", `${failure.headline.replace(/\.$/, "")}.`, why));
+  else beginAttempt(draft);
+}

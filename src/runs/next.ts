@@ -1,0 +1,88 @@
+import { clip } from "../platform/text.ts";
+import { briefOf } from "./machine/brief.ts";
+import { branchOf, type CallerStage, type Run } from "./machine/state.ts";
+import type { Next } from "./protocol/view.ts";
+
+const ASKS: Record<CallerStage, string> = {
+  research: "Study the code that the goal touches, and change nothing yet. Submit `findings` (it may be empty).",
+  plan:
+    "Submit `steps` and acceptance `criteria`. A criterion with a `command` is run in verify; " +
+    "one without stays a claim.",
+  implement:
+    "Make the change in the checkout's working tree; it need not be committed. " +
+    "Then submit a `summary`, and the project's checks are run on it.",
+};
+
+export const noRunner = (checkout: string | null): Next => ({
+  party: "runner",
+  instruction:
+    `No runner is connected${checkout ? ` for checkout "${checkout}"` : ""}. Start one in the repository with ` +
+    "`waybill runner` (or `waybill up`, which includes one). The run then goes on by itself.",
+});
+
+/** Who has to act for the run to go on, and how. */
+export function nextOf(run: Run): Next | null {
+  const { id: runId, task, attempt, status } = run;
+  const resume = { tool: "resume_delivery_run", arguments: { runId, attempt } };
+  if (task?.kind === "checkout") return noRunner(null);
+  if (task?.kind === "caller") {
+    const allowed = run.research?.allowAny ? "any" : run.research?.pinned.config.allow.join(", ") || "none";
+    const ask = ASKS[task.stage] + (task.stage === "plan" ? ` Allowed commands: ${allowed}.` : "");
+    return {
+      party: "caller",
+      instruction: `${ask} Answer with submit_delivery_stage.\n\n${briefOf(run)}`,
+      tool: "submit_delivery_stage",
+      arguments: { runId, stage: task.stage, attempt },
+    };
+  }
+  if (task?.kind === "pause") {
+    const when = new Date(task.until).toISOString();
+    const instruction = `The agent could not work: ${task.reason} It is tried again at ${when}; resume to try now.`;
+    return { party: "server", instruction, ...resume };
+  }
+  if (task) {
+    const instruction = "The run goes on by itself. Ask again to wait for it.";
+    return {
+      party: "server",
+      instruction,
+      tool: "get_self_directed_delivery_run",
+      arguments: { runId, waitSeconds: 40 },
+    };
+  }
+  if (status === "needs_attention") {
+    const instruction = run.verdict?.causes.length
+      ? `Undo the cause and resume. If the change is meant, tell a person: only they can \`waybill accept ${runId}\`.`
+      : "Have a person look at the cause, then resume.";
+    return { party: "person", instruction, ...resume };
+  }
+  if (status !== "failed") return null;
+  const failure = run.failures.at(-1);
+  const how = run.request.mode === "commands" ? ", with `commands` if there are any to run" : "";
+  const detail = failure?.attempt === attempt && failure.detail ? `\n\n${failure.detail}` : "";
+  return { party: "caller", instruction: `Fix the cause, then resume${how}.${detail}`, ...resume };
+}
+
+export function summaryOf({ verdict, status, stage, steps, task, acceptedBy }: Run): string {
+  if (task?.kind === "pause") return "Paused: the agent could not work.";
+  if (!verdict) return `${status === "waiting" ? "Waiting" : "Running"} in ${stage}. ${steps.at(-1)?.summary}`;
+  const completed = verdict.verified ? "Verified. " : acceptedBy ? "" : "Completed, but not verified. ";
+  const opening = { completed, needs_attention: "Needs attention. ", failed: "Failed: ", cancelled: "" };
+  return clip(opening[verdict.status] + verdict.reasons.join(" "), 600);
+}
+
+export function recommendationsOf(run: Run): string[] {
+  const { verdict, research, work, id } = run;
+  if (!verdict) return [];
+  const branch = branchOf(run);
+  const failedBefore = work.verification?.delivered.checks.filter(
+    (check) => check.tests?.failed && check.againstBaseline?.broken.count === 0,
+  );
+  return [
+    ...(branch && work.tree ? [`Review branch ${branch}.`] : []),
+    ...(verdict.verified ? [`Keep the proof with the commit: waybill receipts ${id} > receipts.json`] : []),
+    ...(research && research.pinned.configSource !== "base"
+      ? [`Commit waybill.json to ${research.pinned.defaultBranch}, so that later runs can be verified.`]
+      : []),
+    ...(failedBefore ?? []).map(({ label }) => `No test that fails in "${label}" passed at the base.`),
+  ];
+}

@@ -1,0 +1,53 @@
+import { Buffer } from "node:buffer";
+import type { Chunk } from "./protocol/messages.ts";
+import type { OutputPage } from "./protocol/view.ts";
+
+const PAGE_BYTES = 6000;
+
+export type StoredChunk = Chunk & { cursor: number };
+
+/** The output of a run's commands, in its object's SQLite. The runner has already capped and masked it. */
+export class Output {
+  constructor(private readonly sql: SqlStorage) {}
+
+  create(): void {
+    this.sql.exec(`CREATE TABLE IF NOT EXISTS output
+      (cursor INTEGER PRIMARY KEY, id TEXT UNIQUE, commandId TEXT, label TEXT, stream TEXT, text TEXT);
+      CREATE INDEX IF NOT EXISTS output_command ON output (commandId)`);
+  }
+
+  append(chunks: Chunk[]): void {
+    for (const { id, commandId, label, stream, text } of chunks) {
+      const insert = "INSERT OR IGNORE INTO output (id, commandId, label, stream, text) VALUES (?, ?, ?, ?, ?)";
+      this.sql.exec(insert, id, commandId, label, stream, text);
+    }
+  }
+
+  /** Read lazily, so a caller pays for the rows it takes. */
+  after(cursor: number, commandId?: string): Iterable<StoredChunk> {
+    return commandId === undefined
+      ? this.sql.exec<StoredChunk>("SELECT * FROM output WHERE cursor > ? ORDER BY cursor", cursor)
+      : this.sql.exec<StoredChunk>(
+          "SELECT * FROM output WHERE commandId = ? AND cursor > ? ORDER BY cursor",
+          commandId,
+          cursor,
+        );
+  }
+
+  text(commandId: string, stream: Chunk["stream"]): string {
+    return Array.from(this.after(0, commandId), (chunk) => (chunk.stream === stream ? chunk.text : "")).join("");
+  }
+
+  page(after: number, commandId?: string): Pick<OutputPage, "chunks" | "cursor" | "more"> {
+    const chunks: OutputPage["chunks"] = [];
+    let cursor = after;
+    let bytes = 0;
+    for (const { id: _, cursor: at, ...chunk } of this.after(after, commandId)) {
+      bytes += Buffer.byteLength(JSON.stringify(chunk));
+      if (bytes > PAGE_BYTES && chunks.length > 0) return { chunks, cursor, more: true };
+      chunks.push(chunk);
+      cursor = at;
+    }
+    return { chunks, cursor, more: false };
+  }
+}

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { filled, line, list, name, slug, text } from "../../platform/limits.ts";
+import { Command, Finding, MOST_COMMANDS, Plan } from "./work.ts";
+
+/** A run's whole state is one stored value, so what a caller puts into it is bounded. */
+export const MOST_INPUT_BYTES = 128 * 1024;
+
+export const Commands = list(Command, MOST_COMMANDS);
+
+export const RunRequest = z.object({
+  goal: filled(line),
+  mode: z
+    .enum(["commands", "guided", "autonomous"])
+    .default("commands")
+    .describe("Who implements: the call's commands, you, or the repository's agent"),
+  checkout: slug.optional(),
+  maxAttempts: z.int().min(1).max(10).default(3),
+  timeBudgetSeconds: z.int().min(1).default(7200),
+  autoRecordLearning: z.boolean().default(true),
+  saveSessionNote: z.boolean().default(true),
+  learnings: list(filled(line), 20).default([]),
+  research: z
+    .object({
+      target: line.optional(),
+      description: line.optional(),
+      webEnrich: z.boolean().optional(),
+      projectContext: text.optional(),
+      findings: list(Finding).optional(),
+    })
+    .optional(),
+  plan: Plan.optional(),
+  implementation: z.object({ stopOnFailure: z.boolean().default(true), commands: Commands.default([]) }).optional(),
+  dogfood: z
+    .object({
+      scenarioId: name,
+      prompt: text,
+      loopType: name.optional(),
+      toolName: name.optional(),
+      toolArgs: z.record(z.string(), z.unknown()).optional(),
+      output: text.optional(),
+      userRole: name.optional(),
+      packetVersionUsed: name.optional(),
+      packetType: name.optional(),
+      attachedInputs: list(line).optional(),
+    })
+    .optional(),
+});
+export type RunRequest = z.infer<typeof RunRequest>;

@@ -1,0 +1,157 @@
+import { z } from "zod";
+import { TestCounts } from "./jobs.ts";
+
+export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge"] as const;
+export type Stage = (typeof STAGES)[number];
+
+export const ENDINGS = ["completed", "needs_attention", "failed", "cancelled"] as const;
+export type Ending = (typeof ENDINGS)[number];
+export const STATUSES = ["running", "waiting", "paused", ...ENDINGS] as const;
+export type Status = (typeof STATUSES)[number];
+export const hasEnded = (status: Status): status is Ending => (ENDINGS as readonly string[]).includes(status);
+
+export const Step = z.object({
+  stepId: z.string(),
+  stage: z.enum(STAGES),
+  attempt: z.number(),
+  status: z.enum(["running", "completed", "failed", "skipped"]),
+  summary: z.string(),
+  startedAt: z.number(),
+  completedAt: z.number().nullable(),
+  details: z.object({
+    /** The number of the step's receipt. */
+    receipt: z.number().nullable(),
+    observedBy: z.string().nullable(),
+    claimedBy: z.string().nullable(),
+  }),
+});
+export type Step = z.infer<typeof Step>;
+
+const CommandView = z.object({
+  id: z.string(),
+  label: z.string(),
+  command: z.string(),
+  cwd: z.string(),
+  phase: z.string().nullable(),
+  passed: z.boolean(),
+  exitCode: z.number().nullable(),
+  timedOut: z.boolean(),
+  durationMs: z.number().nullable(),
+  stdout: z.string(),
+  stderr: z.string(),
+});
+export type CommandView = z.infer<typeof CommandView>;
+
+export const Cause = z.object({
+  code: z.enum([
+    "protected_edits",
+    "config_changed",
+    "tests_vanished",
+    "tests_skipped",
+    "check_altered_files",
+    "no_report",
+    "no_tests",
+    "no_change",
+  ]),
+  message: z.string(),
+});
+export type Cause = z.infer<typeof Cause>;
+
+const Next = z.object({
+  party: z.enum(["caller", "runner", "person", "server"]),
+  instruction: z.string(),
+  tool: z.string().optional(),
+  arguments: z.record(z.string(), z.unknown()).optional(),
+});
+export type Next = z.infer<typeof Next>;
+
+export const RunView = z.object({
+  runId: z.string(),
+  idempotencyKey: z.string(),
+  goal: z.string(),
+  mode: z.string(),
+  status: z.enum(STATUSES),
+  stage: z.enum(STAGES),
+  attempt: z.number(),
+  checkout: z.string().nullable(),
+  branch: z.string().nullable(),
+  summary: z.string(),
+  next: Next.nullable(),
+  researchSummary: z.string().nullable(),
+  plan: z.object({
+    steps: z.array(z.string()),
+    criteria: z.array(
+      z.object({
+        description: z.string(),
+        command: z.string().nullable(),
+        status: z.enum(["claim", "pending", "passed", "failed"]),
+      }),
+    ),
+  }),
+  implementation: z.object({
+    commandCount: z.number(),
+    failedCount: z.number(),
+    commands: z.array(CommandView),
+    nextCommandOffset: z.number().nullable(),
+  }),
+  dogfood: z
+    .object({
+      scenarioId: z.string().nullable(),
+      passed: z.boolean().nullable(),
+      evidence: z.enum(["observed", "claimed"]),
+      output: z.string(),
+    })
+    .nullable(),
+  verification: z.object({
+    verified: z.boolean(),
+    acceptedBy: z.string().nullable(),
+    base: z.string().nullable(),
+    tree: z.string().nullable(),
+    changedFiles: z.array(z.string()),
+    changedFileCount: z.number().nullable(),
+    checks: z.array(
+      z.object({
+        id: z.string(),
+        name: z.string(),
+        passed: z.boolean(),
+        exitCode: z.number().nullable(),
+        tests: TestCounts.nullable(),
+        baseline: z.object({ passed: z.boolean(), tests: TestCounts.nullable() }).nullable(),
+        failingTests: z.array(z.string()),
+      }),
+    ),
+    causes: z.array(Cause),
+    notes: z.array(z.string()),
+  }),
+  judge: z.object({ verdict: z.enum(["pass", "unverified", "fail"]), reasons: z.array(z.string()) }).nullable(),
+  recommendations: z.array(z.string()),
+  createdAt: z.number(),
+  endedAt: z.number().nullable(),
+  steps: z.array(Step),
+});
+export type RunView = z.infer<typeof RunView>;
+
+export const RunListing = RunView.pick({
+  runId: true,
+  goal: true,
+  mode: true,
+  status: true,
+  stage: true,
+  attempt: true,
+  checkout: true,
+  summary: true,
+  createdAt: true,
+  endedAt: true,
+}).extend({ verified: z.boolean() });
+export type RunListing = z.infer<typeof RunListing>;
+
+export const OutputPage = z.object({
+  runId: z.string(),
+  status: z.enum(STATUSES),
+  chunks: z.array(
+    z.object({ commandId: z.string(), label: z.string(), stream: z.enum(["stdout", "stderr"]), text: z.string() }),
+  ),
+  cursor: z.number(),
+  more: z.boolean(),
+});
+export type OutputPage = z.infer<typeof OutputPage>;

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { filled, line, list, name, text } from "../../platform/limits.ts";
+import { timeoutMs } from "./config.ts";
+
+export const TEST_PHASES = ["test", "happy_path_test", "failure_path_test"] as const;
+export const MOST_COMMANDS = 250;
+
+/** A command chosen by a caller. */
+export const Command = z.object({
+  label: name,
+  command: filled(line),
+  cwd: line.optional(),
+  timeoutMs: timeoutMs.optional(),
+  phase: z.enum(["implement", "compile", "lint", "self_debug", ...TEST_PHASES]).optional(),
+  retry: z.boolean().optional().describe("Safe to rerun if cut off"),
+});
+export type Command = z.infer<typeof Command>;
+
+export const Finding = z.object({
+  category: z.enum([
+    "breaking_change",
+    "new_feature",
+    "deprecation",
+    "best_practice",
+    "dataset",
+    "benchmark",
+    "codebase_pattern",
+    "existing_implementation",
+  ]),
+  summary: line,
+  sourceUrl: line.optional(),
+  relevance: line.optional(),
+  actionItems: list(line).optional(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+export const Criterion = z.object({ description: filled(line), command: filled(line).optional() });
+export type Criterion = z.infer<typeof Criterion>;
+
+export const Plan = z.object({ steps: list(line).default([]), criteria: list(Criterion, 20).default([]) });
+export type Plan = z.infer<typeof Plan>;
+
+/** What an agent says of its own work. All of it is stored as a claim. */
+export const Account = z.object({
+  summary: line.optional(),
+  findings: list(Finding).optional(),
+  steps: list(line).optional(),
+  criteria: list(Criterion, 20).optional(),
+  checksPass: z.boolean().optional().describe("Your claim; verify tests it"),
+  output: text.optional().describe("What using the result showed"),
+});
+export type Account = z.infer<typeof Account>;

@@ -1,0 +1,174 @@
+import { DurableObject } from "cloudflare:workers";
+import { callerById } from "../auth/grants.ts";
+import { type Caller, mayUseCheckout } from "../platform/caller.ts";
+import { decrypt } from "../platform/crypto.ts";
+import { database, type Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+import { BUNDLE_FORMAT, type Bundle } from "../receipts/chain.ts";
+import { type Signer, signer } from "../receipts/envelope.ts";
+import { type Ports, RunHost } from "./host.ts";
+import { checkoutsOf, writeListing } from "./list.ts";
+import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
+import { answer, checkoutObject } from "./objects.ts";
+import { Output } from "./output.ts";
+import type { Chunk } from "./protocol/messages.ts";
+import type { OutputPage } from "./protocol/view.ts";
+import { viewOf } from "./view.ts";
+
+/** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */
+const LISTING_GRACE_MS = 2000;
+
+const signers = new Map<string, Signer>();
+
+export interface Watch {
+  waitMs: number;
+  /** Answer on any change after this version too, not only when the run stops. */
+  after?: number;
+  commandOffset?: number;
+}
+
+/** One per run. It binds the run's host to storage, alarms and callers; `worker.ts` supplies the way to tools. */
+export abstract class RunObject extends DurableObject<Env> {
+  readonly #output = new Output(this.ctx.storage.sql);
+  readonly #watchers = new Set<() => void>();
+  /** The time of the last alarm that fired: one set for that same millisecond never would. */
+  #fired = 0;
+  #alarm: number | null | undefined;
+
+  readonly #host = new RunHost(this.ctx.storage.kv, {
+    now: Date.now,
+    setAlarm: (at) => this.#setAlarm(at),
+    signer: (key) =>
+      signers.get(key) ?? (signers.set(key, signer(decrypt(this.env.WAYBILL_SECRET, key))).get(key) as Signer),
+    offer: (run, want) => checkoutObject(this.env, run.workspace, run.checkout as string).want(want),
+    list: (run) => writeListing(this.#scope(run), run),
+    announce: async () => {},
+    findCheckout: async (run) => {
+      const caller = await callerById(this.env, run.grant.id);
+      const names = caller ? await checkoutsOf(this.#scope(run), caller) : [];
+      return names.length === 1 ? (names[0] as string) : null;
+    },
+    callTool: (run, again) => this.callTool(run, again),
+    changed: () => this.#wake(),
+  });
+
+  protected abstract callTool(run: Run, again: boolean): ReturnType<Ports["callTool"]>;
+
+  #scope = ({ workspace }: Run): Scope => ({ db: database(this.env), workspace });
+
+  #setAlarm(at: number | null): void {
+    if (at === this.#alarm) return;
+    this.#alarm = at;
+    if (at === null) this.ctx.storage.deleteAlarm();
+    else this.ctx.storage.setAlarm(Math.max(at, Date.now(), this.#fired) + 1);
+  }
+
+  override async alarm(info?: AlarmInvocationInfo): Promise<void> {
+    this.#fired = Math.max(Date.now(), info?.scheduledTime ?? 0);
+    this.#alarm = undefined;
+    try {
+      await this.#host.alarm();
+    } catch (error) {
+      // The platform gives up on an alarm that throws six times, so never let it.
+      console.error("a run's alarm failed", error);
+      this.#setAlarm(Date.now() + 10_000);
+    }
+  }
+
+  #wake(): void {
+    for (const watcher of this.#watchers) watcher();
+  }
+
+  #until(done: () => boolean, ms: number): Promise<void> | void {
+    if (done() || ms <= 0) return;
+    return new Promise((resolve) => {
+      const finish = () => {
+        clearTimeout(timer);
+        this.#watchers.delete(watcher);
+        resolve();
+      };
+      const watcher = () => done() && finish();
+      const timer = setTimeout(finish, ms);
+      this.#watchers.add(watcher);
+    });
+  }
+
+  /** A run in a checkout that the caller may not use does not exist for it. */
+  #runFor(caller: Caller): Run {
+    const { run } = this.#host;
+    if (run && (run.checkout === null || mayUseCheckout(caller, run.checkout))) return run;
+    throw new Problem("not_found", "There is no such run. list_self_directed_delivery_runs shows the known ones.");
+  }
+
+  /** `given.checkout` may instead be the reason why none could be chosen, which matters only to a new run. */
+  start(
+    caller: Caller,
+    given: Omit<Start, "checkout">,
+    checkout: Start["checkout"] | { refusal: string },
+    key: string,
+  ) {
+    return answer(() => {
+      if (this.#host.run) {
+        if (this.#runFor(caller).request.goal === given.request.goal) return;
+        throw new Problem(
+          "conflict",
+          `That idempotencyKey belongs to ${given.id}, which has another goal. Use a new key.`,
+        );
+      }
+      if (typeof checkout === "object" && checkout) throw new Problem("invalid", checkout.refusal);
+      this.#output.create();
+      this.#host.start({ ...given, checkout }, key);
+    });
+  }
+
+  decide(caller: Caller, event: RunEvent, key: string) {
+    return answer(() => {
+      this.#runFor(caller);
+      this.#host.apply(event, key);
+    });
+  }
+
+  assign(checkout: string): void {
+    this.#host.apply({ type: "assigned", checkout });
+  }
+
+  report(chunks: Chunk[], reported?: EventOf<"reported">) {
+    if (!this.#host.run) return null;
+    this.#output.append(chunks);
+    if (reported) return this.#host.report(reported);
+    this.#wake();
+    return null;
+  }
+
+  watch(caller: Caller, { waitMs, after = Number.POSITIVE_INFINITY, commandOffset }: Watch) {
+    return answer(async () => {
+      const current = () => this.#runFor(caller);
+      await this.#until(() => current().status !== "running" || current().version > after, waitMs);
+      await this.#until(() => this.#host.listed || current().status === "running", LISTING_GRACE_MS);
+      const run = current();
+      return {
+        version: run.version,
+        needsRunner: run.task?.kind === "job",
+        view: viewOf(run, this.#output, commandOffset),
+      };
+    });
+  }
+
+  output(caller: Caller, cursor: number, commandId: string | undefined, waitMs: number) {
+    return answer(async (): Promise<OutputPage> => {
+      const { version } = this.#runFor(caller);
+      const page = () => this.#output.page(cursor, commandId);
+      const moved = ({ status, version: now }: Run) => status !== "running" || now > version;
+      await this.#until(() => moved(this.#runFor(caller)) || page().chunks.length > 0, waitMs);
+      const { id: runId, status } = this.#runFor(caller);
+      return { runId, status, ...page() };
+    });
+  }
+
+  receipts(caller: Caller) {
+    return answer(
+      (): Bundle => ({ format: BUNDLE_FORMAT, runId: this.#runFor(caller).id, receipts: this.#host.receipts() }),
+    );
+  }
+}

@@ -1,0 +1,123 @@
+import { Buffer } from "node:buffer";
+import { clip, clipMiddle } from "../platform/text.ts";
+import { researchSummary } from "./machine/results.ts";
+import { branchOf, type Run } from "./machine/state.ts";
+import { nextOf, recommendationsOf, summaryOf } from "./next.ts";
+import type { Output } from "./output.ts";
+import { type CommandResult, checkPassed, succeeded } from "./protocol/jobs.ts";
+import type { CommandView, RunListing, RunView } from "./protocol/view.ts";
+
+const COMMANDS_PER_PAGE = 50;
+const STEPS_SHOWN = 30;
+/** Bytes of JSON that a result spends on output: in all, and on one stream. */
+const OUTPUT_BYTES = 3600;
+const STREAM_BYTES = 1500;
+
+const jsonBytes = (text: string) => Buffer.byteLength(JSON.stringify(text));
+
+function fit(text: string, bytes: number): string {
+  let fitted = clipMiddle(text, bytes);
+  while (jsonBytes(fitted) > bytes + 20) fitted = clipMiddle(text, Math.floor(fitted.length * 0.7) - 5);
+  return fitted;
+}
+
+/** Failed commands get their share of the room first. */
+function commandViews(results: CommandResult[], output: Output): CommandView[] {
+  let room = OUTPUT_BYTES;
+  const excerpt = (result: CommandResult, stream: "stdout" | "stderr") => {
+    if (stream === "stderr" && result.stderr === null) return clip(result.excerpt ?? "", 600);
+    if (!result[stream]?.bytes) return "";
+    if (room < 100) return "[see get_delivery_run_output]";
+    const text = fit(output.text(result.id, stream), Math.min(room, STREAM_BYTES));
+    room -= jsonBytes(text);
+    return text;
+  };
+  const views = new Map<CommandResult, CommandView>();
+  for (const result of results.toSorted((a, b) => Number(succeeded(a)) - Number(succeeded(b)))) {
+    const { id, label, command, cwd, phase, exitCode, durationMs } = result;
+    const [passed, timedOut] = [succeeded(result), result.outcome === "timed_out"];
+    const [stdout, stderr] = [excerpt(result, "stdout"), excerpt(result, "stderr")];
+    views.set(result, { id, label, command, cwd, phase, passed, exitCode, timedOut, durationMs, stdout, stderr });
+  }
+  return results.map((result) => views.get(result) as CommandView);
+}
+
+function planView({ plan, work }: Run): RunView["plan"] {
+  const results = [...(work.verification?.criteria ?? [])];
+  const criteria = plan.criteria.map(({ description, command }) => {
+    if (!command) return { description, command: null, status: "claim" as const };
+    const result = results.shift();
+    return { description, command, status: !result ? "pending" : succeeded(result) ? "passed" : "failed" } as const;
+  });
+  return { steps: plan.steps, criteria };
+}
+
+function verificationView({ verdict, acceptedBy, research, work }: Run): RunView["verification"] {
+  const checks = (work.verification?.delivered.checks ?? []).map((check) => {
+    const before = research?.baseline.checks.find(({ label }) => label === check.label);
+    return {
+      id: check.id,
+      name: check.label,
+      passed: checkPassed(check),
+      exitCode: check.exitCode,
+      tests: check.tests,
+      baseline: before ? { passed: checkPassed(before), tests: before.tests } : null,
+      failingTests: check.failing.slice(0, 10).map(({ name }) => clip(name, 150)),
+    };
+  });
+  return {
+    verified: verdict?.verified ?? false,
+    acceptedBy,
+    base: research?.pinned.base ?? null,
+    tree: work.tree,
+    changedFiles: work.verification?.changed.names.slice(0, 30) ?? [],
+    changedFileCount: work.verification?.changed.count ?? null,
+    checks,
+    causes: verdict?.causes ?? [],
+    notes: verdict?.notes ?? [],
+  };
+}
+
+export function listingOf(run: Run): RunListing {
+  const { id: runId, request, status, stage, attempt, checkout, createdAt, endedAt } = run;
+  const { goal, mode } = request;
+  const verified = run.verdict?.verified ?? false;
+  return { runId, goal, mode, status, stage, attempt, checkout, summary: summaryOf(run), createdAt, endedAt, verified };
+}
+
+export function viewOf(run: Run, output: Output, commandOffset = 0): RunView {
+  const { work, verdict, research, request } = run;
+  const { verified: _, ...listing } = listingOf(run);
+  const commands = [...work.commands, ...(work.verification?.commands ?? [])];
+  const pageEnd = commandOffset + COMMANDS_PER_PAGE;
+  return {
+    ...listing,
+    idempotencyKey: run.idempotencyKey,
+    branch: branchOf(run),
+    next: nextOf(run),
+    researchSummary: research && clip(researchSummary(research, run.findings.length), 600),
+    plan: planView(run),
+    implementation: {
+      commandCount: commands.length,
+      failedCount: commands.filter((result) => !succeeded(result)).length,
+      commands: commandViews(commands.slice(commandOffset, pageEnd), output),
+      nextCommandOffset: pageEnd < commands.length ? pageEnd : null,
+    },
+    dogfood: work.dogfood && {
+      scenarioId: request.dogfood?.scenarioId ?? null,
+      passed: work.dogfood.passed,
+      evidence: work.dogfood.evidence,
+      output: fit(work.dogfood.output, 800),
+    },
+    verification: verificationView(run),
+    judge:
+      verdict && verdict.status !== "cancelled"
+        ? {
+            verdict: verdict.verified ? "pass" : verdict.status === "failed" ? "fail" : "unverified",
+            reasons: verdict.reasons,
+          }
+        : null,
+    recommendations: recommendationsOf(run),
+    steps: run.steps.slice(-STEPS_SHOWN),
+  };
+}

@@ -1,0 +1,35 @@
+import { Hono } from "hono";
+import { checkRequest } from "./auth/guards.ts";
+import { authRoutes } from "./auth/routes.ts";
+import { Catalog } from "./mcp/catalog.ts";
+import { mcpRoutes } from "./mcp/endpoint.ts";
+import { Problem, toProblem } from "./platform/errors.ts";
+import type { App } from "./platform/http.ts";
+import { callDogfoodTool, dismissRunners, type Run, RunObject, runRoutes, runTools } from "./runs/index.ts";
+
+export { Checkout } from "./runs/index.ts";
+
+const catalog = new Catalog({ runs: runTools });
+
+export class DeliveryRun extends RunObject {
+  protected override callTool(run: Run, again: boolean) {
+    return callDogfoodTool({ env: this.env, catalog, waitUntil: (work) => this.ctx.waitUntil(work) }, run, again);
+  }
+}
+
+const app = new Hono<App>()
+  .use(checkRequest)
+  .route("/", mcpRoutes(catalog))
+  .route("/", authRoutes(dismissRunners))
+  .route("/", runRoutes)
+  .notFound(() => {
+    throw new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
+  })
+  .onError((error, c) => {
+    const { code, message, status, retryable } = toProblem(error);
+    if (status === 401) c.header("WWW-Authenticate", "Bearer");
+    if (retryable) c.header("Retry-After", "2");
+    return c.json({ error: { code, message, retryable } }, status);
+  });
+
+export default { fetch: app.fetch };

@@ -1,0 +1,51 @@
+import { applyD1Migrations } from "cloudflare:test";
+import { env, exports } from "cloudflare:workers";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+
+await applyD1Migrations(env.DB, env.MIGRATIONS);
+
+export const ORIGIN = "http://localhost";
+
+export function send(url, init = {}) {
+  const request = new Request(new URL(url, ORIGIN), { redirect: "manual", ...init });
+  if (!request.headers.has("host")) request.headers.set("host", "localhost");
+  return exports.default.fetch(request);
+}
+
+export const http = (token, method, path, body = undefined, headers = {}) =>
+  send(path, {
+    method,
+    body: typeof body === "string" ? body : JSON.stringify(body),
+    headers: { ...(token && { authorization: `Bearer ${token}` }), "content-type": "application/json", ...headers },
+  });
+
+export async function api(method, path, body = undefined, token = env.OWNER_TOKEN) {
+  const response = await http(token, method, path, body);
+  const json = await response.json();
+  if (!response.ok) throw new Error(json.error.message);
+  return json;
+}
+
+export const grant = async (kind, more = {}, admin = undefined) =>
+  (await api("POST", "/api/grants", { name: `${kind}-${crypto.randomUUID()}`, kind, ...more }, admin)).token;
+
+/** The official client, with the tools listed so that it holds results to their output schemas. */
+export async function connect(token, path = "/mcp", options = {}) {
+  const client = new Client({ name: "test", version: "1" }, options);
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL(path, ORIGIN), { requestInit, fetch: send }));
+  await client.listTools();
+  async function call(name, args = {}) {
+    const result = await client.callTool({ name, arguments: args });
+    if (result.isError) throw new Error(result.content[0].text);
+    return result.structuredContent;
+  }
+  return { client, call };
+}
+
+export const rows = async (sql, ...values) =>
+  (
+    await env.DB.prepare(sql)
+      .bind(...values)
+      .all()
+  ).results;

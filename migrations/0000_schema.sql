@@ -35,6 +35,10 @@ CREATE TABLE `workspaces` (
 	`createdAt` integer NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `call_marks` (
+	`id` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `calls` (
 	`id` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace` text NOT NULL,
@@ -47,12 +51,160 @@ CREATE TABLE `calls` (
 	`durationMs` integer,
 	`error` text,
 	`phase` text,
-	`grantId` text
+	`grantId` text,
+	`unmined` integer
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `calls_key` ON `calls` (`workspace`,`key`);--> statement-breakpoint
 CREATE INDEX `calls_session` ON `calls` (`workspace`,`session`,`at`,`position`);--> statement-breakpoint
+CREATE INDEX `calls_grant` ON `calls` (`workspace`,`grantId`,`at`) WHERE grantId IS NOT NULL;--> statement-breakpoint
 CREATE INDEX `calls_workspace` ON `calls` (`workspace`);--> statement-breakpoint
+CREATE TABLE `expired_calls` (
+	`workspace` text NOT NULL,
+	`key` text NOT NULL,
+	PRIMARY KEY(`workspace`, `key`)
+);
+--> statement-breakpoint
+CREATE TABLE `late_results` (
+	`workspace` text NOT NULL,
+	`callId` integer NOT NULL,
+	`status` text NOT NULL,
+	`error` text,
+	`durationMs` integer,
+	PRIMARY KEY(`workspace`, `callId`)
+);
+--> statement-breakpoint
+CREATE TABLE `session_outcomes` (
+	`workspace` text NOT NULL,
+	`session` text NOT NULL,
+	`succeeded` integer NOT NULL,
+	`counted` integer,
+	PRIMARY KEY(`workspace`, `session`)
+);
+--> statement-breakpoint
+CREATE INDEX `session_outcomes_pending` ON `session_outcomes` (`workspace`) WHERE counted IS NOT succeeded;--> statement-breakpoint
+CREATE TABLE `dogfood_terms` (
+	`workspace` text NOT NULL,
+	`kind` text NOT NULL,
+	`name` text NOT NULL,
+	`threshold` real,
+	PRIMARY KEY(`workspace`, `kind`, `name`)
+);
+--> statement-breakpoint
+CREATE TABLE `failure_cases` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`sessionId` text NOT NULL,
+	`judgeRunId` text,
+	`symptom` text NOT NULL,
+	`rootCause` text NOT NULL,
+	`systemLayer` text NOT NULL,
+	`severity` text NOT NULL,
+	`status` text NOT NULL,
+	`createdAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `id`)
+);
+--> statement-breakpoint
+CREATE INDEX `failure_cases_status` ON `failure_cases` (`workspace`,`status`,`systemLayer`);--> statement-breakpoint
+CREATE TABLE `fix_attempts` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`caseId` text NOT NULL,
+	`failureClass` text NOT NULL,
+	`rootCause` text NOT NULL,
+	`layerCorrected` text NOT NULL,
+	`description` text NOT NULL,
+	`regressionProtection` text,
+	`status` text NOT NULL,
+	`evidence` text NOT NULL,
+	`priorScore` real,
+	`newScore` real,
+	`proofSessionId` text,
+	`createdAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `id`)
+);
+--> statement-breakpoint
+CREATE TABLE `judgements` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`sessionId` text NOT NULL,
+	`loopType` text NOT NULL,
+	`sessionStartedAt` integer NOT NULL,
+	`kind` text NOT NULL,
+	`judge` text NOT NULL,
+	`selfJudged` integer NOT NULL,
+	`rubricVersion` integer NOT NULL,
+	`scores` text NOT NULL,
+	`overall` real,
+	`reasons` text NOT NULL,
+	`unjudged` text,
+	`notes` text,
+	`failureClasses` text NOT NULL,
+	`judgedAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `id`)
+);
+--> statement-breakpoint
+CREATE INDEX `judgements_session` ON `judgements` (`workspace`,`sessionId`,`judgedAt`);--> statement-breakpoint
+CREATE INDEX `judgements_series` ON `judgements` (`workspace`,`loopType`,`kind`,`sessionStartedAt`,`judgedAt`);--> statement-breakpoint
+CREATE TABLE `dogfood_observations` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`kind` text NOT NULL,
+	`sessionId` text,
+	`topic` text,
+	`details` text NOT NULL,
+	`at` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `id`)
+);
+--> statement-breakpoint
+CREATE INDEX `dogfood_observations_session` ON `dogfood_observations` (`workspace`,`sessionId`);--> statement-breakpoint
+CREATE INDEX `dogfood_observations_at` ON `dogfood_observations` (`workspace`,`at`);--> statement-breakpoint
+CREATE INDEX `dogfood_observations_topic` ON `dogfood_observations` (`workspace`,`topic`,`at`) WHERE topic IS NOT NULL;--> statement-breakpoint
+CREATE TABLE `dogfood_sessions` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`loopType` text NOT NULL,
+	`grantId` text NOT NULL,
+	`status` text NOT NULL,
+	`startedAt` integer NOT NULL,
+	`endedAt` integer,
+	`packetVersionUsed` text,
+	`notes` text,
+	`timeToFirstUsefulOutput` real,
+	`delegationSucceeded` integer,
+	`packetExported` integer,
+	`runId` text,
+	`runVerified` integer,
+	PRIMARY KEY(`workspace`, `id`)
+);
+--> statement-breakpoint
+CREATE INDEX `dogfood_sessions_started` ON `dogfood_sessions` (`workspace`,`startedAt`);--> statement-breakpoint
+CREATE INDEX `dogfood_sessions_loop` ON `dogfood_sessions` (`workspace`,`loopType`,`startedAt`);--> statement-breakpoint
+CREATE INDEX `dogfood_sessions_open` ON `dogfood_sessions` (`startedAt`) WHERE status = 'open';--> statement-breakpoint
+CREATE TABLE `learning_sources` (
+	`workspace` text NOT NULL,
+	`key` text NOT NULL,
+	`runId` text NOT NULL,
+	PRIMARY KEY(`workspace`, `key`, `runId`)
+);
+--> statement-breakpoint
+CREATE TABLE `learnings` (
+	`id` integer PRIMARY KEY NOT NULL,
+	`workspace` text NOT NULL,
+	`key` text NOT NULL,
+	`learningId` text NOT NULL,
+	`content` text NOT NULL,
+	`category` text NOT NULL,
+	`tags` text NOT NULL,
+	`sourceCycle` text,
+	`terms` text NOT NULL,
+	`timesSeen` integer NOT NULL,
+	`createdAt` integer NOT NULL,
+	`updatedAt` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `learnings_key` ON `learnings` (`workspace`,`key`);--> statement-breakpoint
+CREATE INDEX `learnings_updated` ON `learnings` (`workspace`,`updatedAt`);--> statement-breakpoint
 CREATE TABLE `checkouts` (
 	`workspace` text NOT NULL,
 	`name` text NOT NULL,

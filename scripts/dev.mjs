@@ -8,8 +8,9 @@ const { port } = parseArgs({ options: { port: { type: "string", default: "8787" 
 const env = { ...process.env, WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
 const { data, credentials } = openData(".wrangler/waybill");
 if (!(await tryLock(data))) throw new Error("`npm run dev` is already running.");
+const variables = `${data}/variables.env`;
 writePrivate(
-  ".dev.vars",
+  variables,
   Object.entries(localBindings(credentials))
     .map(([name, value]) => `${name}=${value}\n`)
     .join(""),
@@ -19,7 +20,7 @@ execFileSync("wrangler", ["d1", "migrations", "apply", "DB", "--local"], {
   env: { ...env, CI: "true" },
   stdio: ["ignore", "ignore", "inherit"],
 });
-const wrangler = spawn("wrangler", ["dev", "--ip", "127.0.0.1", "--port", port], {
+const wrangler = spawn("wrangler", ["dev", "--ip", "127.0.0.1", "--port", port, "--env-file", variables], {
   env,
   stdio: ["ignore", "inherit", "inherit"],
 });

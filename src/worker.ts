@@ -1,15 +1,20 @@
 import { Hono } from "hono";
 import { checkRequest } from "./auth/guards.ts";
 import { authRoutes } from "./auth/routes.ts";
+import { callRoutes } from "./calls/routes.ts";
+import { abandonStaleSessions, dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
+import { learningTools } from "./learnings/tools.ts";
 import { Catalog } from "./mcp/catalog.ts";
 import { mcpRoutes } from "./mcp/endpoint.ts";
+import { database } from "./platform/database.ts";
+import type { Env } from "./platform/env.ts";
 import { Problem, toProblem } from "./platform/errors.ts";
 import type { App } from "./platform/http.ts";
 import { callDogfoodTool, dismissRunners, type Run, RunObject, runRoutes, runTools } from "./runs/index.ts";
 
 export { Checkout } from "./runs/index.ts";
 
-const catalog = new Catalog({ runs: runTools });
+const catalog = new Catalog({ runs: runTools, dogfood: dogfoodTools, learnings: learningTools });
 
 export class DeliveryRun extends RunObject {
   protected override callTool(run: Run, again: boolean) {
@@ -22,6 +27,8 @@ const app = new Hono<App>()
   .route("/", mcpRoutes(catalog))
   .route("/", authRoutes(dismissRunners))
   .route("/", runRoutes)
+  .route("/", callRoutes)
+  .route("/", dogfoodRoutes)
   .notFound(() => {
     throw new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
   })
@@ -32,4 +39,9 @@ const app = new Hono<App>()
     return c.json({ error: { code, message, retryable } }, status);
   });
 
-export default { fetch: app.fetch };
+export default {
+  fetch: app.fetch,
+  async scheduled({ scheduledTime }, env) {
+    await abandonStaleSessions(database(env), scheduledTime);
+  },
+} satisfies ExportedHandler<Env>;

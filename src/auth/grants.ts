@@ -95,3 +95,27 @@ export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
   await administer(actor, "grant.revoke", name, revoke);
   return grant;
 }
+
+/** Makes a workspace, and gives its first admin token. */
+export async function createWorkspace(actor: Actor, name: string) {
+  const { db } = actor;
+  if (await db.$count(workspaces, eq(workspaces.name, name)))
+    throw new Problem("conflict", `Workspace ${name} exists.`);
+  const [token, createdAt] = [`wb_admin_${newSecret()}`, Date.now()];
+  const admin = {
+    id: newId("grant"),
+    workspace: name,
+    name: "admin",
+    kind: "admin" as const,
+    tokenHash: sha256(token),
+    createdAt,
+  };
+  await administer(
+    actor,
+    "workspace.create",
+    name,
+    db.insert(workspaces).values({ name, createdAt }),
+    db.insert(grants).values(admin),
+  );
+  return { name, token };
+}

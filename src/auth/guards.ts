@@ -5,7 +5,7 @@ import { isLocal } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import type { App } from "../platform/http.ts";
 import { parseUrl } from "../platform/text.ts";
-import { callerByToken } from "./grants.ts";
+import { callerByToken, isOwner } from "./grants.ts";
 
 const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
 const isLoopback = (url: string) => LOOPBACK.has(parseUrl(url)?.hostname ?? "");
@@ -46,3 +46,9 @@ export const only =
     c.set("db", database(c.env));
     await next();
   };
+
+/** After `only("admin")`: admits the instance's first admin alone. */
+export const ownerOnly: MiddlewareHandler<App> = async (c, next) => {
+  if (!isOwner(c.var.caller)) throw new Problem("forbidden", "Only the instance's owner token manages workspaces.");
+  await next();
+};

@@ -1,11 +1,14 @@
 import { Hono } from "hono";
+import { z } from "zod";
 import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
 import type { Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { type App, bodyOf } from "../platform/http.ts";
-import { createGrant, listGrants, NewGrant, revokeGrant } from "./grants.ts";
-import { only } from "./guards.ts";
+import { slug } from "../platform/limits.ts";
+import { createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
+import { only, ownerOnly } from "./guards.ts";
 import { signingKeysOf } from "./keys.ts";
+import { workspaces } from "./tables.ts";
 
 /** `onRevoked` ends whatever the grant still has open. */
 export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) => Promise<void>) =>
@@ -14,6 +17,13 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     .get("/api/keys", only(...TOKEN_KINDS), async (c) => {
       const keys = await signingKeysOf(c.env, c.var);
       return c.json({ keys: keys.map(({ publicKey, createdAt }) => ({ publicKey, createdAt })) });
+    })
+    .get("/api/workspaces", only("admin"), ownerOnly, async (c) =>
+      c.json({ workspaces: await c.var.db.select().from(workspaces) }),
+    )
+    .post("/api/workspaces", only("admin"), ownerOnly, async (c) => {
+      const { name } = await bodyOf(c, z.object({ name: slug }));
+      return c.json(await createWorkspace(c.var, name), 201);
     })
     .get("/api/grants", only("admin"), async (c) => c.json({ grants: await listGrants(c.var) }))
     .post("/api/grants", only("admin"), async (c) => c.json(await createGrant(c.var, await bodyOf(c, NewGrant)), 201))

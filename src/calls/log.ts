@@ -1,8 +1,6 @@
 import { getTableColumns } from "drizzle-orm";
 import { newId } from "../platform/crypto.ts";
-import { maskSecrets } from "../platform/secrets.ts";
-import { clip } from "../platform/text.ts";
-import { ERROR_LENGTH } from "./record.ts";
+import { shortError } from "./record.ts";
 import { calls } from "./tables.ts";
 
 export type CallRow = Omit<typeof calls.$inferInsert, "id">;
@@ -11,12 +9,11 @@ const COLUMNS = Object.keys(getTableColumns(calls)).filter((column) => column !=
 
 /** One statement for any number of rows: D1 allows 100 bound parameters, so they travel as one JSON array. */
 const INSERT = `INSERT OR IGNORE INTO calls (${COLUMNS.join(", ")})
-  SELECT ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)`;
+  SELECT ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)
+  WHERE NOT EXISTS (SELECT 1 FROM expired_calls WHERE workspace = value ->> 0 AND key = value ->> 1)`;
 
 export const insertCalls = (d1: D1Database, rows: CallRow[]) =>
   d1.prepare(INSERT).bind(JSON.stringify(rows.map((row) => COLUMNS.map((column) => row[column] ?? null))));
-
-export const shortError = (error: string) => clip(maskSecrets(error.slice(0, 4 * ERROR_LENGTH)).trim(), ERROR_LENGTH);
 
 const GATHER_MS = 25;
 const RETRY_MS = [1000, 4000, 15_000];

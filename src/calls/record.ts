@@ -1,11 +1,16 @@
 import { z } from "zod";
-import { name } from "../platform/limits.ts";
+import { list, name } from "../platform/limits.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip } from "../platform/text.ts";
 
 /** `partial`: no result was seen. `refused`: a person or a policy stopped it, which is not the tool's failure. */
 export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
 
-export const ERROR_LENGTH = 200;
+const ERROR_LENGTH = 200;
+
+export const shortError = (error: string, secrets: string[] = []) =>
+  clip(maskSecrets(error.slice(0, 20 * ERROR_LENGTH), secrets).trim(), ERROR_LENGTH);
 
 /** One tool call, as it travels to the log. It has no room for a prompt, an argument or a result. */
 export const CallRecord = z.object({
@@ -22,3 +27,22 @@ export const CallRecord = z.object({
   phase: name.optional(),
 });
 export type CallRecord = z.infer<typeof CallRecord>;
+
+export const Outcome = z.object({ sessionId: name, succeeded: z.boolean() });
+export type Outcome = z.infer<typeof Outcome>;
+
+export const CALLS_PER_REQUEST = 10_000;
+
+/** The body of POST /api/calls. */
+export const CallBatch = z.object({
+  calls: list(CallRecord, CALLS_PER_REQUEST).default([]),
+  outcomes: list(Outcome, CALLS_PER_REQUEST).default([]),
+});
+
+/** `failedCalls` and `refusedCalls` are among the `imported`. */
+export interface Ingested {
+  imported: number;
+  failedCalls: number;
+  refusedCalls: number;
+  duplicates: number;
+}

@@ -1,4 +1,5 @@
-import { index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { sql } from "drizzle-orm";
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import { CALL_STATUSES } from "./record.ts";
 
 export const calls = sqliteTable(
@@ -18,10 +19,50 @@ export const calls = sqliteTable(
     phase: text(),
     /** Set on calls that Waybill itself served. */
     grantId: text(),
+    /** Set on calls to the tools that read or feed this log, which would otherwise be its commonest pattern. */
+    unmined: integer(),
   },
   (table) => [
     uniqueIndex("calls_key").on(table.workspace, table.key),
     index("calls_session").on(table.workspace, table.session, table.at, table.position),
+    index("calls_grant").on(table.workspace, table.grantId, table.at).where(sql`grantId IS NOT NULL`),
     index("calls_workspace").on(table.workspace),
+  ],
+);
+
+/** One row, through which a statement of a batch tells a later one where the new calls begin. */
+export const callMarks = sqliteTable("call_marks", { id: integer().notNull() });
+
+/** What remains of a call once its session has expired: enough to know it again. */
+export const expiredCalls = sqliteTable(
+  "expired_calls",
+  { workspace: text().notNull(), key: text().notNull() },
+  (table) => [primaryKey({ columns: [table.workspace, table.key] })],
+);
+
+export const lateResults = sqliteTable(
+  "late_results",
+  {
+    workspace: text().notNull(),
+    callId: integer().notNull(),
+    status: text({ enum: CALL_STATUSES }).notNull(),
+    error: text(),
+    durationMs: integer(),
+  },
+  (table) => [primaryKey({ columns: [table.workspace, table.callId] })],
+);
+
+export const sessionOutcomes = sqliteTable(
+  "session_outcomes",
+  {
+    workspace: text().notNull(),
+    session: text().notNull(),
+    succeeded: integer().notNull(),
+    /** The value that the pattern counts reflect. */
+    counted: integer(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.session] }),
+    index("session_outcomes_pending").on(table.workspace).where(sql`counted IS NOT succeeded`),
   ],
 );

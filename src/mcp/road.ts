@@ -3,11 +3,13 @@ import { logServedCall } from "../calls/log.ts";
 import { parse, toProblem } from "../platform/errors.ts";
 import type { ToolContext } from "../platform/tool.ts";
 import type { Entry } from "./catalog.ts";
+import { coerce } from "./coerce.ts";
+import type { JsonSchema } from "./listing.ts";
 
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: "text", text }] });
 
 /** The road of every call to one of our tools, once its caller is known: decide, execute, log. */
-export async function callTool({ tool }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
+export async function callTool({ tool, listed }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
   const at = Date.now();
   const log = (status: "success" | "error", error?: string) =>
     logServedCall(context.env.DB, context.waitUntil, {
@@ -21,7 +23,10 @@ export async function callTool({ tool }: Entry, given: unknown, context: ToolCon
       error,
     });
   try {
-    const result = await tool.handler(parse(tool.input, given ?? {}, "arguments"), context);
+    const result = await tool.handler(
+      parse(tool.input, coerce(given ?? {}, listed.inputSchema as JsonSchema), "arguments"),
+      context,
+    );
     log("success");
     // Clients show one or the other, so each is complete.
     return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };

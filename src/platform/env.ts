@@ -9,6 +9,11 @@ export interface Env {
   WAYBILL_OWNER_HASH: string;
   /** "true" on a laptop: only loopback host names are served. */
   WAYBILL_LOCAL?: string;
+  WAYBILL_JUDGE_MODEL?: string;
+  WAYBILL_JUDGE_URL?: string;
+  WAYBILL_JUDGE_KEY?: string;
+  WAYBILL_JUDGE_TIMEOUT_MS?: string;
+  AI?: Ai;
 }
 
 export const isLocal = (env: Env) => env.WAYBILL_LOCAL === "true";

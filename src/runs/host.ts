@@ -1,3 +1,4 @@
+import type { Scoring } from "../dogfood/rubric.ts";
 import { numbered, type Store, valuesOf } from "../platform/store.ts";
 import { appendReceipt } from "../receipts/chain.ts";
 import type { Envelope, Signer } from "../receipts/envelope.ts";
@@ -19,6 +20,7 @@ export interface Ports {
   announce(run: Run): Promise<void>;
   findCheckout(run: Run): Promise<string | null>;
   callTool(run: Run, again: boolean): Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>;
+  judge(run: Run): Promise<Scoring>;
   changed(): void;
 }
 
@@ -138,6 +140,7 @@ export class RunHost {
         work: () => this.#list(run, ledger),
       },
       task?.kind === "pause" && { at: task.until, work: () => this.apply({ type: "tick" }) },
+      task?.kind === "model" && { at: run.updatedAt, work: () => this.#judge(run, task.id) },
       task?.kind === "tool" && { at: run.updatedAt, work: () => this.#callTool(run, task.id, task.started) },
     ];
     return due.filter((item) => !!item).sort((a, b) => a.at - b.at)[0];
@@ -174,6 +177,10 @@ export class RunHost {
       console.error(`${run.id} could not reach D1`, error);
       this.#update({ listFailures: listFailures + 1, listAt: this.ports.now() + backoff(listFailures) });
     }
+  }
+
+  async #judge(run: Run, id: number): Promise<void> {
+    this.apply({ type: "modelJudged", id, scoring: await this.ports.judge(run) });
   }
 
   async #callTool(run: Run, id: number, again: boolean): Promise<void> {

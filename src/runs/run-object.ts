@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import { callerById } from "../auth/grants.ts";
+import { judgeByModel } from "../dogfood/model-judge.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { decrypt } from "../platform/crypto.ts";
 import { database, type Scope } from "../platform/database.ts";
@@ -7,6 +8,7 @@ import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { BUNDLE_FORMAT, type Bundle } from "../receipts/chain.ts";
 import { type Signer, signer } from "../receipts/envelope.ts";
+import { announceEnding } from "./announce.ts";
 import { type Ports, RunHost } from "./host.ts";
 import { checkoutsOf, writeListing } from "./list.ts";
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
@@ -43,7 +45,16 @@ export abstract class RunObject extends DurableObject<Env> {
       signers.get(key) ?? (signers.set(key, signer(decrypt(this.env.WAYBILL_SECRET, key))).get(key) as Signer),
     offer: (run, want) => checkoutObject(this.env, run.workspace, run.checkout as string).want(want),
     list: (run) => writeListing(this.#scope(run), run),
-    announce: async () => {},
+    announce: (run) => announceEnding(this.#scope(run), run),
+    judge: ({ request, work, steps }) =>
+      judgeByModel(this.env, {
+        goal: request.goal,
+        use: { prompt: request.dogfood?.prompt, evidence: work.dogfood?.evidence, output: work.dogfood?.output },
+        diff: work.verification?.diff,
+        receipts: steps
+          .filter(({ status }) => status !== "running")
+          .map(({ stage, attempt, status, summary, details }) => ({ ...details, stage, attempt, status, summary })),
+      }),
     findCheckout: async (run) => {
       const caller = await callerById(this.env, run.grant.id);
       const names = caller ? await checkoutsOf(this.#scope(run), caller) : [];

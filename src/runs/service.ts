@@ -1,15 +1,19 @@
 import { Buffer } from "node:buffer";
 import { type Actor, administer } from "../auth/audit.ts";
 import { currentSigningKey } from "../auth/keys.ts";
+import { hasModelJudge } from "../dogfood/model-judge.ts";
+import { knownTerm } from "../dogfood/terms.ts";
+import { relevantLearnings } from "../learnings/store.ts";
 import { forgetCached } from "../platform/cache.ts";
 import { mayUseCheckout } from "../platform/caller.ts";
 import { mac } from "../platform/crypto.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
+import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/tool.ts";
 import { checkoutsOf } from "./list.ts";
 import { splitCommands } from "./machine/stages.ts";
-import type { RunEvent } from "./machine/state.ts";
+import type { Run, RunEvent } from "./machine/state.ts";
 import { noRunner } from "./next.ts";
 import { checkoutObject, runObject, unwrap } from "./objects.ts";
 import { MOST_INPUT_BYTES, type RunRequest } from "./protocol/request.ts";
@@ -43,6 +47,11 @@ async function chooseCheckout(context: RunContext, named: string | undefined) {
   return { refusal: `This token has no checkout named "${named}". ${known.length ? choices : ""}`.trim() };
 }
 
+async function recall(context: RunContext, { goal, research }: RunRequest): Promise<Run["recalled"]> {
+  const learnings = await relevantLearnings(context, `${goal} ${research?.target ?? ""}`, 5);
+  return { learnings: learnings.map(({ content }) => clip(content, 500)), risks: [] };
+}
+
 export async function startRun(context: RunContext, request: RunRequest, idempotencyKey: string): Promise<string> {
   const { env, workspace, caller } = context;
   checkSize(request);
@@ -51,11 +60,23 @@ export async function startRun(context: RunContext, request: RunRequest, idempot
   }
   // Keyed by the instance's secret, so that two laptops that use one key do not make one run id.
   const id = `run_${mac(env.WAYBILL_SECRET, "run id", workspace, idempotencyKey).slice(0, 16)}`;
-  const [checkout, key] = await Promise.all([
+  if (request.dogfood?.loopType) {
+    request.dogfood.loopType = await knownTerm(context, "loop", "dogfood.loopType", request.dogfood.loopType);
+  }
+  const [checkout, key, recalled] = await Promise.all([
     chooseCheckout(context, request.checkout),
     currentSigningKey(env, context),
+    recall(context, request),
   ]);
-  const given = { id, workspace, grant: { id: caller.id, name: caller.name }, idempotencyKey, request };
+  const given = {
+    id,
+    workspace,
+    grant: { id: caller.id, name: caller.name },
+    idempotencyKey,
+    request,
+    recalled,
+    modelJudge: hasModelJudge(env),
+  };
   unwrap(await runObject(env, workspace, id).start(caller, given, checkout, key));
   return id;
 }

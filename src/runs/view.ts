@@ -1,4 +1,6 @@
 import { Buffer } from "node:buffer";
+import { sessionOfRun } from "../dogfood/judging.ts";
+import { overallOf, type Scoring } from "../dogfood/rubric.ts";
 import { clip, clipMiddle } from "../platform/text.ts";
 import { researchSummary } from "./machine/results.ts";
 import { branchOf, type Run } from "./machine/state.ts";
@@ -78,6 +80,24 @@ function verificationView({ verdict, acceptedBy, research, work }: Run): RunView
   };
 }
 
+const scored = ({ scores, reasons }: Scoring) => ({
+  overallScore: overallOf(scores),
+  dimensions: scores,
+  basis: reasons,
+});
+
+function judgeView({ id, verdict, work }: Run): RunView["judge"] {
+  if (!verdict || !work.scorings) return null;
+  const { evidence, model } = work.scorings;
+  return {
+    verdict: verdict.verified ? "pass" : verdict.status === "failed" ? "fail" : "unverified",
+    reasons: verdict.reasons,
+    sessionId: sessionOfRun(id),
+    ...scored(evidence),
+    model: model && { name: model.judge, unjudged: model.unjudged, ...scored(model) },
+  };
+}
+
 export function listingOf(run: Run): RunListing {
   const { id: runId, request, status, stage, attempt, checkout, createdAt, endedAt } = run;
   const { goal, mode } = request;
@@ -86,7 +106,7 @@ export function listingOf(run: Run): RunListing {
 }
 
 export function viewOf(run: Run, output: Output, commandOffset = 0): RunView {
-  const { work, verdict, research, request } = run;
+  const { work, research, request } = run;
   const { verified: _, ...listing } = listingOf(run);
   const commands = [...work.commands, ...(work.verification?.commands ?? [])];
   const pageEnd = commandOffset + COMMANDS_PER_PAGE;
@@ -104,19 +124,19 @@ export function viewOf(run: Run, output: Output, commandOffset = 0): RunView {
       nextCommandOffset: pageEnd < commands.length ? pageEnd : null,
     },
     dogfood: work.dogfood && {
+      sessionId: sessionOfRun(run.id),
       scenarioId: request.dogfood?.scenarioId ?? null,
       passed: work.dogfood.passed,
       evidence: work.dogfood.evidence,
       output: fit(work.dogfood.output, 800),
     },
     verification: verificationView(run),
-    judge:
-      verdict && verdict.status !== "cancelled"
-        ? {
-            verdict: verdict.verified ? "pass" : verdict.status === "failed" ? "fail" : "unverified",
-            reasons: verdict.reasons,
-          }
-        : null,
+    judge: judgeView(run),
+    learning: {
+      recalled: run.recalled.learnings,
+      risks: run.recalled.risks,
+      recorded: work.lessons.map(({ key }) => key),
+    },
     recommendations: recommendationsOf(run),
     steps: run.steps.slice(-STEPS_SHOWN),
   };

@@ -60,6 +60,7 @@ export const checked = (tree, exitCode) => ({
   commands: [],
   criteria: [],
   changed: { count: 1, names: ["a.js"] },
+  changedSinceFailure: null,
   protectedChanged: none,
   configChanged: false,
   delivered: pass(tree, exitCode),

@@ -49,3 +49,13 @@ export const rows = async (sql, ...values) =>
       .bind(...values)
       .all()
   ).results;
+
+/** A fresh workspace, with an admin token and a connected agent. */
+export async function workspace() {
+  const { name, token: admin } = await api("POST", "/api/workspaces", { name: `w-${crypto.randomUUID()}` });
+  const agent = await grant("agent", {}, admin);
+  const manage = (method, path, body = undefined) => api(method, path, body, admin);
+  return { name, admin, agent, manage, ...(await connect(agent)) };
+}
+
+export const cron = (at = Date.now()) => exports.default.scheduled({ scheduledTime: new Date(at), cron: "* * * * *" });

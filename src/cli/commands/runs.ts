@@ -8,19 +8,13 @@ import { checkoutName, repositoryRoot } from "../repo/git.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, patiently, readOutput } from "../runs/follow.ts";
 import { api } from "../server/client.ts";
-import { confirmAsPerson, findServer } from "../server/discover.ts";
+import { confirmAsPerson, findServer, toolsAs } from "../server/discover.ts";
 import type { CallTool } from "../server/mcp.ts";
 import { ago, printJson, repeated, show, table, warn, wholeNumber } from "../terminal.ts";
 import type { CheckoutRow } from "./runner.ts";
 
 interface Json {
   json?: boolean;
-}
-
-/** Starting work takes the agent's token, so that the CLI is no way round its policy. */
-export async function toolsAs(kind: "agent" | "admin"): Promise<CallTool> {
-  const [{ connectTools }, target] = await Promise.all([import("../server/mcp.ts"), findServer(kind)]);
-  return connectTools(target);
 }
 
 const asCommands = (commands?: string[]) => commands?.map((command) => ({ label: clip(command, 60), command }));

@@ -1,5 +1,6 @@
 import { Problem } from "../../platform/errors.ts";
-import { clipMiddle } from "../../platform/text.ts";
+import { maskSecrets } from "../../platform/secrets.ts";
+import { clip, clipMiddle } from "../../platform/text.ts";
 import { CONFIG_FILE } from "../../runs/protocol/config.ts";
 import {
   type Job,
@@ -18,6 +19,8 @@ import { agentWorktree, removeAgentWorktree, runAgent } from "./agent.ts";
 import { baselineOf, runChecks } from "./checks.ts";
 import type { Execution, Settings } from "./execution.ts";
 import { prepareScratch, ScratchPool } from "./scratch.ts";
+
+const DIFF_LENGTH = 30_000;
 
 /** Carries out jobs. Each is written to be run again from its journal after a crash. */
 export class Jobs {
@@ -54,7 +57,7 @@ export class Jobs {
     const given = JSON.stringify(config);
     if (this.#ownConfigs.has(given)) return;
     const { root } = this.settings;
-    const committed = configSource === "base" && /^[\da-f]+$/.test(base) ? await configAt(root, base) : null;
+    const committed = configSource === "base" ? await configAt(root, base) : null;
     const own = committed ? parseConfig(committed, "in the base") : (await pin(root, await locate(root))).config;
     if (JSON.stringify(own) !== given) {
       throw new Problem(
@@ -132,8 +135,13 @@ export class Jobs {
             baseline,
           })
         : null;
+    // git may have collected the failed tree since, if days have passed.
+    const sinceFailure = job.failedTree ? await changesBetween(root, job.failedTree, tree).catch(() => null) : null;
+    const patch = job.withDiff ? await git(root, ["diff-tree", "-p", "--stat", pinned.baseTree, tree]) : null;
     return {
       kind: "verify",
+      changedSinceFailure: sinceFailure && sampleOf(sinceFailure.map(({ path }) => path)),
+      diff: patch === null ? undefined : maskSecrets(clip(patch, DIFF_LENGTH), this.settings.secrets),
       commands,
       criteria,
       changed: sampleOf(

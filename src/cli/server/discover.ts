@@ -56,3 +56,9 @@ export async function confirmAsPerson(question: string): Promise<void> {
   const reply = await terminal.question(`${question} [y/N] `).finally(() => terminal.close());
   if (!/^y(es)?$/i.test(reply.trim())) throw new Problem("forbidden", "Nothing was changed.");
 }
+
+/** Commands that start work take the agent's token, so that the CLI is no way round its policy. */
+export async function toolsAs(kind: "agent" | "admin") {
+  const [{ connectTools }, target] = await Promise.all([import("./mcp.ts"), findServer(kind)]);
+  return connectTools(target);
+}

@@ -41,7 +41,11 @@ export function openData(path: string): { data: string; credentials: Credentials
 
 export const readCredentials = (data: string) => readJson<Required<Credentials>>(credentialsFile(data));
 
+/** Settings that a hosted Worker takes as variables, and a local one from the environment. */
+const SETTINGS = /^WAYBILL_(JUDGE_|RETENTION_DAYS$|REQUESTS_PER_SECOND$)/;
+
 export const localBindings = ({ secret, adminToken }: Credentials) => ({
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => SETTINGS.test(name))),
   WAYBILL_SECRET: secret,
   WAYBILL_OWNER_HASH: sha256(adminToken),
   WAYBILL_LOCAL: "true",

@@ -2,6 +2,7 @@ import type { Fact } from "../../receipts/statement.ts";
 import type { Job } from "../protocol/jobs.ts";
 import { accept, cancel, resume, submit } from "./decisions.ts";
 import { Draft } from "./draft.ts";
+import { finishJudging } from "./ending.ts";
 import { jobReported, toolReturned } from "./results.ts";
 import { beginImplement, beginResearch, dispatchResearch } from "./stages.ts";
 import { branchOf, noWork, type Run, type RunEvent, type Start } from "./state.ts";
@@ -35,6 +36,7 @@ export function start(given: Start, now: number): Transition {
     plan: request.plan ?? { steps: [], criteria: [] },
     commands: request.implementation?.commands ?? [],
     work: noWork(),
+    history: [],
     failures: [],
     verdict: null,
     acceptedBy: null,
@@ -78,6 +80,10 @@ function apply(draft: Draft, event: RunEvent): boolean {
       if (task?.kind !== "tool" || task.id !== event.id) return false;
       toolReturned(draft, event);
       return true;
+    case "modelJudged":
+      if (task?.kind !== "model" || task.id !== event.id) return false;
+      finishJudging(draft, task.verdict, event.scoring);
+      return true;
     case "tick":
       if (task?.kind !== "pause" || task.until > draft.now) return false;
       beginImplement(draft);
@@ -116,5 +122,5 @@ export const wantOf = (run: Run): Want => ({
   runId: run.id,
   version: run.version,
   job: run.task?.kind === "job" ? run.task.job : run.cleanup,
-  lock: run.status === "running" && !branchOf(run),
+  lock: run.status === "running" && run.task?.kind !== "model" && !branchOf(run),
 });

@@ -30,6 +30,14 @@ export function briefOf(run: Run): string {
         `The checks must also pass with these paths as in the base, so add tests but weaken none: ${config.protect.join(" ")}`,
     ]),
     ...section(
+      "Learned in earlier runs",
+      run.recalled.learnings.map((learning) => `- ${learning}`),
+    ),
+    ...section(
+      "Known risks",
+      run.recalled.risks.map((risk) => `- ${risk}`),
+    ),
+    ...section(
       "Findings",
       findings.map(({ summary, sourceUrl, actionItems = [] }) =>
         [`- ${summary}`, sourceUrl, ...actionItems.map((item) => `To do: ${item}`)].filter(Boolean).join(" "),

@@ -6,6 +6,7 @@ import { type JobResult, type Research, type ResultOf, succeeded } from "../prot
 import { describeCommand, describePass, failureOf, stopped } from "./assess.ts";
 import type { Draft, Evidence } from "./draft.ts";
 import { conclude } from "./ending.ts";
+import { recordOfAttempt } from "./evidence-judge.ts";
 import { afterCommands, beginDogfood, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
 import type { EventOf, Run } from "./state.ts";
 
@@ -147,12 +148,13 @@ export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolRetu
   beginVerify(draft);
 }
 
-function verified(draft: Draft, runner: string, { kind: _, ...verification }: ResultOf<"verify">): void {
+function verified(draft: Draft, runner: string, { kind: _, diff, ...verification }: ResultOf<"verify">): void {
   const { work } = draft.run;
-  work.verification = verification;
+  work.verification = { ...verification, diff };
   work.tree = verification.delivered.tree;
   const failure = failureOf(draft.run);
   const summary = failure?.headline ?? describePass(verification.delivered);
+  draft.run.history.push(recordOfAttempt(draft.run, draft.run.receiptsIssued));
   draft.finish(failure ? "failed" : "completed", summary, seenBy(draft, runner, verification));
   settleAttempt(draft);
 }

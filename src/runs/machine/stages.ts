@@ -122,7 +122,15 @@ export function beginVerify(draft: Draft): void {
   );
   const { tests } = splitCommands(run.commands);
   draft.begin("verify");
-  const job = { kind: "verify", pinned, commands: tests, criteria, stopOnFailure: stopOnFailure(draft) } as const;
+  const wanted = { failedTree: run.failures.at(-1)?.tree ?? null, withDiff: run.modelJudge };
+  const job = {
+    kind: "verify",
+    pinned,
+    commands: tests,
+    criteria,
+    stopOnFailure: stopOnFailure(draft),
+    ...wanted,
+  } as const;
   draft.dispatch(job, "Running the project's checks.");
 }
 

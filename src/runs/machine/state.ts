@@ -1,3 +1,5 @@
+import type { Scoring } from "../../dogfood/rubric.ts";
+import type { Lesson } from "../../learnings/store.ts";
 import type { CommandResult, Job, JobResult, Research, Verification } from "../protocol/jobs.ts";
 import type { RunRequest } from "../protocol/request.ts";
 import type { Cause, Ending, Stage, Status, Step } from "../protocol/view.ts";
@@ -11,6 +13,7 @@ export type Task =
   | { kind: "job"; job: Job }
   | { kind: "caller"; stage: CallerStage }
   | { kind: "tool"; id: number; started: boolean }
+  | { kind: "model"; id: number; verdict: Verdict }
   | { kind: "pause"; until: number; reason: string };
 
 export interface DogfoodEvidence {
@@ -28,6 +31,17 @@ export interface Work {
   dogfood: DogfoodEvidence | null;
   verification: Verification | null;
   tree: string | null;
+  scorings: { evidence: Scoring; model: Scoring | null } | null;
+  lessons: Lesson[];
+}
+
+/** What the evidence judge needs to know of an attempt that reached verify. */
+export interface AttemptRecord {
+  receipt: number;
+  /** For each claim that verify could test, whether it held. */
+  claims: boolean[];
+  /** Whether something that passed at the base failed. Null where nothing passed there. */
+  broke: boolean | null;
 }
 
 export interface Failure {
@@ -54,6 +68,9 @@ export interface Run {
   grant: { id: string; name: string };
   idempotencyKey: string;
   request: RunRequest;
+  /** What the workspace knew about such goals when the run began. */
+  recalled: { learnings: string[]; risks: string[] };
+  modelJudge: boolean;
   checkout: string | null;
   /** Rises with every change. */
   version: number;
@@ -78,12 +95,16 @@ export interface Run {
   /** The caller's commands for the current attempt. */
   commands: Command[];
   work: Work;
+  history: AttemptRecord[];
   failures: Failure[];
   verdict: Verdict | null;
   acceptedBy: string | null;
 }
 
-export type Start = Pick<Run, "id" | "workspace" | "grant" | "idempotencyKey" | "request" | "checkout">;
+export type Start = Pick<
+  Run,
+  "id" | "workspace" | "grant" | "idempotencyKey" | "request" | "recalled" | "modelJudge" | "checkout"
+>;
 
 export type RunEvent =
   | { type: "assigned"; checkout: string }
@@ -92,6 +113,7 @@ export type RunEvent =
   | { type: "toolStarted"; id: number }
   /** `passed` is null when the call was cut off and may have had its effect. */
   | { type: "toolReturned"; id: number; passed: boolean | null; output: string }
+  | { type: "modelJudged"; id: number; scoring: Scoring }
   | { type: "tick" }
   | { type: "resumed"; by: string; attempt?: number; commands?: Command[] }
   | { type: "cancelled"; by: string; reason?: string }
@@ -99,6 +121,14 @@ export type RunEvent =
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
-export const noWork = (): Work => ({ commands: [], account: null, dogfood: null, verification: null, tree: null });
+export const noWork = (): Work => ({
+  commands: [],
+  account: null,
+  dogfood: null,
+  verification: null,
+  tree: null,
+  scorings: null,
+  lessons: [],
+});
 
 export const branchOf = (run: Run) => (run.request.mode === "autonomous" ? `waybill/${run.id}` : null);

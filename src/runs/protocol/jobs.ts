@@ -2,12 +2,14 @@ import { z } from "zod";
 import { Config } from "./config.ts";
 import { Account, Command } from "./work.ts";
 
+const objectId = z.string().regex(/^[\da-f]{40,64}$/);
+
 /** What a run is measured against. It is fixed by the research stage and never moves. */
 export const Pinned = z.object({
-  base: z.string(),
-  baseTree: z.string(),
+  base: objectId,
+  baseTree: objectId,
   defaultBranch: z.string(),
-  head: z.string(),
+  head: objectId,
   config: Config,
   configSource: z.enum(["base", "working_copy", "detected"]),
   configDigest: z.string().nullable(),
@@ -30,7 +32,16 @@ export const Job = z.discriminatedUnion("kind", [
   z.object({ ...pinned, ...callerCommands, kind: z.literal("commands") }),
   z.object({ ...pinned, kind: z.literal("agent"), brief: z.string(), commitMessage: z.string() }),
   z.object({ ...pinned, kind: z.literal("dogfood") }),
-  z.object({ ...pinned, ...callerCommands, kind: z.literal("verify"), criteria: z.array(Command) }),
+  z.object({
+    ...pinned,
+    ...callerCommands,
+    kind: z.literal("verify"),
+    criteria: z.array(Command),
+    /** The tree of the last failed attempt, to say what has changed since. */
+    failedTree: objectId.nullable(),
+    /** Source code leaves the machine only for a model judge. */
+    withDiff: z.boolean(),
+  }),
   z.object({ ...pinned, kind: z.literal("cleanup") }),
 ]);
 export type Job = z.infer<typeof Job>;
@@ -99,6 +110,8 @@ export const Verification = z.object({
   commands: z.array(CommandResult),
   criteria: z.array(CommandResult),
   changed: Sample,
+  changedSinceFailure: Sample.nullable(),
+  diff: z.string().optional(),
   protectedChanged: Sample,
   configChanged: z.boolean(),
   delivered: Pass,

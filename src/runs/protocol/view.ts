@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { Scores } from "../../dogfood/rubric.ts";
 import { TestCounts } from "./jobs.ts";
 
-export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge"] as const;
+export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge", "learn"] as const;
 export type Stage = (typeof STAGES)[number];
 
 export const ENDINGS = ["completed", "needs_attention", "failed", "cancelled"] as const;
@@ -65,6 +66,12 @@ const Next = z.object({
 });
 export type Next = z.infer<typeof Next>;
 
+const Scored = z.object({
+  overallScore: z.number().nullable(),
+  dimensions: Scores,
+  basis: z.record(z.string(), z.string()),
+});
+
 export const RunView = z.object({
   runId: z.string(),
   idempotencyKey: z.string(),
@@ -96,6 +103,7 @@ export const RunView = z.object({
   }),
   dogfood: z
     .object({
+      sessionId: z.string(),
       scenarioId: z.string().nullable(),
       passed: z.boolean().nullable(),
       evidence: z.enum(["observed", "claimed"]),
@@ -123,7 +131,16 @@ export const RunView = z.object({
     causes: z.array(Cause),
     notes: z.array(z.string()),
   }),
-  judge: z.object({ verdict: z.enum(["pass", "unverified", "fail"]), reasons: z.array(z.string()) }).nullable(),
+  judge: z
+    .object({
+      verdict: z.enum(["pass", "unverified", "fail"]),
+      reasons: z.array(z.string()),
+      sessionId: z.string(),
+      ...Scored.shape,
+      model: Scored.extend({ name: z.string(), unjudged: z.string().nullable() }).nullable(),
+    })
+    .nullable(),
+  learning: z.object({ recalled: z.array(z.string()), risks: z.array(z.string()), recorded: z.array(z.string()) }),
   recommendations: z.array(z.string()),
   createdAt: z.number(),
   endedAt: z.number().nullable(),

@@ -1,0 +1,33 @@
+import { and, between, eq } from "drizzle-orm";
+import type { Scope } from "../platform/database.ts";
+import { flushCallLog } from "./log.ts";
+import { calls } from "./tables.ts";
+
+const CALLS_PER_PAGE = 100;
+
+/** A grant's calls within a span of time, with any that were logged under the session's own name. */
+export async function callsDuring(
+  { db, workspace }: Scope,
+  { grantId, from, until, session }: { grantId: string; from: number; until: number; session: string },
+  offset: number,
+) {
+  await flushCallLog(db.$client);
+  const { id, at, position, tool, status, durationMs, error } = calls;
+  const select = () => db.select({ id, at, position, tool, status, durationMs, error }).from(calls);
+  const rows = await select()
+    .where(and(eq(calls.workspace, workspace), eq(calls.grantId, grantId), between(at, from, until)))
+    .union(select().where(and(eq(calls.workspace, workspace), eq(calls.session, session))))
+    .orderBy(at, position, id)
+    .limit(CALLS_PER_PAGE + 1)
+    .offset(offset);
+  return {
+    calls: rows.slice(0, CALLS_PER_PAGE).map((row) => ({
+      toolName: row.tool,
+      resultStatus: row.status,
+      timestamp: row.at,
+      durationMs: row.durationMs,
+      error: row.error,
+    })),
+    nextCallOffset: rows.length > CALLS_PER_PAGE ? offset + CALLS_PER_PAGE : null,
+  };
+}

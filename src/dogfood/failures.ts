@@ -1,0 +1,164 @@
+import { and, count, desc, eq, inArray, sql } from "drizzle-orm";
+import { z } from "zod";
+import { type Actor, administer } from "../auth/audit.ts";
+import { newId } from "../platform/crypto.ts";
+import type { Scope } from "../platform/database.ts";
+import { Problem } from "../platform/errors.ts";
+import { filled, line, name } from "../platform/limits.ts";
+import { sum } from "../platform/statistics.ts";
+import { sessionOfRun } from "./judging.ts";
+import { findSession, judgementsOf } from "./sessions.ts";
+import { type CASE_STATUSES, failureCases, fixAttempts, SEVERITIES } from "./tables.ts";
+import { knownTerm } from "./terms.ts";
+
+type Case = typeof failureCases.$inferSelect;
+export type CaseStatus = (typeof CASE_STATUSES)[number];
+
+const CASES_SHOWN = 50;
+
+const caseWith = (workspace: string, id: string) => and(eq(failureCases.workspace, workspace), eq(failureCases.id, id));
+
+async function findCase({ db, workspace }: Scope, id: string): Promise<Case> {
+  const found = await db.select().from(failureCases).where(caseWith(workspace, id)).get();
+  if (!found) throw new Problem("not_found", `There is no failure case "${id}". get_failure_triage lists them.`);
+  return found;
+}
+
+export const NewCase = z.object({
+  sessionId: name,
+  symptom: filled(line),
+  rootCause: filled(line),
+  systemLayer: name,
+  judgeRunId: name.optional(),
+  severity: z.enum(SEVERITIES).default("medium"),
+});
+
+export async function classifyFailure(scope: Scope, given: z.infer<typeof NewCase>) {
+  const { db, workspace } = scope;
+  const systemLayer = await knownTerm(scope, "layer", "systemLayer", given.systemLayer);
+  await findSession(scope, given.sessionId);
+  if (given.judgeRunId && !(await judgementsOf(scope, [given.sessionId])).some(({ id }) => id === given.judgeRunId)) {
+    throw new Problem("not_found", `judgeRunId: that session has no judgement "${given.judgeRunId}".`);
+  }
+  const open = and(
+    eq(failureCases.workspace, workspace),
+    eq(failureCases.status, "open"),
+    eq(failureCases.systemLayer, systemLayer),
+  );
+  const existingOpenInLayer = await db.$count(failureCases, open);
+  const caseId = newId("case");
+  await db
+    .insert(failureCases)
+    .values({ ...given, workspace, id: caseId, systemLayer, status: "open", createdAt: Date.now() });
+  return { caseId, systemLayer, severity: given.severity, existingOpenInLayer, recorded: true };
+}
+
+export const NewFix = z.object({
+  caseId: name,
+  failureClass: name,
+  rootCause: filled(line),
+  layerCorrected: name,
+  description: filled(line),
+  replayProof: z
+    .object({
+      priorScore: z.number().optional(),
+      newScore: z.number().optional(),
+      improved: z.boolean().optional(),
+      sessionId: name.optional(),
+      runId: name.optional(),
+    })
+    .optional(),
+  regressionProtection: line.optional(),
+});
+type Proof = NonNullable<z.infer<typeof NewFix>["replayProof"]>;
+
+/** Scores outrank a bare `improved: true`. */
+function claimedProof({ priorScore, newScore, improved }: Proof) {
+  const rose = priorScore === undefined || newScore === undefined ? improved === true : newScore > priorScore;
+  const scores = { priorScore: priorScore ?? null, newScore: newScore ?? null };
+  return { evidence: "claimed" as const, improved: rose && improved !== false, ...scores, proofSessionId: null };
+}
+
+async function observedProof(scope: Scope, failure: Case, { sessionId, runId }: Proof) {
+  const refuse = (why: string) => new Problem("invalid", `replayProof: ${runId ?? sessionId} ${why}.`);
+  const before = await findSession(scope, failure.sessionId);
+  const after = await findSession(scope, runId ? sessionOfRun(runId) : (sessionId as string)).catch((error) => {
+    throw runId && error instanceof Problem ? refuse("is not a run that has ended") : error;
+  });
+  const isLater = runId
+    ? (after.endedAt ?? 0) >= failure.createdAt
+    : after.id !== before.id && after.startedAt >= before.startedAt;
+  if (!isLater) throw refuse("is not later than the failure");
+  if (!runId && after.loopType !== before.loopType) throw refuse(`is not of the failure's loop, ${before.loopType}`);
+  const scored = (await judgementsOf(scope, [before.id, after.id])).filter(({ overall }) => overall !== null);
+  const priorBy = (kind: string) =>
+    scored.findLast(
+      (judged) =>
+        judged.sessionId === before.id &&
+        judged.kind === kind &&
+        (before.id !== after.id || judged.judgedAt < failure.createdAt),
+    );
+  const later = scored.filter((judged) => judged.sessionId === after.id);
+  const current = later.findLast(({ kind }) => priorBy(kind)) ?? later.at(-1);
+  const [priorScore, newScore] = [(current && priorBy(current.kind)?.overall) ?? null, current?.overall ?? null];
+  const proof = { evidence: "observed" as const, priorScore, newScore, proofSessionId: after.id };
+  if (runId) return { ...proof, improved: after.runVerified === true };
+  if (priorScore === null || newScore === null)
+    throw refuse(`and ${before.id} must both be judged, by the same kind of judge`);
+  return { ...proof, improved: newScore > priorScore };
+}
+
+export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
+  const { db, workspace } = scope;
+  const failure = await findCase(scope, fix.caseId);
+  const layerCorrected = await knownTerm(scope, "layer", "layerCorrected", fix.layerCorrected);
+  const named = replayProof.sessionId ?? replayProof.runId;
+  const { improved, ...proof } = named ? await observedProof(scope, failure, replayProof) : claimedProof(replayProof);
+  const status = improved ? ("verified" as const) : ("proposed" as const);
+  const attemptId = newId("fix");
+  await db.batch([
+    db
+      .insert(fixAttempts)
+      .values({ ...fix, ...proof, layerCorrected, status, workspace, id: attemptId, createdAt: Date.now() }),
+    db
+      .update(failureCases)
+      .set({ status: improved ? "fixed" : "investigating" })
+      .where(caseWith(workspace, failure.id)),
+  ]);
+  const { evidence, priorScore, newScore } = proof;
+  return { attemptId, caseId: failure.id, status, evidence, priorScore, newScore, recorded: true };
+}
+
+export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus): Promise<void> {
+  await findCase(actor, id);
+  const update = actor.db.update(failureCases).set({ status }).where(caseWith(actor.workspace, id));
+  await administer(actor, "case.status", `${id} ${status}`, update);
+}
+
+/** Without a status: everything that is still open or being investigated. The worst cases are listed first. */
+export async function triage({ db, workspace }: Scope, status?: CaseStatus) {
+  const match = and(
+    eq(failureCases.workspace, workspace),
+    inArray(failureCases.status, status ? [status] : ["open", "investigating"]),
+  );
+  const gravity = sql`instr(${SEVERITIES.join()}, ${failureCases.severity})`;
+  const [layerSummary, cases] = await db.batch([
+    db
+      .select({ layer: failureCases.systemLayer, count: count(), critical: sql<number>`sum(severity = 'critical')` })
+      .from(failureCases)
+      .where(match)
+      .groupBy(failureCases.systemLayer)
+      .orderBy(desc(count())),
+    db.select().from(failureCases).where(match).orderBy(desc(gravity), desc(failureCases.createdAt)).limit(CASES_SHOWN),
+  ]);
+  const inLayer = (layer: string) =>
+    cases
+      .filter(({ systemLayer }) => systemLayer === layer)
+      .map(({ workspace: _, id, ...rest }) => ({ caseId: id, ...rest }));
+  return {
+    status: status ?? "open, investigating",
+    totalCases: sum(layerSummary.map((layer) => layer.count)),
+    byLayer: Object.fromEntries(layerSummary.map(({ layer }) => [layer, inLayer(layer)])),
+    layerSummary,
+  };
+}

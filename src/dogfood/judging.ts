@@ -1,0 +1,60 @@
+import type { Scope } from "../platform/database.ts";
+import { type JudgeKind, overallOf, RUBRIC_VERSION, type Scoring } from "./rubric.ts";
+import type { Judgement, Session } from "./sessions.ts";
+import { judgements, sessions } from "./tables.ts";
+
+type NewJudgement = Scoring &
+  Pick<Judgement, "id" | "kind" | "judgedAt"> &
+  Partial<Pick<Judgement, "selfJudged" | "notes" | "failureClasses">>;
+
+export const insertJudgement = (
+  { db, workspace }: Scope,
+  session: Pick<Session, "id" | "loopType" | "startedAt">,
+  judgement: NewJudgement,
+) =>
+  db
+    .insert(judgements)
+    .values({
+      ...judgement,
+      workspace,
+      sessionId: session.id,
+      loopType: session.loopType,
+      sessionStartedAt: session.startedAt,
+      selfJudged: judgement.selfJudged ?? false,
+      failureClasses: judgement.failureClasses ?? [],
+      rubricVersion: RUBRIC_VERSION,
+      overall: overallOf(judgement.scores),
+    })
+    .onConflictDoNothing();
+
+export const sessionOfRun = (runId: string) => runId.replace("run_", "dogfood_");
+
+type RunSession = Omit<typeof sessions.$inferInsert, "workspace" | "id" | "status"> & {
+  runId: string;
+  endedAt: number;
+};
+
+/** A run has one session, judged anew at each of its endings. Writing an ending twice changes nothing. */
+export async function recordRunSession(
+  scope: Scope,
+  run: RunSession,
+  attempt: number,
+  scorings: [JudgeKind, Scoring][],
+) {
+  const { db, workspace } = scope;
+  const session = { ...run, workspace, id: sessionOfRun(run.runId), status: "ended" as const };
+  await db.batch([
+    db
+      .insert(sessions)
+      .values(session)
+      .onConflictDoUpdate({ target: [sessions.workspace, sessions.id], set: session }),
+    ...scorings.map(([kind, scoring]) =>
+      insertJudgement(scope, session, {
+        ...scoring,
+        kind,
+        id: `${run.runId}.${attempt}.${kind}`,
+        judgedAt: run.endedAt,
+      }),
+    ),
+  ]);
+}

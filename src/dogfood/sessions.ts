@@ -1,0 +1,118 @@
+import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
+import { callsDuring } from "../calls/queries.ts";
+import type { Database, Scope } from "../platform/database.ts";
+import { Problem } from "../platform/errors.ts";
+import { judgements, observations, sessions } from "./tables.ts";
+
+export type Session = typeof sessions.$inferSelect;
+export type Judgement = typeof judgements.$inferSelect;
+
+const ABANDONED_AFTER_MS = 24 * 3_600_000;
+
+const sessionWith = (workspace: string, id: string) => and(eq(sessions.workspace, workspace), eq(sessions.id, id));
+
+const unknownSession = (id: string) =>
+  new Problem("not_found", `There is no dogfood session "${id}". get_dogfood_sessions lists them.`);
+
+export async function findSession({ db, workspace }: Scope, id: string): Promise<Session> {
+  const session = await db.select().from(sessions).where(sessionWith(workspace, id)).get();
+  if (!session) throw unknownSession(id);
+  return session;
+}
+
+type Closing = Partial<Pick<Session, "notes" | "timeToFirstUsefulOutput" | "delegationSucceeded" | "packetExported">>;
+
+/** Keeps the first end time, and every field that is not given again. */
+export async function endSession({ db, workspace }: Scope, id: string, given: Closing): Promise<number> {
+  const ended = await db
+    .update(sessions)
+    .set({ ...given, status: "ended", endedAt: sql`coalesce(${sessions.endedAt}, ${Date.now()})` })
+    .where(sessionWith(workspace, id))
+    .returning({ endedAt: sessions.endedAt })
+    .get();
+  if (!ended?.endedAt) throw unknownSession(id);
+  return ended.endedAt;
+}
+
+export async function abandonStaleSessions(db: Database, now: number): Promise<void> {
+  await db
+    .update(sessions)
+    .set({ status: "abandoned" })
+    .where(and(sql`status = 'open'`, lt(sessions.startedAt, now - ABANDONED_AFTER_MS)));
+}
+
+/** Oldest first. */
+export const judgementsOf = ({ db, workspace }: Scope, sessionIds: string[]) =>
+  db
+    .select()
+    .from(judgements)
+    .where(
+      and(
+        eq(judgements.workspace, workspace),
+        inArray(judgements.sessionId, sql`(SELECT value FROM json_each(${JSON.stringify(sessionIds)}))`),
+      ),
+    )
+    .orderBy(judgements.judgedAt, sql`rowid`);
+
+function describe({ id, workspace: _, grantId: __, ...session }: Session, all: Judgement[]) {
+  const latest = all.findLast((judgement) => judgement.sessionId === id && judgement.overall !== null);
+  const judgeScore = latest && {
+    overall: latest.overall,
+    ...latest.scores,
+    failureClasses: latest.failureClasses,
+    kind: latest.kind,
+    selfJudged: latest.selfJudged,
+  };
+  return { sessionId: id, ...session, judgeScore: judgeScore ?? null };
+}
+
+export async function listSessions(
+  scope: Scope,
+  { loopType, limit, before }: { loopType?: string; limit: number; before?: number },
+) {
+  const found = await scope.db
+    .select()
+    .from(sessions)
+    .where(
+      and(
+        eq(sessions.workspace, scope.workspace),
+        loopType ? eq(sessions.loopType, loopType) : undefined,
+        before === undefined ? undefined : lt(sessions.startedAt, before),
+      ),
+    )
+    .orderBy(desc(sessions.startedAt), sql`rowid DESC`)
+    .limit(limit);
+  const judged = await judgementsOf(
+    scope,
+    found.map(({ id }) => id),
+  );
+  return found.map((session) => describe(session, judged));
+}
+
+export async function wholeSession(scope: Scope, id: string, callOffset = 0) {
+  const { db, workspace } = scope;
+  const session = await findSession(scope, id);
+  const { grantId, startedAt, endedAt, runId } = session;
+  const until = endedAt ?? startedAt + ABANDONED_AFTER_MS;
+  const [judged, observed, calls] = await Promise.all([
+    judgementsOf(scope, [id]),
+    db
+      .select()
+      .from(observations)
+      .where(and(eq(observations.workspace, workspace), eq(observations.sessionId, id)))
+      .orderBy(observations.at),
+    callsDuring(scope, { grantId, from: startedAt, until, session: runId ?? id }, callOffset),
+  ]);
+  const ofKind = (kind: string) =>
+    observed.filter((row) => row.kind === kind).map(({ id, at, details }) => ({ id, at, ...details }));
+  return {
+    ...describe(session, judged),
+    ...calls,
+    corrections: ofKind("correction"),
+    repeatedQuestions: ofKind("question"),
+    ratings: ofKind("rating"),
+    judgements: judged.map(
+      ({ workspace: _, sessionId: __, loopType: ___, sessionStartedAt: ____, ...judgement }) => judgement,
+    ),
+  };
+}

@@ -1,0 +1,222 @@
+import { z } from "zod";
+import { newId } from "../platform/crypto.ts";
+import { filled, line, list, name, pageSize, text } from "../platform/limits.ts";
+import { defineTool } from "../platform/tool.ts";
+import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
+import { readGate } from "./gate.ts";
+import { insertJudgement } from "./judging.ts";
+import { Metrics, observe, recordQuestion, repeatCognition } from "./observations.ts";
+import { Gate } from "./regression.ts";
+import { overallOf, perDimension, Scores, score } from "./rubric.ts";
+import { endSession, findSession, listSessions, wholeSession } from "./sessions.ts";
+import { CASE_STATUSES, sessions } from "./tables.ts";
+import { knownTerm } from "./terms.ts";
+
+const sessionId = name;
+const flag = z.boolean().optional();
+const [string, number, boolean] = [z.string(), z.number(), z.boolean()];
+const record = z.looseObject({});
+
+export const dogfoodTools = [
+  defineTool({
+    name: "start_dogfood_session",
+    description:
+      "Begin recording a real use of the product; your tool calls attach to it until it ends. loopType is " +
+      "weekly_reset, pre_delegation, company_search or one of the team's own.",
+    risk: "Execute",
+    input: z.object({ loopType: name, packetVersionUsed: name.optional() }),
+    output: z.object({ sessionId: string, loopType: string, startedAt: number }),
+    async handler({ packetVersionUsed, ...input }, context) {
+      const { db, workspace, caller } = context;
+      const loopType = await knownTerm(context, "loop", "loopType", input.loopType);
+      const [id, startedAt] = [newId("dogfood"), Date.now()];
+      await db
+        .insert(sessions)
+        .values({ workspace, id, loopType, grantId: caller.id, status: "open", startedAt, packetVersionUsed });
+      return { sessionId: id, loopType, startedAt };
+    },
+  }),
+  defineTool({
+    name: "end_dogfood_session",
+    description: "End a session. Calling again adds fields and keeps the end time. Times are in ms.",
+    risk: "Write",
+    idempotent: true,
+    input: z.object({
+      sessionId,
+      notes: text.optional(),
+      timeToFirstUsefulOutput: z.number().min(0).optional(),
+      delegationSucceeded: flag,
+      packetExported: flag,
+    }),
+    output: z.object({ sessionId: string, endedAt: number, updated: boolean }),
+    async handler({ sessionId, ...given }, context) {
+      return { sessionId, endedAt: await endSession(context, sessionId, given), updated: true };
+    },
+  }),
+  defineTool({
+    name: "judge_session",
+    description: "Score a session: 1 unusable or wrong, 3 usable with rework, 5 nothing to improve.",
+    risk: "Write",
+    input: z.object({
+      sessionId,
+      truthQuality: score,
+      compressionQuality: score,
+      anticipationQuality: score,
+      outputQuality: score,
+      delegationQuality: score,
+      trustQuality: score,
+      notes: text.optional(),
+      failureClasses: list(name).optional(),
+    }),
+    output: z.object({
+      runId: string,
+      sessionId: string,
+      overallScore: number,
+      dimensions: Scores,
+      selfJudged: boolean,
+    }),
+    async handler({ sessionId, notes, failureClasses, ...given }, context) {
+      const session = await findSession(context, sessionId);
+      const scores = perDimension((dimension) => given[`${dimension}Quality`]);
+      const [id, selfJudged] = [newId("judge"), session.grantId === context.caller.id];
+      const scoring = { judge: context.caller.name, scores, reasons: {}, unjudged: null };
+      await insertJudgement(context, session, {
+        ...scoring,
+        id,
+        kind: "caller",
+        selfJudged,
+        notes,
+        failureClasses,
+        judgedAt: Date.now(),
+      });
+      return { runId: id, sessionId, overallScore: overallOf(scores) as number, dimensions: scores, selfJudged };
+    },
+  }),
+  defineTool({
+    name: "record_manual_correction",
+    description: "Record that a person had to correct a session's output.",
+    risk: "Write",
+    input: z.object({
+      sessionId,
+      field: name,
+      correctionType: z.enum(["factual", "priority", "scope", "tone", "missing"]),
+      beforeValue: text.optional(),
+      afterValue: text.optional(),
+    }),
+    output: z.object({ eventId: string, sessionId: string, recorded: boolean }),
+    async handler({ sessionId, ...details }, context) {
+      return { eventId: await observe(context, "correction", sessionId, details), sessionId, recorded: true };
+    },
+  }),
+  defineTool({
+    name: "record_repeated_question",
+    description: "Record that the user had to ask something again.",
+    risk: "Write",
+    input: z.object({ question: filled(line), sessionId: sessionId.optional(), priorSessionId: sessionId.optional() }),
+    output: z.object({ eventId: string, question: string, timeSinceLastAsked: number.nullable(), recorded: boolean }),
+    handler: (input, context) => recordQuestion(context, input.question, input.sessionId, input.priorSessionId),
+  }),
+  defineTool({
+    name: "rate_packet_usefulness",
+    description: "Record what became of the brief or report that a session produced.",
+    risk: "Write",
+    input: z.object({
+      sessionId,
+      packetType: name,
+      exported: flag,
+      delegated: flag,
+      reused: flag,
+      abandoned: flag,
+      humanEditsCount: z.int().min(0).optional(),
+    }),
+    output: z.object({ ratingId: string, sessionId: string, recorded: boolean }),
+    async handler({ sessionId, ...details }, context) {
+      return { ratingId: await observe(context, "rating", sessionId, details), sessionId, recorded: true };
+    },
+  }),
+  defineTool({
+    name: "classify_failure",
+    description: "Open a failure case in a system layer, such as ingestion or ux_explanation.",
+    risk: "Write",
+    input: NewCase,
+    output: z.object({
+      caseId: string,
+      systemLayer: string,
+      severity: string,
+      existingOpenInLayer: number,
+      recorded: boolean,
+    }),
+    handler: (input, context) => classifyFailure(context, input),
+  }),
+  defineTool({
+    name: "record_fix_attempt",
+    description:
+      "Record a fix for a case. A replayProof naming a later judged session or verified run counts as observed.",
+    risk: "Write",
+    input: NewFix,
+    output: z.object({
+      attemptId: string,
+      caseId: string,
+      status: z.enum(["verified", "proposed"]),
+      evidence: z.enum(["observed", "claimed"]),
+      priorScore: number.nullable(),
+      newScore: number.nullable(),
+      recorded: boolean,
+    }),
+    handler: (input, context) => recordFix(context, input),
+  }),
+  defineTool({
+    name: "get_dogfood_sessions",
+    description: "Sessions with scores, newest first. With sessionId: that one whole, with calls and judgements.",
+    risk: "Read",
+    input: z.object({
+      loopType: name.optional(),
+      limit: pageSize(10),
+      before: z.int().min(0).optional(),
+      sessionId: sessionId.optional(),
+      callOffset: z.int().min(0).optional(),
+    }),
+    output: z.object({ count: number, sessions: z.array(record) }),
+    async handler({ sessionId, callOffset, ...query }, context) {
+      const loopType = query.loopType && (await knownTerm(context, "loop", "loopType", query.loopType));
+      const found = sessionId
+        ? [await wholeSession(context, sessionId, callOffset)]
+        : await listSessions(context, { ...query, loopType });
+      return { count: found.length, sessions: found };
+    },
+  }),
+  defineTool({
+    name: "get_failure_triage",
+    description: "Failure cases by layer, worst first; by default the unresolved ones.",
+    risk: "Read",
+    input: z.object({ status: z.enum(CASE_STATUSES).optional() }),
+    output: z.object({
+      status: string,
+      totalCases: number,
+      byLayer: z.record(string, z.array(record)),
+      layerSummary: z.array(z.object({ layer: string, count: number, critical: number })),
+    }),
+    handler: ({ status }, context) => triage(context, status),
+  }),
+  defineTool({
+    name: "get_regression_gate",
+    description: "Whether any loop's latest score is under its threshold or has fallen beyond its usual spread.",
+    risk: "Read",
+    input: z.object({}),
+    output: Gate.extend({
+      weeklyResetScore: number.nullable(),
+      preDelegationScore: number.nullable(),
+      companySearchScore: number.nullable(),
+      openFailureCount: number,
+    }),
+    handler: (_, context) => readGate(context),
+  }),
+  defineTool({
+    name: "get_repeat_cognition_metrics",
+    description: "How much people still repeat, correct and redo. Rates are percent, null when unmeasured.",
+    risk: "Read",
+    input: z.object({ daysSince: z.number().positive().default(30) }),
+    output: Metrics,
+    handler: ({ daysSince }, context) => repeatCognition(context, daysSince),
+  }),
+];

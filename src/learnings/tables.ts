@@ -1,0 +1,34 @@
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+
+export const CATEGORIES = ["edge_case", "gotcha", "pattern", "regression", "convention"] as const;
+
+/** A migration adds `learnings_fts`, which triggers keep in step with `terms`. */
+export const learnings = sqliteTable(
+  "learnings",
+  {
+    id: integer().primaryKey(),
+    workspace: text().notNull(),
+    key: text().notNull(),
+    learningId: text().notNull(),
+    content: text().notNull(),
+    category: text({ enum: CATEGORIES }).notNull(),
+    tags: text({ mode: "json" }).$type<string[]>().notNull(),
+    sourceCycle: text(),
+    /** Key, content and tags, as they are indexed. */
+    terms: text().notNull(),
+    timesSeen: integer().notNull(),
+    createdAt: integer().notNull(),
+    updatedAt: integer().notNull(),
+  },
+  (table) => [
+    uniqueIndex("learnings_key").on(table.workspace, table.key),
+    index("learnings_updated").on(table.workspace, table.updatedAt),
+  ],
+);
+
+/** Which runs taught a lesson. A run that reports again is not counted again. */
+export const learningSources = sqliteTable(
+  "learning_sources",
+  { workspace: text().notNull(), key: text().notNull(), runId: text().notNull() },
+  (table) => [primaryKey({ columns: [table.workspace, table.key, table.runId] })],
+);

@@ -1,0 +1,44 @@
+const MOST_TERMS = 40;
+
+/** Scripts written without spaces. Each character is indexed as a word, so that any part can be found. */
+const UNSPACED =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/gu;
+
+/** Words that say nothing of a task's subject, among them those of the lessons that runs write. */
+const EMPTY_WORDS = new Set(
+  `a about add after all an and any are as at attempt be bug but by can change changed changing check code do does each
+  every exited fail failed failing fails file fix for from get goal had has have how if implement in into is issue it its
+  js let make more my new no not now of on one or our pass passed passes passing py run should so src support test tests
+  than that the their them then there these this to ts up update use was we were what when which will with work you`.split(
+    /\s+/,
+  ),
+);
+
+const fold = (text: string) =>
+  text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/(?<=\p{L})\+\+/gu, "plusplus")
+    .replace(/(?<=\p{L})#(?!\w)/gu, "sharp");
+
+/** Text as it is indexed. */
+export const indexed = (text: string) => fold(text).replace(UNSPACED, " $& ");
+
+const wordsOf = (text: string) => fold(text).match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
+
+/** Quoted, and made of letters and digits alone, so nothing in it is FTS5 syntax. */
+const phrases = (words: string[]) => [...new Set(words)].slice(0, MOST_TERMS).map((word) => `"${indexed(word)}"`);
+
+/** An FTS5 query for any text, or null if it has no word. `foo-bar` also matches as a phrase, which ranks higher. */
+export function searchQuery(text: string): string | null {
+  const compounds = text.split(/\s+/).map((part) => wordsOf(part).join(" "));
+  return phrases([...wordsOf(text), ...compounds.filter(Boolean)]).join(" OR ") || null;
+}
+
+export const subjectWords = (text: string) => wordsOf(text).filter((word) => word.length > 1 && !EMPTY_WORDS.has(word));
+
+const segmenter = new Intl.Segmenter("en", { granularity: "word" });
+
+/** The words that say what a task is about, as FTS5 phrases. */
+export const subjectPhrases = (text: string) =>
+  phrases(subjectWords(Array.from(segmenter.segment(fold(text)), ({ segment }) => segment).join(" ")));

@@ -1,0 +1,36 @@
+import { recordRunSession } from "../dogfood/judging.ts";
+import type { JudgeKind, Scoring } from "../dogfood/rubric.ts";
+import { DELIVERY_LOOP } from "../dogfood/terms.ts";
+import { recordLessons } from "../learnings/store.ts";
+import type { Scope } from "../platform/database.ts";
+import type { Run } from "./machine/state.ts";
+import { summaryOf } from "./next.ts";
+
+/** Writes an ending downward, so that no other feature ever has to ask a run. Safe to repeat. */
+export async function announceEnding(scope: Scope, run: Run): Promise<void> {
+  const { id: runId, request, work, steps, createdAt, endedAt } = run;
+  if (!work.scorings || endedAt === null) return;
+  const { evidence, model } = work.scorings;
+  const used = steps.find(
+    ({ stage, status, details }) => stage === "dogfood" && status === "completed" && details.observedBy,
+  );
+  const session = {
+    runId,
+    runVerified: run.verdict?.verified ?? false,
+    loopType: request.dogfood?.loopType ?? DELIVERY_LOOP,
+    grantId: run.grant.id,
+    startedAt: createdAt,
+    endedAt,
+    packetVersionUsed: request.dogfood?.packetVersionUsed,
+    notes: request.saveSessionNote ? summaryOf(run) : undefined,
+    timeToFirstUsefulOutput: used?.completedAt ? used.completedAt - createdAt : null,
+  };
+  const scorings: [JudgeKind, Scoring][] = model
+    ? [
+        ["model", model],
+        ["evidence", evidence],
+      ]
+    : [["evidence", evidence]];
+  await recordRunSession(scope, session, run.attempt, scorings);
+  await recordLessons(scope, runId, work.lessons);
+}

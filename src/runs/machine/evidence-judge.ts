@@ -1,0 +1,101 @@
+import { type Dimension, perDimension, type Scoring } from "../../dogfood/rubric.ts";
+import { round } from "../../platform/statistics.ts";
+import { plural } from "../../platform/text.ts";
+import { checkPassed, passPassed, succeeded } from "../protocol/jobs.ts";
+import type { AttemptRecord, Run, Verdict } from "./state.ts";
+
+/** Scores a run from its receipts, by the rules in docs/dogfood.md. Nothing here reads prose. */
+
+type Mark = { score: number; why: string; receipts: number[] } | null;
+
+/** What the attempt that was just verified adds to the run's record. */
+export function recordOfAttempt(run: Run, receipt: number): AttemptRecord {
+  const { verification, account } = run.work;
+  const passed = !!verification && passPassed(verification.delivered);
+  const broken = (verification?.delivered.checks ?? []).flatMap((check) => {
+    const before = run.research?.baseline.checks.find(({ label }) => label === check.label);
+    if (!before || !(checkPassed(before) || before.tests?.passed)) return [];
+    return [!!check.againstBaseline?.broken.count || (checkPassed(before) && !checkPassed(check))];
+  });
+  const claims = [
+    ...(account?.checksPass === undefined ? [] : [account.checksPass === passed]),
+    ...(verification?.criteria ?? []).map(succeeded),
+  ];
+  return { receipt, claims, broke: broken.length ? broken.includes(true) : null };
+}
+
+function truth({ history }: Run): Mark {
+  const claims = history.flatMap((attempt) => attempt.claims);
+  if (claims.length === 0) return null;
+  const held = claims.filter(Boolean).length;
+  const receipts = history.filter((attempt) => attempt.claims.length).map(({ receipt }) => receipt);
+  return {
+    score: round(1 + (4 * held) / claims.length),
+    why: `${held} of ${plural(claims.length, "testable claim")} held`,
+    receipts,
+  };
+}
+
+function anticipation({ history }: Run): Mark {
+  const compared = history.filter(({ broke }) => broke !== null);
+  const breaking = compared.filter(({ broke }) => broke).map(({ receipt }) => receipt);
+  if (compared.length === 0) return null;
+  if (breaking.length === 0)
+    return { score: 5, why: "Nothing that passed at the base broke", receipts: compared.map(({ receipt }) => receipt) };
+  if (compared.at(-1)?.broke)
+    return { score: 1, why: "Something that passed at the base is broken", receipts: breaking };
+  return { score: 3, why: "Something that passed at the base broke, and was mended", receipts: breaking };
+}
+
+function output({ work, history }: Run, { status }: Verdict): Mark {
+  if (!work.verification?.delivered.checks.length) return null;
+  const mark = (score: number, why: string) => ({
+    score,
+    why,
+    receipts: history.slice(-1).map(({ receipt }) => receipt),
+  });
+  if (!passPassed(work.verification.delivered)) return mark(1, "The checks fail");
+  if (status !== "completed") return mark(2, "The checks pass, but the run did not complete");
+  return work.dogfood?.passed
+    ? mark(5, "The checks pass and it worked in use")
+    : mark(4, "The checks pass; no use was observed");
+}
+
+function delegation({ steps, attempt }: Run, { status }: Verdict): Mark {
+  const worked = steps.filter((step) => step.stage === "implement" && step.status !== "skipped");
+  if (worked.length === 0 || status === "needs_attention") return null;
+  const receipts = worked.flatMap(({ details }) => details.receipt ?? []);
+  if (status !== "completed") return { score: 1, why: `Not done after ${plural(attempt, "attempt")}`, receipts };
+  return { score: Math.max(2, 6 - attempt), why: `Done in ${plural(attempt, "attempt")}`, receipts };
+}
+
+function trust({ history }: Run, { verified, status, causes, notes }: Verdict): Mark {
+  const mark = (score: number, why: string) => ({
+    score,
+    why,
+    receipts: history.slice(-1).map(({ receipt }) => receipt),
+  });
+  if (causes.length) return mark(1, `The pass is in doubt: ${causes.map(({ code }) => code).join(", ")}`);
+  if (verified) return notes.length ? mark(4, "Verified, but vanished tests cannot be seen") : mark(5, "Verified");
+  return status === "completed" ? mark(3, "Passed under a configuration that the base does not fix") : null;
+}
+
+export function judgeByEvidence(run: Run, verdict: Verdict): Scoring {
+  const marks: Record<Dimension, Mark> = {
+    truth: truth(run),
+    compression: null,
+    anticipation: anticipation(run),
+    output: output(run, verdict),
+    delegation: delegation(run, verdict),
+    trust: trust(run, verdict),
+  };
+  const reasons = Object.entries(marks).flatMap(([name, mark]) =>
+    mark ? [[name, `${mark.why} (receipt ${mark.receipts.slice(-5).join(", ")}).`]] : [],
+  );
+  return {
+    judge: "evidence",
+    scores: perDimension((name) => marks[name]?.score ?? null),
+    reasons: Object.fromEntries(reasons),
+    unjudged: null,
+  };
+}

@@ -1,0 +1,36 @@
+import type { Lesson } from "../../learnings/store.ts";
+import { sha256 } from "../../platform/crypto.ts";
+import { clip, some } from "../../platform/text.ts";
+import type { Run } from "./state.ts";
+
+/** Equal lessons get equal keys, whatever their case and spacing, which is how they are counted. */
+const keyFor = (kind: string, identity: string) =>
+  `${kind}-${sha256(
+    identity
+      .toLowerCase()
+      .replace(/\s+/g, " ")
+      .replace(/[.!]+$/, ""),
+  ).slice(0, 12)}`;
+
+/** What failed last, and what was different when it passed. */
+function fixLesson({ failures, work, request, verdict, commands }: Run): Lesson[] {
+  const failure = failures.at(-1);
+  if (!failure || verdict?.status !== "completed" || !work.verification) return [];
+  const { names, count } = work.verification.changedSinceFailure ?? work.verification.changed;
+  const how =
+    work.account?.summary ??
+    (work.commands.length && commands.length
+      ? `Ran ${some(
+          work.commands.map(({ command }) => command),
+          3,
+        )}`
+      : "");
+  const change = count ? `It passed after changing ${some(names, 5, count)}.` : "It passed with no file changed.";
+  const content = `Goal "${clip(request.goal, 200)}": ${clip(failure.headline, 300).replace(/\.$/, "")}. ${change} ${clip(how, 300)}`;
+  return [{ key: keyFor("fix", failure.signature + names.join()), content: content.trim(), category: "gotcha" }];
+}
+
+export const lessonsOf = (run: Run): Lesson[] => [
+  ...run.request.learnings.map((content): Lesson => ({ key: keyFor("lesson", content), content, category: "pattern" })),
+  ...fixLesson(run),
+];

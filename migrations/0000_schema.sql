@@ -35,10 +35,6 @@ CREATE TABLE `workspaces` (
 	`createdAt` integer NOT NULL
 );
 --> statement-breakpoint
-CREATE TABLE `call_marks` (
-	`id` integer NOT NULL
-);
---> statement-breakpoint
 CREATE TABLE `calls` (
 	`id` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
 	`workspace` text NOT NULL,
@@ -165,6 +161,7 @@ CREATE TABLE `dogfood_sessions` (
 	`id` text NOT NULL,
 	`loopType` text NOT NULL,
 	`grantId` text NOT NULL,
+	`callSession` text,
 	`status` text NOT NULL,
 	`startedAt` integer NOT NULL,
 	`endedAt` integer,
@@ -205,6 +202,60 @@ CREATE TABLE `learnings` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `learnings_key` ON `learnings` (`workspace`,`key`);--> statement-breakpoint
 CREATE INDEX `learnings_updated` ON `learnings` (`workspace`,`updatedAt`);--> statement-breakpoint
+CREATE TABLE `mined_sessions` (
+	`workspace` text NOT NULL,
+	`session` text NOT NULL,
+	`firstAt` integer NOT NULL,
+	`lastAt` integer NOT NULL,
+	`calls` integer NOT NULL,
+	`countedAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `session`)
+);
+--> statement-breakpoint
+CREATE INDEX `mined_sessions_last` ON `mined_sessions` (`workspace`,`lastAt`);--> statement-breakpoint
+CREATE INDEX `mined_sessions_counted` ON `mined_sessions` (`workspace`,`countedAt`);--> statement-breakpoint
+CREATE TABLE `mining` (
+	`workspace` text PRIMARY KEY NOT NULL,
+	`cursor` integer NOT NULL,
+	`version` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE `pattern_counts` (
+	`workspace` text NOT NULL,
+	`key` text NOT NULL,
+	`kind` text NOT NULL,
+	`occurrences` integer NOT NULL,
+	`successes` integer NOT NULL,
+	`errors` integer NOT NULL,
+	`shaky` integer NOT NULL,
+	`shakyErrors` integer NOT NULL,
+	`ms` integer NOT NULL,
+	`timed` integer NOT NULL,
+	`sessions` integer NOT NULL,
+	`goodSessions` integer NOT NULL,
+	`badSessions` integer NOT NULL,
+	`examples` text NOT NULL,
+	PRIMARY KEY(`workspace`, `key`)
+);
+--> statement-breakpoint
+CREATE INDEX `pattern_counts_common` ON `pattern_counts` (`workspace`,`kind`,`occurrences`,`successes`);--> statement-breakpoint
+CREATE INDEX `pattern_counts_failing` ON `pattern_counts` (`workspace`,`kind`,`errors`) WHERE errors > 0;--> statement-breakpoint
+CREATE TABLE `pattern_sessions` (
+	`workspace` text NOT NULL,
+	`session` text NOT NULL,
+	`key` text NOT NULL,
+	`occurrences` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `session`, `key`)
+);
+--> statement-breakpoint
+CREATE TABLE `reports` (
+	`workspace` text NOT NULL,
+	`period` text NOT NULL,
+	`since` integer NOT NULL,
+	`report` text,
+	PRIMARY KEY(`workspace`, `period`, `since`)
+);
+--> statement-breakpoint
 CREATE TABLE `checkouts` (
 	`workspace` text NOT NULL,
 	`name` text NOT NULL,
@@ -232,4 +283,27 @@ CREATE TABLE `runs` (
 );
 --> statement-breakpoint
 CREATE INDEX `runs_created` ON `runs` (`workspace`,`createdAt`);--> statement-breakpoint
-CREATE INDEX `runs_status` ON `runs` (`workspace`,`status`,`createdAt`);
+CREATE INDEX `runs_status` ON `runs` (`workspace`,`status`,`createdAt`);--> statement-breakpoint
+CREATE TABLE `webhook_deliveries` (
+	`workspace` text NOT NULL,
+	`webhookId` text NOT NULL,
+	`eventId` text NOT NULL,
+	`event` text NOT NULL,
+	`tries` integer NOT NULL,
+	`finished` integer NOT NULL,
+	`dueAt` integer NOT NULL,
+	PRIMARY KEY(`webhookId`, `eventId`)
+);
+--> statement-breakpoint
+CREATE INDEX `webhook_deliveries_due` ON `webhook_deliveries` (`finished`,`dueAt`);--> statement-breakpoint
+CREATE TABLE `webhooks` (
+	`workspace` text NOT NULL,
+	`id` text NOT NULL,
+	`host` text NOT NULL,
+	`encryptedUrl` text NOT NULL,
+	`encryptedSecret` text NOT NULL,
+	`format` text NOT NULL,
+	`createdAt` integer NOT NULL,
+	`lastResult` text,
+	PRIMARY KEY(`workspace`, `id`)
+);

@@ -12,5 +12,3 @@ CREATE TRIGGER learnings_fts_update AFTER UPDATE OF terms ON learnings BEGIN
   INSERT INTO learnings_fts (learnings_fts, rowid, terms) VALUES ('delete', old.id, old.terms);
   INSERT INTO learnings_fts (rowid, terms) VALUES (new.id, new.terms);
 END;
---> statement-breakpoint
-INSERT INTO call_marks (id) VALUES (0);

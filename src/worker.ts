@@ -2,19 +2,27 @@ import { Hono } from "hono";
 import { checkRequest } from "./auth/guards.ts";
 import { authRoutes } from "./auth/routes.ts";
 import { callRoutes } from "./calls/routes.ts";
-import { abandonStaleSessions, dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
+import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
 import { learningTools } from "./learnings/tools.ts";
 import { Catalog } from "./mcp/catalog.ts";
 import { mcpRoutes } from "./mcp/endpoint.ts";
-import { database } from "./platform/database.ts";
+import { patternRoutes } from "./patterns/routes.ts";
+import { patternTools } from "./patterns/tools.ts";
 import type { Env } from "./platform/env.ts";
 import { Problem, toProblem } from "./platform/errors.ts";
 import type { App } from "./platform/http.ts";
+import { reportTools, tick } from "./reports/index.ts";
 import { callDogfoodTool, dismissRunners, type Run, RunObject, runRoutes, runTools } from "./runs/index.ts";
+import { webhookRoutes } from "./webhooks/routes.ts";
 
 export { Checkout } from "./runs/index.ts";
 
-const catalog = new Catalog({ runs: runTools, dogfood: dogfoodTools, learnings: learningTools });
+const catalog = new Catalog({
+  runs: runTools,
+  dogfood: dogfoodTools,
+  learnings: learningTools,
+  patterns: [...patternTools, ...reportTools],
+});
 
 export class DeliveryRun extends RunObject {
   protected override callTool(run: Run, again: boolean) {
@@ -27,6 +35,8 @@ const app = new Hono<App>()
   .route("/", mcpRoutes(catalog))
   .route("/", authRoutes(dismissRunners))
   .route("/", runRoutes)
+  .route("/", patternRoutes)
+  .route("/", webhookRoutes)
   .route("/", callRoutes)
   .route("/", dogfoodRoutes)
   .notFound(() => {
@@ -41,7 +51,5 @@ const app = new Hono<App>()
 
 export default {
   fetch: app.fetch,
-  async scheduled({ scheduledTime }, env) {
-    await abandonStaleSessions(database(env), scheduledTime);
-  },
+  scheduled: ({ scheduledTime }, env) => tick(env, scheduledTime),
 } satisfies ExportedHandler<Env>;

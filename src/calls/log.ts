@@ -1,5 +1,6 @@
 import { getTableColumns } from "drizzle-orm";
 import { newId } from "../platform/crypto.ts";
+import { jsonArrays } from "../platform/database.ts";
 import { shortError } from "./record.ts";
 import { calls } from "./tables.ts";
 
@@ -7,18 +8,18 @@ export type CallRow = Omit<typeof calls.$inferInsert, "id">;
 
 const COLUMNS = Object.keys(getTableColumns(calls)).filter((column) => column !== "id") as (keyof CallRow)[];
 
-/** One statement for any number of rows: D1 allows 100 bound parameters, so they travel as one JSON array. */
 const INSERT = `INSERT OR IGNORE INTO calls (${COLUMNS.join(", ")})
   SELECT ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)
   WHERE NOT EXISTS (SELECT 1 FROM expired_calls WHERE workspace = value ->> 0 AND key = value ->> 1)`;
 
 export const insertCalls = (d1: D1Database, rows: CallRow[]) =>
-  d1.prepare(INSERT).bind(JSON.stringify(rows.map((row) => COLUMNS.map((column) => row[column] ?? null))));
+  jsonArrays(rows.map((row) => COLUMNS.map((column) => row[column] ?? null))).map((json) =>
+    d1.prepare(INSERT).bind(json),
+  );
 
 const GATHER_MS = 25;
 const RETRY_MS = [1000, 4000, 15_000];
 const MOST_WAITING = 10_000;
-const ROWS_PER_WRITE = 500;
 
 /** Calls this isolate has answered and D1 has not yet confirmed. */
 const waiting = new Set<CallRow>();
@@ -28,11 +29,8 @@ let position = 0;
 /** Writes what is waiting. Readers call it first, so that they see calls answered a moment ago. */
 export async function flushCallLog(d1: D1Database): Promise<void> {
   const rows = [...waiting];
-  for (let start = 0; start < rows.length; start += ROWS_PER_WRITE) {
-    const batch = rows.slice(start, start + ROWS_PER_WRITE);
-    await insertCalls(d1, batch).run();
-    for (const row of batch) waiting.delete(row);
-  }
+  if (rows.length > 0) await d1.batch(insertCalls(d1, rows));
+  for (const row of rows) waiting.delete(row);
 }
 
 async function flushSoon(d1: D1Database) {

@@ -19,7 +19,7 @@ export const calls = sqliteTable(
     phase: text(),
     /** Set on calls that Waybill itself served. */
     grantId: text(),
-    /** Set on calls to the tools that read or feed this log, which would otherwise be its commonest pattern. */
+    /** Set on people's calls, and on calls to the tools that read or feed this log, which would drown the agents' work. */
     unmined: integer(),
   },
   (table) => [
@@ -29,9 +29,6 @@ export const calls = sqliteTable(
     index("calls_workspace").on(table.workspace),
   ],
 );
-
-/** One row, through which a statement of a batch tells a later one where the new calls begin. */
-export const callMarks = sqliteTable("call_marks", { id: integer().notNull() });
 
 /** What remains of a call once its session has expired: enough to know it again. */
 export const expiredCalls = sqliteTable(

@@ -1,7 +1,9 @@
+import { recordOutcomes } from "../calls/outcomes.ts";
 import type { Scope } from "../platform/database.ts";
 import { type JudgeKind, overallOf, RUBRIC_VERSION, type Scoring } from "./rubric.ts";
 import type { Judgement, Session } from "./sessions.ts";
 import { judgements, sessions } from "./tables.ts";
+import { termsOf } from "./terms.ts";
 
 type NewJudgement = Scoring &
   Pick<Judgement, "id" | "kind" | "judgedAt"> &
@@ -57,4 +59,18 @@ export async function recordRunSession(
       }),
     ),
   ]);
+}
+
+/** Tells pattern mining whether the session's calls went with a score under its loop's threshold. */
+export async function recordScoreAsOutcome(
+  scope: Scope,
+  { id, callSession, loopType }: Session,
+  overall: number,
+): Promise<void> {
+  const threshold = (await termsOf(scope)).loops.find(({ name }) => name === loopType)?.threshold;
+  if (!threshold) return;
+  await recordOutcomes(
+    scope,
+    [id, callSession].flatMap((sessionId) => (sessionId ? [{ sessionId, succeeded: overall >= threshold }] : [])),
+  );
 }

@@ -8,7 +8,7 @@ const FALSE_ALARMS = 0.05;
 /** A fall is looked for in the last one, three and five sessions, against up to twenty before them. */
 const WINDOWS = [1, 3, 5];
 /** Scores bunch under the top of the scale and trail downward, so short windows fall further by chance than t allows. */
-const CAUTION: Record<number, number> = { 1: 12, 3: 2, 5: 1 };
+const CAUTION: Record<number, number> = { 1: 20, 3: 3, 5: 1.3 };
 const BASELINE = { least: 5, most: 20 };
 export const SESSIONS_READ = 5 + BASELINE.most;
 /** Whole-number scores often agree by chance, so the spread is never taken to be less than this. */
@@ -63,8 +63,17 @@ export const Gate = z.object({
 });
 export type Gate = z.infer<typeof Gate>;
 
+/** The spread across all dimensions, which a short history shows better than that of any one. */
+function typicalSpread(points: Point[]): number {
+  const columns = DIMENSIONS.map((name) => points.flatMap(({ scores }) => scores[name] ?? [])).filter(
+    (values) => values.length > 1,
+  );
+  return Math.sqrt(mean(columns.map((values) => deviation(values) ** 2)));
+}
+
 /** Every comparison that a series has the data for, with the chance of so great a fall if nothing changed. */
 function comparisons(series: Series) {
+  const typical = new Map(WINDOWS.map((size) => [size, typicalSpread(series.points.slice(size))]));
   return (["overall", ...DIMENSIONS] as const).flatMap((dimension) => {
     const scored = series.points.flatMap(({ sessionId, overall, scores }) => {
       const value = dimension === "overall" ? overall : scores[dimension];
@@ -75,7 +84,8 @@ function comparisons(series: Series) {
       const earlier = values.slice(size, size + BASELINE.most);
       const [score, expected] = [mean(values.slice(0, size)), mean(earlier)];
       const fall = (expected - score) / Math.sqrt(1 / size + 1 / earlier.length);
-      const least = LEAST_SPREAD[dimension === "overall" ? "overall" : "dimension"];
+      const least =
+        dimension === "overall" ? LEAST_SPREAD.overall : Math.max(LEAST_SPREAD.dimension, typical.get(size) ?? 0);
       const chance =
         fall > 0 && (values[0] as number) < expected
           ? Math.max(

@@ -54,7 +54,7 @@ export const judgementsOf = ({ db, workspace }: Scope, sessionIds: string[]) =>
     )
     .orderBy(judgements.judgedAt, sql`rowid`);
 
-function describe({ id, workspace: _, grantId: __, ...session }: Session, all: Judgement[]) {
+function describe({ id, workspace: _, grantId: __, callSession: ___, ...session }: Session, all: Judgement[]) {
   const latest = all.findLast((judgement) => judgement.sessionId === id && judgement.overall !== null);
   const judgeScore = latest && {
     overall: latest.overall,

@@ -23,6 +23,8 @@ export const sessions = sqliteTable(
     ...owned(),
     loopType: text().notNull(),
     grantId: text().notNull(),
+    /** The session of the call log in which it was started. */
+    callSession: text(),
     status: text({ enum: ["open", "ended", "abandoned"] }).notNull(),
     startedAt: integer().notNull(),
     endedAt: integer(),

@@ -4,7 +4,7 @@ import { filled, line, list, name, pageSize, text } from "../platform/limits.ts"
 import { defineTool } from "../platform/tool.ts";
 import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
 import { readGate } from "./gate.ts";
-import { insertJudgement } from "./judging.ts";
+import { insertJudgement, recordScoreAsOutcome } from "./judging.ts";
 import { Metrics, observe, recordQuestion, repeatCognition } from "./observations.ts";
 import { Gate } from "./regression.ts";
 import { overallOf, perDimension, Scores, score } from "./rubric.ts";
@@ -32,7 +32,16 @@ export const dogfoodTools = [
       const [id, startedAt] = [newId("dogfood"), Date.now()];
       await db
         .insert(sessions)
-        .values({ workspace, id, loopType, grantId: caller.id, status: "open", startedAt, packetVersionUsed });
+        .values({
+          workspace,
+          id,
+          loopType,
+          grantId: caller.id,
+          callSession: context.session,
+          status: "open",
+          startedAt,
+          packetVersionUsed,
+        });
       return { sessionId: id, loopType, startedAt };
     },
   }),
@@ -89,7 +98,9 @@ export const dogfoodTools = [
         failureClasses,
         judgedAt: Date.now(),
       });
-      return { runId: id, sessionId, overallScore: overallOf(scores) as number, dimensions: scores, selfJudged };
+      const overallScore = overallOf(scores) as number;
+      await recordScoreAsOutcome(context, session, overallScore);
+      return { runId: id, sessionId, overallScore, dimensions: scores, selfJudged };
     },
   }),
   defineTool({

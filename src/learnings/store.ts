@@ -3,7 +3,7 @@ import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
 import type { Scope } from "../platform/database.ts";
 import { CATEGORIES, learningSources, learnings } from "./tables.ts";
-import { indexed, searchQuery, subjectPhrases } from "./terms.ts";
+import { indexed, phraseQuery, searchQuery, subjectPhrases } from "./terms.ts";
 
 export const Category = z.enum(CATEGORIES);
 type Category = z.infer<typeof Category>;
@@ -84,13 +84,10 @@ export const listLearnings = ({ db, workspace }: Scope, only: Category | undefin
     .limit(limit)
     .offset(offset);
 
-export async function searchLearnings(
-  { db, workspace }: Scope,
-  text: string,
-  only: Category | undefined,
-  limit: number,
-) {
-  const query = searchQuery(text);
+export const searchLearnings = (scope: Scope, text: string, only: Category | undefined, limit: number) =>
+  matching(scope, searchQuery(text), only, limit);
+
+async function matching({ db, workspace }: Scope, query: string | null, only: Category | undefined, limit: number) {
   if (!query) return [];
   const found = sql`(SELECT rowid, rank FROM learnings_fts WHERE learnings_fts MATCH ${query}) AS found`;
   return db
@@ -117,3 +114,7 @@ export async function relevantLearnings({ db, workspace }: Scope, task: string, 
   const rows = await db.select({ id: learnings.id, learning: shown }).from(learnings).where(inArray(learnings.id, ids));
   return rows.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id)).map(({ learning }) => learning);
 }
+
+/** Learnings that name one of these tools. For a shell call, that is its program and subcommand. */
+export const learningsAbout = (scope: Scope, tools: string[], limit: number) =>
+  matching(scope, phraseQuery(tools.map((tool) => tool.replace(/^\w+:/, ""))), undefined, limit);

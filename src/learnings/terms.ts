@@ -29,11 +29,12 @@ const wordsOf = (text: string) => fold(text).match(/[\p{L}\p{N}\p{M}]+/gu) ?? []
 /** Quoted, and made of letters and digits alone, so nothing in it is FTS5 syntax. */
 const phrases = (words: string[]) => [...new Set(words)].slice(0, MOST_TERMS).map((word) => `"${indexed(word)}"`);
 
-/** An FTS5 query for any text, or null if it has no word. `foo-bar` also matches as a phrase, which ranks higher. */
-export function searchQuery(text: string): string | null {
-  const compounds = text.split(/\s+/).map((part) => wordsOf(part).join(" "));
-  return phrases([...wordsOf(text), ...compounds.filter(Boolean)]).join(" OR ") || null;
-}
+/** An FTS5 query for any of these texts, each as a phrase. Null if none has a word. */
+export const phraseQuery = (texts: string[]) =>
+  phrases(texts.map((text) => wordsOf(text).join(" ")).filter(Boolean)).join(" OR ") || null;
+
+/** Any word matches. `foo-bar` also matches as a phrase, which ranks higher. */
+export const searchQuery = (text: string) => phraseQuery([...wordsOf(text), ...text.split(/\s+/)]);
 
 export const subjectWords = (text: string) => wordsOf(text).filter((word) => word.length > 1 && !EMPTY_WORDS.has(word));
 

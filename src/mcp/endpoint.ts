@@ -1,4 +1,4 @@
-import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { ProtocolError, ProtocolErrorCode, ResourceNotFoundError, Server } from "@modelcontextprotocol/server";
 import { createMcpHandler } from "agents/mcp/server";
 import { Hono } from "hono";
 import { version } from "../../package.json";
@@ -7,15 +7,20 @@ import { newId } from "../platform/crypto.ts";
 import { type App, readJson } from "../platform/http.ts";
 import type { ToolContext } from "../platform/tool.ts";
 import type { Catalog, Entry } from "./catalog.ts";
-import { callTool } from "./road.ts";
+import { callTool, textOf } from "./road.ts";
 import { issueSession, loggedSession, SESSION_HEADER, sessionOf } from "./sessions.ts";
 
 const INSTRUCTIONS =
   "Before you say that work is done, call run_self_directed_delivery_loop with the goal: it runs the project's own " +
   "checks and signs what passed. Only verification.verified means done. Whenever a result has `next`, do what it says.";
 
+const MARKDOWN = "text/markdown";
+
 function createServer(offered: Entry[], context: ToolContext): Server {
-  const server = new Server({ name: "waybill", version }, { capabilities: { tools: {} }, instructions: INSTRUCTIONS });
+  const server = new Server(
+    { name: "waybill", version },
+    { capabilities: { tools: {}, resources: {} }, instructions: INSTRUCTIONS },
+  );
   server.setRequestHandler("tools/list", () => ({ tools: offered.map((entry) => entry.listed) }));
   server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
     const entry = offered.find(({ tool }) => tool.name === params.name);
@@ -26,6 +31,22 @@ function createServer(offered: Entry[], context: ToolContext): Server {
     const progress = (message: string) =>
       mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ++sent, message } });
     return callTool(entry, params.arguments, { ...context, progress });
+  });
+  const resources = offered.flatMap((entry) =>
+    (entry.tool.resources ?? []).map((resource) => ({ ...resource, entry })),
+  );
+  server.setRequestHandler("resources/list", () => ({
+    resources: resources.map(({ uri, name }) => ({ uri, name, mimeType: MARKDOWN })),
+  }));
+  server.setRequestHandler("resources/templates/list", () => ({ resourceTemplates: [] }));
+  server.setRequestHandler("resources/read", async ({ params: { uri } }) => {
+    const resource = resources.find((known) => known.uri === uri);
+    if (!resource) throw new ResourceNotFoundError(uri);
+    const result = await callTool(resource.entry, resource.arguments, context);
+    if (result.isError) throw new ProtocolError(ProtocolErrorCode.InvalidRequest, textOf(result));
+    return {
+      contents: [{ uri, mimeType: MARKDOWN, text: (result.structuredContent as { markdown: string }).markdown }],
+    };
   });
   return server;
 }

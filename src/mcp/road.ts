@@ -8,6 +8,9 @@ import type { JsonSchema } from "./listing.ts";
 
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: "text", text }] });
 
+export const textOf = ({ content = [] }: Partial<CallToolResult>) =>
+  content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+
 /** The road of every call to one of our tools, once its caller is known: decide, execute, log. */
 export async function callTool({ tool, listed }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
   const at = Date.now();
@@ -17,6 +20,7 @@ export async function callTool({ tool, listed }: Entry, given: unknown, context:
       session: context.session,
       grantId: context.caller.id,
       tool: tool.name,
+      unmined: tool.unmined || context.caller.kind !== "agent" ? 1 : null,
       at,
       durationMs: Date.now() - at,
       status,

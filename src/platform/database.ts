@@ -10,3 +10,29 @@ export interface Scope {
   db: Database;
   workspace: string;
 }
+
+/** D1's 2 MB limit on a value, in characters of up to three bytes. */
+const JSON_LENGTH = 600_000;
+
+/** D1 allows 100 bound parameters, so many rows travel as JSON arrays for `json_each`: as few as will fit. */
+export function jsonArrays(rows: readonly unknown[]): string[] {
+  if (rows.length === 0) return [];
+  const json = JSON.stringify(rows);
+  if (json.length <= JSON_LENGTH || rows.length === 1) return [json];
+  const half = Math.ceil(rows.length / 2);
+  return [...jsonArrays(rows.slice(0, half)), ...jsonArrays(rows.slice(half))];
+}
+
+/** Statements that run `query` over all of `rows`, with the workspace as ?1 and a JSON array of rows as ?2. */
+export const overRows = ({ db, workspace }: Scope, query: string, rows: readonly unknown[], ...more: unknown[]) =>
+  jsonArrays(rows).map((json) => db.$client.prepare(query).bind(workspace, json, ...more));
+
+/** Runs groups of statements as one transaction, and gives each group's rows. */
+export async function batchOf<Rows extends unknown[]>(
+  { db }: Scope,
+  groups: { [Group in keyof Rows]: D1PreparedStatement[] },
+): Promise<{ [Group in keyof Rows]: Rows[Group][] }> {
+  const statements = groups.flat();
+  const answers = statements.length ? await db.$client.batch(statements) : [];
+  return groups.map((group) => answers.splice(0, group.length).flatMap(({ results }) => results)) as never;
+}

@@ -30,3 +30,23 @@ export function studentTail(t: number, freedom: number): number {
   const within = odd ? (2 / Math.PI) * (angle + Math.sin(angle) * series) : Math.sin(angle) * series;
   return (1 - within) / 2;
 }
+
+/** The lower end of Wilson's 95% interval for a rate. */
+export function rateAtLeast(hits: number, trials: number): number {
+  const z = 1.96;
+  return (hits + z ** 2 / 2 - z * Math.sqrt((hits * (trials - hits)) / trials + z ** 2 / 4)) / (trials + z ** 2);
+}
+
+const logChoose = (n: number, k: number) => logGamma(n + 1) - logGamma(k + 1) - logGamma(n - k + 1);
+
+/** Fisher's exact test, one-sided: the chance of `hits` or more in `trials` drawn from a whole with `allHits` in `all`. */
+export function chanceOfAtLeast(hits: number, trials: number, allHits: number, all: number): number {
+  if (hits * all <= allHits * trials) return 1;
+  let term = Math.exp(logChoose(allHits, hits) + logChoose(all - allHits, trials - hits) - logChoose(all, trials));
+  let total = 0;
+  for (let k = hits; term > total * 1e-9; k++) {
+    total += term;
+    term *= ((allHits - k) * (trials - k)) / ((k + 1) * (all - allHits - trials + k + 1));
+  }
+  return total;
+}

@@ -23,6 +23,10 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.
   risk: RiskClass;
   /** Calling it twice with the same arguments does no more than calling it once. Reads always are. */
   idempotent?: boolean;
+  /** Its calls are logged but not mined, because it reads or feeds the log itself. */
+  unmined?: boolean;
+  /** Calls that are also offered as MCP resources, whose text is the result's `markdown`. */
+  resources?: { uri: string; name: string; arguments: Record<string, unknown> }[];
   input: Input;
   output: Output;
   handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;

@@ -1,13 +1,17 @@
+import { recordOutcomes } from "../calls/outcomes.ts";
 import { recordRunSession } from "../dogfood/judging.ts";
 import type { JudgeKind, Scoring } from "../dogfood/rubric.ts";
 import { DELIVERY_LOOP } from "../dogfood/terms.ts";
 import { recordLessons } from "../learnings/store.ts";
 import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { clip } from "../platform/text.ts";
+import { announce } from "../webhooks/outbox.ts";
 import type { Run } from "./machine/state.ts";
 import { summaryOf } from "./next.ts";
+import { listingOf } from "./view.ts";
 
-/** Writes an ending downward, so that no other feature ever has to ask a run. Safe to repeat. */
-export async function announceEnding(scope: Scope, run: Run): Promise<void> {
+async function recordJudging(scope: Scope, run: Run): Promise<void> {
   const { id: runId, request, work, steps, createdAt, endedAt } = run;
   if (!work.scorings || endedAt === null) return;
   const { evidence, model } = work.scorings;
@@ -33,4 +37,21 @@ export async function announceEnding(scope: Scope, run: Run): Promise<void> {
     : [["evidence", evidence]];
   await recordRunSession(scope, session, run.attempt, scorings);
   await recordLessons(scope, runId, work.lessons);
+  await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded: run.status === "completed" }]);
+}
+
+/** Writes an ending downward, so that no other feature ever has to ask a run. Safe to repeat. */
+export async function announceEnding(
+  env: Env,
+  scope: Scope,
+  waitUntil: (work: Promise<unknown>) => void,
+  run: Run,
+): Promise<void> {
+  await recordJudging(scope, run);
+  await announce(env, scope, waitUntil, {
+    id: `${run.id}-${run.version}`,
+    type: `run.${run.status}`,
+    text: `Waybill run ${run.id}: ${clip(run.request.goal, 200)}\n${summaryOf(run)}`,
+    data: listingOf(run),
+  });
 }

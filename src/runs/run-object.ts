@@ -45,7 +45,7 @@ export abstract class RunObject extends DurableObject<Env> {
       signers.get(key) ?? (signers.set(key, signer(decrypt(this.env.WAYBILL_SECRET, key))).get(key) as Signer),
     offer: (run, want) => checkoutObject(this.env, run.workspace, run.checkout as string).want(want),
     list: (run) => writeListing(this.#scope(run), run),
-    announce: (run) => announceEnding(this.#scope(run), run),
+    announce: (run) => announceEnding(this.env, this.#scope(run), (work) => this.ctx.waitUntil(work), run),
     judge: ({ request, work, steps }) =>
       judgeByModel(this.env, {
         goal: request.goal,

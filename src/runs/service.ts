@@ -4,6 +4,7 @@ import { currentSigningKey } from "../auth/keys.ts";
 import { hasModelJudge } from "../dogfood/model-judge.ts";
 import { knownTerm } from "../dogfood/terms.ts";
 import { relevantLearnings } from "../learnings/store.ts";
+import { countedRisks } from "../patterns/risks.ts";
 import { forgetCached } from "../platform/cache.ts";
 import { mayUseCheckout } from "../platform/caller.ts";
 import { mac } from "../platform/crypto.ts";
@@ -48,11 +49,15 @@ async function chooseCheckout(context: RunContext, named: string | undefined) {
 }
 
 async function recall(context: RunContext, { goal, research }: RunRequest): Promise<Run["recalled"]> {
-  const learnings = await relevantLearnings(context, `${goal} ${research?.target ?? ""}`, 5);
-  return { learnings: learnings.map(({ content }) => clip(content, 500)), risks: [] };
+  const task = `${goal} ${research?.target ?? ""}`;
+  const [learnings, risks] = await Promise.all([relevantLearnings(context, task, 5), countedRisks(context, task)]);
+  return {
+    learnings: learnings.map(({ content }) => clip(content, 500)),
+    risks: risks.slice(0, 3).map(({ risk, evidence }) => `${risk}. ${evidence}`),
+  };
 }
 
-export async function startRun(context: RunContext, request: RunRequest, idempotencyKey: string): Promise<string> {
+export async function startRun(context: ToolContext, request: RunRequest, idempotencyKey: string): Promise<string> {
   const { env, workspace, caller } = context;
   checkSize(request);
   if (request.mode !== "commands" && splitCommands(request.implementation?.commands ?? []).work.length) {
@@ -72,6 +77,7 @@ export async function startRun(context: RunContext, request: RunRequest, idempot
     id,
     workspace,
     grant: { id: caller.id, name: caller.name },
+    callSession: context.session,
     idempotencyKey,
     request,
     recalled,

@@ -58,4 +58,9 @@ export async function workspace() {
   return { name, admin, agent, manage, ...(await connect(agent)) };
 }
 
-export const cron = (at = Date.now()) => exports.default.scheduled({ scheduledTime: new Date(at), cron: "* * * * *" });
+/** Ten workspaces are served a minute, so this fires for as many minutes as it takes to reach them all. */
+export async function cron(at = Date.now()) {
+  for (let minute = 0; minute < (await rows("SELECT name FROM workspaces")).length / 10; minute++) {
+    await exports.default.scheduled({ scheduledTime: new Date(at + minute * 60_000), cron: "* * * * *" });
+  }
+}

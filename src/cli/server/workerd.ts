@@ -82,6 +82,14 @@ export async function startWorker(data: string, port: number, bindings: Record<s
     const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
     const exited = new Promise((resolve) => workerd?.once("exit", resolve));
     await migrate((await miniflare.getD1Database("DB")) as unknown as D1Database);
+    // Nothing fires crons locally, so this does: now, and every minute.
+    const fire = async () =>
+      ((await miniflare.getWorker()) as unknown as { scheduled(event: object): Promise<void> }).scheduled({
+        cron: "* * * * *",
+      });
+    const cron = () => void fire().catch((error) => console.error(`The cron failed: ${messageOf(error)}`));
+    setInterval(cron, 60_000).unref();
+    cron();
     return { url, exited, stop: () => miniflare.dispose() };
   } catch (error) {
     await miniflare.dispose().catch(() => {});

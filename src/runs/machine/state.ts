@@ -66,6 +66,8 @@ export interface Run {
   id: string;
   workspace: string;
   grant: { id: string; name: string };
+  /** The session of the call log in which it was started. */
+  callSession: string;
   idempotencyKey: string;
   request: RunRequest;
   /** What the workspace knew about such goals when the run began. */
@@ -103,7 +105,7 @@ export interface Run {
 
 export type Start = Pick<
   Run,
-  "id" | "workspace" | "grant" | "idempotencyKey" | "request" | "recalled" | "modelJudge" | "checkout"
+  "id" | "workspace" | "grant" | "callSession" | "idempotencyKey" | "request" | "recalled" | "modelJudge" | "checkout"
 >;
 
 export type RunEvent =

@@ -1,0 +1,185 @@
+import type { CallStatus } from "../calls/record.ts";
+import { signatureOf } from "./signature.ts";
+
+/** The miner's arithmetic. Pure. */
+
+export interface Call {
+  tool: string;
+  status: CallStatus;
+  error: string | null;
+  at: number;
+  durationMs: number | null;
+}
+
+/**
+ * | kind            | parts                  | occurrences     | successes             | errors           | ms        |
+ * | all, tool       | none, the tool         | calls           | that succeeded        | that erred       | durations |
+ * | bigram, trigram | the tools              | sequences       | where all succeeded   | where last erred |           |
+ * | error           | tool, signature        | errors          | whose retry succeeded | errors           |           |
+ * | recovery        | tool, signature, steps | retries that way| that succeeded        |                  |           |
+ * | loop            | tool, signature        | loops           |                       | calls in them    | time lost |
+ */
+export type Kind = "all" | "tool" | "bigram" | "trigram" | "error" | "recovery" | "loop";
+
+/** `shaky` and `shakyErrors` count the occurrences that came within two calls of an error. */
+export const COUNTERS = ["occurrences", "successes", "errors", "shaky", "shakyErrors", "ms", "timed"] as const;
+export type Tally = Record<(typeof COUNTERS)[number], number>;
+
+export const noTally = (): Tally => ({
+  occurrences: 0,
+  successes: 0,
+  errors: 0,
+  shaky: 0,
+  shakyErrors: 0,
+  ms: 0,
+  timed: 0,
+});
+
+/** A separator that sorts below every character of a name, so that a key's extensions are one range of keys. */
+export const SEPARATOR = "\x01";
+export const keyOf = (kind: Kind, ...parts: string[]) => [kind, ...parts].join(SEPARATOR);
+export const kindOf = (key: string) => key.split(SEPARATOR, 1)[0] as Kind;
+export const partsOf = (key: string) => key.split(SEPARATOR).slice(1);
+
+/** How many calls later a call to the same tool still counts as a retry. */
+const REACH = 4;
+/** No count depends on calls further apart than this, which is what lets the miner leave history alone. */
+export const CONTEXT = 3 * REACH;
+/** A longer silence between two failures is a break, not time lost. */
+const LONGEST_GAP_MS = 10 * 60_000;
+
+/** Adds one session's calls, which must be in order, to `tallies`; or takes them away, with a `sign` of -1. */
+export function count(calls: Call[], tallies = new Map<string, Tally>(), sign = 1): Map<string, Tally> {
+  const tallyFor = (key: string) => tallies.get(key) ?? (tallies.set(key, noTally()).get(key) as Tally);
+  const tools = calls.map(({ tool }) => tool.replaceAll(SEPARATOR, " "));
+  const signatures = calls.map(({ status, error }) =>
+    status === "error" ? signatureOf(error).replaceAll(SEPARATOR, " ") : null,
+  );
+  const succeeded = (at: number) => calls[at]?.status === "success";
+
+  /** The nearest call to the same tool in one direction, if it is within reach. */
+  function sameTool(from: number, step: 1 | -1): number | null {
+    for (let distance = 1; distance <= REACH; distance++) {
+      if (tools[from + step * distance] === tools[from]) return from + step * distance;
+    }
+    return null;
+  }
+
+  function repeatOf(at: number | null): number | null {
+    const earlier = at === null ? null : sameTool(at, -1);
+    return earlier !== null && signatures[earlier] === signatures[at as number] ? earlier : null;
+  }
+
+  function countSequence(key: string, at: number, length: number): Tally {
+    const tally = tallyFor(key);
+    const erred = signatures[at] !== null;
+    tally.occurrences += sign;
+    if (succeeded(at) && (length < 2 || succeeded(at - 1)) && (length < 3 || succeeded(at - 2)))
+      tally.successes += sign;
+    if (erred) tally.errors += sign;
+    if (signatures[at - 1] || signatures[at - 2]) {
+      tally.shaky += sign;
+      if (erred) tally.shakyErrors += sign;
+    }
+    return tally;
+  }
+
+  function countRecovery(at: number, tool: string, signature: string): void {
+    const error = tallyFor(keyOf("error", tool, signature));
+    error.occurrences += sign;
+    error.errors += sign;
+    const retry = sameTool(at, 1);
+    if (retry === null) return;
+    const steps = tools.slice(at + 1, retry + 1).filter((step, index, all) => step !== all[index - 1]);
+    const recovery = tallyFor(keyOf("recovery", tool, signature, ...steps));
+    recovery.occurrences += sign;
+    if (succeeded(retry)) for (const tally of [error, recovery]) tally.successes += sign;
+  }
+
+  /** The third failure in a row makes a loop of all three, and each further one lengthens it. */
+  function countLoop(at: number, tool: string, signature: string): void {
+    const second = repeatOf(at);
+    const first = repeatOf(second);
+    if (second === null || first === null) return;
+    const gap = (from: number, to: number) =>
+      Math.min((calls[to] as Call).at - (calls[from] as Call).at, LONGEST_GAP_MS);
+    const begins = repeatOf(first) === null;
+    const loop = tallyFor(keyOf("loop", tool, signature));
+    loop.occurrences += begins ? sign : 0;
+    loop.errors += sign * (begins ? 3 : 1);
+    loop.ms += sign * (gap(second, at) + (begins ? gap(first, second) : 0));
+  }
+
+  for (const [at, { durationMs }] of calls.entries()) {
+    const tool = tools[at] as string;
+    countSequence(keyOf("all"), at, 1);
+    const own = countSequence(keyOf("tool", tool), at, 1);
+    if (durationMs !== null) {
+      own.ms += sign * durationMs;
+      own.timed += sign;
+    }
+    if (at >= 1) countSequence(keyOf("bigram", ...tools.slice(at - 1, at + 1)), at, 2);
+    if (at >= 2) countSequence(keyOf("trigram", ...tools.slice(at - 2, at + 1)), at, 3);
+    const signature = signatures[at];
+    if (!signature) continue;
+    countRecovery(at, tool, signature);
+    countLoop(at, tool, signature);
+  }
+  return tallies;
+}
+
+/** A pattern's counts over many sessions. */
+export interface Pattern extends Tally {
+  key: string;
+  sessions: number;
+  /** Sessions with this pattern that are known to have succeeded, or failed. */
+  goodSessions: number;
+  badSessions: number;
+  /** Sessions to look at: ones where it went wrong, if it ever did. */
+  examples: string[];
+}
+
+/** The kinds for which it is known in which sessions they occur. */
+export const tracksSessions = (key: string) => ["all", "bigram", "trigram", "error"].includes(kindOf(key));
+
+const MOST_EXAMPLES = 3;
+
+/** Adds a change in one session to `patterns`. `presence` is 1 if the session gained the pattern, -1 if it lost it. */
+export function addToPatterns(
+  patterns: Map<string, Pattern>,
+  key: string,
+  change: Tally,
+  { session, succeeded, presence }: { session: string; succeeded: number | null; presence: number },
+): void {
+  const pattern = patterns.get(key) ?? {
+    key,
+    ...noTally(),
+    sessions: 0,
+    goodSessions: 0,
+    badSessions: 0,
+    examples: [],
+  };
+  patterns.set(key, pattern);
+  if (change.errors > 0 && pattern.errors <= 0) pattern.examples = [];
+  const isExample = change.errors > 0 || (change.occurrences > 0 && pattern.errors <= 0);
+  if (isExample && pattern.examples.length < MOST_EXAMPLES) pattern.examples.push(session);
+  for (const counter of COUNTERS) pattern[counter] += change[counter];
+  pattern.sessions += presence;
+  if (succeeded !== null) pattern[succeeded ? "goodSessions" : "badSessions"] += presence;
+}
+
+export interface Session {
+  session: string;
+  succeeded: number | null;
+  calls: Call[];
+}
+
+/** Counts whole sessions from nothing. */
+export function countSessions(sessions: Iterable<Session>): Map<string, Pattern> {
+  const patterns = new Map<string, Pattern>();
+  for (const { session, succeeded, calls } of sessions) {
+    for (const [key, tally] of count(calls))
+      addToPatterns(patterns, key, tally, { session, succeeded, presence: Number(tracksSessions(key)) });
+  }
+  return patterns;
+}

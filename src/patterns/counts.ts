@@ -1,0 +1,139 @@
+import { z } from "zod";
+import { batchOf, overRows, type Scope } from "../platform/database.ts";
+import {
+  type Call,
+  countSessions,
+  type Kind,
+  keyOf,
+  kindOf,
+  noTally,
+  type Pattern,
+  SEPARATOR,
+  type Session,
+} from "./count.ts";
+
+/** Where an analysis gets its patterns from: the stored counts of all time, or a count of retained calls. */
+
+/** Patterns to analyse. They may be all there are, or the commonest and most failing of each kind. */
+export class Counts {
+  readonly #byKind = new Map<Kind, Pattern[]>();
+
+  constructor(private readonly patterns: Map<string, Pattern>) {
+    for (const pattern of patterns.values()) {
+      const kind = kindOf(pattern.key);
+      if (pattern.occurrences > 0) this.#byKind.get(kind)?.push(pattern) ?? this.#byKind.set(kind, [pattern]);
+    }
+  }
+
+  get all(): Pattern {
+    return this.find("all") ?? { key: "all", ...noTally(), sessions: 0, goodSessions: 0, badSessions: 0, examples: [] };
+  }
+
+  find(kind: Kind, ...parts: string[]): Pattern | undefined {
+    return this.patterns.get(keyOf(kind, ...parts));
+  }
+
+  of(kind: Kind): Pattern[] {
+    return this.#byKind.get(kind) ?? [];
+  }
+
+  /** Patterns of a kind whose parts begin with these. */
+  extending(kind: Kind, ...parts: string[]): Pattern[] {
+    const prefix = keyOf(kind, ...parts, "");
+    return this.of(kind).filter(({ key }) => key.startsWith(prefix));
+  }
+}
+
+const SELECT = "SELECT p.* FROM pattern_counts p";
+const top = (kind: Kind, index: "common" | "failing", limit: number) =>
+  `${SELECT} INDEXED BY pattern_counts_${index} WHERE workspace = ?1 AND kind = '${kind}' AND ${
+    index === "common" ? "occurrences > 0 ORDER BY occurrences DESC, successes DESC" : "errors > 0 ORDER BY errors DESC"
+  } LIMIT ${limit}`;
+const extensions = (prefixes: string) =>
+  `SELECT p.* FROM (${prefixes}) AS prefixes CROSS JOIN pattern_counts p
+    ON p.workspace = ?1 AND p.key > prefix || char(1) AND p.key < prefix || char(2)`;
+
+const MOST_ERRORS = 20;
+const LEADERS = [
+  top("all", "common", 1),
+  top("tool", "common", 200),
+  top("bigram", "common", 100),
+  top("trigram", "common", 50),
+  top("bigram", "failing", 100),
+  top("trigram", "failing", 50),
+  top("error", "failing", MOST_ERRORS),
+  top("loop", "failing", 10),
+  `${extensions(`SELECT 'recovery' || substr(key, 6) AS prefix FROM (${top("error", "failing", MOST_ERRORS)})`)}
+    WHERE p.successes > 0 ORDER BY p.successes DESC LIMIT 100`,
+];
+
+type Row = Omit<Pattern, "examples"> & { examples: string };
+
+/** The leaders of each kind, with every extension of `prefixes`. The rows read do not grow with history. */
+export async function storedCounts(scope: Scope, prefixes: string[] = []): Promise<Counts> {
+  const [rows] = await batchOf<[Row]>(scope, [
+    [
+      ...LEADERS.map((sql) => scope.db.$client.prepare(sql).bind(scope.workspace)),
+      ...overRows(scope, `${extensions("SELECT value AS prefix FROM json_each(?2)")} LIMIT 1000`, prefixes),
+    ],
+  ]);
+  return new Counts(new Map(rows.map((row) => [row.key, { ...row, examples: JSON.parse(row.examples) }])));
+}
+
+/** The ways in which one tool's errors were got over. */
+export async function storedRecoveries(scope: Scope, tool: string): Promise<Counts> {
+  const best = `${extensions("SELECT ?2 AS prefix")} WHERE p.successes > 0 ORDER BY p.successes DESC LIMIT 50`;
+  const { results } = await scope.db.$client
+    .prepare(best)
+    .bind(scope.workspace, ["recovery", tool].join(SEPARATOR))
+    .all<Row>();
+  return new Counts(new Map(results.map((row) => [row.key, { ...row, examples: [] }])));
+}
+
+/** A filtered or windowed query reads at most this many calls, from the most recent sessions. */
+export const MOST_CALLS_READ = 50_000;
+
+export interface Window {
+  since?: number;
+  until?: number;
+  /** A literal part of the session's id. */
+  sessionFilter?: string;
+  sessionId?: string;
+}
+
+export const Coverage = z.object({
+  source: z.enum(["counts", "retained_calls"]),
+  from: z.number().nullable(),
+  to: z.number().nullable(),
+  /** The cap was reached, so older sessions are left out. */
+  truncated: z.boolean(),
+});
+export type Coverage = z.infer<typeof Coverage>;
+
+export async function retainedCounts({ db, workspace }: Scope, window: Window) {
+  const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;
+  const rows = await db.$client
+    .prepare(`SELECT s.session, o.succeeded, c.phase, c.tool, c.status, c.error, c.at, c.durationMs FROM mined_sessions s
+      LEFT JOIN session_outcomes o ON o.workspace = ?1 AND o.session = s.session
+      CROSS JOIN calls c INDEXED BY calls_session ON c.workspace = ?1 AND c.session = s.session AND c.at >= ?2 AND c.at < ?3 AND c.unmined IS NULL
+      WHERE s.workspace = ?1 AND s.lastAt >= ?2 AND s.firstAt < ?3 AND ${sessionId === undefined ? "instr(s.session, ?4)" : "s.session = ?4"}
+      ORDER BY s.lastAt DESC, s.rowid DESC, c.at, c.position, c.id LIMIT ${MOST_CALLS_READ + 1}`)
+    .bind(workspace, since, until, sessionId ?? sessionFilter)
+    .raw<[string, number | null, string | null, string, Call["status"], string | null, number, number | null]>();
+  const coverage: Coverage = {
+    source: "retained_calls",
+    from: null,
+    to: null,
+    truncated: rows.length > MOST_CALLS_READ,
+  };
+  const sessions: Session[] = [];
+  const phases = new Map<string, number>();
+  for (const [session, succeeded, phase, tool, status, error, at, durationMs] of rows.slice(0, MOST_CALLS_READ)) {
+    if (sessions.at(-1)?.session !== session) sessions.push({ session, succeeded, calls: [] });
+    sessions.at(-1)?.calls.push({ tool, status, error, at, durationMs });
+    if (phase) phases.set(phase, (phases.get(phase) ?? 0) + 1);
+    coverage.from = Math.min(coverage.from ?? at, at);
+    coverage.to = Math.max(coverage.to ?? at, at);
+  }
+  return { counts: new Counts(countSessions(sessions)), phases, coverage };
+}

@@ -1,0 +1,43 @@
+import { batchOf, overRows, type Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { CURSOR, type Cursor, commitAt, readCursor } from "./cursor.ts";
+
+const DEFAULT_DAYS = 30;
+const CALLS_PER_TICK = 20_000;
+
+const OWN = "workspace = ?1 AND session IN (SELECT value FROM json_each(?2))";
+const COUNTED_CALLS = `calls INDEXED BY calls_session WHERE ${OWN} AND id <= ${CURSOR}`;
+const EXPIRE = [
+  `INSERT OR IGNORE INTO expired_calls SELECT workspace, key FROM ${COUNTED_CALLS}`,
+  `DELETE FROM ${COUNTED_CALLS}`,
+  ...["pattern_sessions", "mined_sessions", "session_outcomes"].map((table) => `DELETE FROM ${table} WHERE ${OWN}`),
+];
+
+/** Deletes the raw calls of sessions that have been quiet for the retention time and are wholly counted. */
+export async function expireSessions(env: Env, scope: Scope, now: number): Promise<void> {
+  const days = Number(env.WAYBILL_RETENTION_DAYS) > 0 ? Number(env.WAYBILL_RETENTION_DAYS) : DEFAULT_DAYS;
+  const quiet = scope.db.$client
+    .prepare(`SELECT session, calls FROM mined_sessions s WHERE workspace = ?1 AND countedAt < ?2
+      AND NOT EXISTS (SELECT 1 FROM calls INDEXED BY calls_session WHERE workspace = ?1 AND session = s.session
+        AND (id > ${CURSOR} OR id IN (SELECT callId FROM late_results WHERE workspace = ?1)))
+      AND NOT EXISTS (SELECT 1 FROM session_outcomes WHERE workspace = ?1 AND session = s.session AND counted IS NOT succeeded)
+      ORDER BY countedAt LIMIT 500`)
+    .bind(scope.workspace, now - days * 86_400_000);
+  const [[position], sessions] = await batchOf<[Cursor, { session: string; calls: number }]>(scope, [
+    [readCursor(scope)],
+    [quiet],
+  ]);
+  const chosen: string[] = [];
+  let total = 0;
+  for (const { session, calls } of sessions) {
+    if (total >= CALLS_PER_TICK) break;
+    chosen.push(session);
+    total += calls;
+  }
+  if (position && chosen.length)
+    await commitAt(
+      scope,
+      position,
+      EXPIRE.flatMap((sql) => overRows(scope, sql, chosen)),
+    );
+}

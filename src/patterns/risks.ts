@@ -1,0 +1,130 @@
+import { z } from "zod";
+import { learningsAbout, relevantLearnings } from "../learnings/store.ts";
+import { subjectWords } from "../learnings/terms.ts";
+import type { Scope } from "../platform/database.ts";
+import { rateAtLeast } from "../platform/statistics.ts";
+import { clip } from "../platform/text.ts";
+import { keyOf, partsOf } from "./count.ts";
+import { type Counts, storedCounts } from "./counts.ts";
+import { describeWayOut, rate, recoveries, riskySequences } from "./findings.ts";
+import { forecast } from "./forecast.ts";
+
+export const Prediction = z.object({
+  risk: z.string(),
+  /** How often it happened in the counted calls. Null for a learning, which has no rate. */
+  confidence: z.number().nullable(),
+  evidence: z.string(),
+  category: z.enum(["next_call", "recurring_error", "risky_sequence", "learning"]),
+  relatedLearnings: z.array(z.string()),
+});
+export type Prediction = z.infer<typeof Prediction>;
+
+type Risk = Omit<Prediction, "relatedLearnings"> & { tools: string[] };
+
+const VAGUE = new Set(["bash", "command", "exec", "shell", "mcp", "run", "get", "and", "the", "for", "file"]);
+const stems = (text: string) =>
+  (
+    text
+      .replace(/(?<=[a-z])(?=[A-Z])/g, " ")
+      .toLowerCase()
+      .match(/\p{L}{3,}/gu) ?? []
+  )
+    .map((word) => word.replace(/(?<=...)(ing|ed|s|e)$/, ""))
+    .filter((word) => !VAGUE.has(word));
+
+/** For the tools that have followed these, how often the next call failed. The surest failures come first. */
+function nextCallRisks(counts: Counts, recent: string[], afterError: boolean | null): Risk[] {
+  return counts
+    .extending("bigram", ...recent.slice(-1))
+    .flatMap(({ key, errors }) =>
+      errors > 0 ? (forecast(counts, recent, afterError, partsOf(key)[1] as string) ?? []) : [],
+    )
+    .filter(({ errors }) => errors > 0)
+    .sort((a, b) => rateAtLeast(b.errors, b.seen) - rateAtLeast(a.errors, a.seen))
+    .map(({ sequence, afterError, errors, seen }) => {
+      const when = afterError === null ? "" : afterError ? " soon after an error" : " with no recent error";
+      const evidence = `${sequence.join(" → ")}${when} failed ${errors} of ${seen} times.`;
+      return {
+        risk: `${sequence.at(-1)} may fail if called next`,
+        confidence: rate(errors, seen),
+        evidence,
+        category: "next_call",
+        tools: sequence.slice(-1),
+      };
+    });
+}
+
+/** Errors and sequences whose tool the task names, or whose message it shares two words with. */
+function risksOfTask(counts: Counts, task: string): Risk[] {
+  const [words, subjects] = [new Set(stems(task)), new Set(subjectWords(task))];
+  const named = (tool: string) => stems(tool).some((word) => words.has(word));
+  const errors = recoveries(counts, 2, 20)
+    .filter(
+      ({ tool, error }) => named(tool) || new Set(subjectWords(error).filter((word) => subjects.has(word))).size >= 2,
+    )
+    .flatMap(({ tool, error, occurrences, nextSteps: [way] }): Risk[] => {
+      const calls = counts.find("tool", tool)?.occurrences;
+      const evidence = `${occurrences} of ${calls} calls.${way ? ` Afterwards, ${describeWayOut(way)}.` : ""}`;
+      return calls
+        ? [
+            {
+              risk: `${tool} fails with: ${error}`,
+              confidence: rate(occurrences, calls),
+              evidence,
+              category: "recurring_error",
+              tools: [tool],
+            },
+          ]
+        : [];
+    });
+  const sequences = riskySequences(counts, 20)
+    .filter(({ sequence }) => sequence.some(named))
+    .map(
+      ({ sequence, errorCount, totalCount, errorRate, otherwiseRate }): Risk => ({
+        risk: `${sequence.at(-1)} fails more after ${sequence.slice(0, -1).join(" → ")}`,
+        confidence: errorRate,
+        evidence: `${errorCount} of ${totalCount} times, against ${Math.round(100 * otherwiseRate)}% otherwise.`,
+        category: "risky_sequence",
+        tools: sequence.slice(-1),
+      }),
+    );
+  return [...errors, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
+}
+
+export async function countedRisks(
+  scope: Scope,
+  task: string,
+  recent: string[] = [],
+  afterError: boolean | null = null,
+): Promise<Risk[]> {
+  const prefixes = recent.length ? [keyOf("bigram", ...recent.slice(-1)), keyOf("trigram", ...recent.slice(-2))] : [];
+  const counts = await storedCounts(scope, prefixes);
+  return [...(recent.length ? nextCallRisks(counts, recent, afterError) : []), ...risksOfTask(counts, task)];
+}
+
+export async function predictRisks(
+  scope: Scope,
+  task: string,
+  recent: string[],
+  afterError: boolean | null,
+  most: number,
+): Promise<Prediction[]> {
+  const [risks, learnings] = await Promise.all([
+    countedRisks(scope, task, recent, afterError),
+    relevantLearnings(scope, task, most),
+  ]);
+  const counted = risks.slice(0, most).map(async ({ tools, ...risk }) => ({
+    ...risk,
+    relatedLearnings: (await learningsAbout(scope, tools, 3)).map(({ key }) => key),
+  }));
+  const learned = learnings.map(
+    ({ key, content, category, timesSeen }): Prediction => ({
+      risk: clip(content, 300),
+      confidence: null,
+      evidence: `A recorded ${category}${timesSeen > 1 ? `, met in ${timesSeen} runs` : ""}.`,
+      category: "learning",
+      relatedLearnings: [key],
+    }),
+  );
+  return [...(await Promise.all(counted)), ...learned].slice(0, most);
+}

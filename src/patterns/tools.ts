@@ -1,0 +1,198 @@
+import { z } from "zod";
+import { storeCalls, toRow } from "../calls/ingest.ts";
+import { learningsAbout } from "../learnings/store.ts";
+import { newId } from "../platform/crypto.ts";
+import { filled, list, name, pageSize, text } from "../platform/limits.ts";
+import { clip } from "../platform/text.ts";
+import { defineTool } from "../platform/tool.ts";
+import { partsOf } from "./count.ts";
+import { Coverage, retainedCounts, storedCounts } from "./counts.ts";
+import * as findings from "./findings.ts";
+import { catchUp } from "./miner.ts";
+import { Prediction, predictRisks } from "./risks.ts";
+
+/** A query first counts up to this many batches of backlog, so that it includes calls made a moment ago. */
+export const BATCHES_PER_QUERY = 12;
+const FINDINGS = 5;
+const DAY = 86_400_000;
+
+const [string, number] = [z.string(), z.number()];
+const time = z.int().min(0).optional();
+const ToolUse = z.object({
+  toolName: string,
+  calls: number,
+  errors: number,
+  errorRate: number,
+  avgDurationMs: number.nullable(),
+});
+
+export const patternTools = [
+  defineTool({
+    name: "log_tool_call",
+    description: "Log a call made to some other tool. Calls to and through Waybill are logged already.",
+    risk: "Write",
+    unmined: true,
+    input: z.object({
+      sessionId: name,
+      toolName: name,
+      durationMs: z.number().min(0).optional(),
+      resultStatus: z.enum(["success", "error", "partial"]).default("success"),
+      error: text.optional(),
+      phase: name.optional(),
+      id: name.optional().describe("Unique; makes a retry safe"),
+    }),
+    output: z.object({ id: string, sessionId: string, toolName: string, resultStatus: string, logged: z.boolean() }),
+    async handler({ id = newId("call"), ...call }, context) {
+      await storeCalls(context, [toRow(context.workspace, { ...call, id }, Date.now())]);
+      return { id, sessionId: call.sessionId, toolName: call.toolName, resultStatus: call.resultStatus, logged: true };
+    },
+  }),
+  defineTool({
+    name: "get_trajectory_analysis",
+    description: "Which tools were used and which erred, in one session or lately.",
+    risk: "Read",
+    unmined: true,
+    input: z.object({
+      sessionId: name.optional(),
+      sinceDaysAgo: z.number().positive().default(30),
+      limit: pageSize(15),
+    }),
+    output: z.object({
+      totalCalls: number,
+      uniqueTools: number,
+      uniqueSessions: number,
+      timeRange: Coverage,
+      topTools: z.array(ToolUse),
+      phaseDistribution: z.array(z.object({ phase: string, count: number })),
+      topPatterns: z.array(findings.Sequence),
+      errorProneTools: z.array(ToolUse),
+      pendingCalls: number,
+    }),
+    async handler({ sessionId, sinceDaysAgo, limit }, context) {
+      const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
+      const { counts, phases, coverage } = await retainedCounts(context, {
+        sessionId,
+        since: Date.now() - sinceDaysAgo * DAY,
+      });
+      const tools = counts
+        .of("tool")
+        .sort(findings.mostCommon)
+        .map(({ key, occurrences, errors, ms, timed }) => ({
+          toolName: partsOf(key)[0] as string,
+          calls: occurrences,
+          errors,
+          errorRate: findings.rate(errors, occurrences),
+          avgDurationMs: timed ? Math.round(ms / timed) : null,
+        }));
+      return {
+        totalCalls: counts.all.occurrences,
+        uniqueTools: tools.length,
+        uniqueSessions: counts.all.sessions,
+        timeRange: coverage,
+        topTools: tools.slice(0, limit),
+        phaseDistribution: Array.from(phases, ([phase, count]) => ({ phase, count }))
+          .sort((a, b) => b.count - a.count)
+          .slice(0, limit),
+        topPatterns: findings.commonSequences(counts, "bigram", 1, limit),
+        errorProneTools: tools
+          .filter(({ errors }) => errors > 0)
+          .sort((a, b) => b.errors - a.errors)
+          .slice(0, limit),
+        pendingCalls,
+      };
+    },
+  }),
+  defineTool({
+    name: "mine_session_patterns",
+    description:
+      "Which tool sequences succeed or fail, what gets an agent out of each error, and where it gets stuck. " +
+      "sessionFilter is part of a session id; since and until are epoch ms.",
+    risk: "Read",
+    unmined: true,
+    input: z.object({
+      minOccurrences: z.int().min(1).default(2),
+      maxPatterns: pageSize(20),
+      sessionFilter: z.string().max(200).optional(),
+      since: time,
+      until: time,
+    }),
+    output: z.object({
+      totalSessions: number,
+      totalCalls: number,
+      pendingCalls: number,
+      coverage: Coverage,
+      riskySequences: z.array(findings.Risky),
+      recoveries: z.array(findings.Recovery),
+      stuckLoops: z.array(findings.StuckLoop),
+      outcomes: z.array(findings.OutcomeLink),
+      learnings: z.array(z.object({ key: string, content: string })),
+      bigramPatterns: z.array(findings.Sequence),
+      trigramPatterns: z.array(findings.Sequence),
+      failureProneSequences: z.array(findings.FailureProne),
+      summary: z.object({
+        totalBigramsFound: number,
+        totalTrigramsFound: number,
+        totalFailurePatterns: number,
+        avgBigramSuccessRate: number.nullable(),
+      }),
+    }),
+    async handler({ minOccurrences, maxPatterns, ...window }, context) {
+      const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
+      const { counts, coverage } =
+        window.sessionFilter || window.since || window.until
+          ? await retainedCounts(context, window)
+          : {
+              counts: await storedCounts(context),
+              coverage: { source: "counts" as const, from: null, to: null, truncated: false },
+            };
+      const bigramPatterns = findings.commonSequences(counts, "bigram", minOccurrences, maxPatterns);
+      const trigramPatterns = findings.commonSequences(
+        counts,
+        "trigram",
+        minOccurrences,
+        Math.max(5, Math.floor(maxPatterns / 2)),
+      );
+      const failureProneSequences = findings.failureProne(counts, minOccurrences);
+      const riskySequences = findings.riskySequences(counts, FINDINGS);
+      const recoveries = findings.recoveries(counts, minOccurrences, FINDINGS);
+      const troubled = [
+        ...riskySequences.flatMap(({ sequence }) => sequence.slice(-1)),
+        ...recoveries.map(({ tool }) => tool),
+      ];
+      const learnings = await learningsAbout(context, troubled, FINDINGS);
+      return {
+        totalSessions: counts.all.sessions,
+        totalCalls: counts.all.occurrences,
+        pendingCalls,
+        coverage,
+        riskySequences,
+        recoveries,
+        stuckLoops: findings.stuckLoops(counts, FINDINGS),
+        outcomes: findings.outcomeLinks(counts, FINDINGS),
+        learnings: learnings.map(({ key, content }) => ({ key, content: clip(content, 300) })),
+        bigramPatterns,
+        trigramPatterns,
+        failureProneSequences,
+        summary: findings.summarise(bigramPatterns, trigramPatterns, failureProneSequences),
+      };
+    },
+  }),
+  defineTool({
+    name: "predict_risks_from_patterns",
+    description:
+      "What is likely to go wrong in a task, or in the next call after recentTools. confidence is a measured rate.",
+    risk: "Read",
+    unmined: true,
+    input: z.object({
+      taskDescription: filled(text),
+      maxPredictions: z.int().min(1).max(20).default(5),
+      recentTools: list(name).default([]),
+      recentError: z.boolean().optional().describe("Whether one of the last two calls failed"),
+    }),
+    output: z.object({ predictions: z.array(Prediction) }),
+    async handler({ taskDescription, maxPredictions, recentTools, recentError = null }, context) {
+      await catchUp(context, BATCHES_PER_QUERY);
+      return { predictions: await predictRisks(context, taskDescription, recentTools, recentError, maxPredictions) };
+    },
+  }),
+];

@@ -1,0 +1,56 @@
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { catchUp } from "../patterns/miner.ts";
+import { BATCHES_PER_QUERY } from "../patterns/tools.ts";
+import type { Scope } from "../platform/database.ts";
+import { Problem } from "../platform/errors.ts";
+import { defineTool } from "../platform/tool.ts";
+import { buildReport } from "./build.ts";
+import { renderReport } from "./render.ts";
+import { PERIODS, Report } from "./report.ts";
+import { storedReports } from "./schedule.ts";
+
+export { tick } from "./schedule.ts";
+
+const time = z.int().min(0).max(8.64e15).optional();
+const Query = z.object({ period: z.enum(["daily", "weekly"]).optional(), since: time, until: time });
+
+/** With no span asked for: the last seven days or, if they had no calls, all that is retained. */
+async function usualStart({ db, workspace }: Scope, until: number): Promise<number> {
+  const week = until - PERIODS.weekly.length;
+  const { first } = await db.get<{ first: number | null }>(sql`
+    SELECT iif(EXISTS (SELECT 1 FROM mined_sessions s CROSS JOIN calls c ON c.workspace = s.workspace AND c.session = s.session
+        WHERE s.workspace = ${workspace} AND s.lastAt >= ${week} AND c.at BETWEEN ${week} AND ${until} AND c.unmined IS NULL),
+      NULL, (SELECT min(firstAt) FROM mined_sessions WHERE workspace = ${workspace})) AS first`);
+  return Math.min(first ?? week, week);
+}
+
+export async function reportFor(scope: Scope, { period, since, until }: z.infer<typeof Query>): Promise<Report> {
+  const [stored] = period && since === undefined && until === undefined ? await storedReports(scope, period, 1) : [];
+  if (stored?.report) return stored.report;
+  const end = until ?? (period && since !== undefined ? since + PERIODS[period].length : Date.now() + 1);
+  const start = since ?? (period ? end - PERIODS[period].length : await usualStart(scope, end));
+  if (start >= end) throw new Problem("invalid", "since must be before until.");
+  return buildReport(scope, "span", start, end);
+}
+
+export const reportTools = [
+  defineTool({
+    name: "get_pattern_report",
+    description: "What is new, worse and resolved: the latest daily or weekly report, or one over any span (epoch ms).",
+    risk: "Read",
+    unmined: true,
+    input: Query,
+    output: z.object({ markdown: z.string(), report: Report, pendingCalls: z.number() }),
+    resources: ["daily", "weekly"].map((period) => ({
+      uri: `waybill://reports/${period}`,
+      name: `${period} report`,
+      arguments: { period },
+    })),
+    async handler(query, context) {
+      const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
+      const report = await reportFor(context, query);
+      return { markdown: renderReport(report, "markdown"), report, pendingCalls };
+    },
+  }),
+];

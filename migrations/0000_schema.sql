@@ -227,8 +227,6 @@ CREATE TABLE `pattern_counts` (
 	`occurrences` integer NOT NULL,
 	`successes` integer NOT NULL,
 	`errors` integer NOT NULL,
-	`shaky` integer NOT NULL,
-	`shakyErrors` integer NOT NULL,
 	`ms` integer NOT NULL,
 	`timed` integer NOT NULL,
 	`sessions` integer NOT NULL,

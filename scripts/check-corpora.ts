@@ -100,23 +100,15 @@ function checkForecast(sessions) {
   const loss = { base: 0, model: 0, toolsOnly: 0 };
   for (let fold = 0; fold < 5; fold++) {
     const counts = countsOf(sessions.filter((_, at) => at % 5 !== fold));
-    const rateOf = (seen) =>
-      seen ? seen.errors / (seen.seen ?? seen.occurrences) : counts.all.errors / counts.all.occurrences;
+    const overall = counts.all.errors / counts.all.occurrences;
     for (const calls of sessions.filter((_, at) => at % 5 === fold)) {
       calls.forEach(({ toolName, resultStatus }, at) => {
         const recent = calls.slice(Math.max(0, at - 2), at);
-        const predict = (afterError) =>
-          rateOf(
-            forecast(
-              counts,
-              recent.map((call) => call.toolName),
-              afterError,
-              toolName,
-            ),
-          );
-        const erred = Number(resultStatus === "error");
-        loss.base += (rateOf(counts.find("tool", toolName)) - erred) ** 2;
-        loss.model += (predict(recent.some((call) => call.resultStatus === "error")) - erred) ** 2;
+        const tools = recent.map((call) => call.toolName);
+        const predict = (failed) => forecast(counts, { tools, failed }, toolName)?.probability ?? overall;
+        const [own, erred] = [counts.find("tool", toolName), Number(resultStatus === "error")];
+        loss.base += ((own ? own.errors / own.occurrences : overall) - erred) ** 2;
+        loss.model += (predict(recent.map((call) => call.resultStatus === "error")) - erred) ** 2;
         loss.toolsOnly += (predict(null) - erred) ** 2;
       });
     }
@@ -124,7 +116,7 @@ function checkForecast(sessions) {
   const brier = (total) =>
     `${(total / sessions.flat().length).toFixed(5)} (${(100 * (1 - total / loss.base)).toFixed(1)}% lower)`;
   console.log(
-    `swe-bench Brier score: base rate ${brier(loss.base)}, forecast ${brier(loss.model)}, without recentError ${brier(loss.toolsOnly)}`,
+    `swe-bench Brier score: base rate ${brier(loss.base)}, forecast ${brier(loss.model)}, without statuses ${brier(loss.toolsOnly)}`,
   );
   assert(loss.model <= 0.95 * loss.base);
 }

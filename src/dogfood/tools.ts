@@ -30,18 +30,16 @@ export const dogfoodTools = [
       const { db, workspace, caller } = context;
       const loopType = await knownTerm(context, "loop", "loopType", input.loopType);
       const [id, startedAt] = [newId("dogfood"), Date.now()];
-      await db
-        .insert(sessions)
-        .values({
-          workspace,
-          id,
-          loopType,
-          grantId: caller.id,
-          callSession: context.session,
-          status: "open",
-          startedAt,
-          packetVersionUsed,
-        });
+      await db.insert(sessions).values({
+        workspace,
+        id,
+        loopType,
+        grantId: caller.id,
+        callSession: context.session,
+        status: "open",
+        startedAt,
+        packetVersionUsed,
+      });
       return { sessionId: id, loopType, startedAt };
     },
   }),

@@ -18,19 +18,31 @@ export interface Call {
  * | error           | tool, signature        | errors          | whose retry succeeded | errors           |           |
  * | recovery        | tool, signature, steps | retries that way| that succeeded        |                  |           |
  * | loop            | tool, signature        | loops           |                       | calls in them    | time lost |
+ *
+ * Three more count like a tool, a bigram and a trigram, but only calls soon after an error: `again` where the same
+ * tool failed within two calls, `after1` where the first call failed, and `after2` by which of the first two did.
  */
-export type Kind = "all" | "tool" | "bigram" | "trigram" | "error" | "recovery" | "loop";
+export type Kind =
+  | "all"
+  | "tool"
+  | "bigram"
+  | "trigram"
+  | "error"
+  | "recovery"
+  | "loop"
+  | "again"
+  | "after1"
+  | "after2";
 
-/** `shaky` and `shakyErrors` count the occurrences that came within two calls of an error. */
-export const COUNTERS = ["occurrences", "successes", "errors", "shaky", "shakyErrors", "ms", "timed"] as const;
+export const failureMask = (failed: boolean[]) => failed.map(Number).join("");
+
+export const COUNTERS = ["occurrences", "successes", "errors", "ms", "timed"] as const;
 export type Tally = Record<(typeof COUNTERS)[number], number>;
 
 export const noTally = (): Tally => ({
   occurrences: 0,
   successes: 0,
   errors: 0,
-  shaky: 0,
-  shakyErrors: 0,
   ms: 0,
   timed: 0,
 });
@@ -77,10 +89,6 @@ export function count(calls: Call[], tallies = new Map<string, Tally>(), sign = 
     if (succeeded(at) && (length < 2 || succeeded(at - 1)) && (length < 3 || succeeded(at - 2)))
       tally.successes += sign;
     if (erred) tally.errors += sign;
-    if (signatures[at - 1] || signatures[at - 2]) {
-      tally.shaky += sign;
-      if (erred) tally.shakyErrors += sign;
-    }
     return tally;
   }
 
@@ -120,6 +128,12 @@ export function count(calls: Call[], tallies = new Map<string, Tally>(), sign = 
     }
     if (at >= 1) countSequence(keyOf("bigram", ...tools.slice(at - 1, at + 1)), at, 2);
     if (at >= 2) countSequence(keyOf("trigram", ...tools.slice(at - 2, at + 1)), at, 3);
+    const failed = [at - 2, at - 1].map((earlier) => Boolean(signatures[earlier]));
+    if (failed.some((erred, back) => erred && tools[at - 2 + back] === tool))
+      countSequence(keyOf("again", tool), at, 1);
+    if (failed[1]) countSequence(keyOf("after1", ...tools.slice(at - 1, at + 1)), at, 2);
+    if (at >= 2 && failed.includes(true))
+      countSequence(keyOf("after2", ...tools.slice(at - 2, at + 1), failureMask(failed)), at, 3);
     const signature = signatures[at];
     if (!signature) continue;
     countRecovery(at, tool, signature);

@@ -74,7 +74,7 @@ export async function storedCounts(scope: Scope, prefixes: string[] = []): Promi
   const [rows] = await batchOf<[Row]>(scope, [
     [
       ...LEADERS.map((sql) => scope.db.$client.prepare(sql).bind(scope.workspace)),
-      ...overRows(scope, `${extensions("SELECT value AS prefix FROM json_each(?2)")} LIMIT 1000`, prefixes),
+      ...overRows(scope, `${extensions("SELECT value AS prefix FROM json_each(?2)")} LIMIT 2000`, prefixes),
     ],
   ]);
   return new Counts(new Map(rows.map((row) => [row.key, { ...row, examples: JSON.parse(row.examples) }])));

@@ -1,41 +1,75 @@
-import type { Pattern } from "./count.ts";
+import { sum } from "../platform/statistics.ts";
+import { failureMask, keyOf, type Pattern } from "./count.ts";
 import type { Counts } from "./counts.ts";
 
-/** A context is trusted once it has been seen this often. */
-const LEAST_SEEN = 30;
+/** A narrower context outweighs the wider one once it has been seen this often. */
+const PRIOR_CALLS = 30;
+/** The narrowest context seen this often is the one that is quoted. */
+const LEAST_QUOTED = 5;
+const MASKS = ["01", "10", "11"];
 
-export interface Forecast {
-  /** The calls whose history was used, ending with the tool itself. */
-  sequence: string[];
-  afterError: boolean | null;
-  errors: number;
-  seen: number;
+export interface Recent {
+  /** The last one or two tools, oldest first. */
+  tools: string[];
+  /** Whether each failed, if that is known. */
+  failed: boolean[] | null;
 }
 
+interface Seen {
+  errors: number;
+  occurrences: number;
+}
+
+/** The stored keys that `forecast` needs, beside the tools' own. */
+export const prefixesFor = ({ tools }: Recent) => [
+  keyOf("again"),
+  ...(["bigram", "after1"] as const).map((kind) => keyOf(kind, ...tools.slice(-1))),
+  ...(tools.length === 2 ? (["trigram", "after2"] as const).map((kind) => keyOf(kind, ...tools)) : []),
+];
+
 /**
- * How often `tool` has failed in the narrowest well-seen context like this one: after the same one or two tools, and
- * with or without an error in the last two calls. `afterError` is null where that is not known.
+ * The chance that `tool` fails next. It starts from the tool's own rate and narrows three times: by whether the tool
+ * has just failed, by the last call, and by the last two. `measured` is the plain count behind it.
  */
-export function forecast(counts: Counts, recent: string[], afterError: boolean | null, tool: string): Forecast | null {
-  const part = ({ occurrences, errors, shaky, shakyErrors }: Pattern, after: boolean | null) => {
-    if (after === null) return { errors, seen: occurrences };
-    return after ? { errors: shakyErrors, seen: shaky } : { errors: errors - shakyErrors, seen: occurrences - shaky };
+export function forecast(counts: Counts, { tools, failed }: Recent, tool: string) {
+  const own = counts.find("tool", tool);
+  if (!own?.occurrences) return null;
+  /** Only contexts with an error in them are stored; the one without is what remains of the whole. */
+  const within = (whole: Pattern | undefined, erring: (Pattern | undefined)[], which: number): Seen => {
+    const part = (field: keyof Seen) =>
+      which >= 0
+        ? (erring[which]?.[field] ?? 0)
+        : (whole?.[field] ?? 0) - (failed ? sum(erring.map((one) => one?.[field] ?? 0)) : 0);
+    return { errors: part("errors"), occurrences: part("occurrences") };
   };
+  const [pair, triple] = [
+    [...tools.slice(-1), tool],
+    [...tools, tool],
+  ];
+  const justFailed = tools.some((recent, at) => recent === tool && failed?.[at]);
   const contexts = [
-    ["trigram", 2, afterError],
-    ["bigram", 1, afterError],
-    ["tool", 0, afterError],
-    ["tool", 0, null],
-  ] as const;
-  const seen = contexts.flatMap(([kind, length, after]) => {
-    const sequence = [...recent.slice(recent.length - length), tool];
-    const pattern = recent.length >= length ? counts.find(kind, ...sequence) : undefined;
-    return pattern?.occurrences ? [{ sequence, afterError: after, ...part(pattern, after) }] : [];
-  });
-  // With little data, what followed the last tool still says more than the tool's rate everywhere.
-  const sparse =
-    counts.all.occurrences < 50 * LEAST_SEEN
-      ? seen.find((context) => context.sequence.length === 2 && context.seen >= 2)
-      : undefined;
-  return sparse ?? seen.find((context) => context.seen >= LEAST_SEEN) ?? seen.at(-1) ?? null;
+    { sequence: [tool], ...within(own, [counts.find("again", tool)], justFailed ? 0 : -1) },
+    {
+      sequence: pair,
+      ...within(counts.find("bigram", ...pair), [counts.find("after1", ...pair)], failed?.at(-1) ? 0 : -1),
+    },
+    {
+      sequence: triple,
+      ...within(
+        counts.find("trigram", ...triple),
+        MASKS.map((mask) => counts.find("after2", ...triple, mask)),
+        MASKS.indexOf(failureMask(failed ?? [])),
+      ),
+    },
+  ].slice(0, tools.length + 1);
+  const probability = contexts.reduce(
+    (wider, { errors, occurrences }) => (errors + PRIOR_CALLS * wider) / (occurrences + PRIOR_CALLS),
+    own.errors / own.occurrences,
+  );
+  const quoted = (least: number) => contexts.slice(1).findLast(({ occurrences }) => occurrences >= least);
+  return {
+    probability,
+    measured: quoted(LEAST_QUOTED) ??
+      quoted(1) ?? { sequence: [tool], errors: own.errors, occurrences: own.occurrences },
+  };
 }

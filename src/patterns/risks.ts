@@ -2,17 +2,19 @@ import { z } from "zod";
 import { learningsAbout, relevantLearnings } from "../learnings/store.ts";
 import { subjectWords } from "../learnings/terms.ts";
 import type { Scope } from "../platform/database.ts";
-import { rateAtLeast } from "../platform/statistics.ts";
+import { round } from "../platform/statistics.ts";
 import { clip } from "../platform/text.ts";
-import { keyOf, partsOf } from "./count.ts";
+import { partsOf } from "./count.ts";
 import { type Counts, storedCounts } from "./counts.ts";
 import { describeWayOut, rate, recoveries, riskySequences } from "./findings.ts";
-import { forecast } from "./forecast.ts";
+import { forecast, prefixesFor, type Recent } from "./forecast.ts";
 
 export const Prediction = z.object({
   risk: z.string(),
   /** How often it happened in the counted calls. Null for a learning, which has no rate. */
   confidence: z.number().nullable(),
+  /** For a next call: that rate, drawn toward wider contexts where it rests on few calls. */
+  probability: z.number().optional(),
   evidence: z.string(),
   category: z.enum(["next_call", "recurring_error", "risky_sequence", "learning"]),
   relatedLearnings: z.array(z.string()),
@@ -32,26 +34,21 @@ const stems = (text: string) =>
     .map((word) => word.replace(/(?<=...)(ing|ed|s|e)$/, ""))
     .filter((word) => !VAGUE.has(word));
 
-/** For the tools that have followed these, how often the next call failed. The surest failures come first. */
-function nextCallRisks(counts: Counts, recent: string[], afterError: boolean | null): Risk[] {
+/** For the tools that have followed these, how often the next call failed. The likeliest failures come first. */
+function nextCallRisks(counts: Counts, recent: Recent): Risk[] {
   return counts
-    .extending("bigram", ...recent.slice(-1))
-    .flatMap(({ key, errors }) =>
-      errors > 0 ? (forecast(counts, recent, afterError, partsOf(key)[1] as string) ?? []) : [],
-    )
-    .filter(({ errors }) => errors > 0)
-    .sort((a, b) => rateAtLeast(b.errors, b.seen) - rateAtLeast(a.errors, a.seen))
-    .map(({ sequence, afterError, errors, seen }) => {
-      const when = afterError === null ? "" : afterError ? " soon after an error" : " with no recent error";
-      const evidence = `${sequence.join(" → ")}${when} failed ${errors} of ${seen} times.`;
-      return {
-        risk: `${sequence.at(-1)} may fail if called next`,
-        confidence: rate(errors, seen),
-        evidence,
-        category: "next_call",
-        tools: sequence.slice(-1),
-      };
-    });
+    .extending("bigram", ...recent.tools.slice(-1))
+    .flatMap(({ key }) => forecast(counts, recent, partsOf(key)[1] as string) ?? [])
+    .filter(({ measured }) => measured.errors > 0)
+    .sort((a, b) => b.probability - a.probability)
+    .map(({ probability, measured: { sequence, errors, occurrences } }) => ({
+      risk: `${sequence.at(-1)} may fail if called next`,
+      confidence: rate(errors, occurrences),
+      probability: round(probability, 3),
+      evidence: `${sequence.join(" → ")} failed ${errors} of ${occurrences} times${recent.failed ? " after such statuses" : ""}.`,
+      category: "next_call",
+      tools: sequence.slice(-1),
+    }));
 }
 
 /** Errors and sequences whose tool the task names, or whose message it shares two words with. */
@@ -91,26 +88,19 @@ function risksOfTask(counts: Counts, task: string): Risk[] {
   return [...errors, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
 }
 
-export async function countedRisks(
-  scope: Scope,
-  task: string,
-  recent: string[] = [],
-  afterError: boolean | null = null,
-): Promise<Risk[]> {
-  const prefixes = recent.length ? [keyOf("bigram", ...recent.slice(-1)), keyOf("trigram", ...recent.slice(-2))] : [];
-  const counts = await storedCounts(scope, prefixes);
-  return [...(recent.length ? nextCallRisks(counts, recent, afterError) : []), ...risksOfTask(counts, task)];
+export async function countedRisks(scope: Scope, task: string, recent?: Recent): Promise<Risk[]> {
+  const counts = await storedCounts(scope, recent && prefixesFor(recent));
+  return [...(recent ? nextCallRisks(counts, recent) : []), ...risksOfTask(counts, task)];
 }
 
 export async function predictRisks(
   scope: Scope,
   task: string,
-  recent: string[],
-  afterError: boolean | null,
+  recent: Recent | undefined,
   most: number,
 ): Promise<Prediction[]> {
   const [risks, learnings] = await Promise.all([
-    countedRisks(scope, task, recent, afterError),
+    countedRisks(scope, task, recent),
     relevantLearnings(scope, task, most),
   ]);
   const counted = risks.slice(0, most).map(async ({ tools, ...risk }) => ({

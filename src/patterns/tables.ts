@@ -16,8 +16,6 @@ export const patternCounts = sqliteTable(
     occurrences: counter(),
     successes: counter(),
     errors: counter(),
-    shaky: counter(),
-    shakyErrors: counter(),
     ms: counter(),
     timed: counter(),
     sessions: counter(),

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { storeCalls, toRow } from "../calls/ingest.ts";
+import { CALL_STATUSES } from "../calls/record.ts";
 import { learningsAbout } from "../learnings/store.ts";
 import { newId } from "../platform/crypto.ts";
+import { Problem } from "../platform/errors.ts";
 import { filled, list, name, pageSize, text } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import { defineTool } from "../platform/tool.ts";
@@ -187,12 +189,17 @@ export const patternTools = [
       taskDescription: filled(text),
       maxPredictions: z.int().min(1).max(20).default(5),
       recentTools: list(name).default([]),
-      recentError: z.boolean().optional().describe("Whether one of the last two calls failed"),
+      recentStatuses: list(z.enum(CALL_STATUSES)).optional().describe("One for each of recentTools"),
     }),
     output: z.object({ predictions: z.array(Prediction) }),
-    async handler({ taskDescription, maxPredictions, recentTools, recentError = null }, context) {
+    async handler({ taskDescription, maxPredictions, recentTools, recentStatuses }, context) {
+      if (recentStatuses && recentStatuses.length !== recentTools.length) {
+        throw new Problem("invalid", "recentStatuses: give one status for each of recentTools.");
+      }
+      const failed = recentStatuses?.slice(-2).map((status) => status === "error") ?? null;
+      const recent = recentTools.length ? { tools: recentTools.slice(-2), failed } : undefined;
       await catchUp(context, BATCHES_PER_QUERY);
-      return { predictions: await predictRisks(context, taskDescription, recentTools, recentError, maxPredictions) };
+      return { predictions: await predictRisks(context, taskDescription, recent, maxPredictions) };
     },
   }),
 ];

@@ -32,7 +32,7 @@ export async function batchOf<Rows extends unknown[]>(
   { db }: Scope,
   groups: { [Group in keyof Rows]: D1PreparedStatement[] },
 ): Promise<{ [Group in keyof Rows]: Rows[Group][] }> {
-  const statements = groups.flat();
+  const statements = (groups as D1PreparedStatement[][]).flat();
   const answers = statements.length ? await db.$client.batch(statements) : [];
   return groups.map((group) => answers.splice(0, group.length).flatMap(({ results }) => results)) as never;
 }

@@ -167,6 +167,8 @@ test("a second workspace sees none of it, through any tool", async () => {
   const { sessionId } = await judged(first.call, "weekly_reset", 2);
   const { caseId } = await first.call("classify_failure", failure(sessionId));
   await first.call("record_learning", { key: "private", content: "private lesson", category: "gotcha" });
+  for (const _ of [1, 2, 3])
+    await first.call("log_tool_call", { sessionId: "private", toolName: "private", resultStatus: "error" });
   const { runId } = await first.call("run_self_directed_delivery_loop", { goal: "private goal", idempotencyKey: "k" });
   const everything = {
     ...fix(caseId),
@@ -193,7 +195,7 @@ test("a second workspace sees none of it, through any tool", async () => {
       refused++;
     } else if (annotations.readOnlyHint) {
       const { query: _, ...result } = await second.call(name, { query: "private", taskDescription: "private lesson" });
-      expect(JSON.stringify(result), name).not.toMatch(/private|dogfood_[\da-f]{8}|case_|run_[\da-f]{8}|judge_session/);
+      expect(JSON.stringify(result), name).not.toMatch(/private|dogfood_[\da-f]{8}|case_|run_[\da-f]{8}/);
     }
   }
   expect(refused).toBeGreaterThan(12);

@@ -1,0 +1,28 @@
+/** Readers for JSON that others wrote. A value of the wrong type reads as absent. */
+export type Fields = Record<string, unknown>;
+
+export const isFields = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const fields = (value: unknown): Fields => (isFields(value) ? value : {});
+
+export const items = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isFields) : []);
+
+export const word = (value: unknown): string | undefined =>
+  typeof value === "string" ? value.trim() || undefined : typeof value === "number" ? String(value) : undefined;
+
+export const amount = (value: unknown): number | undefined => {
+  const number = Number(word(value));
+  return Number.isFinite(number) && number >= 0 ? number : undefined;
+};
+
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Model providers issue long random ids. A short one, such as `call_0`, recurs from one session to the next. */
+export const isGlobalId = (id: string) => id.length >= 20 && id.length <= 500;

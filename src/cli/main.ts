@@ -3,6 +3,8 @@ import { Command, CommanderError } from "commander";
 import { description, version } from "../../package.json";
 import { Problem } from "../platform/errors.ts";
 import { addDogfood } from "./commands/dogfood.ts";
+import { addHook } from "./commands/hook.ts";
+import { addImport } from "./commands/import.ts";
 import { addInit } from "./commands/init.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRunner } from "./commands/runner.ts";
@@ -11,7 +13,7 @@ import { addUp } from "./commands/up.ts";
 import { warn } from "./terminal.ts";
 
 const program = new Command("waybill").description(description).version(version).exitOverride();
-for (const add of [addUp, addInit, addRuns, addReceipts, addRunner, addDogfood]) add(program);
+for (const add of [addUp, addInit, addRuns, addReceipts, addRunner, addDogfood, addImport, addHook]) add(program);
 
 // A reader such as `head` may close the pipe before everything is written.
 process.stdout.on("error", () => {});

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { CONFIG_FILE } from "../../runs/protocol/config.ts";
 import { userPath } from "../files.ts";
+import { installHooks, SETTINGS_FILE } from "../import/install-hooks.ts";
 import { parseConfig } from "../repo/base.ts";
 import { detectConfig } from "../repo/detect.ts";
 import { repositoryRoot } from "../repo/git.ts";
@@ -32,5 +33,15 @@ export function addInit(program: Command): void {
     .command("init")
     .description(`write ${CONFIG_FILE} from what the repository has`)
     .option("--repo <PATH>", "the repository (default: this one)")
-    .action(async (options: { repo?: string }) => writeConfig(await repositoryRoot(userPath(options.repo))));
+    .option("--hooks", `also log Claude Code's tool calls, by hooks in ${SETTINGS_FILE}`)
+    .action(async (options: { repo?: string; hooks?: boolean }) => {
+      const root = await repositoryRoot(userPath(options.repo));
+      writeConfig(root);
+      if (!options.hooks) return;
+      print(
+        installHooks(root)
+          ? `Added the hooks to ${SETTINGS_FILE}. It names paths on this machine, so keep it out of git. Restart Claude Code to use them.`
+          : `The hooks are already in ${SETTINGS_FILE}.`,
+      );
+    });
 }

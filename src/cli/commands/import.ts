@@ -1,0 +1,45 @@
+import type { Command } from "commander";
+import { plural } from "../../platform/text.ts";
+import { offerHistory } from "../import/history.ts";
+import { type Imported, importLogs } from "../import/import-logs.ts";
+import { findSources } from "../import/sources.ts";
+import { findServer } from "../server/discover.ts";
+import { show, warn } from "../terminal.ts";
+
+const MOST_SHOWN = 50;
+const FORMATS = `
+Formats, as UTF-8 JSON or JSON Lines, plain or .gz:
+  Claude Code transcripts and hook payloads, Codex rollouts, OpenAI-style message lists, OTLP/JSON traces,
+  {"sessionId", "toolName", "resultStatus", "timestamp", "durationMs", "error"} for a call,
+  {"sessionId", "succeeded"} for a session's outcome.`;
+
+function describe({ imported, failedCalls, refusedCalls, duplicates, skipped, outcomes, files }: Imported): string {
+  return [
+    `Imported ${plural(imported, "call")} from ${plural(files, "file")}: ${failedCalls} failed, ${refusedCalls} refused.`,
+    outcomes && `Recorded ${plural(outcomes, "outcome")}.`,
+    duplicates && `Left out ${plural(duplicates, "call")} already there.`,
+    skipped && `Skipped ${plural(skipped, "record")}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+export function addImport(program: Command): void {
+  program
+    .command("import")
+    .description("read tool calls from agent logs")
+    .argument("[PATH...]", "files or folders (default: offer the local Claude Code and Codex history)")
+    .option("--json", "print the result as JSON")
+    .addHelpText("after", FORMATS)
+    .action(async (paths: string[], options: { json?: boolean }) => {
+      const sources = findSources(paths.length ? paths : await offerHistory());
+      const result = await importLogs(await findServer("agent"), sources);
+      if (!options.json) {
+        for (const notes of [result.skippedRecords, result.warnings]) {
+          for (const note of notes.slice(0, MOST_SHOWN)) warn(note);
+          if (notes.length > MOST_SHOWN) warn("There are more like these. Add --json to see them.");
+        }
+      }
+      show(options, result, describe);
+    });
+}

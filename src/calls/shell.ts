@@ -13,7 +13,7 @@ const LONGEST_SCRIPT = 4000;
 
 /** A comment, a separator, or a word with its quoted parts and substitutions. A lone sign is what fits none of them. */
 const TOKEN =
-  /#.*|[;&|()\n]|(?:'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|\$\([^()]*\)|\\[\s\S]|[<>]&|\$(?!\()|[^\s;&|()'"`\\$])+|(\S)/g;
+  /#.*|[;&|()\n]|(?:'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|\$\([^()]*\)|\$\{[^{}]*\}|\\[\s\S]|[<>]&|\$(?![({])|[^\s;&|()'"`\\$])+|(\S)/g;
 
 /** The words of each command, as far as the script can be split with certainty. */
 function* commandsIn(script: string): Generator<string[]> {

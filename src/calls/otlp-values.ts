@@ -9,7 +9,11 @@ export const fields = (value: unknown): Fields => (isFields(value) ? value : {})
 export const items = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isFields) : []);
 
 export const word = (value: unknown): string | undefined =>
-  typeof value === "string" ? value.trim() || undefined : typeof value === "number" ? String(value) : undefined;
+  typeof value === "string"
+    ? value.trim().normalize() || undefined
+    : typeof value === "number"
+      ? String(value)
+      : undefined;
 
 export const amount = (value: unknown): number | undefined => {
   const number = Number(word(value));

@@ -187,6 +187,9 @@ test("call lines: repeats are distinct, two files of a session do not collide, a
   );
   expect(new Set(ids).size).toBe(7);
   const untidy = `\uFEFF\r\n{}\r\n{"timestamp":"${at(0)}","TOOLNAME":"a","session_id":"s","resultStatus":"Success"}\r\n`;
+  expect(read([{ ...timed, toolName: "\u001b[32me\u0301\u001b[0m\u0000" }])).toEqual(
+    read([{ ...timed, toolName: "\u00e9" }]),
+  );
   expect(read(untidy)).toEqual(read([timed]));
   expect(
     read([

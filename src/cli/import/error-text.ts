@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { shortError } from "../../calls/record.ts";
 import { secretsIn } from "../../platform/secrets.ts";
 
@@ -13,9 +14,8 @@ const secrets = secretsIn(process.env);
 
 /** What may leave the machine of an error: all of a short one, the telling line of a long one, with secrets masked. */
 export function briefError(error: string): string {
-  const text = error
-    // biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes begin with the escape character
-    .replace(/\u001b\[[\d;]*[A-Za-z]|<\/?tool_use_error>|\r(?=\n)/g, "")
+  const text = stripVTControlCharacters(error)
+    .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Edit tools quote the text they were given.
     .replace(/\nString: [\s\S]*|(?<=Failed to find expected lines in .{1,500}):\n[\s\S]*/, "")
     .trim();

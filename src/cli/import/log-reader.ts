@@ -11,7 +11,7 @@ import { outgoing } from "./outgoing.ts";
 import { RecordSplitter } from "./records.ts";
 
 const TORN =
-  "not complete JSON. If the file is still being written, import it again later; otherwise save it as UTF-8 JSON";
+  "not complete JSON: cut short, or with a comment, a trailing comma, NaN or text that is not UTF-8. Mend it, or import again once it is fully written";
 const UNKNOWN = "not a record of a known format. `waybill import --help` lists them";
 
 const isEmpty = (value: unknown) =>

@@ -66,7 +66,7 @@ export function callLineFormat(sink: Sink): Format {
       if ("hook_event_name" in record || ("type" in record && !("toolName" in record && "resultStatus" in record)))
         return false;
       const line = normalized(record);
-      if ("toolname" in line) {
+      if ("toolname" in line || "resultstatus" in line) {
         const call = callIn(line);
         const last = sessions.get(call.sessionId);
         const place = {

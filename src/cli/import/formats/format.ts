@@ -1,7 +1,9 @@
+import { stripVTControlCharacters } from "node:util";
 import { type Fields, items, word } from "../../../calls/otlp-values.ts";
 import type { CallRecord, Outcome } from "../../../calls/record.ts";
 import { sha256 } from "../../../platform/crypto.ts";
 import { Problem } from "../../../platform/errors.ts";
+import { printable } from "../../../platform/text.ts";
 import { parseTime } from "../time.ts";
 
 export interface Sink {
@@ -18,10 +20,13 @@ export interface Format {
 
 export type Result = Pick<CallRecord, "resultStatus" | "error" | "durationMs">;
 
-export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts)).slice(0, 32);
+export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts).normalize()).slice(0, 32);
 
+/** A name or an id, without the colour codes and control characters that a terminal capture leaves. */
 export function required(value: unknown, field: string): string {
-  const given = word(value);
+  const given = printable(stripVTControlCharacters(word(value) ?? ""))
+    .replace(/\s+/g, " ")
+    .trim();
   if (!given) throw new Problem("invalid", `${field} is missing. Add it to the record`);
   return given;
 }

@@ -15,6 +15,8 @@ CREATE TABLE `grants` (
 	`kind` text NOT NULL,
 	`tokenHash` text NOT NULL,
 	`checkouts` text,
+	`servers` text,
+	`policies` text DEFAULT '{}' NOT NULL,
 	`createdAt` integer NOT NULL,
 	`revokedAt` integer
 );
@@ -48,12 +50,20 @@ CREATE TABLE `calls` (
 	`error` text,
 	`phase` text,
 	`grantId` text,
+	`server` text,
+	`decision` text,
+	`policy` text,
+	`rule` text,
+	`argumentNames` text,
+	`shadowPolicy` text,
+	`shadowRule` text,
 	`unmined` integer
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `calls_key` ON `calls` (`workspace`,`key`);--> statement-breakpoint
 CREATE INDEX `calls_session` ON `calls` (`workspace`,`session`,`at`,`position`);--> statement-breakpoint
 CREATE INDEX `calls_grant` ON `calls` (`workspace`,`grantId`,`at`) WHERE grantId IS NOT NULL;--> statement-breakpoint
+CREATE INDEX `calls_shadow` ON `calls` (`workspace`,`shadowPolicy`) WHERE shadowPolicy IS NOT NULL;--> statement-breakpoint
 CREATE INDEX `calls_workspace` ON `calls` (`workspace`);--> statement-breakpoint
 CREATE TABLE `expired_calls` (
 	`workspace` text NOT NULL,
@@ -178,6 +188,17 @@ CREATE TABLE `dogfood_sessions` (
 CREATE INDEX `dogfood_sessions_started` ON `dogfood_sessions` (`workspace`,`startedAt`);--> statement-breakpoint
 CREATE INDEX `dogfood_sessions_loop` ON `dogfood_sessions` (`workspace`,`loopType`,`startedAt`);--> statement-breakpoint
 CREATE INDEX `dogfood_sessions_open` ON `dogfood_sessions` (`startedAt`) WHERE status = 'open';--> statement-breakpoint
+CREATE TABLE `servers` (
+	`workspace` text NOT NULL,
+	`name` text NOT NULL,
+	`origin` text NOT NULL,
+	`encryptedAccess` text NOT NULL,
+	`timeoutMs` integer NOT NULL,
+	`tools` text NOT NULL,
+	`createdAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `name`)
+);
+--> statement-breakpoint
 CREATE TABLE `learning_sources` (
 	`workspace` text NOT NULL,
 	`key` text NOT NULL,
@@ -244,6 +265,36 @@ CREATE TABLE `pattern_sessions` (
 	`key` text NOT NULL,
 	`occurrences` integer NOT NULL,
 	PRIMARY KEY(`workspace`, `session`, `key`)
+);
+--> statement-breakpoint
+CREATE TABLE `approvals` (
+	`id` text PRIMARY KEY NOT NULL,
+	`workspace` text NOT NULL,
+	`grantId` text NOT NULL,
+	`grantName` text NOT NULL,
+	`server` text NOT NULL,
+	`tool` text NOT NULL,
+	`digest` text NOT NULL,
+	`encryptedArguments` text NOT NULL,
+	`rule` text NOT NULL,
+	`status` text NOT NULL,
+	`note` text,
+	`createdAt` integer NOT NULL,
+	`expiresAt` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `approvals_live` ON `approvals` (`grantId`,`digest`) WHERE status != 'used';--> statement-breakpoint
+CREATE INDEX `approvals_status` ON `approvals` (`workspace`,`status`);--> statement-breakpoint
+CREATE INDEX `approvals_expiry` ON `approvals` (`expiresAt`);--> statement-breakpoint
+CREATE TABLE `policies` (
+	`workspace` text NOT NULL,
+	`name` text NOT NULL,
+	`version` integer NOT NULL,
+	`draft` integer NOT NULL,
+	`source` text NOT NULL,
+	`author` text NOT NULL,
+	`createdAt` integer NOT NULL,
+	PRIMARY KEY(`workspace`, `name`, `version`)
 );
 --> statement-breakpoint
 CREATE TABLE `reports` (

@@ -14,6 +14,7 @@ await Promise.all([
     ...common,
     entryPoints: [wrangler.main],
     outfile: "dist/worker.js",
+    mainFields: ["browser", "module", "main"],
     conditions: ["workerd", "worker", "browser"],
     external: ["node:*", "cloudflare:*"],
   }),

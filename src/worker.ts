@@ -3,6 +3,7 @@ import { checkRequest } from "./auth/guards.ts";
 import { authRoutes } from "./auth/routes.ts";
 import { callRoutes } from "./calls/routes.ts";
 import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
+import { callUpstreamTool, gatewayRoutes, toolsOfServers } from "./gateway/index.ts";
 import { learningTools } from "./learnings/tools.ts";
 import { Catalog } from "./mcp/catalog.ts";
 import { mcpRoutes } from "./mcp/endpoint.ts";
@@ -11,10 +12,12 @@ import { patternTools } from "./patterns/tools.ts";
 import type { Env } from "./platform/env.ts";
 import { Problem, toProblem } from "./platform/errors.ts";
 import type { App } from "./platform/http.ts";
+import { policyRoutes } from "./policy/routes.ts";
 import { reportTools, tick } from "./reports/index.ts";
 import { callDogfoodTool, dismissRunners, type Run, RunObject, runRoutes, runTools } from "./runs/index.ts";
 import { webhookRoutes } from "./webhooks/routes.ts";
 
+export { Counters } from "./policy/counter-object.ts";
 export { Checkout } from "./runs/index.ts";
 
 const catalog = new Catalog({
@@ -26,7 +29,11 @@ const catalog = new Catalog({
 
 export class DeliveryRun extends RunObject {
   protected override callTool(run: Run, again: boolean) {
-    return callDogfoodTool({ env: this.env, catalog, waitUntil: (work) => this.ctx.waitUntil(work) }, run, again);
+    return callDogfoodTool(
+      { env: this.env, catalog, callUpstreamTool, waitUntil: (work) => this.ctx.waitUntil(work) },
+      run,
+      again,
+    );
   }
 }
 
@@ -34,6 +41,8 @@ const app = new Hono<App>()
   .use(checkRequest)
   .route("/", mcpRoutes(catalog))
   .route("/", authRoutes(dismissRunners))
+  .route("/", gatewayRoutes)
+  .route("/", policyRoutes(toolsOfServers(catalog)))
   .route("/", runRoutes)
   .route("/", patternRoutes)
   .route("/", webhookRoutes)

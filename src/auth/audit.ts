@@ -1,3 +1,4 @@
+import { and, desc, eq, lt } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { forgetCached } from "../platform/cache.ts";
 import type { Caller } from "../platform/caller.ts";
@@ -19,3 +20,11 @@ export async function administer(
   await db.batch([entry, ...changes]);
   forgetCached();
 }
+
+export const auditEntries = ({ db, workspace }: Scope, before = Number.MAX_SAFE_INTEGER) =>
+  db
+    .select()
+    .from(auditLog)
+    .where(and(eq(auditLog.workspace, workspace), lt(auditLog.id, before)))
+    .orderBy(desc(auditLog.id))
+    .limit(100);

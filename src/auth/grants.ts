@@ -18,6 +18,8 @@ const callerColumns = {
   workspace: grants.workspace,
   kind: grants.kind,
   checkouts: grants.checkouts,
+  servers: grants.servers,
+  policies: grants.policies,
 };
 
 const findLive = (db: Database, match: SQL): Promise<Caller | undefined> =>
@@ -60,6 +62,8 @@ export const NewGrant = z.object({
   name: slug,
   kind: z.enum(TOKEN_KINDS).default("agent"),
   checkouts: list(slug, 50).nullable().default(null),
+  servers: list(slug, 50).nullable().default(null),
+  policies: z.record(slug, slug).default({}),
 });
 
 const named = (workspace: string, name: string) => and(eq(grants.workspace, workspace), eq(grants.name, name));
@@ -84,10 +88,28 @@ export const listGrants = ({ db, workspace }: Scope) =>
     .where(eq(grants.workspace, workspace))
     .orderBy(grants.name);
 
-export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
-  const { db, workspace } = actor;
+async function liveGrant({ db, workspace }: Scope, name: string): Promise<Caller> {
   const grant = await findLive(db, named(workspace, name) as SQL);
   if (!grant) throw new Problem("not_found", `No live grant is named ${name}. See \`waybill grant list\`.`);
+  return grant;
+}
+
+/** Bindings that are not given stay. A name under which nothing is applied denies everything. */
+export async function bindGrant(actor: Actor, name: string, given: Caller["policies"]): Promise<Caller> {
+  const grant = await liveGrant(actor, name);
+  const policies = { ...grant.policies, ...given };
+  await administer(
+    actor,
+    "grant.bind",
+    `${name} ${JSON.stringify(given)}`,
+    actor.db.update(grants).set({ policies }).where(eq(grants.id, grant.id)),
+  );
+  return { ...grant, policies };
+}
+
+export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
+  const { db } = actor;
+  const grant = await liveGrant(actor, name);
   if (isOwner(grant)) {
     throw new Problem("forbidden", "The owner's token is replaced by setting WAYBILL_OWNER_HASH, not revoked.");
   }

@@ -1,5 +1,5 @@
 import type { MiddlewareHandler } from "hono";
-import type { TokenKind } from "../platform/caller.ts";
+import { mayUseServer, OWN_SERVER, type TokenKind } from "../platform/caller.ts";
 import { database } from "../platform/database.ts";
 import { isLocal } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
@@ -41,6 +41,9 @@ export const only =
     if (!kinds.includes(caller.kind)) {
       throw new Problem("forbidden", `This needs a token of kind ${kinds.join(" or ")}; yours is ${caller.kind}.`);
     }
+    const server = c.req.param("server") ?? OWN_SERVER;
+    if (!mayUseServer(caller, server))
+      throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
     c.set("db", database(c.env));

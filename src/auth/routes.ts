@@ -5,7 +5,8 @@ import type { Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { type App, bodyOf } from "../platform/http.ts";
 import { slug } from "../platform/limits.ts";
-import { createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
+import { auditEntries } from "./audit.ts";
+import { bindGrant, createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
 import { only, ownerOnly } from "./guards.ts";
 import { signingKeysOf } from "./keys.ts";
 import { workspaces } from "./tables.ts";
@@ -27,6 +28,13 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     })
     .get("/api/grants", only("admin"), async (c) => c.json({ grants: await listGrants(c.var) }))
     .post("/api/grants", only("admin"), async (c) => c.json(await createGrant(c.var, await bodyOf(c, NewGrant)), 201))
+    .get("/api/audit", only("admin"), async (c) =>
+      c.json({ entries: await auditEntries(c.var, Number(c.req.query("before")) || undefined) }),
+    )
+    .patch("/api/grants/:name", only("admin"), async (c) => {
+      const { policies } = await bodyOf(c, NewGrant.pick({ policies: true }));
+      return c.json(await bindGrant(c.var, c.req.param("name"), policies));
+    })
     .delete("/api/grants/:name", only("admin"), async (c) => {
       const grant = await revokeGrant(c.var, c.req.param("name"));
       await onRevoked(c.env, c.var, grant);

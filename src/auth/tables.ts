@@ -15,6 +15,8 @@ export const grants = sqliteTable(
     kind: text({ enum: TOKEN_KINDS }).notNull(),
     tokenHash: text().notNull().unique(),
     checkouts: text({ mode: "json" }).$type<string[]>(),
+    servers: text({ mode: "json" }).$type<string[]>(),
+    policies: text({ mode: "json" }).$type<Record<string, string>>().notNull().default({}),
     createdAt: integer().notNull(),
     revokedAt: integer(),
   },

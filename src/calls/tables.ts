@@ -17,8 +17,15 @@ export const calls = sqliteTable(
     durationMs: integer(),
     error: text(),
     phase: text(),
-    /** Set on calls that Waybill itself served. */
+    /** From here to `shadowRule`: the decision on a call that Waybill itself served. */
     grantId: text(),
+    server: text(),
+    decision: text({ enum: ["allowed", "denied", "held"] }),
+    policy: text(),
+    rule: text(),
+    argumentNames: text(),
+    shadowPolicy: text(),
+    shadowRule: text(),
     /** Set on people's calls, and on calls to the tools that read or feed this log, which would drown the agents' work. */
     unmined: integer(),
   },
@@ -26,6 +33,7 @@ export const calls = sqliteTable(
     uniqueIndex("calls_key").on(table.workspace, table.key),
     index("calls_session").on(table.workspace, table.session, table.at, table.position),
     index("calls_grant").on(table.workspace, table.grantId, table.at).where(sql`grantId IS NOT NULL`),
+    index("calls_shadow").on(table.workspace, table.shadowPolicy).where(sql`shadowPolicy IS NOT NULL`),
     index("calls_workspace").on(table.workspace),
   ],
 );

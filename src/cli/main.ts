@@ -2,10 +2,13 @@
 import { Command, CommanderError } from "commander";
 import { description, version } from "../../package.json";
 import { Problem } from "../platform/errors.ts";
+import { addAccess } from "./commands/access.ts";
 import { addDogfood } from "./commands/dogfood.ts";
 import { addHook } from "./commands/hook.ts";
 import { addImport } from "./commands/import.ts";
 import { addInit } from "./commands/init.ts";
+import { addPatterns } from "./commands/patterns.ts";
+import { addPolicy } from "./commands/policy.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRunner } from "./commands/runner.ts";
 import { addRuns } from "./commands/runs.ts";
@@ -13,7 +16,20 @@ import { addUp } from "./commands/up.ts";
 import { warn } from "./terminal.ts";
 
 const program = new Command("waybill").description(description).version(version).exitOverride();
-for (const add of [addUp, addInit, addRuns, addReceipts, addRunner, addDogfood, addImport, addHook]) add(program);
+for (const add of [
+  addUp,
+  addInit,
+  addRuns,
+  addReceipts,
+  addRunner,
+  addDogfood,
+  addImport,
+  addHook,
+  addPatterns,
+  addPolicy,
+  addAccess,
+])
+  add(program);
 
 // A reader such as `head` may close the pipe before everything is written.
 process.stdout.on("error", () => {});

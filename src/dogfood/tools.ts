@@ -24,6 +24,7 @@ export const dogfoodTools = [
       "Begin recording a real use of the product; your tool calls attach to it until it ends. loopType is " +
       "weekly_reset, pre_delegation, company_search or one of the team's own.",
     risk: "Execute",
+    followUps: ["end_dogfood_session", "judge_session"],
     input: z.object({ loopType: name, packetVersionUsed: name.optional() }),
     output: z.object({ sessionId: string, loopType: string, startedAt: number }),
     async handler({ packetVersionUsed, ...input }, context) {

@@ -3,12 +3,17 @@ import { createMcpHandler } from "agents/mcp/server";
 import { Hono } from "hono";
 import { version } from "../../package.json";
 import { only } from "../auth/guards.ts";
+import { OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
+import { toProblem } from "../platform/errors.ts";
 import { type App, readJson } from "../platform/http.ts";
 import type { ToolContext } from "../platform/tool.ts";
+import { isHidden } from "../policy/model.ts";
+import { policyOf } from "../policy/store.ts";
 import type { Catalog, Entry } from "./catalog.ts";
+import { contextOf } from "./context.ts";
 import { callTool, textOf } from "./road.ts";
-import { issueSession, loggedSession, SESSION_HEADER, sessionOf } from "./sessions.ts";
+import { issueSession, SESSION_HEADER } from "./sessions.ts";
 
 const INSTRUCTIONS =
   "Before you say that work is done, call run_self_directed_delivery_loop with the goal: it runs the project's own " +
@@ -21,7 +26,12 @@ function createServer(offered: Entry[], context: ToolContext): Server {
     { name: "waybill", version },
     { capabilities: { tools: {}, resources: {} }, instructions: INSTRUCTIONS },
   );
-  server.setRequestHandler("tools/list", () => ({ tools: offered.map((entry) => entry.listed) }));
+  server.setRequestHandler("tools/list", async () => {
+    const { inForce } = await policyOf(context, context.caller, OWN_SERVER).catch((error) =>
+      Promise.reject(toProblem(error)),
+    );
+    return { tools: offered.filter(({ tool }) => !isHidden(inForce.policy, tool.name)).map((entry) => entry.listed) };
+  });
   server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
     const entry = offered.find(({ tool }) => tool.name === params.name);
     if (!entry) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${params.name}`);
@@ -53,17 +63,9 @@ function createServer(offered: Entry[], context: ToolContext): Server {
 
 export const mcpRoutes = (catalog: Catalog) =>
   new Hono<App>().all("/mcp", only("agent", "admin"), async (c) => {
-    const { caller, db, workspace } = c.var;
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
-    const context: ToolContext = {
-      env: c.env,
-      db,
-      workspace,
-      caller,
-      session: loggedSession(caller, sessionOf(c.env, caller, "", c.req.raw)),
-      waitUntil: (work) => c.executionCtx.waitUntil(work),
-    };
+    const context = contextOf(c, OWN_SERVER);
     // Origin was checked for every route already.
     const handler = createMcpHandler(() => createServer(offered, context), {
       corsOptions: false,
@@ -71,7 +73,7 @@ export const mcpRoutes = (catalog: Catalog) =>
     });
     const response = await handler.fetch(c.req.raw, { parsedBody });
     if (response.ok && (parsedBody as { method?: unknown } | null)?.method === "initialize") {
-      response.headers.set(SESSION_HEADER, issueSession(c.env, caller, "", newId("mcp")));
+      response.headers.set(SESSION_HEADER, issueSession(c.env, c.var.caller, OWN_SERVER, newId("mcp")));
     }
     return response;
   });

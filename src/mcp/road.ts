@@ -1,42 +1,98 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { logServedCall } from "../calls/log.ts";
+import type { CallStatus } from "../calls/record.ts";
+import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { parse, toProblem } from "../platform/errors.ts";
+import { LIMITS } from "../platform/limits.ts";
+import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/tool.ts";
+import type { Call } from "../policy/decide.ts";
+import { type Fate, guard } from "../policy/gate.ts";
 import type { Entry } from "./catalog.ts";
 import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";
 
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: "text", text }] });
 
-export const textOf = ({ content = [] }: Partial<CallToolResult>) =>
-  content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+export const textOf = ({ content }: Partial<CallToolResult>) =>
+  Array.isArray(content) ? content.flatMap((part) => (part?.type === "text" ? part.text : [])).join("\n") : "";
 
-/** The road of every call to one of our tools, once its caller is known: decide, execute, log. */
-export async function callTool({ tool, listed }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
+function* valuesIn(value: unknown): Iterable<string> {
+  if (typeof value === "object" && value !== null) for (const child of Object.values(value)) yield* valuesIn(child);
+  else if (typeof value === "string" || typeof value === "number") yield String(value);
+}
+
+/** Errors often quote their arguments, whole or in part, and the log keeps no argument's value. */
+function withoutValues(error: string, args: unknown): string {
+  let text = error.slice(0, 2000);
+  const quoted = [...valuesIn(args)]
+    .slice(0, 200)
+    .flatMap((value) => (value.length > 60 ? [value, value.slice(0, 24)] : [value]));
+  for (const value of quoted.filter(({ length }) => length >= 3).sort((a, b) => b.length - a.length)) {
+    const at = value.length === 24 ? text.indexOf(value) : -1;
+    text = at >= 0 ? `${text.slice(0, at)}<value>` : text.replaceAll(value, "<value>");
+  }
+  return text;
+}
+
+/** A call that has been let through. `finish` must be called once, and does not throw. */
+export interface Admitted {
+  /** Whether it took quota or an approval, so that it matters whether it ran. */
+  metered: boolean;
+  finish(fate: Fate, status: CallStatus, error?: string): Promise<void>;
+}
+
+/** The one road of every tool call, ours or an upstream's, once its caller is known: decide, then execute, then log. */
+export async function admit(
+  context: ToolContext,
+  server: string,
+  call: Call,
+  unmined = false,
+): Promise<Admitted | { refusal: string }> {
   const at = Date.now();
-  const log = (status: "success" | "error", error?: string) =>
+  const passage = await guard(context, server, call);
+  const log = (status: CallStatus, error?: string) =>
     logServedCall(context.env.DB, context.waitUntil, {
+      ...passage.ruling,
       workspace: context.workspace,
       session: context.session,
       grantId: context.caller.id,
-      tool: tool.name,
-      unmined: tool.unmined || context.caller.kind !== "agent" ? 1 : null,
+      server,
+      tool: clip(minedName(server, call.tool), LIMITS.nameLength),
+      argumentNames: clip(Object.keys(call.args ?? {}).join(", "), 500),
+      unmined: unmined || context.caller.kind !== "agent" ? 1 : null,
       at,
       durationMs: Date.now() - at,
       status,
-      error,
+      error: error && withoutValues(error, call.args),
     });
+  if ("refusal" in passage) {
+    log("refused");
+    return passage;
+  }
+  return {
+    metered: passage.metered,
+    async finish(fate, status, error) {
+      log(status, error);
+      await passage.settle(fate).catch((cause) => console.error("a call's quota could not be settled", cause));
+    },
+  };
+}
+
+export async function callTool({ tool, listed }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
+  // The policy judges the arguments as the tool will get them.
+  const args = coerce(given ?? {}, listed.inputSchema as JsonSchema);
+  const admitted = await admit(context, OWN_SERVER, { tool: tool.name, risk: tool.risk, args }, tool.unmined);
+  if ("refusal" in admitted) return toolError(admitted.refusal);
   try {
-    const result = await tool.handler(
-      parse(tool.input, coerce(given ?? {}, listed.inputSchema as JsonSchema), "arguments"),
-      context,
-    );
-    log("success");
+    const result = await tool.handler(parse(tool.input, args, "arguments"), context);
+    await admitted.finish("succeeded", "success");
     // Clients show one or the other, so each is complete.
     return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
   } catch (error) {
-    const { message } = toProblem(error);
-    log("error", message);
+    const { message, status } = toProblem(error);
+    // Our tools refuse bad input before they do anything.
+    await admitted.finish(status < 500 ? "rejected" : "unknown", "error", message);
     return toolError(message);
   }
 }

@@ -1,5 +1,5 @@
-import type { Caller } from "../platform/caller.ts";
-import { stamp, unstamp } from "../platform/crypto.ts";
+import { type Caller, OWN_SERVER } from "../platform/caller.ts";
+import { sha256, stamp, unstamp } from "../platform/crypto.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 
@@ -20,6 +20,8 @@ export function sessionOf(env: Env, caller: Caller, server: string, request: Req
   return id;
 }
 
-/** Where the protocol has no session, a grant's calls of one UTC day are logged as one. */
-export const loggedSession = (caller: Caller, session: string | null) =>
-  session ?? `${caller.id}:${new Date().toISOString().slice(0, 10)}`;
+/** Where the protocol has no session, a grant's calls of one UTC day are logged as one. An upstream's ids stay secret. */
+export function loggedSession(caller: Caller, server: string, session: string | null): string {
+  if (session === null) return `${caller.id}:${new Date().toISOString().slice(0, 10)}`;
+  return server === OWN_SERVER ? session : `${server}:${sha256(caller.id + session).slice(0, 16)}`;
+}

@@ -3,6 +3,7 @@ export interface Env {
   DB: D1Database;
   RUNS: DurableObjectNamespace;
   CHECKOUTS: DurableObjectNamespace;
+  COUNTERS: DurableObjectNamespace;
   /** Encrypts what is stored secretly and signs what is handed out. */
   WAYBILL_SECRET: string;
   /** SHA-256 of the first admin token. */

@@ -11,6 +11,8 @@ export interface ToolContext extends Scope {
   caller: Caller;
   /** The name under which this client's calls are logged. */
   session: string;
+  /** The session that the server issued, if it issued one. */
+  mcpSession: string | null;
   /** Present when the client asked for progress. */
   progress?: (message: string) => Promise<void>;
   waitUntil: (work: Promise<unknown>) => void;
@@ -27,6 +29,8 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.
   unmined?: boolean;
   /** Calls that are also offered as MCP resources, whose text is the result's `markdown`. */
   resources?: { uri: string; name: string; arguments: Record<string, unknown> }[];
+  /** Tools without which this one leaves its caller stranded. A policy that splits them earns a warning. */
+  followUps?: string[];
   input: Input;
   output: Output;
   handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;

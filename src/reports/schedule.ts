@@ -5,6 +5,7 @@ import { catchUp } from "../patterns/miner.ts";
 import { expireSessions } from "../patterns/retention.ts";
 import { database, type Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
+import { forgetExpiredApprovals } from "../policy/approvals.ts";
 import { deliverDue, enqueue } from "../webhooks/outbox.ts";
 import { buildReport } from "./build.ts";
 import { renderReport } from "./render.ts";
@@ -63,6 +64,7 @@ export async function tick(env: Env, now: number): Promise<void> {
   const turn = Math.floor(now / 60_000) % Math.ceil(all.length / WORKSPACES_PER_TICK);
   const served = all.slice(turn * WORKSPACES_PER_TICK, (turn + 1) * WORKSPACES_PER_TICK);
   await abandonStaleSessions(db, now);
+  await forgetExpiredApprovals(db, now);
   for (const { workspace } of served) {
     const scope = { db, workspace };
     try {

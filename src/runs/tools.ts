@@ -20,6 +20,12 @@ export const runTools = [
       "learn. With a goal alone it checks the work already there. Only verification.verified means done; follow " +
       "`next`. The same idempotencyKey reattaches.",
     risk: "Execute",
+    followUps: [
+      "get_self_directed_delivery_run",
+      "submit_delivery_stage",
+      "resume_delivery_run",
+      "cancel_delivery_run",
+    ],
     input: RunRequest.extend({ idempotencyKey: name.optional(), waitSeconds: waitSeconds(40) }),
     output: RunView,
     async handler({ idempotencyKey = newId("key"), waitSeconds, ...request }, context) {
@@ -48,7 +54,7 @@ export const runTools = [
   defineTool({
     name: "submit_delivery_stage",
     description: "Answer the stage that a guided run's `next` asks for.",
-    risk: "Execute",
+    risk: "Write",
     input: z.object({
       runId,
       stage: z.enum(["research", "plan", "implement"]),

@@ -1,0 +1,141 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { auditEntries } from "../../auth/audit.ts";
+import type { listGrants } from "../../auth/grants.ts";
+import type { listServers } from "../../gateway/servers.ts";
+import { OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
+import { plural } from "../../platform/text.ts";
+import { admin, asPerson } from "../server/admin.ts";
+import { findServer } from "../server/discover.ts";
+import { ago, print, repeated, show, table } from "../terminal.ts";
+
+type Rows<Read extends (...args: never[]) => unknown> = Awaited<ReturnType<Read>>;
+
+function header(text: string, earlier: Record<string, string> = {}) {
+  const [, name, value = ""] = /^\s*([\w-]+)\s*[:=]\s*(.*?)\s*$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('Write it as "Name: value".');
+  return { ...earlier, [name]: value };
+}
+
+function binding(text: string, earlier: Record<string, string> = {}) {
+  const [policy = "", server = OWN_SERVER] = text.split("=").reverse();
+  return { ...earlier, [server]: policy };
+}
+
+function addServers(server: Command): void {
+  server
+    .command("add <name> <url>")
+    .description("put an MCP server behind the gateway, or replace its address and headers")
+    .option("--header <HEADER>", 'sent to it with every request, as "Name: value"; may be repeated', header)
+    .option("--timeout <SECONDS>", "how long it may be silent (default: 55)", Number)
+    .option("--json")
+    .action(async (name: string, url: string, options) => {
+      const body = { name, url, headers: options.header, timeoutSeconds: options.timeout };
+      const added = await asPerson<{ path: string; toolCount: number; warning: string | null }>(
+        `Add server ${name}?`,
+        "POST",
+        body,
+      )`/api/servers`;
+      const mcpUrl = (await findServer("admin")).url + added.path;
+      const next = `Its tools are denied until it has a policy:\n  waybill policy suggest ${name} > ${name}.yaml\n  waybill policy apply ${name}.yaml --server ${name}`;
+      show(
+        options,
+        { ...added, mcpUrl },
+        ({ warning, toolCount }) =>
+          `${name} is at ${mcpUrl}. ${warning ?? `It has ${plural(toolCount, "tool")}.`}\n${next}`,
+      );
+    });
+  server
+    .command("list")
+    .option("--json")
+    .action(async (options) =>
+      show(options, await admin<{ servers: Rows<typeof listServers> }>("GET")`/api/servers`, ({ servers }) =>
+        table(
+          ["SERVER", "ORIGIN", "TOOLS"],
+          servers.map((row) => [row.name, row.origin, row.toolCount]),
+          "None yet. Use `waybill server add NAME URL`.",
+        ),
+      ),
+    );
+  server.command("remove <name>").action(async (name: string) => {
+    await asPerson(`Remove server ${name}?`, "DELETE")`/api/servers/${name}`;
+    print(`Removed ${name}.`);
+  });
+}
+
+function addGrants(grant: Command): void {
+  const policyOption = [
+    "--policy <[SERVER=]NAME>",
+    "its policy for Waybill's own tools, or for a server; may be repeated",
+    binding,
+  ] as const;
+  grant
+    .command("create <name>")
+    .description("make a named token, shown once")
+    .addOption(new Option("--kind <kind>").choices(TOKEN_KINDS).default("agent"))
+    .option(...policyOption)
+    .option("--server <NAME>", `the only servers it opens ("${OWN_SERVER}" is ours); may be repeated`, repeated)
+    .option("--checkout <NAME>", "the only checkouts it may use; may be repeated", repeated)
+    .option("--json")
+    .action(async (name: string, options) => {
+      const body = {
+        name,
+        kind: options.kind,
+        policies: options.policy,
+        servers: options.server,
+        checkouts: options.checkout,
+      };
+      const made = await asPerson<{ token: string }>(
+        `Make the ${options.kind} token ${name}?`,
+        "POST",
+        body,
+      )`/api/grants`;
+      show(options, made, ({ token }) => `The token of ${name}, shown only now:\n${token}`);
+    });
+  grant
+    .command("bind <name>")
+    .description("change which policies a grant is under")
+    .requiredOption(...policyOption)
+    .action(async (name: string, options) => {
+      await asPerson(`Change the policies of ${name}?`, "PATCH", { policies: options.policy })`/api/grants/${name}`;
+      print(`${name} is bound.`);
+    });
+  grant
+    .command("list")
+    .option("--json")
+    .action(async (options) => {
+      const listed = await admin<{ grants: Rows<typeof listGrants> }>("GET")`/api/grants`;
+      const rows = listed.grants.map(({ name, kind, policies, servers, checkouts, revokedAt }) => {
+        const bound = Object.entries(policies).map((pair) => pair.join("="));
+        return [
+          name,
+          revokedAt ? "revoked" : kind,
+          bound.join(" ") || null,
+          servers?.join(" ") ?? "all",
+          checkouts?.join(" ") ?? "all",
+        ];
+      });
+      show(options, listed, () => table(["GRANT", "KIND", "POLICIES", "SERVERS", "CHECKOUTS"], rows, ""));
+    });
+  grant.command("revoke <name>").action(async (name: string) => {
+    await admin("DELETE")`/api/grants/${name}`;
+    print(`Revoked ${name}. It stops working everywhere within five seconds.`);
+  });
+}
+
+export function addAccess(program: Command): void {
+  addServers(program.command("server").description("upstream MCP servers behind the gateway"));
+  addGrants(program.command("grant").description("tokens, and what each may use"));
+  program
+    .command("audit")
+    .description("the newest administrative changes")
+    .option("--json")
+    .action(async (options) =>
+      show(options, await admin<{ entries: Rows<typeof auditEntries> }>("GET")`/api/audit`, ({ entries }) =>
+        table(
+          ["WHEN", "TOKEN", "ACTION", "SUBJECT"],
+          entries.map((row) => [ago(row.at), row.actor, row.action, row.subject]),
+          "Nothing yet.",
+        ),
+      ),
+    );
+}

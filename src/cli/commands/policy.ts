@@ -1,0 +1,171 @@
+import type { Command } from "commander";
+import { OWN_SERVER } from "../../platform/caller.ts";
+import { Problem } from "../../platform/errors.ts";
+import type { PendingApproval } from "../../policy/approvals.ts";
+import type { listDecisions } from "../../policy/decisions.ts";
+import type { describePolicy } from "../../policy/routes.ts";
+import { readUserFile } from "../files.ts";
+import { admin, asPerson } from "../server/admin.ts";
+import { api } from "../server/client.ts";
+import { findServer } from "../server/discover.ts";
+import { ago, print, show, table, warn, wholeNumber } from "../terminal.ts";
+
+type Described = Awaited<ReturnType<typeof describePolicy>>;
+
+interface Which {
+  name?: string;
+  server?: string;
+  json?: boolean;
+}
+
+const nameOf = ({ name, server }: Which) => name ?? (server && server !== OWN_SERVER ? server : "default");
+const withWarnings = (text: string, warnings: string[]) =>
+  [text, ...warnings.map((warning) => `Warning: ${warning}`)].join("\n");
+
+function describe({ name, version, source, shadow }: Described): string {
+  const inForce = `# ${name}@${version} is in force${version === 0 ? " (built in)" : ""}.\n${source.trimEnd()}`;
+  if (!shadow) return inForce;
+  const rows = shadow.wouldStop.map(({ tool, rule, calls, lastAt }) => [tool, rule, calls, ago(lastAt ?? 0)]);
+  const stopped = table(["TOOL", "RULE", "CALLS", "LAST"], rows, "nothing so far");
+  return `${inForce}\n\n${`Draft ${name}@${shadow.version} runs in shadow. It would have stopped:\n${stopped}`.replace(/^/gm, "# ")}`;
+}
+
+async function check(file: string, options: Which): Promise<void> {
+  const source = readUserFile(file);
+  (await import("../../policy/parse.ts")).parsePolicy(source);
+  const running = await findServer("admin").catch(() => null);
+  const { warnings } = running
+    ? await admin<{ warnings: string[] }>("POST", { source })`/api/policies/${nameOf(options)}/check`
+    : { warnings: ["No server is running, so its tool names were not checked."] };
+  show(options, { valid: true, warnings }, () => withWarnings(`${file} is a valid policy.`, warnings));
+}
+
+function addPolicyCommands(policy: Command): void {
+  const command = (usage: string, description: string) =>
+    policy
+      .command(usage)
+      .description(description)
+      .option("--server <NAME>", "the policy of this upstream server (default: that of Waybill's own tools)")
+      .option("--name <NAME>", "a named policy, to bind grants to")
+      .option("--json");
+
+  command("check <file>", "find mistakes in a policy, without applying it").action(check);
+  command("apply <file>", "put a policy in force")
+    .option("--shadow", "run it beside the one in force, and only record what it would stop")
+    .action(async (file: string, options) => {
+      const [name, body] = [nameOf(options), { source: readUserFile(file), shadow: options.shadow }];
+      const applied = await asPerson<{ version: number; warnings: string[] }>(
+        `Apply ${file} as policy ${name}?`,
+        "PUT",
+        body,
+      )`/api/policies/${name}`;
+      show(options, applied, ({ version, warnings }) =>
+        withWarnings(`${name}@${version} ${options.shadow ? "runs in shadow" : "is in force"}.`, warnings),
+      );
+    });
+  command("show", "the policy in force, and what its draft would have stopped").action(async (options) =>
+    show(options, await admin<Described>("GET")`/api/policies/${nameOf(options)}`, describe),
+  );
+  command("history", "a policy's versions").action(async (options) => {
+    const { history, version } = await admin<Described>("GET")`/api/policies/${nameOf(options)}`;
+    const rows = history.map((row) => [
+      row.version,
+      row.version === version ? "in force" : row.draft ? "draft" : "",
+      row.author,
+      ago(row.createdAt),
+    ]);
+    show(options, { history }, () =>
+      table(["VERSION", "", "BY", "APPLIED"], rows, "Nothing has been applied; the built-in version 0 is in force."),
+    );
+  });
+  command("rollback [version]", "put an earlier version in force again").action(
+    async (to: string | undefined, options) => {
+      const name = nameOf(options);
+      const body = { to: to === undefined ? undefined : wholeNumber(to) };
+      const done = await asPerson<{ version: number; restored: number }>(
+        `Roll back policy ${name}?`,
+        "POST",
+        body,
+      )`/api/policies/${name}/rollback`;
+      show(
+        options,
+        done,
+        ({ version, restored }) => `${name}@${version} is in force, the same as version ${restored}.`,
+      );
+    },
+  );
+  policy
+    .command("suggest [server]")
+    .description("print a starting policy from a server's tools and their observed use")
+    .action(async (server = OWN_SERVER) =>
+      print((await admin<{ source: string }>("POST")`/api/servers/${server}/suggestion`).source.trimEnd()),
+    );
+  policy
+    .command("log")
+    .description("the newest decisions")
+    .option("--decision <allowed|denied|held>")
+    .option("--server <NAME>")
+    .option("--tool <NAME>")
+    .option("--grant <NAME>")
+    .option("--limit <N>")
+    .option("--json")
+    .action(async ({ json, ...query }) => {
+      type Log = { decisions: Awaited<ReturnType<typeof listDecisions>> };
+      const log = await api<Log>(await findServer("admin"), "GET", `/api/decisions?${new URLSearchParams(query)}`);
+      const rows = log.decisions.map((row) => [
+        ago(row.at),
+        row.grant,
+        row.tool,
+        row.decision,
+        row.policy,
+        row.rule,
+        row.durationMs,
+        row.argumentNames,
+      ]);
+      show({ json }, log, () =>
+        table(["WHEN", "GRANT", "TOOL", "DECISION", "POLICY", "RULE", "MS", "ARGUMENTS"], rows, "No such decisions."),
+      );
+    });
+}
+
+/** Characters that cannot be seen, or that reorder text, are written as escapes. */
+const visible = (json: string) => json.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+
+const describeApproval = (approval: PendingApproval) =>
+  `${approval.id}  ${approval.grantName} wants ${approval.tool} on ${approval.server} (${ago(approval.createdAt)}, rule ${approval.rule})\n  ${visible(approval.arguments)}`;
+
+function addApprovals(approvals: Command): void {
+  const pending = () => admin<{ approvals: PendingApproval[] }>("GET")`/api/approvals`;
+  approvals
+    .command("list", { isDefault: true })
+    .option("--json")
+    .action(async (options) =>
+      show(
+        options,
+        await pending(),
+        (found) => found.approvals.map(describeApproval).join("\n") || "No call is waiting.",
+      ),
+    );
+  for (const verb of ["approve", "reject"]) {
+    approvals
+      .command(`${verb} <id>`)
+      .option("--note <TEXT>", "passed to the agent with a rejection")
+      .option("--json")
+      .action(async (id: string, options) => {
+        const approval = (await pending()).approvals.find((waiting) => waiting.id === id);
+        if (!approval) throw new Problem("not_found", `${id} is not waiting. See \`waybill approvals\`.`);
+        warn(describeApproval(approval));
+        const body = { approve: verb === "approve", note: options.note };
+        show(
+          options,
+          await asPerson<{ status: string }>(`Do you ${verb} this call?`, "POST", body)`/api/approvals/${id}`,
+          ({ status }) => `${id} is ${status}.`,
+        );
+      });
+  }
+}
+
+export function addPolicy(program: Command): void {
+  addPolicyCommands(program.command("policy").description("what agents may call"));
+  addApprovals(program.command("approvals").description("calls that are held for a person"));
+}

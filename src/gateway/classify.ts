@@ -1,0 +1,64 @@
+import { z } from "zod";
+import type { RiskClass } from "../platform/tool.ts";
+
+export interface UpstreamTool {
+  name: string;
+  risk: RiskClass;
+  /** For each Mcp-Param header that the tool declares, in lower case, the argument that it mirrors. */
+  mirrored: Record<string, string[]>;
+}
+
+const words = (list: string) => new Set(list.split(" "));
+const READS = words(
+  "get list read search find fetch query describe show view retrieve count lookup status echo diff log",
+);
+const RISKY: [RiskClass, Set<string>][] = [
+  ["Financial", words("pay payment payout charge refund invoice purchase buy sell subscription withdraw deposit")],
+  ["Destructive", words("delete remove drop destroy purge truncate erase wipe reset kill terminate revoke rm force")],
+  ["Execute", words("run exec execute eval shell bash command spawn start trigger deploy invoke sql")],
+];
+
+/** By the words of the name. A server's annotations are only hints: they can raise a class, or settle a bland name. */
+export function classify(name: string, hints: { readOnlyHint?: unknown; destructiveHint?: unknown } = {}): RiskClass {
+  const parts = name
+    .replace(/(?<=[a-z])(?=[A-Z])/g, " ")
+    .toLowerCase()
+    .split(/[^a-z]+/);
+  const risky = RISKY.filter(([, known]) => parts.some((part) => known.has(part))).map(([risk]) => risk);
+  const reads =
+    READS.has(parts[0] ?? "") ||
+    (risky.length === 0 && parts.some((part) => READS.has(part)) && hints.readOnlyHint !== false);
+  if (hints.destructiveHint === true || risky.includes("Destructive"))
+    return risky[0] === "Financial" ? "Financial" : "Destructive";
+  if (reads && hints.readOnlyHint !== false) return "Read";
+  return risky[0] ?? (hints.readOnlyHint === true ? "Read" : "Write");
+}
+
+function mirroredIn(schema: unknown, path: string[] = []): [string, string[]][] {
+  const { properties, "x-mcp-header": header } = (schema ?? {}) as { properties?: object; "x-mcp-header"?: unknown };
+  const deeper =
+    path.length < 8
+      ? Object.entries(properties ?? {}).flatMap(([key, child]) => mirroredIn(child, [...path, key]))
+      : [];
+  return typeof header === "string" ? [[`mcp-param-${header.toLowerCase()}`, path], ...deeper] : deeper;
+}
+
+const Listed = z.object({
+  name: z.string().max(200),
+  annotations: z.looseObject({}).nullish(),
+  inputSchema: z.unknown(),
+});
+
+export const describeUpstreamTools = (listed: unknown[]): UpstreamTool[] =>
+  listed.flatMap((tool) => {
+    const { data } = Listed.safeParse(tool);
+    return data
+      ? [
+          {
+            name: data.name,
+            risk: classify(data.name, data.annotations ?? {}),
+            mirrored: Object.fromEntries(mirroredIn(data.inputSchema)),
+          },
+        ]
+      : [];
+  });

@@ -1,0 +1,91 @@
+import { type Admitted, textOf } from "../mcp/road.ts";
+import type { ToolContext } from "../platform/tool.ts";
+import type { Fate } from "../policy/gate.ts";
+import { isHidden } from "../policy/model.ts";
+import { policyOf } from "../policy/store.ts";
+import { describeUpstreamTools } from "./classify.ts";
+import { type Id, parseExactly } from "./inbound.ts";
+import { rememberTools, type Upstream } from "./servers.ts";
+
+const UPSTREAM_FAILED = -32003;
+
+interface Message {
+  jsonrpc?: unknown;
+  id?: unknown;
+  method?: unknown;
+  result?: { tools?: unknown; cacheScope?: unknown; isError?: boolean; resultType?: unknown; content?: never };
+  error?: { message?: unknown };
+}
+
+export const rpcError = (id: Id | null, code: number, message: string) =>
+  JSON.stringify({ jsonrpc: "2.0", id, error: { code, message } });
+
+/** One request to an upstream: watches what comes back, hides tools, and tells the road how the call ended. */
+export class Exchange {
+  /** Whether the client is still owed an answer. */
+  waiting: boolean;
+  /** Whether the server's latest message asked the client for something, which may take a person's time. */
+  askedClient = false;
+
+  constructor(
+    private readonly context: ToolContext,
+    readonly upstream: Upstream,
+    readonly id: Id | null,
+    private admitted: Admitted | null,
+  ) {
+    this.waiting = id !== null;
+  }
+
+  async #finish(...outcome: Parameters<Admitted["finish"]>): Promise<void> {
+    const { admitted } = this;
+    this.admitted = null;
+    this.waiting = false;
+    await admitted?.finish(...outcome);
+  }
+
+  /** A JSON text from the server, as the client is to get it. Throws if it is not JSON-RPC. */
+  async pass(text: string): Promise<string> {
+    const parsed = JSON.parse(text) as Message | Message[];
+    if (Array.isArray(parsed) && this.id === null) return text;
+    const { jsonrpc, id, method, result, error } = parsed as Message;
+    if (jsonrpc !== "2.0") throw new Error("not JSON-RPC");
+    this.askedClient = method !== undefined && id !== undefined;
+    if (this.waiting && method === undefined && (id === this.id || (error && id == null))) {
+      if (error) await this.#finish("rejected", "error", String(error.message));
+      else if (!result) throw new Error("an answer with no result");
+      // The client is to call again with more input, and that call is the one that counts.
+      else if (result.resultType === "input_required") await this.#finish("never", "partial");
+      else if (result.isError) await this.#finish("failed", "error", textOf(result));
+      else await this.#finish("succeeded", "success");
+    }
+    // A list is known by its shape, because a resumed stream can bring one without its request.
+    return Array.isArray(result?.tools) ? this.#hideTools(parseExactly(text) as Message) : text;
+  }
+
+  async #hideTools(message: Message): Promise<string> {
+    const { context, upstream } = this;
+    const result = message.result as { tools: { name?: unknown }[]; cacheScope?: string };
+    await rememberTools(context, upstream, describeUpstreamTools(result.tools));
+    const { policy } = (await policyOf(context, context.caller, upstream.name)).inForce;
+    result.tools = result.tools.filter((tool) => !isHidden(policy, String(tool?.name)));
+    if (result.cacheScope) result.cacheScope = "private";
+    return JSON.stringify(message);
+  }
+
+  /** Ends the exchange without the server's answer, and gives the error that the client gets instead. */
+  async fail(what: string, fate: Extract<Fate, "never" | "unknown">): Promise<string> {
+    const effect = !this.admitted
+      ? ""
+      : fate === "never"
+        ? " The call did not run."
+        : " The call may have run, and was not sent again.";
+    const message = `Upstream server "${this.upstream.name}" ${what}.`;
+    await this.#finish(fate, "error", message);
+    return rpcError(this.id, UPSTREAM_FAILED, message + effect);
+  }
+
+  /** The client went away, or will fetch the answer from another stream. */
+  abandon(): Promise<void> {
+    return this.#finish("unknown", "partial");
+  }
+}

@@ -1,0 +1,45 @@
+import { Hono } from "hono";
+import { only } from "../auth/guards.ts";
+import type { Catalog } from "../mcp/catalog.ts";
+import { contextOf } from "../mcp/context.ts";
+import { OWN_SERVER } from "../platform/caller.ts";
+import { Problem } from "../platform/errors.ts";
+import { type App, bodyOf } from "../platform/http.ts";
+import type { ToolsOf } from "../policy/routes.ts";
+import { refreshTools } from "./client.ts";
+import { proxy } from "./proxy.ts";
+import { addServer, findUpstream, listServers, NewServer, removeServer } from "./servers.ts";
+
+export { callUpstreamTool } from "./client.ts";
+
+export const toolsOfServers =
+  (catalog: Catalog): ToolsOf =>
+  async (env, scope, server, fresh) => {
+    if (server === OWN_SERVER) return catalog.select().map(({ tool }) => tool);
+    if (!(await listServers(scope)).some(({ name }) => name === server)) return null;
+    const upstream = await findUpstream(env, scope, server);
+    const trouble = fresh ? await refreshTools(scope, upstream) : null;
+    if (trouble && upstream.tools.size === 0) throw new Problem("unavailable", trouble);
+    return [...upstream.tools.values()];
+  };
+
+export const gatewayRoutes = new Hono<App>()
+  .on(["POST", "GET", "DELETE"], "/mcp/:server", only("agent"), async (c) => {
+    const context = contextOf(c, c.req.param("server"));
+    return proxy(context, await findUpstream(c.env, c.var, c.req.param("server")), c.req.raw);
+  })
+  .get("/api/servers", only("admin"), async (c) => c.json({ servers: await listServers(c.var) }))
+  .post("/api/servers", only("admin"), async (c) => {
+    const wanted = await bodyOf(c, NewServer);
+    await addServer(c.env, c.var, wanted);
+    const upstream = await findUpstream(c.env, c.var, wanted.name);
+    const warning = await refreshTools(c.var, upstream);
+    return c.json(
+      { name: wanted.name, path: `/mcp/${wanted.name}`, toolCount: warning ? null : upstream.tools.size, warning },
+      201,
+    );
+  })
+  .delete("/api/servers/:name", only("admin"), async (c) => {
+    await removeServer(c.env, c.var, c.req.param("name"));
+    return c.json({ removed: c.req.param("name") });
+  });

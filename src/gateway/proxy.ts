@@ -1,0 +1,147 @@
+import { PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
+import { type Admitted, admit, toolError } from "../mcp/road.ts";
+import { issueSession, SESSION_HEADER } from "../mcp/sessions.ts";
+import { readBytes } from "../platform/http.ts";
+import { LIMITS } from "../platform/limits.ts";
+import type { ToolContext } from "../platform/tool.ts";
+import { classify } from "./classify.ts";
+import { MOST_MESSAGE_BYTES } from "./events.ts";
+import { Exchange, rpcError } from "./exchange.ts";
+import { headersFor, type Inbound, RpcRefusal, readMessage } from "./inbound.ts";
+import { Patience, relayEvents } from "./relay.ts";
+import type { Upstream } from "./servers.ts";
+
+const PASSED_BACK = ["content-type", "cache-control", "retry-after", "allow", "mcp-protocol-version"];
+/** Cloudflare's own statuses for an origin that it could not connect to. */
+const NOT_REACHED = [521, 522, 523, 525, 526, 530];
+
+const json = (body: string, status = 200) =>
+  new Response(body, { status, headers: { "content-type": "application/json" } });
+
+function denial({ id, params }: Inbound, refusal: string): Response {
+  const modern = (params._meta as Record<string, unknown> | undefined)?.[PROTOCOL_VERSION_META_KEY] !== undefined;
+  return json(
+    JSON.stringify({
+      jsonrpc: "2.0",
+      id,
+      result: { ...toolError(refusal), ...(modern && { resultType: "complete" }) },
+    }),
+  );
+}
+
+/** A failed fetch does not say whether the server got the request. If its body was never taken, it surely did not. */
+function watchedBody(text: string): { body: ReadableStream; taken(): boolean } {
+  const bytes = new TextEncoder().encode(text);
+  const { readable, writable } = new FixedLengthStream(bytes.length);
+  const writer = writable.getWriter();
+  let taken = false;
+  writer
+    .write(bytes.subarray(0, -1))
+    .then(() => {
+      taken = true;
+      return writer.write(bytes.subarray(-1));
+    })
+    .then(() => writer.close())
+    .catch(() => {});
+  return { body: readable, taken: () => taken };
+}
+
+async function forward(
+  context: ToolContext,
+  upstream: Upstream,
+  request: Request,
+  headers: Headers,
+  message: Inbound | null,
+  admitted: Admitted | null,
+) {
+  const exchange = new Exchange(context, upstream, message?.id ?? null, admitted);
+  const patience = new Patience();
+  // With an id the client gets the reason as its request's error; without one, HTTP has to say it.
+  const fail = async (what: string, fate: "never" | "unknown") => {
+    patience.giveUp();
+    return json(await exchange.fail(what, fate), exchange.id === null ? 502 : 200);
+  };
+  request.signal.addEventListener("abort", () => {
+    context.waitUntil(exchange.abandon());
+    patience.giveUp();
+  });
+  const watched = message && admitted?.metered ? watchedBody(message.body) : null;
+  let answer: Response;
+  try {
+    patience.allow(upstream.timeoutMs);
+    answer = await fetch(upstream.url, {
+      method: request.method,
+      headers,
+      body: watched?.body ?? message?.body,
+      redirect: "manual",
+      signal: patience.signal,
+    });
+  } catch {
+    return fail(patience.complaint ?? "could not be reached", watched && !watched.taken() ? "never" : "unknown");
+  }
+  const { status } = answer;
+  if (status >= 300 && status < 400)
+    return fail("answered with a redirect, which is not followed; add it again with its final URL", "never");
+  if (status === 401 || status === 403)
+    return fail(`refused the gateway's credentials (HTTP ${status}); add it again with --header`, "never");
+
+  const passed = new Headers(
+    PASSED_BACK.flatMap((name): [string, string][] =>
+      answer.headers.has(name) ? [[name, answer.headers.get(name) as string]] : [],
+    ),
+  );
+  const session = answer.headers.get(SESSION_HEADER);
+  if (session !== null) passed.set(SESSION_HEADER, issueSession(context.env, context.caller, upstream.name, session));
+  if (answer.ok && answer.body && answer.headers.get("content-type")?.toLowerCase().startsWith("text/event-stream")) {
+    return new Response(relayEvents(answer.body, exchange, patience, message?.method === "subscriptions/listen"), {
+      status,
+      headers: passed,
+    });
+  }
+  let text: string | null = null;
+  try {
+    text = new TextDecoder().decode(await readBytes(answer.body, MOST_MESSAGE_BYTES));
+    patience.allow(null);
+    if (text === "" && !exchange.waiting) return new Response(null, { status, headers: passed });
+    const body = await exchange.pass(text);
+    if (exchange.waiting) throw new Error("an answer to another request");
+    passed.set("content-type", "application/json");
+    return new Response(body, { status, headers: passed });
+  } catch {
+    if (status >= 400 && status < 500) {
+      // Clients act on these statuses: 404 ends a session, 405 means no stream, 429 means wait.
+      passed.set("content-type", "application/json");
+      return new Response(await exchange.fail(`answered HTTP ${status}`, "never"), { status, headers: passed });
+    }
+    const what = !answer.ok
+      ? `answered HTTP ${status}`
+      : text === null
+        ? "cut its answer short"
+        : "sent something that is not MCP";
+    return fail(patience.complaint ?? what, NOT_REACHED.includes(status) ? "never" : "unknown");
+  }
+}
+
+/** Stands between a client and one upstream server, on every revision of Streamable HTTP. */
+export async function proxy(context: ToolContext, upstream: Upstream, request: Request): Promise<Response> {
+  let message: Inbound | null = null;
+  try {
+    if (request.method === "POST")
+      message = readMessage(new TextDecoder().decode(await readBytes(request.body, LIMITS.bodyBytes)));
+    const known = message?.call ? upstream.tools.get(message.call.tool) : undefined;
+    const headers = headersFor(request.headers, message, known);
+    for (const [name, value] of Object.entries(upstream.headers)) headers.set(name, value);
+    if (context.mcpSession !== null) headers.set(SESSION_HEADER, context.mcpSession);
+    if (!message?.call) return await forward(context, upstream, request, headers, message, null);
+    const admitted = await admit(context, upstream.name, {
+      ...message.call,
+      risk: known?.risk ?? classify(message.call.tool),
+    });
+    return "refusal" in admitted
+      ? denial(message, admitted.refusal)
+      : await forward(context, upstream, request, headers, message, admitted);
+  } catch (error) {
+    if (error instanceof RpcRefusal) return json(rpcError(message?.id ?? null, error.code, error.message), 400);
+    throw error;
+  }
+}

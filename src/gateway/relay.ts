@@ -1,0 +1,88 @@
+import { duration } from "../platform/text.ts";
+import { EventSplitter, writeEvent } from "./events.ts";
+import type { Exchange } from "./exchange.ts";
+
+const WAIT_FOR_A_PERSON_MS = 15 * 60_000;
+
+/** Cuts a request off after a silence. The clock starts again whenever the server is heard from. */
+export class Patience {
+  readonly #abort = new AbortController();
+  readonly signal = this.#abort.signal;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #ranOutAfter: number | null = null;
+
+  /** Null waits for good. */
+  allow(ms: number | null): void {
+    clearTimeout(this.#timer);
+    if (ms === null) return;
+    this.#timer = setTimeout(() => {
+      this.#ranOutAfter = ms;
+      this.#abort.abort();
+    }, ms);
+  }
+
+  giveUp(): void {
+    this.allow(null);
+    this.#abort.abort();
+  }
+
+  /** Why the request ended, if it was this. */
+  get complaint(): string | null {
+    return this.#ranOutAfter === null ? null : `was silent for ${duration(this.#ranOutAfter)}`;
+  }
+}
+
+/** Passes an event stream on, event by event. If it ends before its answer, an error takes the answer's place. */
+export function relayEvents(
+  source: ReadableStream<Uint8Array>,
+  exchange: Exchange,
+  patience: Patience,
+  listening: boolean,
+): ReadableStream<Uint8Array> {
+  const reader = source.getReader();
+  const splitter = new EventSplitter();
+  const encoder = new TextEncoder();
+  let resumable = false;
+
+  /** The next text for the client, or null at the end. Throws what is wrong with the stream. */
+  async function next(): Promise<string | null> {
+    const { timeoutMs } = exchange.upstream;
+    patience.allow(
+      exchange.waiting && !listening ? Math.max(timeoutMs, exchange.askedClient ? WAIT_FOR_A_PERSON_MS : 0) : null,
+    );
+    const { done, value } = await reader.read().catch(() => Promise.reject(patience.complaint ?? "cut its stream"));
+    patience.allow(null);
+    // A server that numbers its events may close on purpose, for the client to resume.
+    if (done)
+      return exchange.waiting && !resumable && !listening ? Promise.reject("ended its stream without an answer") : null;
+    let text = "";
+    for (const event of splitter.push(value)) {
+      resumable ||= event.fields.some((field) => field.startsWith("id:"));
+      const isMessage =
+        event.data?.trim() && !event.fields.some((field) => /^event: ?(?!message$| message$)/.test(field));
+      text += writeEvent(isMessage ? { ...event, data: await exchange.pass(event.data as string) } : event);
+    }
+    return text || next();
+  }
+
+  return new ReadableStream({
+    async pull(controller) {
+      try {
+        const text = await next();
+        if (text !== null) return controller.enqueue(encoder.encode(text));
+        await exchange.abandon();
+      } catch (cause) {
+        patience.giveUp();
+        const what = typeof cause === "string" ? cause : "sent something that is not MCP";
+        if (exchange.waiting)
+          controller.enqueue(encoder.encode(writeEvent({ fields: [], data: await exchange.fail(what, "unknown") })));
+      }
+      controller.close();
+    },
+    async cancel() {
+      const abandoned = exchange.abandon();
+      patience.giveUp();
+      await abandoned;
+    },
+  });
+}

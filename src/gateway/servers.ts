@@ -1,0 +1,107 @@
+import { and, eq } from "drizzle-orm";
+import { z } from "zod";
+import { type Actor, administer } from "../auth/audit.ts";
+import { cached, forgetCached } from "../platform/cache.ts";
+import { OWN_SERVER } from "../platform/caller.ts";
+import { decrypt, encrypt } from "../platform/crypto.ts";
+import type { Scope } from "../platform/database.ts";
+import { checkDestination } from "../platform/destinations.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+import { line, slug } from "../platform/limits.ts";
+import { DEFAULT_POLICY } from "../policy/store.ts";
+import type { UpstreamTool } from "./classify.ts";
+import { servers } from "./tables.ts";
+
+const MOST_TOOLS = 2000;
+
+export interface Upstream {
+  name: string;
+  url: string;
+  headers: Record<string, string>;
+  timeoutMs: number;
+  tools: Map<string, UpstreamTool>;
+}
+
+const named = (workspace: string, name: string) => and(eq(servers.workspace, workspace), eq(servers.name, name));
+
+export async function findUpstream(env: Env, { db, workspace }: Scope, name: string): Promise<Upstream> {
+  const upstream = await cached(`server ${workspace} ${name}`, async () => {
+    const row = await db.select().from(servers).where(named(workspace, name)).get();
+    if (!row) return undefined;
+    const access: Pick<Upstream, "url" | "headers"> = JSON.parse(decrypt(env.WAYBILL_SECRET, row.encryptedAccess));
+    return { name, ...access, timeoutMs: row.timeoutMs, tools: new Map(row.tools.map((tool) => [tool.name, tool])) };
+  });
+  if (!upstream)
+    throw new Problem(
+      "not_found",
+      `There is no server named ${name}. A person can add it with \`waybill server add\`.`,
+    );
+  return upstream;
+}
+
+export async function listServers({ db, workspace }: Scope) {
+  const rows = await db.select().from(servers).where(eq(servers.workspace, workspace)).orderBy(servers.name);
+  return rows.map(({ name, origin, timeoutMs, tools, createdAt }) => ({
+    name,
+    origin,
+    timeoutMs,
+    toolCount: tools.length,
+    createdAt,
+  }));
+}
+
+export const NewServer = z.object({
+  name: slug.refine((name) => ![OWN_SERVER, DEFAULT_POLICY].includes(name), "is reserved"),
+  url: line,
+  headers: z
+    .record(
+      z.string().regex(/^[\w-]+$/),
+      z
+        .string()
+        .max(8000)
+        .regex(/^[ -~]*$/, "must be plain ASCII on one line"),
+    )
+    .default({}),
+  /** Just under the minute that most clients wait, so that they hear why. */
+  timeoutSeconds: z.number().min(0.1).max(3600).default(55),
+});
+
+/** Adding a name again replaces its address and credentials. */
+export async function addServer(
+  env: Env,
+  actor: Actor,
+  { name, url, headers, timeoutSeconds }: z.infer<typeof NewServer>,
+) {
+  checkDestination(env, url);
+  const { origin } = new URL(url);
+  const encryptedAccess = encrypt(env.WAYBILL_SECRET, JSON.stringify({ url, headers }));
+  const set = { origin, encryptedAccess, timeoutMs: Math.round(timeoutSeconds * 1000) };
+  const upsert = actor.db
+    .insert(servers)
+    .values({ ...set, workspace: actor.workspace, name, tools: [], createdAt: Date.now() })
+    .onConflictDoUpdate({ target: [servers.workspace, servers.name], set });
+  await administer(actor, "server.add", `${name} (${origin})`, upsert);
+}
+
+export async function removeServer(env: Env, actor: Actor, name: string): Promise<void> {
+  await findUpstream(env, actor, name);
+  await administer(actor, "server.remove", name, actor.db.delete(servers).where(named(actor.workspace, name)));
+}
+
+/** Stores what a listing shows, if any of it is news. Unless it is `whole`, tools that it lacks are kept. */
+export async function rememberTools(
+  { db, workspace }: Scope,
+  upstream: Upstream,
+  seen: UpstreamTool[],
+  whole = false,
+): Promise<void> {
+  if (!whole && seen.every((tool) => JSON.stringify(upstream.tools.get(tool.name)) === JSON.stringify(tool))) return;
+  if (whole) upstream.tools.clear();
+  for (const tool of seen) if (upstream.tools.size < MOST_TOOLS) upstream.tools.set(tool.name, tool);
+  await db
+    .update(servers)
+    .set({ tools: [...upstream.tools.values()] })
+    .where(named(workspace, upstream.name));
+  forgetCached();
+}

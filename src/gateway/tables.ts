@@ -1,0 +1,19 @@
+import { integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import type { UpstreamTool } from "./classify.ts";
+
+export const servers = sqliteTable(
+  "servers",
+  {
+    workspace: text().notNull(),
+    name: text().notNull(),
+    /** All of the address that is shown again, since a path or query may hold a key. */
+    origin: text().notNull(),
+    /** The URL and the headers, as JSON. */
+    encryptedAccess: text().notNull(),
+    timeoutMs: integer().notNull(),
+    /** The server's tools as last listed. */
+    tools: text({ mode: "json" }).$type<UpstreamTool[]>().notNull(),
+    createdAt: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.workspace, table.name] })],
+);

@@ -1,0 +1,20 @@
+import type { Context } from "hono";
+import type { App } from "../platform/http.ts";
+import type { ToolContext } from "../platform/tool.ts";
+import { loggedSession, sessionOf } from "./sessions.ts";
+
+/** The context of the calls in one authenticated request to `server`'s MCP URL. */
+export function contextOf(c: Context<App>, server: string): ToolContext {
+  const { caller, db, workspace } = c.var;
+  const mcpSession = sessionOf(c.env, caller, server, c.req.raw);
+  const waitUntil = (work: Promise<unknown>) => c.executionCtx.waitUntil(work);
+  return {
+    env: c.env,
+    db,
+    workspace,
+    caller,
+    mcpSession,
+    session: loggedSession(caller, server, mcpSession),
+    waitUntil,
+  };
+}

@@ -1,0 +1,87 @@
+import type { RiskClass } from "../platform/tool.ts";
+import { argumentAt, describeCondition, holds } from "./conditions.ts";
+import { type Bound, type Counter, fold, isHidden, type Policy, type Rule } from "./model.ts";
+
+export interface Call {
+  tool: string;
+  risk: RiskClass;
+  args: unknown;
+}
+
+export interface Denial {
+  rule: string;
+  reason: string;
+  /** Null where waiting will not help. */
+  retryAt: number | null;
+}
+
+/** What must still be settled, against counters and people, before a call that no rule denies may run. */
+export interface Permit {
+  charges: { counter: Counter; amount: number }[];
+  bounds: (Bound & { rule: string; message: string | null })[];
+  stuck: Extract<Rule, { kind: "stuck" }> | null;
+  approval: Rule | null;
+}
+
+export type Decision = { denial: Denial } | { permit: Permit };
+
+const deny = (rule: string, reason: string): Decision => ({ denial: { rule, reason, retryAt: null } });
+
+/** The rules for a tool in order: its own, its class's, those for every tool. Or why it may not be called at all. */
+export function rulesFor(policy: Policy, { tool, risk }: Omit<Call, "args">): Rule[] | Decision {
+  if (isHidden(policy, tool)) return deny("hide", "This tool is not available.");
+  const own = policy.tools.get(tool);
+  if (!own && policy.named.has(fold(tool)))
+    return deny("name", "The policy knows this tool under another spelling. Use its exact name.");
+  const ofClass = policy.classes.get(own?.risk ?? risk);
+  if (!own && !ofClass && policy.default === "deny")
+    return deny("default", "The policy does not list this tool, and denies unlisted ones.");
+  return [...(own?.rules ?? []), ...(ofClass ?? []), ...policy.everyTool];
+}
+
+/** Pure. Its cost depends on the rules of this tool, not on the size of the policy. */
+export function decide(policy: Policy, call: Call): Decision {
+  const rules = rulesFor(policy, call);
+  if (!Array.isArray(rules)) return rules;
+  const permit: Permit = { charges: [], bounds: [], stuck: null, approval: null };
+  for (const rule of rules) {
+    const { name, message } = rule;
+    if (rule.kind === "stuck") {
+      permit.stuck ??= rule;
+      continue;
+    }
+    const results = rule.conditions.map((condition) => holds(call.args, condition));
+    const unknown = rule.conditions[results.indexOf(null)];
+    const why = (usual: string) =>
+      `${message ?? usual}${unknown ? ` (args.${unknown.path.join(".")} is missing, ambiguous or of the wrong type.)` : ""}`;
+    if (rule.kind !== "require") {
+      if (results.includes(false)) continue;
+      if (rule.kind === "approveIf") permit.approval ??= rule;
+      else
+        return deny(
+          name,
+          why(
+            results.length
+              ? `Denied when ${rule.conditions.map(describeCondition).join(" and ")}.`
+              : "This tool is denied.",
+          ),
+        );
+      continue;
+    }
+    const broken = rule.conditions[results.findIndex((result) => result !== true)];
+    if (broken) return deny(name, why(`It requires ${describeCondition(broken)}.`));
+    const counter = rule.counts;
+    if (counter) {
+      const amount = counter.incrementFrom ? argumentAt(call.args, counter.incrementFrom) : counter.increment;
+      if (typeof amount !== "number" || !Number.isFinite(amount) || amount < 0) {
+        return deny(
+          name,
+          `${counter.incrementFrom ? `args.${counter.incrementFrom.join(".")}` : "Its increment"} must be a number of 0 or more.`,
+        );
+      }
+      permit.charges.push({ counter, amount });
+    }
+    permit.bounds.push(...rule.bounds.map((bound) => ({ ...bound, rule: name, message })));
+  }
+  return { permit };
+}

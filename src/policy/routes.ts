@@ -1,0 +1,79 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { only } from "../auth/guards.ts";
+import { OWN_SERVER } from "../platform/caller.ts";
+import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem, parse } from "../platform/errors.ts";
+import { type App, bodyOf } from "../platform/http.ts";
+import { line, slug } from "../platform/limits.ts";
+import { type KnownTool, suggestPolicy, warningsAbout } from "./advice.ts";
+import { answerApproval, pendingApprovals } from "./approvals.ts";
+import { DecisionQuery, listDecisions, observedUse, shadowFindings } from "./decisions.ts";
+import { parsePolicy } from "./parse.ts";
+import { applyPolicy, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
+
+/** A server's tools, ours included, or null if there is no such server. `fresh` asks an upstream again. */
+export type ToolsOf = (env: Env, scope: Scope, server: string, fresh: boolean) => Promise<KnownTool[] | null>;
+
+export async function describePolicy(scope: Scope, name: string) {
+  const { inForce, draft } = await readPolicy(scope, name);
+  const shadow = draft && {
+    version: draft.version,
+    source: draft.source,
+    wouldStop: await shadowFindings(scope, `${name}@${draft.version}`),
+  };
+  return { name, version: inForce.version, source: inForce.source, shadow, history: await historyOf(scope, name) };
+}
+
+/** A policy is checked against the server of its name, or else against our own tools. */
+export async function checkPolicy(
+  toolsOf: ToolsOf,
+  env: Env,
+  scope: Scope,
+  name: string,
+  source: string,
+): Promise<string[]> {
+  const policy = parsePolicy(source);
+  return warningsAbout(
+    policy,
+    (await toolsOf(env, scope, name, false)) ?? (await toolsOf(env, scope, OWN_SERVER, false)) ?? [],
+  );
+}
+
+const Source = z.object({ source: z.string(), shadow: z.boolean().default(false) });
+
+export const policyRoutes = (toolsOf: ToolsOf) =>
+  new Hono<App>()
+    .get("/api/policies", only("admin"), async (c) => c.json({ policies: await policyNames(c.var) }))
+    .get("/api/policies/:name", only("admin"), async (c) => c.json(await describePolicy(c.var, c.req.param("name"))))
+    .put("/api/policies/:name", only("admin"), async (c) => {
+      const name = parse(slug, c.req.param("name"), "policy name");
+      const { source, shadow } = await bodyOf(c, Source);
+      const warnings = await checkPolicy(toolsOf, c.env, c.var, name, source);
+      return c.json({ name, version: await applyPolicy(c.var, name, source, shadow), shadow, warnings });
+    })
+    .post("/api/policies/:name/check", only("admin"), async (c) =>
+      c.json({
+        warnings: await checkPolicy(toolsOf, c.env, c.var, c.req.param("name"), (await bodyOf(c, Source)).source),
+      }),
+    )
+    .post("/api/policies/:name/rollback", only("admin"), async (c) => {
+      const { to } = await bodyOf(c, z.object({ to: z.int().min(0).optional() }));
+      return c.json(await rollBack(c.var, parse(slug, c.req.param("name"), "policy name"), to));
+    })
+    .post("/api/servers/:name/suggestion", only("admin"), async (c) => {
+      const server = c.req.param("name");
+      const tools = await toolsOf(c.env, c.var, server, true);
+      if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
+      return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
+    })
+    .get("/api/decisions", only("admin"), async (c) =>
+      c.json({ decisions: await listDecisions(c.var, parse(DecisionQuery, c.req.query(), "query")) }),
+    )
+    .get("/api/approvals", only("admin"), async (c) => c.json({ approvals: await pendingApprovals(c.env, c.var) }))
+    .post("/api/approvals/:id", only("admin"), async (c) => {
+      const { approve, note } = await bodyOf(c, z.object({ approve: z.boolean(), note: line.optional() }));
+      await answerApproval(c.var, c.req.param("id"), approve, note);
+      return c.json({ id: c.req.param("id"), status: approve ? "approved" : "rejected" });
+    });

@@ -1,0 +1,140 @@
+import { and, desc, eq, gte, sql } from "drizzle-orm";
+import { type Actor, administer } from "../auth/audit.ts";
+import { cached } from "../platform/cache.ts";
+import { type Caller, OWN_SERVER } from "../platform/caller.ts";
+import type { Scope } from "../platform/database.ts";
+import { Problem } from "../platform/errors.ts";
+import type { Policy } from "./model.ts";
+import { parsePolicy } from "./parse.ts";
+import { policies } from "./tables.ts";
+
+export const DEFAULT_POLICY = "default";
+
+/** Version 0 of every name: what holds until something is applied. */
+export const builtIn = (name: string) =>
+  name === DEFAULT_POLICY
+    ? `version: "1"
+default: allow
+classes:
+  Execute:
+    limits:
+      - { counter: execute_rate, window: minute, max: 10, scope: grant }
+`
+    : 'version: "1"\ndefault: deny\n';
+
+/** People's tokens are not bound to a policy for our own tools, so that no policy locks them out. */
+const BY_KIND: Partial<Record<Caller["kind"], string>> = {
+  admin: 'version: "1"\ndefault: allow\n',
+};
+
+export interface Version {
+  name: string;
+  version: number;
+  source: string;
+}
+
+const named = (workspace: string, name: string) => and(eq(policies.workspace, workspace), eq(policies.name, name));
+
+export async function readPolicy(
+  { db, workspace }: Scope,
+  name: string,
+): Promise<{ inForce: Version; draft: Version | null }> {
+  const newestInForce = sql`coalesce((SELECT max(version) FROM policies WHERE ${named(workspace, name)} AND NOT draft), 0)`;
+  const rows = await db
+    .select()
+    .from(policies)
+    .where(and(named(workspace, name), gte(policies.version, newestInForce)))
+    .orderBy(desc(policies.version));
+  return {
+    inForce: rows.find(({ draft }) => !draft) ?? { name, version: 0, source: builtIn(name) },
+    draft: rows.find(({ draft }) => draft) ?? null,
+  };
+}
+
+export interface Loaded {
+  /** name@version, as the log has it. */
+  label: string;
+  policy: Policy;
+}
+
+const parsed = new Map<string, Policy>();
+
+function load({ name, version, source }: Version): Loaded {
+  if (parsed.size > 50) parsed.clear();
+  const policy = parsed.get(source) ?? parsePolicy(source);
+  parsed.set(source, policy);
+  return { label: `${name}@${version}`, policy };
+}
+
+/** Unless a grant is bound otherwise, our own tools are under `default`, and a server under the policy of its name. */
+export const policyNameFor = (server: string) => (server === OWN_SERVER ? DEFAULT_POLICY : server);
+
+export async function policyOf(
+  scope: Scope,
+  caller: Caller,
+  server: string,
+): Promise<{ inForce: Loaded; draft: Loaded | null }> {
+  const source = server === OWN_SERVER ? BY_KIND[caller.kind] : undefined;
+  if (source) return { inForce: load({ name: caller.kind, version: 0, source }), draft: null };
+  const name = (Object.hasOwn(caller.policies, server) && caller.policies[server]) || policyNameFor(server);
+  return cached(`policy ${scope.workspace} ${name}`, async () => {
+    const { inForce, draft } = await readPolicy(scope, name);
+    return { inForce: load(inForce), draft: draft && load(draft) };
+  });
+}
+
+export const historyOf = ({ db, workspace }: Scope, name: string) =>
+  db
+    .select({
+      version: policies.version,
+      draft: policies.draft,
+      author: policies.author,
+      createdAt: policies.createdAt,
+    })
+    .from(policies)
+    .where(named(workspace, name))
+    .orderBy(desc(policies.version))
+    .limit(100);
+
+export async function policyNames({ db, workspace }: Scope): Promise<string[]> {
+  const rows = await db.selectDistinct({ name: policies.name }).from(policies).where(eq(policies.workspace, workspace));
+  return [...new Set([DEFAULT_POLICY, ...rows.map(({ name }) => name)])];
+}
+
+/** A policy with a mistake is refused before anything is stored. Gives the new version. */
+export async function applyPolicy(
+  actor: Actor,
+  name: string,
+  source: string,
+  draft: boolean,
+  action = draft ? "policy.shadow" : "policy.apply",
+) {
+  const { db, workspace, caller } = actor;
+  parsePolicy(source);
+  const version = ((await historyOf(actor, name))[0]?.version ?? 0) + 1;
+  const insert = db
+    .insert(policies)
+    .values({ workspace, name, version, draft, source, author: caller.name, createdAt: Date.now() });
+  await administer(actor, action, `${name}@${version}`, insert);
+  return version;
+}
+
+/** Puts an earlier version in force again, as a new version. By default, the one before that in force. */
+export async function rollBack(
+  actor: Actor,
+  name: string,
+  to?: number,
+): Promise<{ version: number; restored: number }> {
+  const applied = (await historyOf(actor, name)).filter(({ draft }) => !draft);
+  if (applied.length === 0 && to === undefined)
+    throw new Problem("conflict", `Nothing has been applied as ${name}, so there is nothing to roll back.`);
+  const restored = to ?? applied[1]?.version ?? 0;
+  const row = await actor.db
+    .select()
+    .from(policies)
+    .where(and(named(actor.workspace, name), eq(policies.version, restored)))
+    .get();
+  if (!row && restored !== 0)
+    throw new Problem("not_found", `${name} has no version ${restored}. See \`waybill policy history\`.`);
+  return { version: await applyPolicy(actor, name, row?.source ?? builtIn(name), false, "policy.rollback"), restored };
+}

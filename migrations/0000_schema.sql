@@ -23,6 +23,12 @@ CREATE TABLE `grants` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `grants_tokenHash_unique` ON `grants` (`tokenHash`);--> statement-breakpoint
 CREATE UNIQUE INDEX `grants_name` ON `grants` (`workspace`,`name`);--> statement-breakpoint
+CREATE TABLE `sign_in_links` (
+	`codeHash` text PRIMARY KEY NOT NULL,
+	`grantId` text NOT NULL,
+	`expiresAt` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `signing_keys` (
 	`workspace` text NOT NULL,
 	`generation` integer NOT NULL,

@@ -4,6 +4,7 @@ import { cached } from "../platform/cache.ts";
 import { encrypt } from "../platform/crypto.ts";
 import type { Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
+import { type Actor, administer } from "./audit.ts";
 import { signingKeys } from "./tables.ts";
 
 function insertKey(env: Env, { db, workspace }: Scope, generation: number) {
@@ -32,3 +33,10 @@ export function signingKeysOf(env: Env, scope: Scope) {
 
 /** Still encrypted: a run keeps it that way, so that it can sign while D1 is away. */
 export const currentSigningKey = async (env: Env, scope: Scope) => (await signingKeysOf(env, scope))[0].encryptedKey;
+
+/** New runs sign with a new key. The old public keys stay listed, so that old receipts still verify. */
+export async function rotateSigningKey(env: Env, actor: Actor): Promise<{ generation: number }> {
+  const generation = (await signingKeysOf(env, actor))[0].generation + 1;
+  await administer(actor, "key.rotate", `generation ${generation}`, insertKey(env, actor, generation));
+  return { generation };
+}

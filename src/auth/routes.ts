@@ -8,7 +8,8 @@ import { slug } from "../platform/limits.ts";
 import { auditEntries } from "./audit.ts";
 import { bindGrant, createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
 import { only, ownerOnly } from "./guards.ts";
-import { signingKeysOf } from "./keys.ts";
+import { rotateSigningKey, signingKeysOf } from "./keys.ts";
+import { makeSignInCode, PEOPLE } from "./sign-in.ts";
 import { workspaces } from "./tables.ts";
 
 /** `onRevoked` ends whatever the grant still has open. */
@@ -19,6 +20,10 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
       const keys = await signingKeysOf(c.env, c.var);
       return c.json({ keys: keys.map(({ publicKey, createdAt }) => ({ publicKey, createdAt })) });
     })
+    .post("/api/keys", only("admin"), async (c) => c.json(await rotateSigningKey(c.env, c.var), 201))
+    .post("/api/sign-in-links", only(...PEOPLE), async (c) =>
+      c.json({ path: `/sign-in?code=${await makeSignInCode(c.env, c.var.caller)}` }, 201),
+    )
     .get("/api/workspaces", only("admin"), ownerOnly, async (c) =>
       c.json({ workspaces: await c.var.db.select().from(workspaces) }),
     )

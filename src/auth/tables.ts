@@ -48,3 +48,9 @@ export const auditLog = sqliteTable(
   },
   (table) => [index("audit_log_workspace").on(table.workspace)],
 );
+
+export const signInLinks = sqliteTable("sign_in_links", {
+  codeHash: text().primaryKey(),
+  grantId: text().notNull(),
+  expiresAt: integer().notNull(),
+});

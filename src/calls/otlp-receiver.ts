@@ -3,9 +3,9 @@ import { Problem } from "../platform/errors.ts";
 import { type App, readBytes } from "../platform/http.ts";
 import { LIMITS, parseJson } from "../platform/limits.ts";
 import { ingest } from "./ingest.ts";
+import { type Fields, isFields } from "./loose-json.ts";
 import { callsInTraces, resourceSpansOf } from "./otlp.ts";
 import { decodeTraces, encodeResponse, type TraceResponse } from "./otlp-protobuf.ts";
-import { type Fields, isFields } from "./otlp-values.ts";
 
 const PROTOBUF = "application/x-protobuf";
 

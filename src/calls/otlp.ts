@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { LIMITS } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
-import { amount, type Fields, fields, isGlobalId, items, word } from "./otlp-values.ts";
+import { amount, type Fields, fields, isGlobalId, items, word } from "./loose-json.ts";
 import type { CallRecord } from "./record.ts";
 import { qualifiedName } from "./shell.ts";
 

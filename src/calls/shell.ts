@@ -1,4 +1,4 @@
-import { fields, jsonIn } from "./otlp-values.ts";
+import { fields, jsonIn } from "./loose-json.ts";
 import { SUBCOMMANDS } from "./shell-subcommands.ts";
 
 const SHELL_TOOL = /^(bash|shell|shell_command|local_shell|exec_command|run_shell_command|execute_bash)$/i;

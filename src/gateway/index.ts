@@ -28,7 +28,7 @@ export const gatewayRoutes = new Hono<App>()
     const context = contextOf(c, c.req.param("server"));
     return proxy(context, await findUpstream(c.env, c.var, c.req.param("server")), c.req.raw);
   })
-  .get("/api/servers", only("admin"), async (c) => c.json({ servers: await listServers(c.var) }))
+  .get("/api/servers", only("admin", "viewer"), async (c) => c.json({ servers: await listServers(c.var) }))
   .post("/api/servers", only("admin"), async (c) => {
     const wanted = await bodyOf(c, NewServer);
     await addServer(c.env, c.var, wanted);

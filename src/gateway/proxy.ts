@@ -36,10 +36,12 @@ function watchedBody(text: string): { body: ReadableStream; taken(): boolean } {
   const writer = writable.getWriter();
   let taken = false;
   writer
-    .write(bytes.subarray(0, -1))
+    .write(bytes.subarray(0, 1))
+    // The first write is taken before there is a connection, the second only once there is one.
+    .then(() => writer.write(bytes.subarray(1, 2)))
     .then(() => {
       taken = true;
-      return writer.write(bytes.subarray(-1));
+      return writer.write(bytes.subarray(2));
     })
     .then(() => writer.close())
     .catch(() => {});

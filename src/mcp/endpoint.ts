@@ -62,7 +62,7 @@ function createServer(offered: Entry[], context: ToolContext): Server {
 }
 
 export const mcpRoutes = (catalog: Catalog) =>
-  new Hono<App>().all("/mcp", only("agent", "admin"), async (c) => {
+  new Hono<App>().all("/mcp", only("agent", "admin", "viewer"), async (c) => {
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);

@@ -1,4 +1,4 @@
-export const TOKEN_KINDS = ["agent", "runner", "admin"] as const;
+export const TOKEN_KINDS = ["agent", "runner", "admin", "viewer"] as const;
 export type TokenKind = (typeof TOKEN_KINDS)[number];
 
 /** The grant behind a request. */

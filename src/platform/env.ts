@@ -1,6 +1,7 @@
 /** The Worker's bindings, secrets and settings. docs/configuration.md describes the last two. */
 export interface Env {
   DB: D1Database;
+  OAUTH_KV: KVNamespace;
   RUNS: DurableObjectNamespace;
   CHECKOUTS: DurableObjectNamespace;
   COUNTERS: DurableObjectNamespace;

@@ -45,8 +45,10 @@ const Source = z.object({ source: z.string(), shadow: z.boolean().default(false)
 
 export const policyRoutes = (toolsOf: ToolsOf) =>
   new Hono<App>()
-    .get("/api/policies", only("admin"), async (c) => c.json({ policies: await policyNames(c.var) }))
-    .get("/api/policies/:name", only("admin"), async (c) => c.json(await describePolicy(c.var, c.req.param("name"))))
+    .get("/api/policies", only("admin", "viewer"), async (c) => c.json({ policies: await policyNames(c.var) }))
+    .get("/api/policies/:name", only("admin", "viewer"), async (c) =>
+      c.json(await describePolicy(c.var, c.req.param("name"))),
+    )
     .put("/api/policies/:name", only("admin"), async (c) => {
       const name = parse(slug, c.req.param("name"), "policy name");
       const { source, shadow } = await bodyOf(c, Source);
@@ -68,7 +70,7 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
       if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
       return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
     })
-    .get("/api/decisions", only("admin"), async (c) =>
+    .get("/api/decisions", only("admin", "viewer"), async (c) =>
       c.json({ decisions: await listDecisions(c.var, parse(DecisionQuery, c.req.query(), "query")) }),
     )
     .get("/api/approvals", only("admin"), async (c) => c.json({ approvals: await pendingApprovals(c.env, c.var) }))

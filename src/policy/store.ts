@@ -25,6 +25,7 @@ classes:
 /** People's tokens are not bound to a policy for our own tools, so that no policy locks them out. */
 const BY_KIND: Partial<Record<Caller["kind"], string>> = {
   admin: 'version: "1"\ndefault: allow\n',
+  viewer: 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n',
 };
 
 export interface Version {

@@ -52,7 +52,7 @@ export const runRoutes = new Hono<App>()
     const headers = { upgrade: "websocket", [RUNNER_HEADER]: JSON.stringify(runner) };
     return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));
   })
-  .get("/api/checkouts", only("agent", "admin"), async (c) => {
+  .get("/api/checkouts", only("agent", "admin", "viewer"), async (c) => {
     const usable = (await listCheckouts(c.var)).filter((checkout) => mayUseCheckout(c.var.caller, checkout.name));
     const described = usable.map(async ({ workspace, ...checkout }) => ({
       ...checkout,
@@ -67,7 +67,7 @@ export const runRoutes = new Hono<App>()
     await administer(c.var, "checkout.remove", c.req.param("name"), db.delete(checkouts).where(match));
     return c.json({ removed: c.req.param("name") });
   })
-  .get("/api/runs/:id/receipts", only("agent", "admin"), async (c) =>
+  .get("/api/runs/:id/receipts", only("agent", "admin", "viewer"), async (c) =>
     c.json(await receiptsOf({ ...c.var, env: c.env }, c.req.param("id"))),
   )
   .post("/api/runs/:id/accept", only("admin"), async (c) => {

@@ -1,6 +1,6 @@
 import { json } from "node:stream/consumers";
 import type { Command } from "commander";
-import { fields, word } from "../../calls/otlp-values.ts";
+import { fields, word } from "../../calls/loose-json.ts";
 import { hookFormat } from "../import/formats/claude-hooks.ts";
 import { outgoing } from "../import/outgoing.ts";
 import { Uploader } from "../import/uploader.ts";

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { quote } from "shlex";
 import { z } from "zod";
-import { jsonIn } from "../../calls/otlp-values.ts";
+import { jsonIn } from "../../calls/loose-json.ts";
 import { Problem } from "../../platform/errors.ts";
 import { packageFile, readUserFile, writeJson } from "../files.ts";
 import { HOOK_EVENTS } from "./formats/claude-hooks.ts";

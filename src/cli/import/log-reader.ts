@@ -1,4 +1,4 @@
-import { fields, isFields, word } from "../../calls/otlp-values.ts";
+import { fields, isFields, word } from "../../calls/loose-json.ts";
 import { Problem } from "../../platform/errors.ts";
 import { callLineFormat } from "./formats/call-lines.ts";
 import { chatFormat } from "./formats/chat.ts";

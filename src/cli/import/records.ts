@@ -1,4 +1,4 @@
-import { jsonIn } from "../../calls/otlp-values.ts";
+import { jsonIn } from "../../calls/loose-json.ts";
 
 export const LONGEST_RECORD = 128 * 2 ** 20;
 

@@ -65,6 +65,7 @@ export async function startWorker(data: string, port: number, bindings: Record<s
     compatibilityFlags,
     durableObjects,
     d1Databases: { DB: "waybill" },
+    kvNamespaces: ["OAUTH_KV"],
     bindings,
     defaultPersistRoot: join(data, "state"),
     host: "127.0.0.1",

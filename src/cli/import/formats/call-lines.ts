@@ -1,4 +1,4 @@
-import { amount, type Fields, word } from "../../../calls/otlp-values.ts";
+import { amount, type Fields, word } from "../../../calls/loose-json.ts";
 import { CALL_STATUSES, type CallRecord } from "../../../calls/record.ts";
 import { Problem } from "../../../platform/errors.ts";
 import { clip } from "../../../platform/text.ts";

@@ -1,4 +1,4 @@
-import { fields, items, word } from "../../../calls/otlp-values.ts";
+import { fields, items, word } from "../../../calls/loose-json.ts";
 import { qualifiedName } from "../../../calls/shell.ts";
 import { digest, type Format, required, type Sink, textOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";

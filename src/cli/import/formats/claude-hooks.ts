@@ -1,4 +1,4 @@
-import { amount, fields, isGlobalId, word } from "../../../calls/otlp-values.ts";
+import { amount, fields, isGlobalId, word } from "../../../calls/loose-json.ts";
 import { qualifiedName } from "../../../calls/shell.ts";
 import { claudeResult } from "./claude.ts";
 import { digest, type Format, required, type Sink } from "./format.ts";

@@ -1,4 +1,4 @@
-import { type Fields, fields, items, word } from "../../../calls/otlp-values.ts";
+import { type Fields, fields, items, word } from "../../../calls/loose-json.ts";
 import { qualifiedName } from "../../../calls/shell.ts";
 import { type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { type Fields, items, word } from "../../../calls/otlp-values.ts";
+import { type Fields, items, word } from "../../../calls/loose-json.ts";
 import type { CallRecord, Outcome } from "../../../calls/record.ts";
 import { sha256 } from "../../../platform/crypto.ts";
 import { Problem } from "../../../platform/errors.ts";

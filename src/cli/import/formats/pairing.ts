@@ -1,4 +1,4 @@
-import { isGlobalId } from "../../../calls/otlp-values.ts";
+import { isGlobalId } from "../../../calls/loose-json.ts";
 import type { CallRecord } from "../../../calls/record.ts";
 import { digest, type Result, type Sink } from "./format.ts";
 

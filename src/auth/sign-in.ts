@@ -1,0 +1,95 @@
+import { and, eq, gt, lte } from "drizzle-orm";
+import type { Context, MiddlewareHandler } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import type { Caller, TokenKind } from "../platform/caller.ts";
+import { mac, newSecret, sameSecret, sha256, stamp, unstamp } from "../platform/crypto.ts";
+import { database } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem } from "../platform/errors.ts";
+import { type App, readBytes } from "../platform/http.ts";
+import { LIMITS } from "../platform/limits.ts";
+import { callerById } from "./grants.ts";
+import { signInLinks } from "./tables.ts";
+
+/** How a person's browser is known: a signed cookie that names a grant, so revoking the grant signs it out. */
+
+export interface Pages {
+  Bindings: Env;
+  Variables: App["Variables"] & {
+    /** Every form sends this back in a field named `csrf`. */
+    csrf: string;
+    /** The fields of a POST. */
+    form: URLSearchParams;
+  };
+}
+
+export const PEOPLE: TokenKind[] = ["admin", "viewer"];
+const LINK_MS = 5 * 60_000;
+const SESSION_SECONDS = 12 * 3600;
+
+/** Cookies ignore ports, so local instances tell theirs apart by name. */
+function cookieOf(c: Context<Pages>) {
+  const { port, protocol } = new URL(c.req.url);
+  const secure = protocol === "https:";
+  return {
+    name: secure ? "__Host-waybill" : `waybill-${port}`,
+    options: { path: "/", secure, httpOnly: true, sameSite: "Lax" as const },
+  };
+}
+
+export async function makeSignInCode(env: Env, caller: Caller): Promise<string> {
+  const [db, code, now] = [database(env), newSecret(), Date.now()];
+  await db.batch([
+    db.delete(signInLinks).where(lte(signInLinks.expiresAt, now)),
+    db.insert(signInLinks).values({ codeHash: sha256(code), grantId: caller.id, expiresAt: now + LINK_MS }),
+  ]);
+  return code;
+}
+
+/** A code works once. */
+export async function redeemSignInCode(env: Env, code: string): Promise<Caller | undefined> {
+  const match = and(eq(signInLinks.codeHash, sha256(code)), gt(signInLinks.expiresAt, Date.now()));
+  const link = await database(env).delete(signInLinks).where(match).returning().get();
+  return link && callerById(env, link.grantId);
+}
+
+export function signIn(c: Context<Pages>, caller: Caller): void {
+  const { name, options } = cookieOf(c);
+  const value = stamp(c.env.WAYBILL_SECRET, ["browser"], `${caller.id} ${Date.now() + SESSION_SECONDS * 1000}`);
+  setCookie(c, name, value, { ...options, maxAge: SESSION_SECONDS });
+}
+
+export function signOut(c: Context<Pages>): void {
+  const { name, options } = cookieOf(c);
+  deleteCookie(c, name, options);
+}
+
+export const readForm = async (request: Request) =>
+  new URLSearchParams(new TextDecoder().decode(await readBytes(request.body, LIMITS.bodyBytes)));
+
+/** Admits a signed-in person of one of these kinds, and sends anybody else to sign in. A POST needs its CSRF field. */
+export const signedIn =
+  (...kinds: TokenKind[]): MiddlewareHandler<Pages> =>
+  async (c, next) => {
+    const cookie = getCookie(c, cookieOf(c).name) ?? "";
+    const [grantId = "", expiresAt] = unstamp(c.env.WAYBILL_SECRET, ["browser"], cookie)?.split(" ") ?? [];
+    const caller = Number(expiresAt) > Date.now() ? await callerById(c.env, grantId) : undefined;
+    const { pathname, search } = new URL(c.req.url);
+    if (!caller)
+      return c.redirect(
+        c.req.method === "GET" ? `/sign-in?${new URLSearchParams({ next: pathname + search })}` : "/sign-in",
+        303,
+      );
+    c.set("caller", caller);
+    c.set("workspace", caller.workspace);
+    c.set("db", database(c.env));
+    c.set("csrf", mac(c.env.WAYBILL_SECRET, "csrf", cookie));
+    if (!kinds.includes(caller.kind))
+      throw new Problem("forbidden", `This needs an ${kinds.join(" or ")}; you are signed in as a ${caller.kind}.`);
+    if (c.req.method === "POST") {
+      c.set("form", await readForm(c.req.raw));
+      if (!sameSecret(c.var.form.get("csrf") ?? "", c.var.csrf))
+        throw new Problem("forbidden", "That form is out of date. Reload the page and try again.");
+    }
+    await next();
+  };

@@ -23,6 +23,12 @@ CREATE TABLE `grants` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `grants_tokenHash_unique` ON `grants` (`tokenHash`);--> statement-breakpoint
 CREATE UNIQUE INDEX `grants_name` ON `grants` (`workspace`,`name`);--> statement-breakpoint
+CREATE TABLE `oauth_refreshes` (
+	`requestHash` text PRIMARY KEY NOT NULL,
+	`encryptedAnswer` text,
+	`expiresAt` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `sign_in_links` (
 	`codeHash` text PRIMARY KEY NOT NULL,
 	`grantId` text NOT NULL,
@@ -339,6 +345,22 @@ CREATE TABLE `runs` (
 --> statement-breakpoint
 CREATE INDEX `runs_created` ON `runs` (`workspace`,`createdAt`);--> statement-breakpoint
 CREATE INDEX `runs_status` ON `runs` (`workspace`,`status`,`createdAt`);--> statement-breakpoint
+CREATE TABLE `changes` (
+	`seq` integer PRIMARY KEY AUTOINCREMENT NOT NULL,
+	`workspace` text NOT NULL,
+	`type` text NOT NULL,
+	`id` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `changes_record` ON `changes` (`workspace`,`type`,`id`);--> statement-breakpoint
+CREATE INDEX `changes_workspace` ON `changes` (`workspace`);--> statement-breakpoint
+CREATE TABLE `enrolled_keys` (
+	`workspace` text NOT NULL,
+	`grantName` text NOT NULL,
+	`publicKey` text NOT NULL,
+	PRIMARY KEY(`workspace`, `grantName`, `publicKey`)
+);
+--> statement-breakpoint
 CREATE TABLE `webhook_deliveries` (
 	`workspace` text NOT NULL,
 	`webhookId` text NOT NULL,

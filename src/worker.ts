@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { checkRequest } from "./auth/guards.ts";
+import { oauthRoutes } from "./auth/oauth-routes.ts";
 import { authRoutes } from "./auth/routes.ts";
 import { callRoutes } from "./calls/routes.ts";
 import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
@@ -15,6 +16,7 @@ import type { App } from "./platform/http.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { reportTools, tick } from "./reports/index.ts";
 import { callDogfoodTool, dismissRunners, type Run, RunObject, runRoutes, runTools } from "./runs/index.ts";
+import { syncRoutes } from "./sync/index.ts";
 import { webhookRoutes } from "./webhooks/routes.ts";
 
 export { Counters } from "./policy/counter-object.ts";
@@ -43,6 +45,8 @@ const app = new Hono<App>()
   .route("/", authRoutes(dismissRunners))
   .route("/", gatewayRoutes)
   .route("/", policyRoutes(toolsOfServers(catalog)))
+  .route("/", oauthRoutes)
+  .route("/", syncRoutes)
   .route("/", runRoutes)
   .route("/", patternRoutes)
   .route("/", webhookRoutes)
@@ -53,7 +57,6 @@ const app = new Hono<App>()
   })
   .onError((error, c) => {
     const { code, message, status, retryable } = toProblem(error);
-    if (status === 401) c.header("WWW-Authenticate", "Bearer");
     if (retryable) c.header("Retry-After", "2");
     return c.json({ error: { code, message, retryable } }, status);
   });

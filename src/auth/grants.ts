@@ -88,7 +88,7 @@ export const listGrants = ({ db, workspace }: Scope) =>
     .where(eq(grants.workspace, workspace))
     .orderBy(grants.name);
 
-async function liveGrant({ db, workspace }: Scope, name: string): Promise<Caller> {
+export async function liveGrant({ db, workspace }: Scope, name: string): Promise<Caller> {
   const grant = await findLive(db, named(workspace, name) as SQL);
   if (!grant) throw new Problem("not_found", `No live grant is named ${name}. See \`waybill grant list\`.`);
   return grant;

@@ -6,6 +6,7 @@ import { Problem } from "../platform/errors.ts";
 import type { App } from "../platform/http.ts";
 import { parseUrl } from "../platform/text.ts";
 import { callerByToken, isOwner } from "./grants.ts";
+import { callerByOAuthToken, metadataUrlOf } from "./oauth.ts";
 
 const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
 const isLoopback = (url: string) => LOOPBACK.has(parseUrl(url)?.hostname ?? "");
@@ -33,15 +34,18 @@ export const only =
   (...kinds: TokenKind[]): MiddlewareHandler<App> =>
   async (c, next) => {
     const token = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    const caller = token && (await callerByToken(c.env, token));
+    const server = c.req.param("server") ?? OWN_SERVER;
+    const { origin } = new URL(c.req.url);
+    const caller =
+      token && ((await callerByOAuthToken(c.env, origin, server, token)) ?? (await callerByToken(c.env, token)));
     if (!caller) {
+      c.header("WWW-Authenticate", `Bearer resource_metadata="${metadataUrlOf(origin, encodeURIComponent(server))}"`);
       const cause = token ? "This token is unknown or revoked." : "Send a token as `Authorization: Bearer …`.";
       throw new Problem("unauthenticated", `${cause} \`waybill grant create\` makes one.`);
     }
     if (!kinds.includes(caller.kind)) {
       throw new Problem("forbidden", `This needs a token of kind ${kinds.join(" or ")}; yours is ${caller.kind}.`);
     }
-    const server = c.req.param("server") ?? OWN_SERVER;
     if (!mayUseServer(caller, server))
       throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
     c.set("caller", caller);

@@ -54,3 +54,10 @@ export const signInLinks = sqliteTable("sign_in_links", {
   grantId: text().notNull(),
   expiresAt: integer().notNull(),
 });
+
+/** Refreshes under way or just answered, so that simultaneous ones share an answer. */
+export const oauthRefreshes = sqliteTable("oauth_refreshes", {
+  requestHash: text().primaryKey(),
+  encryptedAnswer: text(),
+  expiresAt: integer().notNull(),
+});

@@ -7,11 +7,13 @@ import { addDogfood } from "./commands/dogfood.ts";
 import { addHook } from "./commands/hook.ts";
 import { addImport } from "./commands/import.ts";
 import { addInit } from "./commands/init.ts";
+import { addKeys } from "./commands/keys.ts";
 import { addPatterns } from "./commands/patterns.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addReceipts } from "./commands/receipts.ts";
 import { addRunner } from "./commands/runner.ts";
 import { addRuns } from "./commands/runs.ts";
+import { addSync } from "./commands/sync.ts";
 import { addUp } from "./commands/up.ts";
 import { warn } from "./terminal.ts";
 
@@ -28,6 +30,8 @@ for (const add of [
   addPatterns,
   addPolicy,
   addAccess,
+  addKeys,
+  addSync,
 ])
   add(program);
 

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from "node:crypto";
 import { z } from "zod";
 import { sha256 } from "../platform/crypto.ts";
+import { Problem } from "../platform/errors.ts";
 
 const PAYLOAD_TYPE = "application/vnd.in-toto+json";
 
@@ -33,7 +34,13 @@ export function signer(privatePem: string): Signer {
 
 /** Every public key in a PEM text. */
 export const publicKeysIn = (pem: string): KeyObject[] =>
-  (pem.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? []).map((block) => createPublicKey(block));
+  (pem.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? []).map((block) => {
+    try {
+      return createPublicKey(block);
+    } catch {
+      throw new Problem("invalid", "A public key is damaged. Save it again from `waybill keys`.");
+    }
+  });
 
 /** The payload, if a trusted key signed it. `keyid` is not authenticated, so it plays no part. */
 export function openEnvelope(envelope: Envelope, trusted: KeyObject[]): Buffer | null {

@@ -1,4 +1,5 @@
 import type { Scoring } from "../dogfood/rubric.ts";
+import { Problem } from "../platform/errors.ts";
 import { numbered, type Store, valuesOf } from "../platform/store.ts";
 import { appendReceipt } from "../receipts/chain.ts";
 import type { Envelope, Signer } from "../receipts/envelope.ts";
@@ -46,6 +47,11 @@ const LIST_LAG_MS = 1000;
 const backoff = (failures: number) => Math.min(250 * 2 ** failures, 15_000);
 const sameWant = (a: Want, b: Want) => a.job?.id === b.job?.id && a.lock === b.lock;
 
+function newLedger(runId: string, key: string): Ledger {
+  const counters = { wanted: 0, offered: 0, listed: 0, listAt: 0, offerAt: 0, offerFailures: 0, listFailures: 0 };
+  return { link: { runId, index: 0, previous: null }, key, endings: [], ...counters };
+}
+
 /** One run's durable shell: stores transitions with their receipts, and works off what they owe. */
 export class RunHost {
   #saved: { run: Run; ledger: Ledger } | undefined;
@@ -73,9 +79,19 @@ export class RunHost {
   }
 
   start(given: Start, key: string): void {
-    const link = { runId: given.id, index: 0, previous: null };
-    const counters = { wanted: 0, offered: 0, listed: 0, listAt: 0, offerAt: 0, offerFailures: 0, listFailures: 0 };
-    this.#commit(start(given, this.ports.now()), { link, key, endings: [], ...counters });
+    this.#commit(start(given, this.ports.now()), newLedger(given.id, key));
+  }
+
+  /** Stores a copy of a run that ended elsewhere. A later copy may lengthen its chain, and never rewrite it. */
+  adopt(copy: Run, receipts: Envelope[]): void {
+    const own = this.receipts();
+    if (own.some(({ payload }, index) => receipts[index] && receipts[index].payload !== payload)) {
+      throw new Problem("conflict", "Its receipts contradict those already stored for that run.");
+    }
+    if (this.run && receipts.length <= own.length) return;
+    if (this.run && !this.run.copiedBy) throw new Problem("conflict", "That run is at home on this instance.");
+    for (const [index, envelope] of receipts.entries()) this.store.put(numbered("receipt ", index), envelope);
+    this.#save(copy, newLedger(copy.id, ""));
   }
 
   /** `key` moves the run to the workspace's current signing key. */

@@ -34,6 +34,12 @@ export class Output {
         );
   }
 
+  stored(after: number): StoredChunk[] {
+    return this.sql
+      .exec<StoredChunk>("SELECT * FROM output WHERE cursor > ? ORDER BY cursor LIMIT 200", after)
+      .toArray();
+  }
+
   text(commandId: string, stream: Chunk["stream"]): string {
     return Array.from(this.after(0, commandId), (chunk) => (chunk.stream === stream ? chunk.text : "")).join("");
   }

@@ -7,7 +7,7 @@ import { database, type Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { BUNDLE_FORMAT, type Bundle } from "../receipts/chain.ts";
-import { type Signer, signer } from "../receipts/envelope.ts";
+import { type Envelope, type Signer, signer } from "../receipts/envelope.ts";
 import { announceEnding } from "./announce.ts";
 import { type Ports, RunHost } from "./host.ts";
 import { checkoutsOf, writeListing } from "./list.ts";
@@ -15,7 +15,7 @@ import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
 import { answer, checkoutObject } from "./objects.ts";
 import { Output } from "./output.ts";
 import type { Chunk } from "./protocol/messages.ts";
-import type { OutputPage } from "./protocol/view.ts";
+import { hasEnded, type OutputPage, RunView } from "./protocol/view.ts";
 import { viewOf } from "./view.ts";
 
 /** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */
@@ -135,7 +135,8 @@ export abstract class RunObject extends DurableObject<Env> {
 
   decide(caller: Caller, event: RunEvent, key: string) {
     return answer(() => {
-      this.#runFor(caller);
+      if (this.#runFor(caller).copiedBy)
+        throw new Problem("conflict", "This is a read-only copy. Act on the run where it was started.");
       this.#host.apply(event, key);
     });
   }
@@ -177,9 +178,43 @@ export abstract class RunObject extends DurableObject<Env> {
     });
   }
 
+  #bundle = (run: Run): Bundle => ({ format: BUNDLE_FORMAT, runId: run.id, receipts: this.#host.receipts() });
+
   receipts(caller: Caller) {
-    return answer(
-      (): Bundle => ({ format: BUNDLE_FORMAT, runId: this.#runFor(caller).id, receipts: this.#host.receipts() }),
-    );
+    return answer(() => this.#bundle(this.#runFor(caller)));
+  }
+
+  /** Null unless the run has ended. */
+  archive(caller: Caller) {
+    return answer(() => {
+      const state = this.#runFor(caller);
+      return hasEnded(state.status) ? { state, receipts: this.#bundle(state) } : null;
+    });
+  }
+
+  archiveOutput(caller: Caller, after: number) {
+    return answer(() => this.#runFor(caller) && this.#output.stored(after));
+  }
+
+  adopt(copy: Run, receipts: Envelope[]) {
+    return answer(async () => {
+      this.#output.create();
+      try {
+        RunView.parse(viewOf(copy, this.#output));
+      } catch {
+        throw new Problem("invalid", "Its state is not one that this version can show.");
+      }
+      this.#host.adopt(copy, receipts);
+      await this.#until(() => this.#host.listed, LISTING_GRACE_MS);
+    });
+  }
+
+  adoptOutput(grantId: string, chunks: Chunk[]) {
+    return answer(() => {
+      const { run } = this.#host;
+      if (!run) throw new Problem("not_found", "Its run was not taken.");
+      // A run that somebody else brought, or that is at home here, has its output already.
+      if (run.copiedBy === grantId) this.#output.append(chunks);
+    });
   }
 }

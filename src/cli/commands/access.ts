@@ -122,7 +122,34 @@ function addGrants(grant: Command): void {
   });
 }
 
+function addWorkspaces(program: Command): void {
+  const workspace = program.command("workspace").description("separate teams on one instance; needs the owner's token");
+  workspace
+    .command("create <name>")
+    .option("--json")
+    .action(async (name: string, options) => {
+      const made = await asPerson<{ token: string }>(`Make workspace ${name}?`, "POST", { name })`/api/workspaces`;
+      show(options, made, ({ token }) => `The admin token of ${name}, shown only now:\n${token}`);
+    });
+  workspace
+    .command("list")
+    .option("--json")
+    .action(async (options) =>
+      show(
+        options,
+        await admin<{ workspaces: { name: string; createdAt: number }[] }>("GET")`/api/workspaces`,
+        ({ workspaces }) =>
+          table(
+            ["WORKSPACE", "MADE"],
+            workspaces.map(({ name, createdAt }) => [name, ago(createdAt)]),
+            "",
+          ),
+      ),
+    );
+}
+
 export function addAccess(program: Command): void {
+  addWorkspaces(program);
   addServers(program.command("server").description("upstream MCP servers behind the gateway"));
   addGrants(program.command("grant").description("tokens, and what each may use"));
   program

@@ -11,7 +11,7 @@ import { configAt, locate, mergeBase } from "../repo/base.ts";
 import { git, repositoryRoot } from "../repo/git.ts";
 import { api } from "../server/client.ts";
 import { findServer } from "../server/discover.ts";
-import { knownInstances, publicKeys, trustedKeysFile } from "../server/instance.ts";
+import { knownInstances, trustedKeysFile } from "../server/instance.ts";
 import { print, printJson } from "../terminal.ts";
 
 interface VerifyOptions {
@@ -104,12 +104,4 @@ export function addReceipts(program: Command): void {
     .option("--markdown", "a summary for a pull request")
     .option("--json")
     .action(verify);
-
-  program
-    .command("keys")
-    .description("print the workspace's public keys, for `verify --key`")
-    .action(async () => {
-      const { url, token } = await findServer("admin");
-      print((await publicKeys(url, token)).trimEnd());
-    });
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { newSecret, sha256 } from "../../platform/crypto.ts";
 import { Problem } from "../../platform/errors.ts";
 import { keptJson, readJson, stateHome, writeJson, writePrivate } from "../files.ts";
-import { api } from "./client.ts";
+import { api, type Target } from "./client.ts";
 
 /** A local instance: its data folder, the credentials kept there, and the note by which other commands find it. */
 
@@ -51,9 +51,12 @@ export const localBindings = ({ secret, adminToken }: Credentials) => ({
   WAYBILL_LOCAL: "true",
 });
 
-export async function publicKeys(url: string, token: string): Promise<string> {
-  const { keys } = await api<{ keys: { publicKey: string }[] }>({ url, token }, "GET", "/api/keys");
-  return keys.map(({ publicKey }) => publicKey).join("");
+export async function publicKeys(server: Target, withEnrolled = false): Promise<string> {
+  const { keys } = await api<{ keys: { publicKey: string }[] }>(server, "GET", "/api/keys");
+  const enrolled = withEnrolled
+    ? (await api<{ publicKeys: string }>(server, "GET", "/api/enrolled-keys")).publicKeys
+    : "";
+  return keys.map(({ publicKey }) => publicKey).join("") + enrolled;
 }
 
 /** Makes the agent's and the runner's token if they are missing or revoked, and notes that the instance is up. */
@@ -74,7 +77,7 @@ export async function provision(
     credentials[`${kind}Token`] = (await api<{ token: string }>(admin, "POST", "/api/grants", { name, kind })).token;
     writeJson(credentialsFile(data), credentials);
   }
-  writePrivate(trustedKeysFile(data), await publicKeys(url, admin.token));
+  writePrivate(trustedKeysFile(data), await publicKeys(admin));
   writeJson(join(notesFolder(), `${sha256(data).slice(0, 16)}.json`), { ...instance, startedAt: Date.now() });
   return credentials as Required<Credentials>;
 }

@@ -101,6 +101,8 @@ export interface Run {
   failures: Failure[];
   verdict: Verdict | null;
   acceptedBy: string | null;
+  /** On a read-only copy of a run that ended elsewhere: the grant that synced or restored it. */
+  copiedBy?: string;
 }
 
 export type Start = Pick<

@@ -1,0 +1,48 @@
+import { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
+import { type Caller, OWN_SERVER } from "../platform/caller.ts";
+import type { Env } from "../platform/env.ts";
+import { callerById } from "./grants.ts";
+
+/** An OAuth token stands for a grant, and for one MCP URL. The grant decides everything else, and can be revoked. */
+
+const DAY_SECONDS = 86_400;
+
+const pathOf = (server: string) => (server === OWN_SERVER ? "/mcp" : `/mcp/${server}`);
+export const resourceOf = (origin: string, server: string) => origin + pathOf(server);
+export const metadataUrlOf = (origin: string, server: string) =>
+  `${origin}/.well-known/oauth-protected-resource${pathOf(server)}`;
+
+/** The server that an MCP URL or path names; ours if it names none. */
+export const serverIn = (url: string) => /\/mcp\/([A-Za-z0-9][\w.-]*)\/?$/.exec(url)?.[1] ?? OWN_SERVER;
+
+/** The provider starts its codes and tokens with this, so the server that one is for can be read off it. */
+export const subjectOf = (grantId: string, server: string) => `${grantId}.${server}`;
+export const serverOfToken = (token: string) => /^\w+\.([A-Za-z0-9][\w.-]*):/.exec(token)?.[1] ?? OWN_SERVER;
+
+/** Servers are added at run time, so each request gets a provider that knows the one it is about. */
+export const providerFor = (origin: string, server: string) =>
+  new OAuthAuthorizationServer<Env>({
+    issuer: origin,
+    resources: [resourceOf(origin, server)],
+    authorizeEndpoint: "/oauth/authorize",
+    tokenEndpoint: "/oauth/token",
+    clientRegistrationEndpoint: "/oauth/register",
+    allowPrivateUseRedirectUris: true,
+    refreshTokenIdleTTL: 30 * DAY_SECONDS,
+    onError: () => {},
+  });
+
+export async function callerByOAuthToken(
+  env: Env,
+  origin: string,
+  server: string,
+  token: string,
+): Promise<Caller | undefined> {
+  if (!token.includes(":") || serverOfToken(token) !== server) return undefined;
+  const valid = await providerFor(origin, server).validateToken<{ grantId: string }>(
+    resourceOf(origin, server),
+    token,
+    env,
+  );
+  return valid ? callerById(env, valid.props.grantId) : undefined;
+}

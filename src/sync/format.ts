@@ -1,0 +1,34 @@
+import { z } from "zod";
+
+/** What sync sends and an export holds. docs/sync.md describes it. */
+
+export const EXPORT_FORMAT = "waybill-export/1";
+export const RECORDS_PER_REQUEST = 2000;
+
+export const Header = z.object({
+  format: z.literal(EXPORT_FORMAT),
+  workspace: z.string(),
+  exportedAt: z.number(),
+  publicKeys: z.string(),
+});
+
+export const SyncRecord = z.object({ type: z.string(), id: z.string(), data: z.unknown() });
+export type SyncRecord = z.infer<typeof SyncRecord>;
+
+/** How far the list of changes, and the call log, have been read. */
+export const Cursor = z.object({
+  changes: z.coerce.number().int().default(0),
+  calls: z.coerce.number().int().default(0),
+});
+export type Cursor = z.infer<typeof Cursor>;
+
+export interface Page {
+  records: SyncRecord[];
+  cursor: Cursor;
+  more: boolean;
+}
+
+export interface Taken {
+  taken: number;
+  refused: { type: string; id: string; reason: string }[];
+}

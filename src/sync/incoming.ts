@@ -1,0 +1,115 @@
+import type { KeyObject } from "node:crypto";
+import { and, eq } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
+import { z } from "zod";
+import { type Actor, administer } from "../auth/audit.ts";
+import { liveGrant } from "../auth/grants.ts";
+import { storeCalls } from "../calls/ingest.ts";
+import type { CallRow } from "../calls/log.ts";
+import { forgetCached } from "../platform/cache.ts";
+import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem, parse } from "../platform/errors.ts";
+import { Bundle, verifyChain } from "../receipts/chain.ts";
+import { publicKeysIn } from "../receipts/envelope.ts";
+import type { Run } from "../runs/machine/state.ts";
+import { runObject, unwrap } from "../runs/objects.ts";
+import { Chunk } from "../runs/protocol/messages.ts";
+import type { SyncRecord, Taken } from "./format.ts";
+import { ROW_TYPES } from "./rows.ts";
+import { enrolledKeys } from "./tables.ts";
+
+export async function enrolledKeysOf({ db, workspace }: Scope, grantName?: string): Promise<string> {
+  const own = and(eq(enrolledKeys.workspace, workspace), grantName ? eq(enrolledKeys.grantName, grantName) : undefined);
+  return (await db.selectDistinct({ pem: enrolledKeys.publicKey }).from(enrolledKeys).where(own))
+    .map(({ pem }) => pem)
+    .join("");
+}
+
+export async function enrol(actor: Actor, grantName: string, pem: string): Promise<number> {
+  await liveGrant(actor, grantName);
+  const keys = publicKeysIn(pem).map((key) => key.export({ type: "spki", format: "pem" }).toString());
+  if (keys.length === 0) throw new Problem("invalid", "That holds no public key. `waybill keys` prints the sender's.");
+  const inserts = keys.map((publicKey) =>
+    actor.db.insert(enrolledKeys).values({ workspace: actor.workspace, grantName, publicKey }).onConflictDoNothing(),
+  );
+  await administer(actor, "key.enroll", `${keys.length} for ${grantName}`, ...inserts);
+  return keys.length;
+}
+
+const Archive = z.object({ state: z.looseObject({}), receipts: Bundle });
+
+/** A run's state is not signed, so everything in it that says how the run ended has to agree with its seal. */
+async function takeRun(
+  env: Env,
+  { workspace, caller }: Actor,
+  { id, data }: SyncRecord,
+  trusted: KeyObject[],
+): Promise<void> {
+  const { state, receipts } = parse(Archive, data, "run");
+  const { runId, seal } = verifyChain(receipts, trusted);
+  const { request, verdict, work, research, ...run } = state as Partial<Run>;
+  const said = [
+    run.id,
+    id,
+    request?.goal,
+    run.status,
+    verdict?.status,
+    verdict?.verified,
+    work?.tree,
+    research?.pinned?.base ?? null,
+    run.acceptedBy,
+    run.attempt,
+  ];
+  const sealed = [
+    runId,
+    runId,
+    seal.goal,
+    seal.status,
+    seal.status,
+    seal.verified,
+    seal.tree,
+    seal.base,
+    seal.acceptedBy,
+    seal.attempt,
+  ];
+  if (said.some((value, at) => value !== sealed[at]))
+    throw new Problem("invalid", "Its state disagrees with its signed seal.");
+  const copy = { ...(state as unknown as Run), workspace, task: null, cleanup: null, copiedBy: caller.id };
+  unwrap(await runObject(env, workspace, runId).adopt(copy, receipts.receipts));
+}
+
+/** Takes every record that is sound, and names the others. Safe to repeat. */
+export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[]): Promise<Taken> {
+  const { db, workspace, caller } = actor;
+  const trusted = publicKeysIn(await enrolledKeysOf(actor, caller.name));
+  if (trusted.length === 0) {
+    const how = `On the sender: waybill keys > sender.pem. Then, as an admin here: waybill keys enroll sender.pem --grant ${caller.name}`;
+    throw new Problem("forbidden", `No key is enrolled for ${caller.name}. ${how}`);
+  }
+  const refused: Taken["refused"] = [];
+  const writes: BatchItem<"sqlite">[] = [];
+  const calls: CallRow[] = [];
+  for (const record of records) {
+    const { type, id, data } = record;
+    const rows = Object.hasOwn(ROW_TYPES, type) ? ROW_TYPES[type] : undefined;
+    try {
+      if (type === "run") await takeRun(env, actor, record, trusted);
+      else if (type === "output")
+        unwrap(await runObject(env, workspace, id).adoptOutput(caller.id, parse(z.array(Chunk), data, type)));
+      else if (!rows) throw new Problem("invalid", "This server does not know that type of record. Upgrade it.");
+      else if (type === "report" && caller.kind !== "admin")
+        throw new Problem("forbidden", "Only an admin restores reports.");
+      else if (type === "call") calls.push({ ...rows.check(record), workspace } as CallRow);
+      else writes.push(...rows.write(actor, rows.check(record)));
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      refused.push({ type, id, reason: error.message });
+    }
+  }
+  await storeCalls(actor, calls);
+  const [first, ...rest] = writes;
+  if (first) await db.batch([first, ...rest]);
+  forgetCached();
+  return { taken: records.length - refused.length, refused };
+}

@@ -1,0 +1,67 @@
+import { and, eq, gt, lte, sql } from "drizzle-orm";
+import type { Actor } from "../auth/audit.ts";
+import { flushCallLog } from "../calls/log.ts";
+import { calls } from "../calls/tables.ts";
+import type { Env } from "../platform/env.ts";
+import { runObject, unwrap } from "../runs/objects.ts";
+import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord } from "./format.ts";
+import { callRows, ROW_TYPES } from "./rows.ts";
+import { changes } from "./tables.ts";
+
+const CHANGES_PER_PAGE = 200;
+const RUNS_PER_PAGE = 10;
+
+async function changedRecords(env: Env, actor: Actor, type: string, ids: string[]): Promise<SyncRecord[]> {
+  if (type !== "run") return ((await ROW_TYPES[type]?.read(actor, ids)) ?? []).map((row) => ({ type, ...row }));
+  const archives = await Promise.all(
+    ids.map(async (id) => ({
+      type,
+      id,
+      data: unwrap(await runObject(env, actor.workspace, id).archive(actor.caller)),
+    })),
+  );
+  // A run that has been resumed is listed again when it next ends.
+  return archives.filter(({ data }) => data !== null);
+}
+
+/** What is new since `cursor`: first the calls, then the records that have changed. */
+export async function readPage(env: Env, actor: Actor, cursor: Cursor): Promise<Page> {
+  const { db, workspace } = actor;
+  await flushCallLog(db.$client);
+  const { last } = await db.get<{ last: number | null }>(sql`SELECT max(id) AS last FROM
+    (SELECT id FROM calls WHERE workspace = ${workspace} AND id > ${cursor.calls} ORDER BY id LIMIT ${RECORDS_PER_REQUEST})`);
+  const rows =
+    last === null
+      ? []
+      : await callRows.select(actor, and(gt(calls.id, cursor.calls), lte(calls.id, last))).orderBy(calls.id);
+  const page: Page = {
+    records: rows.map((row) => ({ type: "call", ...row })),
+    cursor: { ...cursor, calls: last ?? cursor.calls },
+    more: true,
+  };
+  if (rows.length === RECORDS_PER_REQUEST) return page;
+
+  const changed = await db
+    .select()
+    .from(changes)
+    .where(and(eq(changes.workspace, workspace), gt(changes.seq, cursor.changes)))
+    .orderBy(changes.seq)
+    .limit(CHANGES_PER_PAGE);
+  const tooManyRuns = changed.filter(({ type }) => type === "run")[RUNS_PER_PAGE];
+  const taken = tooManyRuns ? changed.slice(0, changed.indexOf(tooManyRuns)) : changed;
+  for (const type of new Set(taken.map((change) => change.type))) {
+    page.records.push(
+      ...(await changedRecords(
+        env,
+        actor,
+        type,
+        taken.flatMap((change) => (change.type === type ? change.id : [])),
+      )),
+    );
+  }
+  return {
+    ...page,
+    cursor: { ...page.cursor, changes: taken.at(-1)?.seq ?? cursor.changes },
+    more: !!tooManyRuns || changed.length === CHANGES_PER_PAGE,
+  };
+}

@@ -1,0 +1,117 @@
+import { and, type Column, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import type { BatchItem } from "drizzle-orm/batch";
+import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
+import { z } from "zod";
+import { calls, sessionOutcomes } from "../calls/tables.ts";
+import { Scores } from "../dogfood/rubric.ts";
+import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
+import { termsOf } from "../learnings/store.ts";
+import { learningSources, learnings } from "../learnings/tables.ts";
+import type { Scope } from "../platform/database.ts";
+import { parse } from "../platform/errors.ts";
+import { Report } from "../reports/report.ts";
+import { reports } from "../reports/tables.ts";
+import type { SyncRecord } from "./format.ts";
+
+/** The records that are rows of a table: how each type is read, checked and merged. */
+
+type Row = Record<string, unknown>;
+const LONGEST_VALUE = 100_000;
+
+function schemaOf(column: Column): z.ZodType {
+  const text = column.enumValues?.length ? z.enum(column.enumValues) : z.string().max(LONGEST_VALUE);
+  const value = column.dataType === "number" ? z.number() : column.dataType === "boolean" ? z.boolean() : text;
+  return column.notNull ? value : value.nullish();
+}
+
+interface Options {
+  /** The expression that the `changes` table knows a row by. */
+  id?: SQL;
+  /** Columns that mean something only in this database. */
+  local?: string[];
+  json?: Record<string, z.ZodType>;
+  /** Where a row that is already there is replaced: by which key, and when. Other types are only ever added. */
+  replace?: { key: SQLiteColumn[]; when?: SQL };
+  derive?(row: Row): Row;
+  after?(scope: Scope, row: Row): BatchItem<"sqlite">;
+}
+
+function rowType(
+  table: SQLiteTable & { workspace: SQLiteColumn },
+  { id = sql`id`, local = [], json = {}, replace, derive, after }: Options = {},
+) {
+  const columns = Object.fromEntries(
+    Object.entries(getTableColumns(table)).filter(([name]) => name !== "workspace" && !local.includes(name)),
+  );
+  const schema = z.object(
+    Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, json[name] ?? schemaOf(column)])),
+  );
+  const select = (scope: Scope, where: SQL | undefined) =>
+    scope.db
+      .select({ id: sql<string>`CAST(${id} AS TEXT)`, data: columns })
+      .from(table)
+      .where(and(eq(table.workspace, scope.workspace), where));
+  return {
+    select,
+    read: (scope: Scope, ids: string[]) =>
+      select(scope, inArray(id, sql`(SELECT value FROM json_each(${JSON.stringify(ids)}))`)).orderBy(sql`rowid`),
+    check: ({ type, data }: SyncRecord): Row => parse(schema, data, type),
+    write(scope: Scope, given: Row): BatchItem<"sqlite">[] {
+      const row = { ...given, ...derive?.(given), workspace: scope.workspace };
+      const insert = scope.db.insert(table).values(row);
+      const merge = replace
+        ? insert.onConflictDoUpdate({ target: [table.workspace, ...replace.key], set: row, setWhere: replace.when })
+        : insert.onConflictDoNothing();
+      return after ? [merge, after(scope, row)] : [merge];
+    },
+  };
+}
+
+const strings = z.array(z.string());
+
+/** A lesson has been seen by all the runs of all the senders. */
+function recountLesson({ db, workspace }: Scope, { key }: Row) {
+  const sources = db.$count(
+    learningSources,
+    and(eq(learningSources.workspace, workspace), eq(learningSources.key, key as string)),
+  );
+  return db
+    .update(learnings)
+    .set({ timesSeen: sql`max(timesSeen, ${sources})` })
+    .where(and(eq(learnings.workspace, workspace), eq(learnings.key, key as string)));
+}
+
+export const callRows = rowType(calls, { id: sql`key`, local: ["id"] });
+
+export const ROW_TYPES: Record<string, ReturnType<typeof rowType>> = {
+  term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name` }),
+  session: rowType(sessions, {
+    replace: { key: [sessions.id], when: sql`dogfood_sessions.status != 'ended' OR excluded.status = 'ended'` },
+  }),
+  judgement: rowType(judgements, {
+    json: { scores: Scores, reasons: z.record(z.string(), z.string()), failureClasses: strings },
+  }),
+  observation: rowType(observations, { json: { details: z.looseObject({}) } }),
+  case: rowType(failureCases, { replace: { key: [failureCases.id] } }),
+  fix: rowType(fixAttempts),
+  learning: rowType(learnings, {
+    id: sql`key`,
+    local: ["id", "terms"],
+    json: { tags: strings },
+    derive: (row) => ({ terms: termsOf(row as never) }),
+    replace: { key: [learnings.key], when: sql`excluded.updatedAt > learnings.updatedAt` },
+    after: recountLesson,
+  }),
+  learning_source: rowType(learningSources, { id: sql`runId || ' ' || key`, after: recountLesson }),
+  outcome: rowType(sessionOutcomes, {
+    id: sql`session`,
+    local: ["counted"],
+    replace: { key: [sessionOutcomes.session] },
+  }),
+  report: rowType(reports, {
+    id: sql`period || ' ' || since`,
+    json: { report: Report.nullable() },
+    replace: { key: [reports.period, reports.since], when: sql`reports.report IS NULL` },
+  }),
+  call: callRows,
+};

@@ -1,0 +1,46 @@
+import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
+
+/**
+ * A row is `{ name, value, unit, ratio, of, target }`, where `of` says what `ratio` compares with.
+ * A target judges the ratio if the row has one, and otherwise the value. What was not measured is null.
+ */
+
+export const atMost = (bound) => ({ words: "at most", bound, holds: (figure) => figure <= bound });
+export const atLeast = (bound) => ({ words: "at least", bound, holds: (figure) => figure >= bound });
+export const under = (bound) => ({ words: "under", bound, holds: (figure) => figure < bound });
+
+export const figure = (number) =>
+  Number.isFinite(number)
+    ? number.toLocaleString("en-US", number >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 })
+    : "null";
+
+export function isMissed(row) {
+  const judged = "ratio" in row ? row.ratio : row.value;
+  return Boolean(row.target) && !(Number.isFinite(judged) && row.target.holds(judged));
+}
+
+function cells(row) {
+  const { name, value, unit, ratio, of, target } = row;
+  const compared = "ratio" in row;
+  return [
+    name,
+    `${figure(value)} ${unit}`,
+    compared ? `${figure(ratio)}× ${of}` : "",
+    target ? `${target.words} ${figure(target.bound)}${compared ? "×" : ` ${unit}`}` : "",
+    target ? (isMissed(row) ? "**missed**" : "met") : "",
+  ];
+}
+
+export function render({ title, rows, notes = [] }) {
+  const lines = [
+    ["Measure", "Figure", "Ratio", "Target", "Result"],
+    ["---", "--:", "---", "---", "---"],
+    ...rows.map(cells),
+  ];
+  const table = lines.map((line) => `| ${line.join(" | ")} |`).join("\n");
+  return [`## ${title}`, table, notes.map((note) => `- ${note}`).join("\n")].filter(Boolean).join("\n\n");
+}
+
+export const hardware = () =>
+  `${cpus()[0].model}, ${availableParallelism()} cores, ${figure(totalmem() / 2 ** 30)} GiB, ` +
+  `${process.platform} ${process.arch}, Node ${process.versions.node}. Load average at the start: ${figure(loadavg()[0])}.`;

@@ -15,7 +15,7 @@ const TICK_CALLS = 1000;
 const IMPORT_CALLS = 100_000;
 /** As many as `waybill import` sends at a time. */
 const IMPORT_BATCH = 5000;
-const ROUNDS = { query: 40, duckdb: 3, tick: 9, import: 3 };
+const ROUNDS = { query: 40, duckdb: 3, tick: 15, import: 3 };
 
 /** The commonest pairs and triples, from nothing. It leaves out the recoveries and loops that the tool also gives. */
 const RESCAN = `WITH steps AS MATERIALIZED (
@@ -49,29 +49,26 @@ async function withHistory(context, size) {
   const now = Date.now();
   const timeOf = (done) => now - HISTORY_MS * (1 - done / size);
   let errors = 0;
-  const ingestMs = await timed(async () => {
-    for (let done = 0; done < size; done += SEED_BATCH) {
-      const length = Math.min(SEED_BATCH, size - done);
-      const calls = take(length, timeOf(done), timeOf(done + length));
-      appendFileSync(csv, calls.map(csvLine).join(""));
-      errors += (await waybill.post("/api/calls", { calls })).failedCalls;
-    }
-  });
-  context.progress(`took in ${figure(size)} calls in ${figure(ingestMs)} ms`);
+  for (let done = 0; done < size; done += SEED_BATCH) {
+    const length = Math.min(SEED_BATCH, size - done);
+    const calls = take(length, timeOf(done), timeOf(done + length));
+    appendFileSync(csv, calls.map(csvLine).join(""));
+    errors += (await waybill.post("/api/calls", { calls })).failedCalls;
+  }
+  context.progress(`took in ${figure(size)} calls`);
   const miningMs = await timed(async () => {
     while ((await waybill.post("/api/mine")).pendingCalls > 0);
   });
   return { ...waybill, size, take, csv, errors, miningMs, calls: `${figure(size)} calls` };
 }
 
-/** A row for each size, compared with the smallest. The largest has the target. */
+/** A row for each size. The larger ones are compared with the smallest, and held to `target`. */
 const bySize = (histories, name, values, unit, target) =>
   histories.map(({ calls }, at) => ({
     name: `${name}, ${calls}`,
     value: values[at],
     unit,
-    ...(at > 0 && { ratio: values[at] / values[0], of: `that at ${histories[0].calls}` }),
-    ...(at === histories.length - 1 && { target }),
+    ...(at > 0 && { ratio: values[at] / values[0], of: `that at ${histories[0].calls}`, target }),
   }));
 
 /** Timings are comparable only if the answers are the same. Ties at the end of a list may fall either way. */
@@ -224,11 +221,12 @@ export default async function mining(context) {
   const duckdb = await importPeer("@duckdb/node-api");
   progress("import rate");
   const rates = await importRate(context, scaled(IMPORT_CALLS));
-  progress("import memory");
-  const memory = await importMemory(context, scaled(1e9));
-  progress("seeding");
-  const histories = [];
-  for (const size of SIZES) histories.push(await withHistory(context, scaled(size)));
+  progress("seeding, and the import's memory");
+  // Taking in the largest history is not timed, and lasts long enough for the rest of this to be done beside it.
+  const [memory, ...histories] = await Promise.all([
+    importMemory(context, scaled(1e9)),
+    ...SIZES.map((size) => withHistory(context, scaled(size))),
+  ]);
   progress("queries and rescans");
   const queried = await queries(histories, duckdb);
   progress("ticks");

@@ -69,7 +69,10 @@ const LEADERS = [
 
 type Row = Omit<Pattern, "examples"> & { examples: string };
 
-/** The leaders of each kind, with every extension of `prefixes`. The rows read do not grow with history. */
+/**
+ * The leaders of each kind, with every extension of `prefixes`. The rows read grow only with the number of distinct
+ * ways out of the leading errors.
+ */
 export async function storedCounts(scope: Scope, prefixes: string[] = []): Promise<Counts> {
   const [rows] = await batchOf<[Row]>(scope, [
     [

@@ -4,6 +4,8 @@ import { database } from "../platform/database.ts";
 import { isLocal } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import type { App } from "../platform/http.ts";
+import { LIMITS } from "../platform/limits.ts";
+import { checkRate } from "../platform/rate.ts";
 import { parseUrl } from "../platform/text.ts";
 import { callerByToken, isOwner } from "./grants.ts";
 import { callerByOAuthToken, metadataUrlOf } from "./oauth.ts";
@@ -48,6 +50,7 @@ export const only =
     }
     if (!mayUseServer(caller, server))
       throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
+    checkRate(caller.id, Number(c.env.WAYBILL_REQUESTS_PER_SECOND) || LIMITS.requestsPerSecond);
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
     c.set("db", database(c.env));

@@ -6,6 +6,8 @@ import { database } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { type App, readBytes } from "../platform/http.ts";
+import { LIMITS } from "../platform/limits.ts";
+import { checkRate } from "../platform/rate.ts";
 import { callerById } from "./grants.ts";
 import { providerFor, resourceOf, serverIn, serverOfToken } from "./oauth.ts";
 import { oauthRefreshes } from "./tables.ts";
@@ -74,7 +76,10 @@ export const oauthRoutes = new Hono<App>()
   .get("/.well-known/oauth-protected-resource", resourceMetadata)
   .get("/.well-known/oauth-protected-resource/*", resourceMetadata)
   .get("/.well-known/oauth-authorization-server", (c) => provide(c, OWN_SERVER))
-  .post("/oauth/register", async (c) => provide(c, OWN_SERVER, await readBytes(c.req.raw.body, MOST_BODY_BYTES)))
+  .post("/oauth/register", async (c) => {
+    checkRate("register", LIMITS.registrationsPerSecond);
+    return provide(c, OWN_SERVER, await readBytes(c.req.raw.body, MOST_BODY_BYTES));
+  })
   .post("/oauth/token", async (c) => {
     const body = await readBytes(c.req.raw.body, MOST_BODY_BYTES);
     const form = new URLSearchParams(new TextDecoder().decode(body));

@@ -4,6 +4,6 @@ import type { App } from "../platform/http.ts";
 import { catchUp } from "./miner.ts";
 import { BATCHES_PER_QUERY } from "./tools.ts";
 
-export const patternRoutes = new Hono<App>().post("/api/mine", only("agent", "admin"), async (c) =>
+export const patternRoutes = new Hono<App>().post("/api/mine", only("agent", "admin", "viewer"), async (c) =>
   c.json({ pendingCalls: await catchUp(c.var, BATCHES_PER_QUERY) }),
 );

@@ -3,6 +3,8 @@ import { clip } from "../platform/text.ts";
 const EXIT_CODE = /^exit code:? -?\d+:?/i;
 const COMPLAINT = /error|fail|cannot|can't|could not|not found|no such|denied|exception|invalid|fatal|timed out/i;
 
+export const NO_MESSAGE = "(no message)";
+
 /** What errors with one cause have in common: their most telling line, without paths, numbers and ids. */
 export function signatureOf(error: string | null): string {
   const text = (error ?? "").replace(/<\/?tool_use_error>/g, "").trim();
@@ -11,10 +13,10 @@ export function signatureOf(error: string | null): string {
     .split("\n")
     .filter((line) => /\p{L}{2}/u.test(line));
   const telling = lines.find((line) => COMPLAINT.test(line) && !/^\s*File "/.test(line)) ?? lines[0];
-  if (!telling) return text ? "non-zero exit, no message" : "no message";
+  if (!telling || /^\W*(error|failed)\W*$/i.test(telling)) return NO_MESSAGE;
   const general = telling
-    .replace(/[^\s'"`(),:=[\]]+/g, (word) => (/[\\/].|.[\\/]|^[\w-]+\.[a-z]{1,4}$/.test(word) ? "<path>" : word))
-    .replace(/\b(?:[a-z]+_)?(?=[a-f-]*\d)[\da-f][\da-f-]{6,}\b/gi, "<id>")
+    .replace(/[^\s'"`(),:=[\]]+/g, (word) => (/[\\/][\w.]|\w[\\/]|^[\w-]+\.[a-z]{1,4}$/.test(word) ? "<path>" : word))
+    .replace(/\b(?:[a-z]+_)?(?=[a-f-]*\d)(?=[\d-]*[a-f])[\da-f][\da-f-]{6,}\b/gi, "<id>")
     .replace(/\d+(\.\d+)*/g, "<n>")
     .replace(/([=*#_-])\1{2,}/g, "")
     .replace(/\s+/g, " ");

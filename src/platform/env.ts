@@ -11,6 +11,7 @@ export interface Env {
   WAYBILL_OWNER_HASH: string;
   /** "true" on a laptop: only loopback host names are served. */
   WAYBILL_LOCAL?: string;
+  WAYBILL_REQUESTS_PER_SECOND?: string;
   WAYBILL_RETENTION_DAYS?: string;
   WAYBILL_JUDGE_MODEL?: string;
   WAYBILL_JUDGE_URL?: string;

@@ -5,6 +5,8 @@ import { Problem } from "./errors.ts";
 export const LIMITS = {
   bodyBytes: 1024 * 1024,
   bulkBodyBytes: 8 * 1024 * 1024,
+  requestsPerSecond: 2000,
+  registrationsPerSecond: 10,
   nesting: 32,
   nameLength: 200,
   lineLength: 2000,

@@ -1,6 +1,7 @@
 import { type Pattern, partsOf } from "../patterns/count.ts";
 import type { Counts } from "../patterns/counts.ts";
 import { mostErrors, outcomeLinks, recoveryOf, riskySequences, stuckLoops } from "../patterns/findings.ts";
+import { NO_MESSAGE } from "../patterns/signature.ts";
 import { chanceOfAtLeast } from "../platform/statistics.ts";
 import type { Report } from "./report.ts";
 
@@ -36,8 +37,11 @@ export function compare(now: Counts, then: Counts) {
       const before = comparable ? (then.find("error", ...partsOf(error.key))?.errors ?? 0) : null;
       const trend: Report["errors"][number]["trend"] =
         before === null ? null : before === 0 ? "new" : higherIn(now, then, error) ? "worse" : "steady";
-      // Errors with something to read come before bare exit codes, and changes before what is steady.
-      const weight = error.errors * (trend === "steady" ? 1 : 3) * (error.key.endsWith("no message") ? 0.1 : 1);
+      // An error that many sessions meet outranks one bad afternoon, and a change outranks what is steady.
+      const weight =
+        Math.sqrt(error.errors * error.sessions) *
+        (trend === "steady" ? 1 : 3) *
+        (error.key.endsWith(NO_MESSAGE) ? 0.1 : 1);
       return { error, before, trend, weight };
     })
     .sort((a, b) => b.weight - a.weight);

@@ -27,10 +27,17 @@ function describeError({
   uniqueSessions,
   trend,
   before,
-  nextSteps: [way],
+  nextSteps,
+  recovered,
 }: Report["errors"][number]): string {
   const change = trend === "new" ? "New: " : trend === "worse" ? `Worse (was ${before}): ` : "";
-  const remedy = way ? `Then ${describeWayOut(way)}.` : "No retry is known to have worked.";
+  // What worked once is an anecdote, not a remedy.
+  const way = nextSteps.find(({ succeeded }) => succeeded > 1);
+  const remedy = way
+    ? `Then ${describeWayOut(way)}.`
+    : recovered
+      ? "No way out has worked twice."
+      : "No retry has worked.";
   return `${change}${tool} failed ${occurrences} times in ${plural(uniqueSessions, "session")} with "${error}". ${remedy}`;
 }
 

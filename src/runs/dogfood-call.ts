@@ -2,8 +2,10 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { callerById } from "../auth/grants.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { callTool, textOf } from "../mcp/road.ts";
+import { OWN_SERVER } from "../platform/caller.ts";
 import { database } from "../platform/database.ts";
 import type { ToolContext } from "../platform/tool.ts";
+import { policyOf } from "../policy/store.ts";
 import type { Ports } from "./host.ts";
 import type { Run } from "./machine/state.ts";
 
@@ -17,23 +19,25 @@ interface Wiring extends Pick<ToolContext, "env" | "waitUntil"> {
   ): Promise<CallToolResult>;
 }
 
-/** Calls the run's dogfood tool, ours or `server/tool`, under the run's grant and by the same road as any other call. */
-export async function callDogfoodTool(
+const refuse = (output: string) => async () => ({ passed: false, output });
+
+/** The call of a run's dogfood tool, ours or `server/tool`, under the run's grant and by the same road as any other. */
+export async function prepareDogfoodCall(
   { env, waitUntil, catalog, callUpstreamTool }: Wiring,
   run: Run,
   again: boolean,
-): ReturnType<Ports["callTool"]> {
+): ReturnType<Ports["prepareTool"]> {
   const { toolName = "", toolArgs } = run.request.dogfood ?? {};
   const entry = catalog.find(toolName);
-  const [, server, upstreamName = ""] = /^([^/]+)\/(.+)$/.exec(toolName) ?? [];
-  if (!entry && !server)
-    return { passed: false, output: `There is no tool named ${toolName}. An upstream's is written server/tool.` };
-  if (entry?.toolset === "runs" && entry.tool.risk !== "Read") {
-    return { passed: false, output: "A run cannot start or steer runs as its dogfood." };
-  }
-  if (again && entry?.tool.risk !== "Read" && !entry?.tool.idempotent) return { passed: null, output: "" };
+  const [, server = OWN_SERVER, upstreamName] = /^([^/]+)\/(.+)$/.exec(toolName) ?? [];
+  if (!entry && !upstreamName)
+    return refuse(`There is no tool named ${toolName}. An upstream's is written server/tool.`);
+  if (entry?.toolset === "runs" && entry.tool.risk !== "Read")
+    return refuse("A run cannot start or steer runs as its dogfood.");
+  if (again && entry?.tool.risk !== "Read" && !entry?.tool.idempotent)
+    return async () => ({ passed: null, output: "" });
   const caller = await callerById(env, run.grant.id);
-  if (!caller) return { passed: false, output: "The grant that started this run is revoked." };
+  if (!caller) return refuse("The grant that started this run is revoked.");
   const context = {
     env,
     db: database(env),
@@ -43,8 +47,12 @@ export async function callDogfoodTool(
     mcpSession: null,
     waitUntil,
   };
-  const result = await (entry
-    ? callTool(entry, toolArgs, context)
-    : callUpstreamTool(context, server as string, upstreamName, toolArgs));
-  return { passed: !result.isError, output: textOf(result) };
+  // While D1 is away this throws and the run waits, where the road would deny the call and fail the attempt.
+  await policyOf(context, caller, server);
+  return async () => {
+    const result = await (entry
+      ? callTool(entry, toolArgs, context)
+      : callUpstreamTool(context, server, upstreamName ?? "", toolArgs));
+    return { passed: !result.isError, output: textOf(result) };
+  };
 }

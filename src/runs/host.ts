@@ -20,7 +20,8 @@ export interface Ports {
   /** Tells the rest of the product of an ending, given the run as it was then. */
   announce(run: Run): Promise<void>;
   findCheckout(run: Run): Promise<string | null>;
-  callTool(run: Run, again: boolean): Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>;
+  /** Has no effect itself, and gives the call to make. `again`: an earlier call was cut off. */
+  prepareTool(run: Run, again: boolean): Promise<() => Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>>;
   judge(run: Run): Promise<Scoring>;
   changed(): void;
 }
@@ -104,9 +105,11 @@ export class RunHost {
 
   /** The checkout's way in. The answer carries the next job; if it is lost, the runner reports again. */
   report(event: EventOf<"reported">): Want | null {
+    const before = this.run;
     this.apply(event);
     if (!this.#saved) return null;
-    this.#update({ offered: this.#saved.ledger.wanted });
+    // Nobody repeats a report that was itself a late repeat, so the answer to one cannot stand in for the outbox.
+    if (this.run !== before) this.#update({ offered: this.#saved.ledger.wanted });
     return wantOf(this.#saved.run);
   }
 
@@ -200,8 +203,10 @@ export class RunHost {
   }
 
   async #callTool(run: Run, id: number, again: boolean): Promise<void> {
+    const call = await this.ports.prepareTool(run, again);
+    if (this.run?.version !== run.version) return;
     // The attempt is stored before its effect, so that a crash in between is known for what it is.
     this.apply({ type: "toolStarted", id });
-    this.apply({ type: "toolReturned", id, ...(await this.ports.callTool(run, again)) });
+    this.apply({ type: "toolReturned", id, ...(await call()) });
   }
 }

@@ -1,5 +1,5 @@
 export { Checkout } from "./checkout-object.ts";
-export { callDogfoodTool } from "./dogfood-call.ts";
+export { prepareDogfoodCall } from "./dogfood-call.ts";
 export type { Run } from "./machine/state.ts";
 export { dismissRunners, runRoutes } from "./routes.ts";
 export { RunObject } from "./run-object.ts";

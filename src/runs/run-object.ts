@@ -60,11 +60,11 @@ export abstract class RunObject extends DurableObject<Env> {
       const names = caller ? await checkoutsOf(this.#scope(run), caller) : [];
       return names.length === 1 ? (names[0] as string) : null;
     },
-    callTool: (run, again) => this.callTool(run, again),
+    prepareTool: (run, again) => this.prepareTool(run, again),
     changed: () => this.#wake(),
   });
 
-  protected abstract callTool(run: Run, again: boolean): ReturnType<Ports["callTool"]>;
+  protected abstract prepareTool(run: Run, again: boolean): ReturnType<Ports["prepareTool"]>;
 
   #scope = ({ workspace }: Run): Scope => ({ db: database(this.env), workspace });
 

@@ -85,3 +85,15 @@ test("only a runner's token leases jobs, and only its newest lease reports", asy
   report(fresh, "fresh");
   expect((await call("get_self_directed_delivery_run", { runId, waitSeconds: 5 })).summary).toBe("Failed: fresh");
 });
+
+test("requests past the stated rate are refused by its name", async () => {
+  const register = () => http(null, "POST", "/oauth/register", { redirect_uris: ["http://127.0.0.1/back"] });
+  const refused = await vi.waitUntil(
+    async () => (await Promise.all(Array.from({ length: 30 }, register))).find(({ status }) => status === 429),
+    20_000,
+  );
+  expect((await refused.json()).error).toMatchObject({
+    message: expect.stringContaining("limit of 10 requests a second"),
+    retryable: true,
+  });
+});

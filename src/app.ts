@@ -1,0 +1,52 @@
+import { Hono } from "hono";
+import { checkRequest } from "./auth/guards.ts";
+import { oauthRoutes } from "./auth/oauth-routes.ts";
+import { authRoutes } from "./auth/routes.ts";
+import { callRoutes } from "./calls/routes.ts";
+import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
+import { gatewayRoutes, toolsOfServers } from "./gateway/index.ts";
+import { learningTools } from "./learnings/tools.ts";
+import { Catalog } from "./mcp/catalog.ts";
+import { mcpRoutes } from "./mcp/endpoint.ts";
+import { patternRoutes } from "./patterns/routes.ts";
+import { patternTools } from "./patterns/tools.ts";
+import { Problem, toProblem } from "./platform/errors.ts";
+import type { App } from "./platform/http.ts";
+import { policyRoutes } from "./policy/routes.ts";
+import { reportTools } from "./reports/index.ts";
+import { dismissRunners, runRoutes, runTools } from "./runs/index.ts";
+import { syncRoutes } from "./sync/index.ts";
+import { webhookRoutes } from "./webhooks/routes.ts";
+
+/** Wiring only: every tool, and every route. */
+
+export const catalog = new Catalog({
+  runs: runTools,
+  dogfood: dogfoodTools,
+  learnings: learningTools,
+  patterns: [...patternTools, ...reportTools],
+});
+
+const toolsOf = toolsOfServers(catalog);
+
+export const app = new Hono<App>()
+  .use(checkRequest)
+  .route("/", mcpRoutes(catalog))
+  .route("/", gatewayRoutes)
+  .route("/", authRoutes(dismissRunners))
+  .route("/", oauthRoutes)
+  .route("/", runRoutes)
+  .route("/", dogfoodRoutes)
+  .route("/", callRoutes)
+  .route("/", patternRoutes)
+  .route("/", webhookRoutes)
+  .route("/", policyRoutes(toolsOf))
+  .route("/", syncRoutes)
+  .notFound(() => {
+    throw new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
+  })
+  .onError((error, c) => {
+    const { code, message, status, retryable } = toProblem(error);
+    if (retryable) c.header("Retry-After", "2");
+    return c.json({ error: { code, message, retryable } }, status);
+  });

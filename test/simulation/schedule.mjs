@@ -1,0 +1,304 @@
+// One seeded schedule: the real run host, state machine and checkout queue, among modelled runners and callers.
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { agentRan, checked, ran, researched } from "../support/results.mjs";
+import { Durable, World } from "./world.mjs";
+
+export const SOURCE = ["host.ts", "queue.ts", "next.ts", "protocol/request.ts"]
+  .map((file) => `export * from "./src/runs/${file}";`)
+  .join("");
+
+const STORM_MS = 60_000;
+const NEVER = new Promise(() => {});
+
+class Schedule {
+  runs = new Map();
+  listed = new Map();
+  announced = new Set();
+  /** What really happened, whatever anybody believes. */
+  truth = { finished: new Set(), newestFence: new Map(), toolCalls: new Set(), acknowledged: new Map() };
+  connection = null;
+
+  constructor(product, seed) {
+    this.product = product;
+    this.world = new World(seed);
+    this.checkout = new Durable(
+      this.world,
+      ({ store }) => new product.Queue(store),
+      () => this.hangUp(this.connection),
+    );
+  }
+
+  run(id) {
+    if (this.runs.has(id)) return this.runs.get(id);
+    const { world, product } = this;
+    const ring = () => {
+      const { life } = durable;
+      if (life.ringing) return;
+      life.ringing = true;
+      life.store.put("alarm", null);
+      life.object.alarm().then(() => {
+        life.ringing = false;
+        if (life.commit()) durable.rearm();
+      });
+    };
+    const durable = new Durable(
+      world,
+      (life) => {
+        const outward =
+          (work) =>
+          (...args) =>
+            life.commit() ? work(...args).then((value) => (life.dead ? NEVER : value)) : NEVER;
+        const d1 = (write) => outward((run) => world.request((answer) => answer(write(run))));
+        return new product.RunHost(life.store, {
+          now: () => world.now,
+          setAlarm: (at) => life.store.put("alarm", at),
+          signer: () => (payload) => ({ payload }),
+          offer: outward((_, want) =>
+            world.request((answer, fail) =>
+              this.tell((queue, journal) => queue.want(want, journal)) ? answer() : fail(),
+            ),
+          ),
+          list: d1((run) => run.version > (this.listed.get(id)?.version ?? 0) && this.listed.set(id, run)),
+          announce: d1((run) => this.announced.add(`${id} ${run.receiptsIssued}`)),
+          prepareTool: async (run, again) =>
+            outward(async () => {
+              if (again) return { passed: null, output: "" };
+              assert(!this.truth.toolCalls.has(`${id} ${run.task.id}`), "a dogfood tool was called twice");
+              this.truth.toolCalls.add(`${id} ${run.task.id}`);
+              return { passed: true, output: "" };
+            }),
+          changed() {},
+        });
+      },
+      // The platform fires an alarm again if the object died in it.
+      ring,
+    );
+    durable.rearm = () => {
+      const at = durable.committed.get("alarm");
+      if (typeof at !== "number") return;
+      world.at(at + 1, () => durable.committed.get("alarm") === at && ring());
+      if (world.fault()) world.after(world.random.below(5000), ring);
+    };
+    this.runs.set(id, durable);
+    return durable;
+  }
+
+  /** A call into a run's object. Undefined if it died. */
+  enter(id, work) {
+    const durable = this.run(id);
+    const { object, commit } = durable.life;
+    const value = work(object);
+    if (!commit()) return undefined;
+    durable.rearm();
+    return { value };
+  }
+
+  tell(work) {
+    const { object, commit } = this.checkout.life;
+    const { connection } = this;
+    const messages = work(object, connection?.runner.journalId ?? null);
+    if (!commit()) return false;
+    for (const message of messages) {
+      if (message.type === "lease") this.truth.newestFence.set(message.job.id, message.fence);
+      // A socket keeps its order; what it loses, it loses by closing.
+      connection.busyUntil = Math.max(connection.busyUntil, this.world.now) + 1 + this.world.random.below(20);
+      this.world.at(connection.busyUntil, () =>
+        this.world.fault() ? this.hangUp(connection) : connection.open && this.receive(connection.runner, message),
+      );
+    }
+    return true;
+  }
+
+  connect(runner) {
+    if (runner.retired) return;
+    this.connection = { runner, open: true, busyUntil: 0 };
+    runner.connection = this.connection;
+    this.tell((queue, journal) => queue.connect(journal));
+  }
+
+  hangUp(connection) {
+    if (!connection?.open) return;
+    connection.open = false;
+    if (this.connection === connection) this.connection = null;
+    this.world.after(this.world.random.below(3000), () => this.connect(connection.runner));
+  }
+
+  receive(runner, message) {
+    const { held, journal } = runner;
+    const drop = (jobId) => [held.delete(jobId), journal.delete(jobId)];
+    if (message.type === "drop") drop(message.jobId);
+    else if (message.type === "welcome")
+      for (const jobId of [...journal.keys()]) message.jobIds.includes(jobId) || drop(jobId);
+    else {
+      const { job, fence, inherited } = message;
+      if (!journal.has(job.id)) journal.set(job.id, { commands: [], result: null });
+      const working = held.has(job.id);
+      held.set(job.id, Object.assign(held.get(job.id) ?? { job, inherited }, { fence }));
+      if (journal.get(job.id).result) this.report(runner, held.get(job.id));
+      else if (!working) this.work(runner, held.get(job.id));
+    }
+  }
+
+  work(runner, lease) {
+    const { world, truth } = this;
+    const { job } = lease;
+    const entry = runner.journal.get(job.id);
+    const later = (step) => world.after(1 + world.random.below(800), () => runner.held.get(job.id) === lease && step());
+    const finish = (result) => {
+      entry.result = result;
+      this.report(runner, lease);
+    };
+    if (job.kind !== "commands") {
+      const outcome = () => Number(world.random() < 0.3);
+      const results = {
+        research: researched,
+        agent: () => agentRan(outcome()),
+        verify: () => checked(`tree${world.random.below(3)}`, outcome()),
+        cleanup: () => ({ kind: "cleanup" }),
+      };
+      return later(() => finish(results[job.kind]()));
+    }
+    const at = entry.commands.length;
+    const command = job.commands[at];
+    if (!command) return finish({ kind: "commands", commands: entry.commands });
+    if (!command.retry && (entry.started === at || lease.inherited))
+      return finish({ kind: "commands", commands: [...entry.commands, ran(command.label, null, "interrupted")] });
+    // A command marked retry may run once for each journal; any other, once in all.
+    const name = `${job.id} ${at} ${command.retry ? runner.journalId : ""}`;
+    assert(!truth.finished.has(name), "a finished command ran again");
+    entry.started = at;
+    later(() => {
+      truth.finished.add(name);
+      entry.commands.push(ran(command.label));
+      this.work(runner, lease);
+    });
+  }
+
+  report(runner, { job, fence }) {
+    const { connection } = runner;
+    const { result } = runner.journal.get(job.id);
+    const lost = () => this.hangUp(connection);
+    const arrive = () => {
+      if (!this.checkout.life.object.holdsLease(job.id, fence)) return;
+      assert.equal(fence, this.truth.newestFence.get(job.id), "a stale runner's result was taken");
+      const event = { type: "reported", jobId: job.id, runner: "r", result };
+      const ask = (answer, fail) => {
+        const entered = this.enter(job.id.split(".")[0], (host) => host.report(event));
+        return entered ? answer(entered.value) : fail();
+      };
+      this.world.request(ask).then((want) => want && this.tell((queue, journal) => queue.want(want, journal)), lost);
+    };
+    if (connection.open) this.world.send(arrive, lost);
+  }
+
+  /** Runners are killed, and cut off until their leases expire and another machine takes over. */
+  harassRunner(runner) {
+    const { world } = this;
+    if (!world.stormy) return;
+    let current = runner;
+    const [killed, cutOff] = [world.fault(), world.fault()];
+    if (killed) {
+      runner.held = new Map();
+      this.hangUp(runner.connection);
+    } else if (cutOff) {
+      runner.retired = true;
+      this.connection = null;
+      this.tell((queue) => queue.expire() ?? []);
+      current = { journalId: `${runner.journalId}+`, journal: new Map(), held: new Map() };
+      this.connect(current);
+    }
+    world.after(world.random.below(world.now < 6000 ? 1000 : 30_000), () => this.harassRunner(current));
+  }
+
+  /** A caller repeats what it asked until it hears an answer. */
+  ask(id, work) {
+    const handle = (answer, fail) => {
+      let entered;
+      try {
+        entered = this.enter(id, (host) => [work(host), host.run][1]);
+      } catch (error) {
+        if (error.code !== "conflict") throw error;
+        entered = { value: this.run(id).life.object.run };
+      }
+      if (entered) answer(entered.value);
+      else fail();
+    };
+    return this.world.request(handle).then(
+      (run) => this.truth.acknowledged.set(id, run.version) && run,
+      () => this.ask(id, work),
+    );
+  }
+
+  async caller(id) {
+    const { world, product } = this;
+    const { random } = world;
+    const mode = random.pick(["commands", "commands", "guided", "autonomous"]);
+    const commands =
+      mode === "commands" ? [1, 2].map((n) => ({ label: `c${n}`, command: "c", retry: random() < 0.4 })) : [];
+    const dogfood = random() < 0.3 ? { scenarioId: "s", prompt: "p", toolName: "t" } : undefined;
+    const request = product.RunRequest.parse({
+      goal: "g",
+      mode,
+      maxAttempts: 2,
+      implementation: { commands },
+      research: { findings: [] },
+      dogfood,
+    });
+    const given = {
+      id,
+      workspace: "w",
+      grant: { id: "g", name: "g" },
+      request,
+      checkout: "c",
+      recalled: { learnings: [], risks: [] },
+    };
+    let run = await this.ask(id, (host) => host.run || host.start(given, ""));
+    for (let turns = random.below(6); turns > 0; turns--) {
+      await new Promise((resolve) => world.after(random.below(4000), resolve));
+      const { tool, arguments: { stage, attempt } = {} } = product.nextOf(run) ?? {};
+      const events = {
+        submit_delivery_stage: { type: "submitted", stage, account: {} },
+        resume_delivery_run: { type: "resumed" },
+      };
+      const event = random() < 0.08 ? { type: "cancelled" } : events[tool];
+      run = await this.ask(id, (host) => event && host.apply({ ...event, by: "g", attempt }));
+    }
+  }
+
+  check(id) {
+    const { object: host } = this.run(id).life;
+    const { run } = host;
+    assert(run.version >= this.truth.acknowledged.get(id), "an acknowledged change was lost");
+    assert(
+      run.endedAt !== null || (run.status === "waiting" && this.product.nextOf(run).party === "caller"),
+      `a run is stuck ${run.status}`,
+    );
+    assert.equal(run.cleanup, null, "a worktree was never removed");
+    let previous = null;
+    const facts = host.receipts().map(({ payload }, index) => {
+      const { predicate } = JSON.parse(payload);
+      assert.deepEqual([predicate.index, predicate.previous], [index, previous], "the chain is broken");
+      previous = createHash("sha256").update(payload).digest("hex");
+      if (predicate.kind === "seal") assert(this.announced.has(`${id} ${index + 1}`), "an ending was never announced");
+      return predicate;
+    });
+    assert.equal(facts.length, run.receiptsIssued, "the chain is broken");
+    assert.equal(facts.at(-1)?.kind === "seal", run.endedAt !== null, "the chain is not sealed");
+    assert.equal(this.listed.get(id)?.version, run.version, "the list did not catch up");
+    return run.status;
+  }
+}
+
+/** Throws if an invariant breaks. Gives the status in which each run came to rest. */
+export async function simulate(product, seed) {
+  const schedule = new Schedule(product, seed);
+  const ids = ["run_a", "run_b"].slice(seed % 3 ? 1 : 0);
+  const runner = { journalId: "j", journal: new Map(), held: new Map() };
+  schedule.connect(runner);
+  schedule.harassRunner(runner);
+  const callers = ids.map((id) => schedule.caller(id));
+  await schedule.world.run(STORM_MS);
+  await Promise.all(callers);
+  return ids.map((id) => schedule.check(id));
+}

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { SOURCE, simulate } from "../simulation/schedule.mjs";
+import { loadSource } from "../support/bundle.mjs";
+
+const SCHEDULES = Number(process.env.SCHEDULES ?? 1000);
+
+async function explore(product, schedules) {
+  const endings = {};
+  for (let seed = 1; seed <= schedules; seed++) {
+    const statuses = await simulate(product, seed).catch((error) =>
+      Promise.reject(new Error(`Seed ${seed}: ${error.message}`)),
+    );
+    for (const status of statuses) endings[status] = (endings[status] ?? 0) + 1;
+  }
+  return endings;
+}
+
+test(`${SCHEDULES} schedules of faults break no invariant`, { timeout: 60 * SCHEDULES }, async () => {
+  const endings = await explore(await loadSource(SOURCE), SCHEDULES);
+  console.log(endings);
+  expect(Object.keys(endings).sort()).toEqual(["cancelled", "completed", "failed", "needs_attention", "waiting"]);
+});
+
+test.each([
+  ["ignores the fencing token", ["queue.ts", " && entry.fence === fence", ""], /stale runner/],
+  [
+    "hides that another runner held the job",
+    ["queue.ts", "inherited: journals.length > 1", "inherited: false"],
+    /finished command ran again/,
+  ],
+  [
+    "gives up when D1 fails",
+    ["host.ts", "{ listFailures: listFailures + 1,", "{ listed: run.version, listFailures: 0,"],
+    /did not catch up/,
+  ],
+])("it catches a planted bug that %s", async (_, edit, caught) => {
+  await expect(explore(await loadSource(SOURCE, edit), 1000)).rejects.toThrow(caught);
+});

@@ -1,0 +1,70 @@
+import { env } from "cloudflare:workers";
+import { expect, test, vi } from "vitest";
+import { checked, researched } from "../support/results.mjs";
+import { grant, http, workspace } from "./support.ts";
+
+/** `OUTAGE_SECONDS=60 npm test -- outage` for a long one. The default just outlasts the cache of tokens. */
+const OUTAGE_MS = 1000 * Number(env.OUTAGE_SECONDS);
+
+function overloadD1() {
+  const fail = () => Promise.reject(new Error("D1_ERROR: D1 DB is overloaded. Requests queued for too long."));
+  const statement = Object.getPrototypeOf(env.DB.prepare("SELECT 1"));
+  const spies = [
+    vi.spyOn(Object.getPrototypeOf(env.DB), "batch"),
+    ...["all", "run", "raw", "first"].map((method) => vi.spyOn(statement, method)),
+  ];
+  for (const spy of spies) spy.mockImplementation(fail);
+  vi.spyOn(console, "error").mockImplementation(() => {});
+  return () => vi.restoreAllMocks();
+}
+
+test("while D1 is overloaded a run goes on, callers are told to retry, and everything catches up", {
+  timeout: OUTAGE_MS + 60_000,
+}, async () => {
+  const { call, agent, admin, manage } = await workspace();
+  const { webSocket } = await http(
+    await grant("runner", {}, admin),
+    "GET",
+    "/api/runner?checkout=repo&journal=j",
+    undefined,
+    { upgrade: "websocket" },
+  );
+  const leases = [];
+  webSocket.addEventListener("message", ({ data }) => void (data.includes('"lease"') && leases.push(JSON.parse(data))));
+  webSocket.accept();
+  async function answer(result) {
+    const { job, fence } = await vi.waitUntil(() => leases.shift(), 10_000);
+    webSocket.send(JSON.stringify({ jobId: job.id, fence, chunks: [], result }));
+  }
+  const { runId } = await call("run_self_directed_delivery_loop", {
+    goal: "Ride it out",
+    learnings: ["Kept"],
+    waitSeconds: 0,
+  });
+
+  const recover = overloadD1();
+  await expect(call("record_learning", { key: "k", content: "c", category: "gotcha" })).rejects.toThrow(
+    /Retry in a few seconds/,
+  );
+  await answer(researched());
+  await answer(checked("a".repeat(40), 0));
+  await scheduler.wait(OUTAGE_MS);
+  const refused = await http(agent, "POST", "/mcp", {});
+  expect([refused.status, refused.headers.has("retry-after"), (await refused.json()).error.retryable]).toEqual([
+    503,
+    true,
+    true,
+  ]);
+  const recoveredAt = Date.now();
+  recover();
+
+  const listed = async () => (await call("list_self_directed_delivery_runs")).runs[0];
+  await vi.waitUntil(async () => (await listed())?.verified && (await call("list_learnings")).count === 1, {
+    timeout: 30_000,
+    interval: 250,
+  });
+  expect(await listed()).toMatchObject({ runId, status: "completed" });
+  expect((await listed()).endedAt).toBeLessThan(recoveredAt);
+  expect((await call("get_dogfood_sessions")).count).toBe(1);
+  expect((await manage("GET", "/api/decisions?tool=record_learning")).decisions).toMatchObject([{ status: "error" }]);
+});

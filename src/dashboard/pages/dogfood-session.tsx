@@ -1,0 +1,101 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { DIMENSIONS } from "../../dogfood/rubric.ts";
+import { wholeSession } from "../../dogfood/sessions.ts";
+import { duration } from "../../platform/text.ts";
+import { Badge, Card, Facts, Pager, Rows, Time } from "../components.tsx";
+import { Page, pageHeaders } from "../layout.tsx";
+import { position, queryOf, runPath } from "../requests.ts";
+import { CallTable } from "../tables.tsx";
+
+type Session = Awaited<ReturnType<typeof wholeSession>>;
+
+const yesOrNo = (flag: boolean | null) => (flag === null ? null : flag ? "yes" : "no");
+
+const Judgement = ({ judged }: { judged: Session["judgements"][number] }) => (
+  <Card
+    title={judged.overall === null ? "Not scored" : `Scored ${judged.overall} of 5`}
+    aside={`${judged.kind} judge: ${judged.judge}${judged.selfJudged ? ", judging its own work" : ""}`}
+  >
+    <Facts
+      of={{
+        ...Object.fromEntries(
+          DIMENSIONS.map((name) => [
+            name,
+            <>
+              <strong>{judged.scores[name] ?? "–"}</strong> <span class="muted">{judged.reasons[name]}</span>
+            </>,
+          ]),
+        ),
+        why: judged.unjudged,
+        notes: judged.notes,
+        failures: judged.failureClasses.join(", ") || null,
+      }}
+    />
+  </Card>
+);
+
+function Observations({ title, of }: { title: string; of: Session["corrections"] }) {
+  if (of.length === 0) return null;
+  return (
+    <Card title={title}>
+      <Rows
+        of={of.map(({ id: _, at, ...details }) => (
+          <Facts
+            of={{
+              ...Object.fromEntries(Object.entries(details).map(([name, value]) => [name, String(value)])),
+              recorded: <Time at={at} />,
+            }}
+          />
+        ))}
+      />
+    </Card>
+  );
+}
+
+export const dogfoodSessionPage = new Hono<Pages>().get(
+  "/dogfood/:id",
+  pageHeaders,
+  signedIn("admin", "viewer"),
+  async (c) => {
+    const { offset = 0 } = queryOf(c, z.object({ offset: position }));
+    const session = await wholeSession(c.var, c.req.param("id"), offset);
+    const { runId, startedAt, endedAt, timeToFirstUsefulOutput } = session;
+    return c.html(
+      <Page c={c} title={`Session of ${session.loopType}`} lead={<code>{session.sessionId}</code>}>
+        <div class="columns">
+          <div class="stack">
+            {session.judgements.toReversed().map((judged) => (
+              <Judgement judged={judged} />
+            ))}
+            <Card title="Tool calls">
+              <CallTable calls={session.calls} offset={offset} />
+              <Pager c={c} by="offset" next={session.nextCallOffset} />
+            </Card>
+          </div>
+          <div class="stack">
+            <Card title="Session">
+              <Facts
+                of={{
+                  Status: <Badge status={session.status} />,
+                  Started: <Time at={startedAt} />,
+                  Took: endedAt && duration(endedAt - startedAt),
+                  Run: runId && <a href={runPath(runId)}>{runId}</a>,
+                  "First useful output": timeToFirstUsefulOutput && duration(timeToFirstUsefulOutput),
+                  "Delegation worked": yesOrNo(session.delegationSucceeded),
+                  "Packet exported": yesOrNo(session.packetExported),
+                  "Packet version": session.packetVersionUsed,
+                  Notes: session.notes,
+                }}
+              />
+            </Card>
+            <Observations title="Corrections" of={session.corrections} />
+            <Observations title="Repeated questions" of={session.repeatedQuestions} />
+            <Observations title="Ratings" of={session.ratings} />
+          </div>
+        </div>
+      </Page>,
+    );
+  },
+);

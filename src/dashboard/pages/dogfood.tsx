@@ -1,0 +1,154 @@
+import type { Context } from "hono";
+import { Hono } from "hono";
+import { z } from "zod";
+import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { setCaseStatus, triage } from "../../dogfood/failures.ts";
+import { readGate, readSeries } from "../../dogfood/gate.ts";
+import type { Gate, Series } from "../../dogfood/regression.ts";
+import { DIMENSIONS } from "../../dogfood/rubric.ts";
+import { listSessions } from "../../dogfood/sessions.ts";
+import { CASE_STATUSES, SEVERITIES } from "../../dogfood/tables.ts";
+import { termsOf } from "../../dogfood/terms.ts";
+import { clip, plural } from "../../platform/text.ts";
+import { Badge, Card, count, Form, Notice, Options, Pager, Table, Tabs, Time, toneOf, words } from "../components.tsx";
+import { Page, pageHeaders } from "../layout.tsx";
+import { dogfoodPath, formOf, isAdmin, link, PAGE_SIZE, pageOf, position, queryOf } from "../requests.ts";
+import { Trend } from "../trend.tsx";
+
+const CaseStatus = z.enum(CASE_STATUSES);
+const Query = z.object({ cases: CaseStatus.optional(), before: position });
+
+function Trends({ series: { loop, judge, points }, gate }: { series: Series; gate: Gate }) {
+  const standing = gate.details[loop];
+  const status = standing?.byJudge[judge]?.status;
+  const aside = (
+    <>
+      {plural(points.length, "session")}, by the {judge} judge <Badge status={status ?? "not_gated"} />
+    </>
+  );
+  return (
+    <Card title={loop} aside={aside}>
+      <div class="trends">
+        {(["overall", ...DIMENSIONS] as const).map((name) => (
+          <Trend
+            name={name}
+            scores={points
+              .toReversed()
+              .flatMap(({ overall, scores }) => (name === "overall" ? overall : (scores[name] ?? [])))}
+            threshold={name === "overall" ? (standing?.threshold ?? null) : null}
+            failing={gate.regressions.some(
+              (fall) => fall.loop === loop && fall.judge === judge && fall.dimension === name,
+            )}
+          />
+        ))}
+      </div>
+    </Card>
+  );
+}
+
+function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnType<typeof triage>>; shown?: string }) {
+  const cases = Object.values(found.byLayer)
+    .flat()
+    .sort((a, b) => SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity));
+  const tab = (status?: string) => `${link("/dogfood", { cases: status })}#failures`;
+  return (
+    <Card title="Failure triage" aside={found.layerSummary.map(({ layer, count }) => `${layer} ${count}`).join(" · ")}>
+      <Tabs
+        label="Case status"
+        current={tab(shown)}
+        of={[undefined, ...CASE_STATUSES].map((status) => [words(status ?? "unresolved"), tab(status)])}
+      />
+      <Table
+        label="Failure cases"
+        rows={cases}
+        columns={[
+          [
+            "Symptom and cause",
+            ({ sessionId, symptom, rootCause }) => (
+              <>
+                <a href={dogfoodPath(sessionId)}>{symptom}</a>
+                <div class="muted">{rootCause}</div>
+              </>
+            ),
+            "wide",
+          ],
+          ["Layer", ({ systemLayer }) => systemLayer],
+          ["Severity", ({ severity }) => <Badge status={severity} />],
+          ["Opened", ({ createdAt }) => <Time at={createdAt} />],
+          [
+            "Status",
+            ({ caseId, status, symptom }) =>
+              isAdmin(c) ? (
+                <Form action={`/dogfood/cases/${encodeURIComponent(caseId)}`} csrf={c.var.csrf}>
+                  <select name="status" aria-label={`Status of: ${clip(symptom, 60)}`}>
+                    <Options of={CASE_STATUSES} chosen={status} />
+                  </select>
+                  <button type="submit">Set</button>
+                </Form>
+              ) : (
+                <Badge status={status} />
+              ),
+          ],
+        ]}
+        empty={
+          <>
+            No cases here. An agent opens one with <code>classify_failure</code>.
+          </>
+        }
+      />
+      {found.totalCases > cases.length && (
+        <p class="muted">
+          These are the worst {cases.length} of {count(found.totalCases)}.
+        </p>
+      )}
+    </Card>
+  );
+}
+
+export const dogfoodPage = new Hono<Pages>()
+  .get("/dogfood", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+    const query = queryOf(c, Query);
+    const loops = (await termsOf(c.var)).loops.map(({ name }) => name);
+    const [gate, series, found, sessions] = await Promise.all([
+      readGate(c.var),
+      readSeries(c.var, loops),
+      triage(c.var, query.cases),
+      listSessions(c.var, { limit: PAGE_SIZE + 1, before: query.before }),
+    ]);
+    const { rows, before } = pageOf(sessions, ({ startedAt }) => startedAt);
+    return c.html(
+      <Page c={c} title="Dogfood">
+        <Notice tone={toneOf(gate.status)}>
+          <strong>Gate: {gate.status}.</strong> {gate.summary}
+        </Notice>
+        {series.map((one) => one.points.length > 0 && <Trends series={one} gate={gate} />)}
+        <div id="failures">
+          <Triage c={c} found={found} shown={query.cases} />
+        </div>
+        <Card title="Sessions">
+          <Table
+            label="Sessions, newest first"
+            rows={rows}
+            columns={[
+              ["Loop", ({ sessionId, loopType }) => <a href={dogfoodPath(sessionId)}>{loopType}</a>],
+              ["Notes", ({ notes }) => notes && clip(notes, 140), "wide"],
+              ["Status", ({ status }) => <Badge status={status} />],
+              ["Score", ({ judgeScore }) => judgeScore?.overall, "number"],
+              ["Started", ({ startedAt }) => <Time at={startedAt} />, "number"],
+            ]}
+            empty={
+              <>
+                No sessions yet. Have an agent call <code>start_dogfood_session</code>, then <code>judge_session</code>.
+                Every run also adds one.
+              </>
+            }
+          />
+          <Pager c={c} by="before" next={before} />
+        </Card>
+      </Page>,
+    );
+  })
+  .post("/dogfood/cases/:id", pageHeaders, signedIn("admin"), async (c) => {
+    await setCaseStatus(c.var, c.req.param("id"), formOf(c, z.object({ status: CaseStatus })).status);
+    return c.redirect("/dogfood#failures", 303);
+  });

@@ -1,0 +1,69 @@
+import { Hono } from "hono";
+import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { readGate } from "../../dogfood/gate.ts";
+import type { Scope } from "../../platform/database.ts";
+import { pendingApprovals } from "../../policy/approvals.ts";
+import { PERIODS } from "../../reports/report.ts";
+import { storedReports } from "../../reports/schedule.ts";
+import { listRuns } from "../../runs/list.ts";
+import { Badge, Card, Rows, Stats } from "../components.tsx";
+import { Page, pageHeaders } from "../layout.tsx";
+import { isAdmin } from "../requests.ts";
+import { ApprovalTable, RiskyTable, RunTable } from "../tables.tsx";
+
+const STOPPED_SHOWN = 10;
+
+/** What the newest daily report found and the day before it did not, for up to a week. */
+async function newRisks(scope: Scope) {
+  const [stored] = await storedReports(scope, "daily", 1);
+  if (!stored?.report || stored.since < Date.now() - PERIODS.weekly.length) return [];
+  return stored.report.riskySequences.filter(({ isNew }) => isNew !== false);
+}
+
+export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  const [approvals, attention, paused, recent, gate, risks] = await Promise.all([
+    pendingApprovals(c.env, c.var),
+    listRuns(c.var, { status: "needs_attention", limit: STOPPED_SHOWN + 1 }),
+    listRuns(c.var, { status: "paused", limit: STOPPED_SHOWN + 1 }),
+    listRuns(c.var, { limit: 5 }),
+    readGate(c.var),
+    newRisks(c.var),
+  ]);
+  const stopped = [...attention, ...paused];
+  const calm = approvals.length + stopped.length + gate.regressions.length + risks.length === 0;
+  return c.html(
+    <Page c={c} title="Home" lead={calm ? "Nothing needs a person right now." : "What needs a person now."}>
+      <Stats
+        of={{
+          "Approvals waiting": approvals.length,
+          "Runs needing attention": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
+          "Dogfood gate": <Badge status={gate.status} />,
+          "New risky sequences": risks.length,
+        }}
+      />
+      {approvals.length > 0 && (
+        <Card title="Approvals" aside={isAdmin(c) && <a href="/gateway/approvals">Review</a>}>
+          <ApprovalTable approvals={approvals} />
+        </Card>
+      )}
+      {stopped.length > 0 && (
+        <Card title="Runs needing attention" aside={<a href="/runs">All runs</a>}>
+          <RunTable label="Stopped runs" runs={stopped.slice(0, STOPPED_SHOWN)} />
+        </Card>
+      )}
+      {gate.status === "fail" && (
+        <Card title="The dogfood gate is failing" aside={<a href="/dogfood">Trends</a>}>
+          <Rows of={gate.regressions.map(({ message }) => message)} />
+        </Card>
+      )}
+      {risks.length > 0 && (
+        <Card title="New risky sequences" aside={<a href="/patterns/reports">Reports</a>}>
+          <RiskyTable sequences={risks} />
+        </Card>
+      )}
+      <Card title="Recent runs" aside={<a href="/runs">All runs</a>}>
+        <RunTable label="Newest runs" runs={recent} />
+      </Card>
+    </Page>,
+  );
+});

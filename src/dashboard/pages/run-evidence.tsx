@@ -1,0 +1,139 @@
+import { createPublicKey } from "node:crypto";
+import type { Context } from "hono";
+import { signingKeysOf } from "../../auth/keys.ts";
+import type { Pages } from "../../auth/sign-in.ts";
+import { Problem } from "../../platform/errors.ts";
+import { plural } from "../../platform/text.ts";
+import { verifyChain } from "../../receipts/chain.ts";
+import { hasEnded, type RunView } from "../../runs/protocol/view.ts";
+import { type RunContext, receiptsOf } from "../../runs/service.ts";
+import type { Tone } from "../components.tsx";
+import { Badge, Card, Facts, Notice, Pager, Rows, Table, took } from "../components.tsx";
+import { dogfoodPath } from "../requests.ts";
+import { outputPath } from "./run-output.tsx";
+
+type Check = RunView["verification"]["checks"][number];
+type ReceiptStatus = { tone: Tone; text: string };
+
+export async function receiptStatus(context: RunContext, run: RunView): Promise<ReceiptStatus> {
+  const [bundle, keys] = await Promise.all([receiptsOf(context, run.runId), signingKeysOf(context.env, context)]);
+  const receipts = plural(bundle.receipts.length, "signed receipt");
+  if (!hasEnded(run.status))
+    return { tone: "plain", text: `${receipts} so far. The chain is sealed when the run ends.` };
+  try {
+    verifyChain(
+      bundle,
+      keys.map(({ publicKey }) => createPublicKey(publicKey)),
+    );
+    return { tone: "good", text: `${receipts}, whole and sealed.` };
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    return { tone: "bad", text: error.message };
+  }
+}
+
+const Result = ({ passed, tests }: Pick<Check, "passed" | "tests">) => (
+  <>
+    <Badge status={passed ? "passed" : "failed"} /> {tests && `${tests.passed}/${tests.total}`}
+    {tests?.skipped ? <div class="muted">{tests.skipped} skipped</div> : null}
+  </>
+);
+
+export const Checks = ({ run: { runId, verification } }: { run: RunView }) => (
+  <Card title="Tests">
+    <Table
+      label="Checks before and after"
+      rows={verification.checks}
+      columns={[
+        ["Check", ({ id, name }) => <a href={outputPath(runId, id)}>{name}</a>],
+        ["Before", ({ baseline }) => baseline && <Result {...baseline} />],
+        ["After", (check) => <Result {...check} />],
+      ]}
+      empty="No check has run in this attempt."
+    />
+    {verification.checks.flatMap(({ failingTests }) => failingTests.map((test) => <p>Fails: {test}</p>))}
+    {verification.notes.map((note) => (
+      <p class="muted">{note}</p>
+    ))}
+  </Card>
+);
+
+export function Changes({ run: { verification } }: { run: RunView }) {
+  const { changedFiles, changedFileCount } = verification;
+  if (changedFileCount === null) return null;
+  return (
+    <Card title="Changed files" aside={plural(changedFileCount, "file")}>
+      {changedFileCount > 0 && <Rows of={changedFiles.map((file) => <code>{file}</code>)} />}
+      {changedFileCount > changedFiles.length && <p class="muted">and {changedFileCount - changedFiles.length} more</p>}
+    </Card>
+  );
+}
+
+export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus }) {
+  const { judge, branch, verification } = run;
+  const digest = (id: string | null) => id && <code title={id}>{id.slice(0, 12)}</code>;
+  return (
+    <Card title="Receipts">
+      <Notice tone={status.tone}>{status.text}</Notice>
+      <Facts
+        of={{
+          Base: digest(verification.base),
+          Tree: digest(verification.tree),
+          Branch: branch && <code>{branch}</code>,
+          "Accepted by": verification.acceptedBy,
+          Score: judge?.overallScore && <a href={dogfoodPath(judge.sessionId)}>{judge.overallScore} of 5</a>,
+          Export: <code>waybill receipts {run.runId}</code>,
+        }}
+      />
+    </Card>
+  );
+}
+
+export function Plan({ run: { plan, next, status } }: { run: RunView }) {
+  return (
+    <>
+      {next && status !== "running" && (
+        <Card title="Next" aside={`up to the ${next.party}`}>
+          <p class="prose">{next.instruction}</p>
+        </Card>
+      )}
+      {plan.steps.length + plan.criteria.length > 0 && (
+        <Card title="Plan">
+          <Rows
+            of={[
+              ...plan.steps,
+              ...plan.criteria.map(({ description, status }) => (
+                <>
+                  <Badge status={status} /> {description}
+                </>
+              )),
+            ]}
+          />
+        </Card>
+      )}
+    </>
+  );
+}
+
+export function Commands({ c, run: { runId, implementation } }: { c: Context<Pages>; run: RunView }) {
+  if (implementation.commandCount === 0) return null;
+  return (
+    <Card title="Commands">
+      <Table
+        label="Commands of this attempt"
+        rows={implementation.commands}
+        columns={[
+          ["Label", ({ id, label }) => <a href={outputPath(runId, id)}>{label}</a>],
+          ["Command", ({ command }) => <code>{command}</code>, "wide"],
+          [
+            "Result",
+            ({ passed, timedOut }) => <Badge status={timedOut ? "timed_out" : passed ? "passed" : "failed"} />,
+          ],
+          ["Exit", ({ exitCode }) => exitCode, "number"],
+          ["Took", ({ durationMs }) => took(durationMs), "number"],
+        ]}
+      />
+      <Pager c={c} by="commands" next={implementation.nextCommandOffset} />
+    </Card>
+  );
+}

@@ -1,0 +1,59 @@
+import { type Context, Hono } from "hono";
+import { callerByToken } from "../../auth/grants.ts";
+import { type Pages, PEOPLE, readForm, redeemSignInCode, signedIn, signIn, signOut } from "../../auth/sign-in.ts";
+import { mayUseServer, OWN_SERVER } from "../../platform/caller.ts";
+import { parseUrl } from "../../platform/text.ts";
+import { Notice } from "../components.tsx";
+import { BarePage, pageHeaders } from "../layout.tsx";
+
+/** `next` as a browser would read it, if that is a path on this site. */
+function localPath(c: Context<Pages>, next: string | null | undefined): string {
+  const { origin } = new URL(c.req.url);
+  const url = next?.startsWith("/") ? parseUrl(origin + next) : null;
+  return url?.origin === origin && !url.pathname.startsWith("//") ? url.pathname + url.search : "/";
+}
+
+const SignIn = ({ next, refusal }: { next: string; refusal?: string }) => (
+  <BarePage title="Sign in">
+    {refusal && <Notice tone="bad">{refusal}</Notice>}
+    <p class="muted">
+      Run <code>waybill dashboard</code> for a one-time link, or paste a token.
+    </p>
+    <form method="post" action="/sign-in">
+      <input type="hidden" name="next" value={next} />
+      <label>
+        Admin or viewer token
+        <input type="password" name="token" autocomplete="current-password" required />
+      </label>
+      <button type="submit" class="primary">
+        Sign in
+      </button>
+    </form>
+  </BarePage>
+);
+
+export const signInPage = new Hono<Pages>()
+  .get("/sign-in", pageHeaders, async (c) => {
+    const [code, next] = [c.req.query("code"), localPath(c, c.req.query("next"))];
+    if (!code) return c.html(<SignIn next={next} />);
+    const caller = await redeemSignInCode(c.env, code);
+    if (!caller) return c.html(<SignIn next={next} refusal="That link was already used, or has expired." />, 401);
+    signIn(c, caller);
+    return c.redirect(next, 303);
+  })
+  .post("/sign-in", pageHeaders, async (c) => {
+    const form = await readForm(c.req.raw);
+    const next = localPath(c, form.get("next"));
+    const caller = await callerByToken(c.env, form.get("token")?.trim() ?? "");
+    if (!caller) return c.html(<SignIn next={next} refusal="That token is unknown or revoked." />, 401);
+    if (!PEOPLE.includes(caller.kind) || !mayUseServer(caller, OWN_SERVER)) {
+      const refusal = "That token does not open the dashboard. Use an admin or viewer token.";
+      return c.html(<SignIn next={next} refusal={refusal} />, 403);
+    }
+    signIn(c, caller);
+    return c.redirect(next, 303);
+  })
+  .post("/sign-out", pageHeaders, signedIn("admin", "viewer"), (c) => {
+    signOut(c);
+    return c.redirect("/sign-in", 303);
+  });

@@ -1,0 +1,41 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import type { Pages } from "../auth/sign-in.ts";
+import { parse } from "../platform/errors.ts";
+
+/** What pages read from a request, and the addresses that they write. */
+
+export const PAGE_SIZE = 50;
+export const position = z.coerce.number().int().min(0).optional();
+
+/** A browser sends an empty field where nothing was typed. */
+const given = (fields: URLSearchParams) => Object.fromEntries([...fields].filter(([, value]) => value !== ""));
+
+export const queryOf = <Schema extends z.ZodType>(c: Context<Pages>, schema: Schema) =>
+  parse(schema, given(new URL(c.req.url).searchParams), "address");
+
+export const formOf = <Schema extends z.ZodType>(c: Context<Pages>, schema: Schema) =>
+  parse(schema, given(c.var.form), "form");
+
+export const isAdmin = (c: Context<Pages>) => c.var.caller.kind === "admin";
+
+export function link(path: string, query: Record<string, string | number | undefined>): string {
+  const fields = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) fields.set(name, String(value));
+  return fields.toString() ? `${path}?${fields}` : path;
+}
+
+export const runPath = (id: string) => `/runs/${encodeURIComponent(id)}`;
+export const dogfoodPath = (id: string) => `/dogfood/${encodeURIComponent(id)}`;
+export const policyPath = (name: string) => `/gateway/policies/${encodeURIComponent(name)}`;
+/** Tools and sessions are named by other programs, with text such as `..` that a path cannot hold. */
+export const sessionPath = (id: string) => link("/patterns/session", { id });
+export const pairPath = (from: string, to: string) => link("/patterns/pair", { from, to });
+
+/** Cuts `PAGE_SIZE + 1` rows in falling order to a page. Rows that tie across the cut all go to the next one. */
+export function pageOf<Row>(rows: Row[], order: (row: Row) => number): { rows: Row[]; before?: number } {
+  const beyond = rows[PAGE_SIZE];
+  if (!beyond) return { rows };
+  const earlier = rows.filter((row) => order(row) > order(beyond));
+  return earlier.length ? { rows: earlier, before: order(beyond) + 1 } : { rows, before: order(beyond) };
+}

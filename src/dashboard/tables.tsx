@@ -1,0 +1,119 @@
+import type { Risky } from "../patterns/findings.ts";
+import type { PendingApproval } from "../policy/approvals.ts";
+import type { RunListing } from "../runs/protocol/view.ts";
+import { Badge, count, percent, Table, Time, took } from "./components.tsx";
+import { pairPath, runPath, sessionPath } from "./requests.ts";
+
+/** Lists that more than one page shows. */
+
+export const standingOf = ({ status, verified }: Pick<RunListing, "status" | "verified">) =>
+  status === "completed" ? (verified ? "verified" : "unverified") : status;
+
+export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] }) => (
+  <Table
+    label={label}
+    rows={runs}
+    columns={[
+      [
+        "Goal",
+        ({ runId, goal, summary }) => (
+          <>
+            <a href={runPath(runId)}>{goal}</a>
+            <div class="muted">{summary}</div>
+          </>
+        ),
+        "wide",
+      ],
+      ["Status", (run) => <Badge status={standingOf(run)} />],
+      ["Checkout", ({ checkout }) => checkout],
+      ["Attempt", ({ attempt }) => attempt, "number"],
+      ["Took", ({ createdAt, endedAt }) => took(endedAt && endedAt - createdAt), "number"],
+      ["Started", ({ createdAt }) => <Time at={createdAt} />, "number"],
+    ]}
+    empty={
+      <>
+        No runs yet. In a repository, run <code>waybill init</code> and then <code>waybill run "your goal"</code>.
+      </>
+    }
+  />
+);
+
+/** Without their arguments, which only an admin reads. */
+export const ApprovalTable = ({ approvals }: { approvals: PendingApproval[] }) => (
+  <Table
+    label="Held calls"
+    rows={approvals}
+    columns={[
+      ["Tool", ({ tool }) => <code>{tool}</code>, "wide"],
+      ["Server", ({ server }) => server],
+      ["Grant", ({ grantName }) => grantName],
+      ["Rule", ({ rule }) => rule],
+      ["Asked", ({ createdAt }) => <Time at={createdAt} />, "number"],
+    ]}
+  />
+);
+
+export const Examples = ({ sessions }: { sessions: string[] }) => (
+  <span class="tabs">
+    {sessions.slice(0, 3).map((session, at) => (
+      <a href={sessionPath(session)} title={session} aria-label={`Example ${at + 1}: session ${session}`}>
+        {at + 1}
+      </a>
+    ))}
+  </span>
+);
+
+export const RiskyTable = ({ sequences }: { sequences: Risky[] }) => (
+  <Table
+    label="Risky sequences"
+    rows={sequences}
+    columns={[
+      [
+        "Sequence",
+        ({ sequence }) => (
+          <a href={pairPath(...(sequence.slice(-2) as [string, string]))}>
+            <code>{sequence.join(" → ")}</code>
+          </a>
+        ),
+        "wide",
+      ],
+      ["Last call fails", ({ errorRate }) => <strong>{percent(errorRate)}</strong>, "number"],
+      ["Otherwise", ({ otherwiseRate }) => percent(otherwiseRate), "number"],
+      ["Failures", ({ errorCount, totalCount }) => `${count(errorCount)} of ${count(totalCount)}`, "number"],
+      ["Examples", ({ exampleSessions }) => <Examples sessions={exampleSessions} />],
+    ]}
+    empty="No tool fails more after another than chance would explain."
+  />
+);
+
+export interface ShownCall {
+  toolName: string;
+  resultStatus: string;
+  timestamp: number;
+  durationMs: number | null;
+  error: string | null;
+}
+
+export const CallTable = ({ calls, offset }: { calls: ShownCall[]; offset: number }) => (
+  <Table
+    label="Calls in order"
+    rows={calls.map((call, at) => ({ ...call, number: offset + at + 1 }))}
+    columns={[
+      ["#", ({ number }) => <span class="muted">{number}</span>],
+      [
+        "Tool",
+        ({ toolName, error }) => (
+          <>
+            <code>{toolName}</code>
+            {error && <div class="muted prose">{error}</div>}
+          </>
+        ),
+        "wide",
+      ],
+      ["Result", ({ resultStatus }) => <Badge status={resultStatus} />],
+      ["Took", ({ durationMs }) => took(durationMs), "number"],
+      ["When", ({ timestamp }) => <Time at={timestamp} />, "number"],
+    ]}
+    empty="No tool calls were logged."
+  />
+);

@@ -1,0 +1,26 @@
+import type { Context } from "hono";
+import type { Pages } from "../auth/sign-in.ts";
+import { Tabs } from "./components.tsx";
+import { isAdmin } from "./requests.ts";
+
+/** The pages within a section. */
+
+export const PatternTabs = ({ current }: { current: string }) => (
+  <Tabs
+    label="Patterns"
+    current={current}
+    of={[
+      ["Overview", "/patterns"],
+      ["Reports", "/patterns/reports"],
+    ]}
+  />
+);
+
+export function GatewayTabs({ c }: { c: Context<Pages> }) {
+  const tabs: [string, string][] = [
+    ["Overview", "/gateway"],
+    ["Decisions", "/gateway/decisions"],
+  ];
+  if (isAdmin(c)) tabs.push(["Approvals", "/gateway/approvals"]);
+  return <Tabs label="Gateway" current={c.req.path} of={tabs} />;
+}

@@ -16,7 +16,9 @@ function run(command, args) {
 const installed = "node_modules/.package-lock.json";
 if (changedAt(installed) < changedAt("package-lock.json") - 5000) {
   console.error("Installing dependencies…");
-  run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
+  // As `prepare`, this inherits the flags of the npm that called it, and `npm install -g GIT_URL` installs nothing here.
+  const here = ["--no-global", "--location=project", "--no-dry-run", `--prefix=${root}`];
+  run("npm", ["ci", ...here, "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
 }
 
 const sources = readdirSync(join(root, "src"), { recursive: true }).map((path) => join("src", path));

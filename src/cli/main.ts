@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { description, version } from "../../package.json";
 import { Problem } from "../platform/errors.ts";
 import { addAccess } from "./commands/access.ts";
+import { addDashboard } from "./commands/dashboard.ts";
 import { addDogfood } from "./commands/dogfood.ts";
 import { addHook } from "./commands/hook.ts";
 import { addImport } from "./commands/import.ts";
@@ -32,6 +33,7 @@ for (const add of [
   addAccess,
   addKeys,
   addSync,
+  addDashboard,
 ])
   add(program);
 

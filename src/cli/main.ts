@@ -4,6 +4,7 @@ import { description, version } from "../../package.json";
 import { Problem } from "../platform/errors.ts";
 import { addAccess } from "./commands/access.ts";
 import { addDashboard } from "./commands/dashboard.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addDogfood } from "./commands/dogfood.ts";
 import { addHook } from "./commands/hook.ts";
 import { addImport } from "./commands/import.ts";
@@ -34,6 +35,7 @@ for (const add of [
   addKeys,
   addSync,
   addDashboard,
+  addDoctor,
 ])
   add(program);
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
+import { Problem, toProblem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
 import { defineTool } from "../platform/tool.ts";
 import { listRuns } from "./list.ts";
@@ -29,7 +30,12 @@ export const runTools = [
     input: RunRequest.extend({ idempotencyKey: name.optional(), waitSeconds: waitSeconds(40) }),
     output: RunView,
     async handler({ idempotencyKey = newId("key"), waitSeconds, ...request }, context) {
-      return awaitRun(context, await startRun(context, request, idempotencyKey), waitSeconds);
+      const runId = await startRun(context, request, idempotencyKey);
+      // The run is stored, so a failure from here on must not send the caller off to start a second one.
+      return awaitRun(context, runId, waitSeconds).catch((error) => {
+        const reattach = `${runId} was started and goes on: call again with idempotencyKey "${idempotencyKey}".`;
+        throw new Problem("unavailable", `${reattach} ${toProblem(error).message}`);
+      });
     },
   }),
   defineTool({

@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { json, receiver } from "../support/receiver.mjs";
 import { linesOf, Sandbox, until } from "../support/sandbox.mjs";
 import { GET, RUN } from "../support/slug.mjs";
 
@@ -23,6 +24,7 @@ beforeEach(() => {
       })),
       dogfood: "sh step.sh dogfood",
       allow: ["sh step.sh *"],
+      agent: "echo work >> changed && sh step.sh agent",
     },
   });
   repo.write("changed", "");
@@ -97,4 +99,29 @@ test("a guided run waits through a restart of `waybill up`, with the same tokens
   expect((await server.restart()).agentToken).toBe(server.agentToken);
   await call("submit_delivery_stage", { runId, stage: "plan", steps: ["Nothing"] });
   expect((await call("submit_delivery_stage", { runId, stage: "implement" })).verification.verified).toBe(true);
+});
+
+test("an autonomous run outlasts a SIGKILL of its runner in the agent, and of its server in the judge", async () => {
+  for (const name of STEPS) release(name);
+  const model = await receiver(() => {});
+  const server = await sandbox.up({ env: { WAYBILL_JUDGE_MODEL: "m", WAYBILL_JUDGE_URL: model.url } });
+  const runner = await sandbox.runner(server, repo);
+  const { call } = await server.connect();
+  const { runId } = await call(RUN, { goal: "Survive", mode: "autonomous", waitSeconds: 0 });
+  await until(() => count("started agent"));
+  await runner.kill();
+  await sandbox.runner(server, repo);
+  await until(() => count("started agent") === 2);
+  release("agent");
+  await until(() => model.requests.length === 1);
+  await server.kill();
+  model.answer = (_, response) => json(response, { error: { message: "no" } }, 400);
+  await server.restart();
+  await until(() => model.requests.length === 2);
+  const run = await call(GET, { runId, waitSeconds: 20 });
+  expect(run).toMatchObject({ attempt: 1, verification: { verified: true, changedFiles: ["changed"] } });
+  expect(finished().sort()).toEqual(
+    ["agent", "base-a", "base-b", "check-a", "check-b", "dogfood"].map((name) => `finished ${name}`),
+  );
+  model.close();
 });

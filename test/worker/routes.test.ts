@@ -89,7 +89,15 @@ const ADMITTED = [
       "GET /gateway/decisions",
       "GET /gateway/policies/:name",
     ],
-    ...["GET /patterns", "GET /patterns/pair", "GET /patterns/session", "GET /patterns/reports", "POST /sign-out"],
+    ...[
+      "GET /patterns",
+      "GET /patterns/pair",
+      "GET /patterns/session",
+      "GET /patterns/reports",
+      "GET /patterns/reports/now",
+      "GET /patterns/reports/:period/:since",
+      "POST /sign-out",
+    ],
   ],
   [
     ["admin cookie"],

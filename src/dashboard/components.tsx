@@ -82,20 +82,14 @@ export const Rows = ({ of }: { of: Child[] }) => (
   </ul>
 );
 
-/** What is too wide for a phone scrolls by itself, and takes the focus so that a keyboard can scroll it. */
-export const Scroll = ({ label, children }: PropsWithChildren<{ label: string }>) => (
-  <section class="scroll" aria-label={label} tabindex={0}>
-    {children}
-  </section>
-);
-
 export type Column<Row> = [heading: string, cell: (row: Row) => Child, kind?: "wide" | "number"];
 
+/** On a phone, each row is a block of labelled cells. Elsewhere a table that is too wide scrolls by itself. */
 export function Table<Row>(props: { label: string; rows: Row[]; columns: Column<Row>[]; empty?: Child }) {
   const { label, rows, columns, empty } = props;
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   return (
-    <Scroll label={label}>
+    <section class="scroll" aria-label={label} tabindex={0}>
       <table>
         <thead>
           <tr>
@@ -109,14 +103,16 @@ export function Table<Row>(props: { label: string; rows: Row[]; columns: Column<
         <tbody>
           {rows.map((row) => (
             <tr>
-              {columns.map(([, cell, kind]) => (
-                <td class={kind}>{cell(row) ?? "–"}</td>
+              {columns.map(([heading, cell, kind]) => (
+                <td class={kind} data-label={heading}>
+                  {cell(row) ?? "–"}
+                </td>
               ))}
             </tr>
           ))}
         </tbody>
       </table>
-    </Scroll>
+    </section>
   );
 }
 

@@ -1,11 +1,11 @@
 import { type Pattern, partsOf } from "../patterns/count.ts";
 import { mostCommon, mostErrors } from "../patterns/findings.ts";
 import { round, sum } from "../platform/statistics.ts";
-import { clip } from "../platform/text.ts";
-import { count, percent, Scroll } from "./components.tsx";
+import { clip, plural } from "../platform/text.ts";
+import { percent } from "./components.tsx";
 import { pairPath } from "./requests.ts";
 
-const [WIDTH, LABEL, BAR, GAP, LEAST_ROW, BANDS_HEIGHT] = [1100, 200, 5, 8, 12, 260];
+const [GAP, LEAST_ROW, BANDS_HEIGHT] = [8, 12, 280];
 const [COMMONEST, MOST_FAILING] = [22, 8];
 const HEATS = [
   { from: 0, name: "under 5%" },
@@ -22,7 +22,7 @@ interface Band {
   width: number;
 }
 
-/** Stacks the tools of one side, and gives the height at which each band meets its tool. */
+/** Stacks the tools of one side, and gives the height at which the top of each band meets its tool. */
 function stack(bands: Band[], side: 0 | 1) {
   const through = (tool: string, end: 0 | 1) => bands.filter(({ tools }) => tools[end] === tool);
   const weight = (tool: string, end: 0 | 1) => sum(through(tool, end).map(({ width }) => width));
@@ -38,13 +38,36 @@ function stack(bands: Band[], side: 0 | 1) {
       for (const band of through(tool, side).sort(
         (a, b) => weight(b.tools[other], other) - weight(a.tools[other], other),
       )) {
-        ends.set(band, round(filled + band.width / 2));
+        ends.set(band, round(filled));
         filled += band.width;
       }
       top += Math.max(height, LEAST_ROW) + GAP;
       return { tool, y: round(y), height: round(height) };
     });
   return { nodes, ends, height: Math.ceil(top) };
+}
+
+function ribbon(from: number, to: number, width: number): string {
+  const fall = round(to - from);
+  return `M0 ${from}c50 0 50 ${fall} 100 ${fall}v${width}c-50 0 -50 ${-fall} -100 ${-fall}z`;
+}
+
+/** Names are drawn apart from the bands, which stretch to the width of the page. */
+function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" | "right"; height: number }) {
+  const [x, away] = props.side === "left" ? ["100%", -1] : ["0", 1];
+  return (
+    <svg class={props.side} height={props.height} aria-hidden="true">
+      {props.nodes.map(({ tool, y, height }) => (
+        <g>
+          <title>{tool}</title>
+          <line x1={x} x2={x} y1={y} y2={round(y + height)} />
+          <text x={x} dx={away * 10} y={round(y + height / 2 + 4)}>
+            {clip(tool, 24)}
+          </text>
+        </g>
+      ))}
+    </svg>
+  );
 }
 
 /** The commonest and most failing pairs of calls: a tool on the left, and the one that followed it on the right. */
@@ -62,44 +85,28 @@ export function Flow({ pairs }: { pairs: Pattern[] }) {
     width: round(Math.max(2, (BANDS_HEIGHT * pattern.occurrences) / total)),
   }));
   const [left, right] = [stack(bands, 0), stack(bands, 1)];
+  const height = Math.max(left.height, right.height);
   const rateOf = ({ pattern }: Band) => pattern.errors / pattern.occurrences;
   return (
     <>
-      <Scroll label="Flow between tools">
-        <svg class="flow" viewBox={`0 0 ${WIDTH} ${Math.max(left.height, right.height)}`}>
+      <div class="flow">
+        <Tools nodes={left.nodes} side="left" height={height} />
+        <svg height={height} viewBox={`0 0 100 ${height}`} preserveAspectRatio="none">
           <title>Which tool follows which</title>
           {bands
             .toSorted((a, b) => rateOf(a) - rateOf(b))
             .map((band) => {
-              const [from, to] = [left.ends.get(band), right.ends.get(band)];
-              const label = `${band.tools.join(" → ")}: ${count(band.pattern.occurrences)} times, ${percent(rateOf(band))} failed`;
+              const label = `${band.tools.join(" → ")}: ${plural(band.pattern.occurrences, "time")}, ${percent(rateOf(band))} failed`;
               return (
                 <a href={pairPath(...band.tools)} class={heatOf(rateOf(band))} aria-label={label}>
                   <title>{label}</title>
-                  <path
-                    d={`M${LABEL + BAR} ${from}C${WIDTH / 2} ${from} ${WIDTH / 2} ${to} ${WIDTH - LABEL - BAR} ${to}`}
-                    stroke-width={band.width}
-                  />
+                  <path d={ribbon(left.ends.get(band) ?? 0, right.ends.get(band) ?? 0, band.width)} />
                 </a>
               );
             })}
-          {[left, right].flatMap(({ nodes }, side) =>
-            nodes.map(({ tool, y, height }) => (
-              <g>
-                <title>{tool}</title>
-                <rect x={side ? WIDTH - LABEL - BAR : LABEL} y={y} width={BAR} height={height} />
-                <text
-                  x={side ? WIDTH - LABEL + GAP : LABEL - GAP}
-                  y={y + height / 2 + 4}
-                  text-anchor={side ? "start" : "end"}
-                >
-                  {clip(tool, 26)}
-                </text>
-              </g>
-            )),
-          )}
         </svg>
-      </Scroll>
+        <Tools nodes={right.nodes} side="right" height={height} />
+      </div>
       <p class="legend">
         Width is how often. Colour is how often the second call fails:
         {HEATS.map(({ from, name }) => (

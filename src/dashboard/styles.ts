@@ -20,8 +20,8 @@ h1 { font-size: 21px; line-height: 1.3; letter-spacing: -.01em; }
 h2, h3 { font-size: 14px; }
 ul, ol { padding-left: 20px; }
 a { color: var(--accent); text-underline-offset: 2px; }
-td a, nav a, .rows a, .brand, .stat a, .button { text-decoration: none; }
-td a:hover, .rows a:hover, .stat a:hover { text-decoration: underline; }
+td a, nav a, .rows a, .brand, .button { text-decoration: none; }
+td a:hover, .rows a:hover { text-decoration: underline; }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
 code, pre, textarea { font: 12.5px/1.55 var(--mono); }
 p code { background: var(--sunk); border-radius: 4px; padding: 1px 5px; }
@@ -84,6 +84,7 @@ button:hover, .button:hover { background: var(--sunk); }
 .primary, .primary:hover { background: var(--accent); border-color: var(--accent); color: var(--on-accent); }
 .primary:hover { filter: brightness(1.1); }
 .top button { border-color: transparent; color: var(--muted); }
+::placeholder { color: var(--muted); }
 summary { cursor: pointer; padding: 3px 0; font-weight: 500; }
 
 .scroll { overflow-x: auto; }
@@ -98,6 +99,7 @@ td.wide { min-width: 200px; overflow-wrap: anywhere; }
 .stages { display: grid; grid-template-columns: repeat(7, minmax(0, 1fr)); gap: 4px; list-style: none; padding: 0; font-size: 12px; color: var(--muted); }
 .stages li { border-top: 4px solid var(--tone, var(--line)); padding-top: 4px; white-space: nowrap; }
 .stages .plain { --tone: var(--edge); }
+details > .timeline { margin-top: 6px; }
 .timeline { list-style: none; padding: 0; margin-left: 5px; }
 .timeline li { position: relative; padding: 0 0 10px 20px; }
 .timeline li::before { content: ""; position: absolute; left: -5px; top: 6px; width: 10px; height: 10px; border-radius: 50%; background: var(--tone); }
@@ -106,12 +108,14 @@ td.wide { min-width: 200px; overflow-wrap: anywhere; }
 @keyframes pulse { to { opacity: .3; } }
 
 .heat-0 { --heat: var(--heat-0); } .heat-1 { --heat: var(--heat-1); } .heat-2 { --heat: var(--heat-2); } .heat-3 { --heat: var(--heat-3); }
-.flow { display: block; width: 100%; min-width: 760px; }
+.flow { display: grid; grid-template-columns: min(190px, 31%) minmax(0, 1fr) min(190px, 31%); }
+.flow svg { width: 100%; }
+.flow .left { text-anchor: end; }
 .flow text { fill: var(--text); font: 12px var(--mono); }
-.flow rect { fill: var(--muted); }
-.flow path { fill: none; stroke: var(--heat); opacity: .7; }
+.flow line { stroke: var(--muted); stroke-width: 10; }
+.flow path { fill: var(--heat); opacity: .7; }
 .flow .heat-0 path { opacity: .4; }
-.flow a:hover path, .flow a:focus-visible path { opacity: 1; }
+.flow a:is(:hover, :focus-visible) path { opacity: 1; }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 14px; font-size: 12px; color: var(--muted); }
 .swatch::before { content: ""; display: inline-block; width: 9px; height: 9px; margin-right: 6px; border-radius: 2px; background: var(--heat); }
 .trends { display: grid; grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); gap: 12px 20px; font-size: 12.5px; }
@@ -122,7 +126,14 @@ td.wide { min-width: 200px; overflow-wrap: anywhere; }
 
 @media (max-width: 800px) {
   .top > div, main { padding-inline: 14px; }
-  .top form { padding-top: 6px; }
+  .top > div { padding-top: 6px; }
+  .flow text { font-size: 10px; }
+  thead { display: none; }
+  tr { display: flex; flex-wrap: wrap; align-items: baseline; gap: 4px 14px; padding: 8px 0; }
+  tr + tr { border-top: 1px solid var(--line); }
+  td { padding: 0; border: 0; overflow-wrap: anywhere; }
+  td.wide { flex-basis: 100%; }
+  td:not(.wide)::before { content: attr(data-label) " "; color: var(--muted); font-size: 12px; }
   .top nav { order: 1; width: 100%; justify-content: space-between; gap: 0; }
   .columns { grid-template-columns: minmax(0, 1fr); }
   .stages { font-size: 0; }

@@ -235,7 +235,7 @@ describe("actions", () => {
     await press(/^Accept/);
     expect(await text()).toContain("Look at it again");
     await page.goto(`/runs/${runId}`);
-    await page.getByLabel("Why this change is meant").fill(NOTE);
+    await page.getByLabel("Reason for accepting").fill(NOTE);
     await press(/^Accept/);
     expect(await text()).toContain(`Accepted by owner (${NOTE})`);
     expect((await admin(GET, { runId })).verification).toMatchObject({ acceptedBy: "owner", tree });

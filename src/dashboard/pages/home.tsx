@@ -36,7 +36,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin"
       <Stats
         of={{
           "Approvals waiting": approvals.length,
-          "Runs needing attention": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
+          "Runs to look at": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
           "Dogfood gate": <Badge status={gate.status} />,
           "New risky sequences": risks.length,
         }}

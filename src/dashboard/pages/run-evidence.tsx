@@ -92,7 +92,8 @@ export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus 
 export function Plan({ run: { plan, next, status } }: { run: RunView }) {
   return (
     <>
-      {next && status !== "running" && (
+      {/* A person already has the cause and the buttons above. */}
+      {next && status !== "running" && next.party !== "person" && (
         <Card title="Next" aside={`up to the ${next.party}`}>
           <p class="prose">{next.instruction}</p>
         </Card>

@@ -26,7 +26,7 @@ function Actions({ run, csrf }: { run: RunView; csrf: string }) {
       {status === "needs_attention" && verification.causes.length > 0 && verification.tree && (
         <Form action={`${path}/accept`} csrf={csrf}>
           <input type="hidden" name="tree" value={verification.tree} />
-          <input name="reason" aria-label="Why this change is meant" placeholder="Why it is meant (optional)" />
+          <input name="reason" aria-label="Reason for accepting" placeholder="Reason (optional)" />
           <button type="submit" class="primary">
             Accept tree {verification.tree.slice(0, 8)}
           </button>

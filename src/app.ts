@@ -2,10 +2,8 @@ import { Hono } from "hono";
 import { checkRequest } from "./auth/guards.ts";
 import { oauthRoutes } from "./auth/oauth-routes.ts";
 import { authRoutes } from "./auth/routes.ts";
-import type { Pages } from "./auth/sign-in.ts";
 import { callRoutes } from "./calls/routes.ts";
-import { dashboardRoutes, errorPage } from "./dashboard/index.ts";
-import { consentPage } from "./dashboard/pages/consent.tsx";
+import { dashboardRoutes } from "./dashboard/index.ts";
 import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
 import { gatewayRoutes, toolsOfServers } from "./gateway/index.ts";
 import { learningTools } from "./learnings/tools.ts";
@@ -46,7 +44,6 @@ export const app = new Hono<App>()
   .route("/", policyRoutes(toolsOf))
   .route("/", syncRoutes)
   .route("/", dashboardRoutes(toolsOf))
-  .route("/", new Hono<Pages>().route("/", consentPage).onError(errorPage))
   .notFound(() => {
     throw new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
   })

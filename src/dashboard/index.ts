@@ -3,6 +3,7 @@ import type { Pages } from "../auth/sign-in.ts";
 import type { ToolsOf } from "../policy/routes.ts";
 import { assetRoutes } from "./assets.ts";
 import { approvalsPage } from "./pages/approvals.tsx";
+import { consentPage } from "./pages/consent.tsx";
 import { decisionsPage } from "./pages/decisions.tsx";
 import { dogfoodPage } from "./pages/dogfood.tsx";
 import { dogfoodSessionPage } from "./pages/dogfood-session.tsx";
@@ -18,13 +19,12 @@ import { runPage } from "./pages/run.tsx";
 import { runsPage } from "./pages/runs.tsx";
 import { signInPage } from "./pages/sign-in.tsx";
 
-export { errorPage };
-
 /** Each route names its own headers and guard, so that nothing here touches the JSON and MCP routes beside it. */
 export const dashboardRoutes = (toolsOf: ToolsOf) =>
   new Hono<Pages>()
     .route("/", assetRoutes)
     .route("/", signInPage)
+    .route("/", consentPage)
     .route("/", homePage)
     .route("/", runsPage)
     .route("/", runPage)

@@ -50,3 +50,19 @@ test("our own endpoint fails only what needs the suite's fixtures or a capabilit
     expect.arrayContaining(["server-initialize", "tools-list", "resources-list", "dns-rebinding-protection"]),
   );
 });
+
+test("the Inspector's CLI calls a tool", async () => {
+  const target = [server.mcpUrl, "--transport", "http", "--header", `Authorization: Bearer ${server.agentToken}`];
+  const call = [
+    "--method",
+    "tools/call",
+    "--tool-name",
+    "start_dogfood_session",
+    "--tool-arg",
+    "loopType=weekly_reset",
+  ];
+  const folder = join(ROOT, "node_modules/@modelcontextprotocol/inspector-cli/build");
+  const { child, output } = sandbox.spawn(["index.js", ...target, ...call], { cwd: folder });
+  await once(child, "close");
+  expect(JSON.parse(output.stdout).structuredContent).toMatchObject({ loopType: "weekly_reset" });
+});

@@ -1,10 +1,11 @@
 // What is generated from the definitions, and what a release has promised. `npm run docs` writes these files.
-import { execFileSync } from "node:child_process";
+
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { program } from "../../src/cli/program.ts";
 import { Config } from "../../src/runs/protocol/config.ts";
 import { loadSource } from "../support/bundle.mjs";
-import { CLI, linesOf, ROOT } from "../support/sandbox.mjs";
+import { linesOf, ROOT } from "../support/sandbox.mjs";
 
 const { app, catalog } = await loadSource('export * from "./src/app.ts";');
 const entries = catalog.select();
@@ -76,21 +77,12 @@ test("tool schemas keep to what strict clients accept", () => {
   }
 });
 
-/** The flags of every command, from the built CLI's own help. */
-function commandsUnder(...words) {
-  const help = execFileSync(process.execPath, [CLI, ...words, "--help"], { encoding: "utf8" });
-  const flags = Array.from(help.matchAll(/^ {2}(?:-\w, )?(--[\w-]+)/gm), ([, flag]) => flag).filter(
-    (flag) => flag !== "--help",
-  );
-  const below = Array.from(
-    (help.split("\nCommands:")[1] ?? "").matchAll(/^ {2}([a-z][\w-]*)/gm),
-    ([, name]) => name,
-  ).filter((name) => name !== "help");
-  const command = ["waybill", ...words].join(" ");
+function commandsUnder(command = program, prefix = "") {
+  const name = prefix + command.name();
   return [
-    command,
-    ...flags.map((flag) => `${command} ${flag}`),
-    ...below.flatMap((name) => commandsUnder(...words, name)),
+    name,
+    ...command.options.map(({ long }) => `${name} ${long}`),
+    ...command.commands.flatMap((below) => commandsUnder(below, `${name} `)),
   ];
 }
 

@@ -7,6 +7,10 @@ import { clip } from "../platform/text.ts";
 export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
 
+/** How Claude Code words a person's refusal or interruption, which it marks as an error. */
+export const CLAUDE_REFUSAL =
+  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to)/is;
+
 const ERROR_LENGTH = 200;
 
 export const shortError = (error: string, secrets: string[] = []) =>

@@ -1,5 +1,5 @@
 /** How long another isolate may act on a revoked token or a replaced policy. */
-export const CACHE_MS = 5000;
+const CACHE_MS = 5000;
 const MOST_ENTRIES = 5000;
 
 let entries = new Map<string, { value: unknown; expires: number }>();

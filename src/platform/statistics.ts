@@ -11,7 +11,7 @@ export function deviation(values: number[]): number {
 }
 
 /** By Stirling's series, after shifting the argument up to where that is accurate. */
-export function logGamma(x: number): number {
+function logGamma(x: number): number {
   if (x < 12) return logGamma(x + 1) - Math.log(x);
   return (
     (x - 0.5) * Math.log(x) - x + Math.log(2 * Math.PI) / 2 + 1 / (12 * x) - 1 / (360 * x ** 3) + 1 / (1260 * x ** 5)

@@ -11,7 +11,7 @@ import { policies } from "./tables.ts";
 export const DEFAULT_POLICY = "default";
 
 /** Version 0 of every name: what holds until something is applied. */
-export const builtIn = (name: string) =>
+const builtIn = (name: string) =>
   name === DEFAULT_POLICY
     ? `version: "1"
 default: allow

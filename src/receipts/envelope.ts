@@ -18,7 +18,7 @@ export type Envelope = z.infer<typeof Envelope>;
 const signedBytes = (payload: Buffer) =>
   Buffer.concat([Buffer.from(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${payload.length} `), payload]);
 
-export const keyId = (key: KeyObject) => sha256(key.export({ type: "spki", format: "der" })).slice(0, 16);
+const keyId = (key: KeyObject) => sha256(key.export({ type: "spki", format: "der" })).slice(0, 16);
 
 export type Signer = (payload: Buffer) => Envelope;
 

@@ -1,7 +1,7 @@
 import { type Pattern, partsOf } from "../patterns/count.ts";
 import type { Counts } from "../patterns/counts.ts";
 import { mostErrors, outcomeLinks, recoveryOf, riskySequences, stuckLoops } from "../patterns/findings.ts";
-import { NO_MESSAGE } from "../patterns/signature.ts";
+import { isTelling } from "../patterns/signature.ts";
 import { chanceOfAtLeast } from "../platform/statistics.ts";
 import type { Report } from "./report.ts";
 
@@ -41,7 +41,7 @@ export function compare(now: Counts, then: Counts) {
       const weight =
         Math.sqrt(error.errors * error.sessions) *
         (trend === "steady" ? 1 : 3) *
-        (error.key.endsWith(NO_MESSAGE) ? 0.1 : 1);
+        (isTelling(partsOf(error.key)[1] ?? "") ? 1 : 0.1);
       return { error, before, trend, weight };
     })
     .sort((a, b) => b.weight - a.weight);

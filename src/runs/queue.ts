@@ -4,7 +4,7 @@ import { runIdOf } from "./protocol/jobs.ts";
 import type { ServerMessage } from "./protocol/messages.ts";
 
 /** Jobs in worktrees of their own that one runner is given at a time. */
-export const MOST_SIDE_BY_SIDE = 4;
+const MOST_SIDE_BY_SIDE = 4;
 
 interface Entry extends Want {
   arrival: number;

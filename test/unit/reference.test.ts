@@ -3,6 +3,7 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { program } from "../../src/cli/program.ts";
+import { RUBRIC } from "../../src/dogfood/rubric.ts";
 import { Config } from "../../src/runs/protocol/config.ts";
 import { loadSource } from "../support/bundle.mjs";
 import { linesOf, ROOT } from "../support/sandbox.mjs";
@@ -39,10 +40,10 @@ function describe({ tool }) {
     return `| \`${path}\` | ${typeOf(schema)} | ${notes.filter(Boolean).join(". ")} |`;
   });
   const shape = (schema) => {
-    const own = fieldsOf(schema).filter(({ path }) => !path.includes("."));
-    return own
-      .map(({ path, schema: field }) => (fieldsOf(field).length ? `${path}{${shape(field)}}` : path))
-      .join(", ");
+    const inner = schema.anyOf?.find(({ type }) => type !== "null") ?? schema;
+    if (inner.items) return `[${shape(inner.items)}]`;
+    const fields = Object.entries(inner.properties ?? {}).map(([key, field]) => key + shape(field));
+    return fields.length ? `{${fields.join(", ")}}` : "";
   };
   const same = entries.find((entry) => entry.tool.output === tool.output).tool;
   return [
@@ -109,4 +110,10 @@ test("no tool, argument, result field, route or flag of a release is taken away"
     now.filter((line) => line.includes(" requires ") && !released.includes(line) && existed(line.split(" "))),
   ).toEqual([]);
   await expect(`${now.join("\n")}\n`).toMatchFileSnapshot(file);
+});
+
+test("the manual has the rubric as it is", () => {
+  const manual = linesOf(`${ROOT}docs/dogfood.md`).map((line) => line.replace(/ +/g, " "));
+  for (const [name, meanings] of Object.entries(RUBRIC))
+    expect(manual).toContain(`| ${[name, ...meanings].join(" | ")} |`);
 });

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import type { Gate } from "../../dogfood/regression.ts";
 import type { Terms } from "../../dogfood/terms.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
-import { api } from "../server/client.ts";
-import { confirmAsPerson, findServer, toolsAs } from "../server/discover.ts";
+import { admin } from "../server/admin.ts";
+import { confirmAsPerson, toolsAs } from "../server/discover.ts";
 import { show, table } from "../terminal.ts";
 
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];
@@ -61,14 +61,11 @@ export function addDogfood(program: Command): void {
     });
 
   const loops = program.command("loops").description("loop types, their thresholds, and failure layers");
-  const add = async (term: object) =>
-    show({}, await api<Terms>(await findServer("admin"), "POST", "/api/loops", term), describeTerms);
+  const add = async (term: object) => show({}, await admin<Terms>("POST", term)`/api/loops`, describeTerms);
   loops
     .command("list", { isDefault: true })
     .option("--json")
-    .action(async (options) =>
-      show(options, await api<Terms>(await findServer("admin"), "GET", "/api/loops"), describeTerms),
-    );
+    .action(async (options) => show(options, await admin<Terms>("GET")`/api/loops`, describeTerms));
   loops
     .command("add <name>")
     .description("add a loop type, or change its threshold")

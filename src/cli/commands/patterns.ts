@@ -2,12 +2,13 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { plural } from "../../platform/text.ts";
 import { renderReport } from "../../reports/render.ts";
 import type { Report } from "../../reports/report.ts";
+import { admin } from "../server/admin.ts";
 import { api, type Target } from "../server/client.ts";
 import { findServer, toolsAs } from "../server/discover.ts";
 import { print, show, table, warn } from "../terminal.ts";
 
 /** Has the server count its whole backlog. */
-export async function mineAll(target: Target): Promise<void> {
+async function mineAll(target: Target): Promise<void> {
   for (;;) {
     const { pendingCalls } = await api<{ pendingCalls: number }>(target, "POST", "/api/mine");
     if (pendingCalls === 0) return;
@@ -59,25 +60,21 @@ export function addPatterns(program: Command): void {
     .option("--json")
     .action(async (url: string, options) => {
       const body = { url, format: options.slack ? "slack" : "json" };
-      const added = await api<{ id: string; secret: string }>(await findServer("admin"), "POST", "/api/webhooks", body);
+      const added = await admin<{ id: string; secret: string }>("POST", body)`/api/webhooks`;
       show(options, added, ({ id, secret }) => `Added ${id}. Its signing secret is shown only now:\n${secret}`);
     });
   webhook
     .command("list")
     .option("--json")
     .action(async (options) => {
-      const listed = await api<{ webhooks: Record<string, string>[] }>(
-        await findServer("admin"),
-        "GET",
-        "/api/webhooks",
-      );
+      const listed = await admin<{ webhooks: Record<string, string>[] }>("GET")`/api/webhooks`;
       const rows = listed.webhooks.map(({ id, host, format, lastResult }) => [id, host, format, lastResult]);
       show(options, listed, () =>
         table(["WEBHOOK", "HOST", "FORMAT", "LAST RESULT"], rows, "None yet. Use `waybill webhook add URL`."),
       );
     });
   webhook.command("remove <id>").action(async (id: string) => {
-    await api(await findServer("admin"), "DELETE", `/api/webhooks/${encodeURIComponent(id)}`);
+    await admin("DELETE")`/api/webhooks/${id}`;
     print(`Removed ${id}.`);
   });
 }

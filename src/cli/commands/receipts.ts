@@ -9,8 +9,7 @@ import { markdownSummary, standing } from "../../receipts/summary.ts";
 import { readUserFile, userPath } from "../files.ts";
 import { configAt, locate, mergeBase } from "../repo/base.ts";
 import { git, repositoryRoot } from "../repo/git.ts";
-import { api } from "../server/client.ts";
-import { findServer } from "../server/discover.ts";
+import { admin } from "../server/admin.ts";
 import { knownInstances, trustedKeysFile } from "../server/instance.ts";
 import { print, printJson } from "../terminal.ts";
 
@@ -89,7 +88,7 @@ export function addReceipts(program: Command): void {
     .description("write a run's signed receipts to standard output")
     .option("--json", "the only format")
     .action(async (runId: string) => {
-      printJson(await api(await findServer("admin"), "GET", `/api/runs/${encodeURIComponent(runId)}/receipts`));
+      printJson(await admin("GET")`/api/runs/${runId}/receipts`);
     });
 
   program

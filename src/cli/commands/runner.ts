@@ -3,7 +3,7 @@ import { parse } from "../../platform/errors.ts";
 import { slug } from "../../platform/limits.ts";
 import { userPath } from "../files.ts";
 import { checkoutName, repositoryRoot } from "../repo/git.ts";
-import { api } from "../server/client.ts";
+import { admin } from "../server/admin.ts";
 import { findServer } from "../server/discover.ts";
 import { knownInstances, readCredentials } from "../server/instance.ts";
 import { ago, print, show, table, warn } from "../terminal.ts";
@@ -49,7 +49,7 @@ export function addRunner(program: Command): void {
     .command("list")
     .option("--json")
     .action(async (options) => {
-      const listed = await api<{ checkouts: CheckoutRow[] }>(await findServer("admin"), "GET", "/api/checkouts");
+      const listed = await admin<{ checkouts: CheckoutRow[] }>("GET")`/api/checkouts`;
       show(options, listed, ({ checkouts }) =>
         table(
           ["CHECKOUT", "RUNNER", "STATE", "CONNECTED"],
@@ -62,7 +62,7 @@ export function addRunner(program: Command): void {
     .command("remove <name>")
     .description("forget a checkout that is no longer used")
     .action(async (name: string) => {
-      await api(await findServer("admin"), "DELETE", `/api/checkouts/${encodeURIComponent(name)}`);
+      await admin("DELETE")`/api/checkouts/${name}`;
       print(`Removed ${name}.`);
     });
 }

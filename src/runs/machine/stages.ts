@@ -74,7 +74,7 @@ export function beginImplement(draft: Draft): void {
   }
 }
 
-export function dispatchAgent(draft: Draft): void {
+function dispatchAgent(draft: Draft): void {
   const { run, pinned } = draft;
   const job = { kind: "agent", pinned, brief: agentBrief(run), commitMessage: commitMessage(run) } as const;
   draft.dispatch(job, "The agent is working.");

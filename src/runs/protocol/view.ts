@@ -5,7 +5,7 @@ import { TestCounts } from "./jobs.ts";
 export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge", "learn"] as const;
 export type Stage = (typeof STAGES)[number];
 
-export const ENDINGS = ["completed", "needs_attention", "failed", "cancelled"] as const;
+const ENDINGS = ["completed", "needs_attention", "failed", "cancelled"] as const;
 export type Ending = (typeof ENDINGS)[number];
 export const STATUSES = ["running", "waiting", "paused", ...ENDINGS] as const;
 export type Status = (typeof STATUSES)[number];

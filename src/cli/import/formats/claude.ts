@@ -1,16 +1,15 @@
 import { type Fields, fields, items, word } from "../../../calls/loose-json.ts";
+import { CLAUDE_REFUSAL } from "../../../calls/record.ts";
 import { qualifiedName } from "../../../calls/shell.ts";
 import { type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
-const REFUSAL =
-  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to)/is;
 /** Every line of a transcript has a type and one of these, whatever else it holds. */
 const MARKS = ["sessionId", "uuid", "leafUuid", "messageId", "session_id"];
 const BARE_TYPES = /^(user|assistant|system|summary|progress|file-history-snapshot|queue-operation)$/;
 
 export function claudeResult(error: string | undefined, interrupted: boolean): Result {
-  if (interrupted || (error && REFUSAL.test(error))) return { resultStatus: "refused" };
+  if (interrupted || (error && CLAUDE_REFUSAL.test(error))) return { resultStatus: "refused" };
   return error === undefined ? { resultStatus: "success" } : { resultStatus: "error", error };
 }
 

@@ -33,10 +33,11 @@ function describeError({
   const change = trend === "new" ? "New: " : trend === "worse" ? `Worse (was ${before}): ` : "";
   // What worked once is an anecdote, not a remedy.
   const way = nextSteps.find(({ succeeded }) => succeeded > 1);
+  const once = nextSteps.map(({ steps }) => steps.join(" → ")).join("; ");
   const remedy = way
     ? `Then ${describeWayOut(way)}.`
     : recovered
-      ? "No way out has worked twice."
+      ? `Each of these worked once: ${once}.`
       : "No retry has worked.";
   return `${change}${tool} failed ${occurrences} times in ${plural(uniqueSessions, "session")} with "${error}". ${remedy}`;
 }

@@ -79,7 +79,7 @@ export function recommendationsOf(run: Run): string[] {
   );
   return [
     ...(branch && work.tree ? [`Review branch ${branch}.`] : []),
-    ...(verdict.verified ? [`Keep the proof with the commit: waybill receipts ${id} > receipts.json`] : []),
+    ...(verdict.verified ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its proof.`] : []),
     ...(research && research.pinned.configSource !== "base"
       ? [`Commit waybill.json to ${research.pinned.defaultBranch}, so that later runs can be verified.`]
       : []),

@@ -1,6 +1,8 @@
+import { runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { expect, test, vi } from "vitest";
-import { api, connect, grant, http, rows } from "./support.ts";
+import { researched } from "../support/results.mjs";
+import { api, connect, grant, http, rows, scriptedRunner, workspace } from "./support.ts";
 
 const LIST = { jsonrpc: "2.0", id: 1, method: "tools/list" };
 const post = (token, body = LIST, headers = {}, path = "/mcp") =>
@@ -96,4 +98,16 @@ test("requests past the stated rate are refused by its name", async () => {
     message: expect.stringContaining("limit of 10 requests a second"),
     retryable: true,
   });
+});
+
+test("a waiting run and an idle runner leave no alarm behind", async () => {
+  const { name, admin, call } = await workspace();
+  const answer = await scriptedRunner(admin);
+  const started = call("run_self_directed_delivery_loop", { goal: "x", mode: "guided" });
+  await answer(researched());
+  const { runId, status } = await started;
+  const [run, checkout] = [env.RUNS.getByName(`${name}/${runId}`), env.CHECKOUTS.getByName(`${name}/repo`)];
+  // The one that watched the research job's lease is still to fire.
+  expect([status, await runDurableObjectAlarm(checkout)]).toEqual(["waiting", true]);
+  expect([await runDurableObjectAlarm(checkout), await runDurableObjectAlarm(run)]).toEqual([false, false]);
 });

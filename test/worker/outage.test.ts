@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { expect, test, vi } from "vitest";
 import { checked, researched } from "../support/results.mjs";
-import { grant, http, workspace } from "./support.ts";
+import { http, scriptedRunner, workspace } from "./support.ts";
 
 /** `OUTAGE_SECONDS=60 npm test -- outage` for a long one. The default just outlasts the cache of tokens. */
 const OUTAGE_MS = 1000 * Number(env.OUTAGE_SECONDS);
@@ -22,20 +22,7 @@ test("while D1 is overloaded a run goes on, callers are told to retry, and every
   timeout: OUTAGE_MS + 60_000,
 }, async () => {
   const { call, agent, admin, manage } = await workspace();
-  const { webSocket } = await http(
-    await grant("runner", {}, admin),
-    "GET",
-    "/api/runner?checkout=repo&journal=j",
-    undefined,
-    { upgrade: "websocket" },
-  );
-  const leases = [];
-  webSocket.addEventListener("message", ({ data }) => void (data.includes('"lease"') && leases.push(JSON.parse(data))));
-  webSocket.accept();
-  async function answer(result) {
-    const { job, fence } = await vi.waitUntil(() => leases.shift(), 10_000);
-    webSocket.send(JSON.stringify({ jobId: job.id, fence, chunks: [], result }));
-  }
+  const answer = await scriptedRunner(admin);
   const { runId } = await call("run_self_directed_delivery_loop", {
     goal: "Ride it out",
     learnings: ["Kept"],

@@ -1,6 +1,7 @@
 import { applyD1Migrations } from "cloudflare:test";
 import { env, exports } from "cloudflare:workers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { vi } from "vitest";
 
 await applyD1Migrations(env.DB, env.MIGRATIONS);
 
@@ -63,4 +64,22 @@ export async function cron(at = Date.now()) {
   for (let minute = 0; minute < (await rows("SELECT name FROM workspaces")).length / 10; minute++) {
     await exports.default.scheduled({ scheduledTime: new Date(at + minute * 60_000), cron: "* * * * *" });
   }
+}
+
+/** Connects as the runner of checkout "repo". Gives a function that answers the next job with a result. */
+export async function scriptedRunner(admin) {
+  const { webSocket } = await http(
+    await grant("runner", {}, admin),
+    "GET",
+    "/api/runner?checkout=repo&journal=j",
+    undefined,
+    { upgrade: "websocket" },
+  );
+  const leases = [];
+  webSocket.addEventListener("message", ({ data }) => void (data.includes('"lease"') && leases.push(JSON.parse(data))));
+  webSocket.accept();
+  return async (result) => {
+    const { job, fence } = await vi.waitUntil(() => leases.shift(), 10_000);
+    webSocket.send(JSON.stringify({ jobId: job.id, fence, chunks: [], result }));
+  };
 }

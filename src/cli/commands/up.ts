@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { packageFile, userPath } from "../files.ts";
 import { tryLock } from "../lock.ts";
@@ -43,6 +43,11 @@ function superviseRunner(args: string[], env: Record<string, string>) {
     return child.kill() && once(child, "exit");
   };
   return { connected, stop };
+}
+
+function port(text: string): number {
+  if (wholeNumber(text) > 65_535) throw new InvalidArgumentError("It must be at most 65535.");
+  return Number(text);
 }
 
 async function findRepository({ runner, repo }: Options): Promise<string | null> {
@@ -102,7 +107,7 @@ export function addUp(program: Command): void {
   program
     .command("up")
     .description("start Waybill on this machine, with a runner for the repository")
-    .option("--port <N>", "port on 127.0.0.1; 0 picks a free one", wholeNumber, 8787)
+    .option("--port <N>", "port on 127.0.0.1; 0 picks a free one", port, 8787)
     .option("--data <DIR>", "where state is kept (default: ~/.local/state/waybill/data)")
     .option("--repo <PATH>", "the repository to serve (default: this one)")
     .option("--no-runner", "start the server alone")

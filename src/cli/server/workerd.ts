@@ -1,6 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { Log, LogLevel, Miniflare } from "miniflare";
 import { messageOf, Problem } from "../../platform/errors.ts";
@@ -42,6 +44,15 @@ function tieToThisProcess(workerd: ChildProcess): void {
   workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
 }
 
+/** workerd answers a taken port with a crash dump, so this looks first. */
+async function checkPortFree(port: number): Promise<void> {
+  const probe = createServer().listen(port, "127.0.0.1");
+  await once(probe, "listening").catch(({ code }) => {
+    throw new Problem("conflict", `Port ${port} cannot be used (${code}). Pass another as --port.`);
+  });
+  await once(probe.close(), "close");
+}
+
 export interface LocalWorker {
   url: string;
   /** Resolves if workerd stops. */
@@ -54,6 +65,7 @@ export async function startWorker(data: string, port: number, bindings: Record<s
   const { compatibilityDate, compatibilityFlags, durableObjects } = readJson<Manifest>(
     packageFile("dist/worker.json"),
   ) as Manifest;
+  await checkPortFree(port);
   const children: ChildProcess[] = [];
   const onChild = (message: unknown) => children.push((message as { process: ChildProcess }).process);
   subscribe("child_process", onChild);
@@ -95,10 +107,7 @@ export async function startWorker(data: string, port: number, bindings: Record<s
   } catch (error) {
     await miniflare.dispose().catch(() => {});
     if (error instanceof Problem) throw error;
-    throw new Problem(
-      "unavailable",
-      `The server could not start on port ${port}. If it is taken, pass --port.\n${messageOf(error)}`,
-    );
+    throw new Problem("unavailable", `The server could not start: ${messageOf(error)}`);
   } finally {
     unsubscribe("child_process", onChild);
   }

@@ -9,7 +9,7 @@ export const SOURCE = ["host.ts", "queue.ts", "next.ts", "protocol/request.ts"]
   .join("");
 
 const STORM_MS = 60_000;
-const NEVER = new Promise(() => {});
+const never = () => new Promise(() => {});
 
 class Schedule {
   runs = new Map();
@@ -48,7 +48,7 @@ class Schedule {
         const outward =
           (work) =>
           (...args) =>
-            life.commit() ? work(...args).then((value) => (life.dead ? NEVER : value)) : NEVER;
+            life.commit() ? work(...args).then((value) => (life.dead ? never() : value)) : never();
         const d1 = (write) => outward((run) => world.request((answer) => answer(write(run))));
         return new product.RunHost(life.store, {
           now: () => world.now,

@@ -20,3 +20,25 @@ export async function importPeer(name) {
   const { load } = await import(pathToFileURL(join(PEERS, "load.mjs")));
   return load(name);
 }
+
+/** The path of Temporal's CLI, which is installed from conda-forge unless it is there. */
+export function installTemporal() {
+  const prefix = join(PEERS, "node_modules/.temporal");
+  const program = join(prefix, "bin/temporal");
+  installPeers();
+  if (!existsSync(program)) {
+    execFileSync("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "temporalio-cli"], {
+      stdio: ["ignore", 2, 2],
+    });
+  }
+  return program;
+}
+
+/** `{ peer }`, or `{ reason }` if it cannot be had. Its figures are then null. */
+export async function tryPeer(get) {
+  try {
+    return { peer: await get() };
+  } catch (error) {
+    return { reason: error.message.split("\n")[0] };
+  }
+}

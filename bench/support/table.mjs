@@ -1,4 +1,5 @@
 import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
+import { median, p99 } from "./measure.mjs";
 
 /**
  * A row is `{ name, value, unit, ratio, of, target }`, where `of` says what `ratio` compares with.
@@ -9,10 +10,22 @@ export const atMost = (bound) => ({ words: "at most", bound, holds: (figure) => 
 export const atLeast = (bound) => ({ words: "at least", bound, holds: (figure) => figure >= bound });
 export const under = (bound) => ({ words: "under", bound, holds: (figure) => figure < bound });
 
+/** Null unless both were measured. */
+export const ratioOf = (value, other) => (value === null || other === null ? null : value / other);
+
 export const figure = (number) =>
   Number.isFinite(number)
     ? number.toLocaleString("en-US", number >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 })
     : "null";
+
+/** A row for the median and one for the p99 of `samples`, each compared with the same of `other.samples`. */
+export const latencyRows = (name, samples, other, target) =>
+  Object.entries({ median, p99 }).map(([statistic, of]) => ({
+    name: `${name}, ${statistic}`,
+    value: of(samples),
+    unit: "ms",
+    ...(other && { ratio: of(samples) / of(other.samples), of: other.name, target }),
+  }));
 
 export function isMissed(row) {
   const judged = "ratio" in row ? row.ratio : row.value;

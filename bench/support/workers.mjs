@@ -26,7 +26,7 @@ export async function startWorker({ sandbox, defer }, entry, options = {}) {
     nodePaths: [join(PEERS, "node_modules")],
     logLevel: "error",
   });
-  const miniflare = new Miniflare({
+  const settings = {
     ...compatibility,
     modules: [{ type: "ESModule", path: outfile }],
     modulesRoot: home,
@@ -36,15 +36,27 @@ export async function startWorker({ sandbox, defer }, entry, options = {}) {
     cf: false,
     log: new Log(LogLevel.NONE),
     ...options,
-  });
+  };
+  const miniflare = new Miniflare(settings);
   defer(() => miniflare.dispose());
-  return { miniflare, url: (await miniflare.ready).origin };
+  const { origin, port } = await miniflare.ready;
+  /** A new workerd process at the same URL, with the same state. */
+  const restart = () => miniflare.setOptions({ ...settings, port: Number(port) });
+  return { miniflare, url: origin, restart };
 }
 
-/** The built Worker with an empty D1, behind workers/metered.mjs. Its cron fires only on `tick`. */
-export async function startWaybill(context) {
+/** Each migration's statements, in order. */
+export const migrations = () =>
+  readdirSync(join(ROOT, "migrations"))
+    .filter((name) => name.endsWith(".sql"))
+    .sort()
+    .map((name) => readFileSync(join(ROOT, "migrations", name), "utf8").split("--> statement-breakpoint"));
+
+/** The built Worker with an empty D1, behind workers/metered.mjs or an `entry` around it. Its cron fires only on `tick`. */
+export async function startWaybill(context, entry = "metered.mjs", options = {}) {
   const adminToken = `wb_admin_${randomUUID()}`;
-  const { url } = await startWorker(context, "metered.mjs", {
+  const { url, restart } = await startWorker(context, entry, {
+    ...options,
     durableObjects,
     d1Databases: { DB: "waybill" },
     bindings: {
@@ -55,9 +67,9 @@ export async function startWaybill(context) {
   });
 
   /** A `body` that is a string is sent as it is. */
-  async function post(path, body = {}) {
+  async function send(method, path, body = {}) {
     const response = await fetch(url + path, {
-      method: "POST",
+      method,
       // A connection left idle through a long measurement may be closed just as it is used again.
       headers: { authorization: `Bearer ${adminToken}`, "content-type": "application/json", connection: "close" },
       body: typeof body === "string" ? body : JSON.stringify(body),
@@ -65,20 +77,19 @@ export async function startWaybill(context) {
     if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
     return response.json();
   }
+  const post = (path, body) => send("POST", path, body);
   const sql = (query, body = "") => post(`/bench/sql?${new URLSearchParams({ query })}`, body);
 
-  const migrations = join(ROOT, "migrations");
-  for (const file of readdirSync(migrations)
-    .filter((name) => name.endsWith(".sql"))
-    .sort()) {
-    await post("/bench/batch", readFileSync(join(migrations, file), "utf8").split("--> statement-breakpoint"));
-  }
+  for (const statements of migrations()) await post("/bench/batch", statements);
   const { token } = await post("/api/grants", { name: "bench", kind: "agent" });
   return {
     url,
     adminToken,
     env: { WAYBILL_URL: url, WAYBILL_TOKEN: token },
+    token,
+    restart,
     post,
+    applyPolicy: (name, policy) => send("PUT", `/api/policies/${name}`, { source: JSON.stringify(policy) }),
     /** The rows of one statement, run inside the Worker. `body` is its parameter, if it has one. */
     sql,
     tick: () => post("/bench/tick"),

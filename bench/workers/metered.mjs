@@ -14,20 +14,22 @@ function charge(answer) {
   return answer;
 }
 
-/** `first` and `raw` give no `meta`, so their query is run once more for it, which only a read can bear. */
+/**
+ * `first` and `raw` give no `meta`. A read is run once more for it. A write cannot be, so the columns that it returns
+ * are taken from `all`.
+ */
 function meteredStatement(statement, query) {
-  const repeated = (method) => async (argument) => {
-    if (!/^\s*select\b/i.test(query)) throw new Error(`${method}() cannot be metered for: ${query}`);
-    charge(await statement.all());
-    return statement[method](argument);
+  const metering = (method, fromRows) => async (argument) => {
+    const { results } = charge(await statement.all());
+    return /^\s*select\b/i.test(query) ? statement[method](argument) : fromRows(results, argument);
   };
   return {
     statement,
     bind: (...values) => meteredStatement(statement.bind(...values), query),
     all: () => statement.all().then(charge),
     run: () => statement.run().then(charge),
-    first: repeated("first"),
-    raw: repeated("raw"),
+    first: metering("first", ([row], column) => (column ? row?.[column] : row) ?? null),
+    raw: metering("raw", (rows) => rows.map(Object.values)),
   };
 }
 

@@ -1,0 +1,84 @@
+import assert from "node:assert/strict";
+import { until } from "../../test/support/sandbox.mjs";
+import { latencies, lightClient } from "../support/calls.mjs";
+import { atMost, figure, latencyRows } from "../support/table.mjs";
+import { startWaybill, startWorker } from "../support/workers.mjs";
+
+const ROUNDS = { rounds: 12, warmUp: 2 };
+const CALLS_PER_TURN = 100;
+const RULES = [10, 1000];
+/** How far two timings of the same work may lie apart and still count as the same. */
+const SAME = 1.1;
+
+const ruleAgainst = (value) => ({ conditions: [{ path: "args.message", op: "eq", value }] });
+const allowing = (tools) => ({ version: "1", default: "deny", tools });
+
+/** Five rules to a tool. The tool that is called comes last. */
+function policyOf(rules) {
+  const names = [...Array.from({ length: rules / 5 - 1 }, (_, at) => `tool_${at}`), "echo"];
+  const rulesOf = (name) => ({ deny_if: Array.from({ length: 5 }, (_, at) => ruleAgainst(`${name} ${at}`)) });
+  return allowing(Object.fromEntries(names.map((name) => [name, rulesOf(name)])));
+}
+
+export default async function gateway(context) {
+  const calls = Math.ceil(CALLS_PER_TURN * context.scale);
+  const total = calls * (ROUNDS.rounds + ROUNDS.warmUp);
+  const upstream = `${(await startWorker(context, "sdk.mjs")).url}/echo`;
+  const bare = await startWorker(context, "pass-through.mjs", { bindings: { UPSTREAM: upstream } });
+  const waybill = await startWaybill(context);
+  const policies = {
+    open: allowing({ echo: {} }),
+    limited: allowing({ echo: { limits: [{ counter: "echoes", window: "day", max: total, scope: "grant" }] } }),
+    few: policyOf(RULES[0]),
+    many: policyOf(RULES[1]),
+  };
+  const through = {};
+  for (const [name, policy] of Object.entries(policies)) {
+    await waybill.post("/api/servers", { name, url: upstream });
+    await waybill.applyPolicy(name, policy);
+    const { token } = await waybill.post("/api/grants", { name, servers: [name] });
+    through[name] = await lightClient(context, `${waybill.url}/mcp/${name}`, token);
+  }
+  const clients = [
+    await lightClient(context, upstream),
+    await lightClient(context, bare.url),
+    ...Object.values(through),
+  ];
+  const echo = (call) => async () => assert.deepEqual(await call("echo", { message: "hello" }), { message: "hello" });
+
+  context.progress("calls");
+  const today = () => new Date().getUTCDate();
+  const began = today();
+  const [direct, passed, open, limited, few, many] = await latencies(
+    clients.map((call) => [echo(call)]),
+    { calls, ...ROUNDS },
+  );
+
+  // The timings count only if the limit, the rules and the log were at work. A day's limit starts again at midnight.
+  if (today() === began) await assert.rejects(echo(through.limited), /would pass the limit/);
+  await assert.rejects(through.many("echo", { message: "echo 4" }), /Denied by rule/);
+  const logged = () => waybill.sql("SELECT count(*) AS calls FROM calls WHERE decision = 'allowed'");
+  await until(async () => (await logged())[0].calls === total * Object.keys(policies).length, "every call in the log");
+
+  const passThrough = { name: "the pass-through", samples: passed };
+  const [sameMedian, sameP99] = latencyRows(`Waybill, ${figure(RULES[1])} rules`, many, {
+    name: `${RULES[0]} rules`,
+    samples: few,
+  });
+  return {
+    title: "Gateway",
+    rows: [
+      ...latencyRows("Direct", direct),
+      ...latencyRows("Bare pass-through Worker", passed),
+      ...latencyRows("Waybill, no limit", open, passThrough, atMost(1.5)),
+      ...latencyRows("Waybill, with a limit", limited, passThrough, atMost(2)),
+      ...latencyRows(`Waybill, ${RULES[0]} rules`, few),
+      { ...sameMedian, target: atMost(SAME) },
+      sameP99,
+    ],
+    notes: [
+      `${figure(direct.length)} calls each, one at a time, in ${ROUNDS.rounds} interleaved rounds. The upstream is the official SDK's stateless Worker with an echo tool.`,
+      `The rules are conditions on an argument, five to a tool. "The same" is read as a median within ${SAME}×.`,
+    ],
+  };
+}

@@ -1,12 +1,14 @@
-import { spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import { Problem } from "../../platform/errors.ts";
+import { Launcher } from "../runner/launcher.ts";
 
 /** Variables that would point git at another repository, as they do inside a git hook. */
 export const GIT_LOCATION = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY)$/;
 
-const gitEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !GIT_LOCATION.test(name)));
+const launcher = new Launcher(
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !GIT_LOCATION.test(name))),
+);
 
 /** No hook of the user's runs for Waybill's bookkeeping, and no replace ref stands in for the base. */
 const SETTINGS = ["--no-replace-objects", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
@@ -16,26 +18,11 @@ export interface GitOptions {
   env?: Record<string, string>;
 }
 
-export function gitBytes(cwd: string, args: string[], { input, env }: GitOptions = {}): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const child = spawn("git", [...SETTINGS, ...args], {
-      cwd,
-      env: env ? { ...gitEnv, ...env } : gitEnv,
-      stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe"],
-    });
-    const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
-    child.stdout?.on("data", (data) => stdout.push(data));
-    child.stderr?.on("data", (data) => stderr.push(data));
-    // If git exits before it has read everything, its exit code tells the story.
-    child.stdin?.on("error", () => {}).end(input);
-    child.on("error", (error) =>
-      reject(new Problem("invalid", `git could not be started in ${cwd}: ${error.message}`)),
-    );
-    child.on("close", (code) => {
-      if (code === 0) resolve(Buffer.concat(stdout));
-      else reject(new Problem("invalid", `git ${args.join(" ")} failed: ${Buffer.concat(stderr).toString().trim()}`));
-    });
-  });
+export async function gitBytes(cwd: string, args: string[], { input, env }: GitOptions = {}): Promise<Buffer> {
+  const words = ["git", "-C", resolve(cwd), ...SETTINGS, ...args];
+  const { exitCode, stdout, stderr } = await launcher.run(words, { input, env });
+  if (exitCode === 0) return stdout;
+  throw new Problem("invalid", `git ${args.join(" ")} failed: ${stderr.toString().trim()}`);
 }
 
 export const git = async (cwd: string, args: string[], options?: GitOptions) =>

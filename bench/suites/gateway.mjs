@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { until } from "../../test/support/sandbox.mjs";
 import { latencies, lightClient } from "../support/calls.mjs";
 import { atMost, figure, latencyRows } from "../support/table.mjs";
 import { startWaybill, startWorker } from "../support/workers.mjs";
 
-const ROUNDS = { rounds: 12, warmUp: 2 };
-const CALLS_PER_TURN = 100;
+const ROUNDS = { rounds: 8, warmUp: 1 };
+const CALLS_PER_TURN = 200;
 const RULES = [10, 1000];
 /** How far two timings of the same work may lie apart and still count as the same. */
 const SAME = 1.1;
@@ -51,14 +50,14 @@ export default async function gateway(context) {
   const began = today();
   const [direct, passed, open, limited, few, many] = await latencies(
     clients.map((call) => [echo(call)]),
-    { calls, ...ROUNDS },
+    { calls, settle: waybill.flushLog, ...ROUNDS },
   );
 
   // The timings count only if the limit, the rules and the log were at work. A day's limit starts again at midnight.
   if (today() === began) await assert.rejects(echo(through.limited), /would pass the limit/);
   await assert.rejects(through.many("echo", { message: "echo 4" }), /Denied by rule/);
-  const logged = () => waybill.sql("SELECT count(*) AS calls FROM calls WHERE decision = 'allowed'");
-  await until(async () => (await logged())[0].calls === total * Object.keys(policies).length, "every call in the log");
+  const [logged] = await waybill.sql("SELECT count(*) AS calls FROM calls WHERE decision = 'allowed'");
+  assert.equal(logged.calls, total * Object.keys(policies).length);
 
   const passThrough = { name: "the pass-through", samples: passed };
   const [sameMedian, sameP99] = latencyRows(`Waybill, ${figure(RULES[1])} rules`, many, {

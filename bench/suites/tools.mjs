@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { ROOT, until } from "../../test/support/sandbox.mjs";
+import { ROOT } from "../../test/support/sandbox.mjs";
 import { GET, RUN } from "../../test/support/slug.mjs";
 import { latencies, lightClient } from "../support/calls.mjs";
 import { interleaved, median, timed } from "../support/measure.mjs";
@@ -13,7 +13,7 @@ import { migrations, startWaybill, startWorker } from "../support/workers.mjs";
 const [READ, WRITE, LIST] = ["list_learnings", "record_learning", "list_self_directed_delivery_runs"];
 const PAGE = 10;
 const LOADS = [
-  { clients: 1, calls: 50, rounds: 8, warmUp: 2 },
+  { clients: 1, calls: 150, rounds: 4, warmUp: 1 },
   { clients: 32, calls: 4, rounds: 4, warmUp: 1 },
 ];
 const STORED = { runs: 25, learnings: 1000, calls: 5000 };
@@ -65,6 +65,7 @@ async function withData(context, times) {
 }
 
 async function growthRows(small, large, scaled) {
+  const settle = () => Promise.all([small.flushLog(), large.flushLog()]);
   const uses = {
     [LIST]: async ({ call }) => assert.equal((await call(LIST, { limit: PAGE })).count, PAGE),
     [GET]: async ({ call, runIds: [runId] }) => assert.equal((await call(GET, { runId })).runId, runId),
@@ -73,7 +74,9 @@ async function growthRows(small, large, scaled) {
   const rows = [];
   for (const [tool, use] of Object.entries(uses)) {
     const contenders = [small, large].map((waybill) => [() => use(waybill)]);
-    const [before, after] = (await latencies(contenders, { ...GROWTH, calls: scaled(GROWTH.calls) })).map(median);
+    const [before, after] = (await latencies(contenders, { ...GROWTH, calls: scaled(GROWTH.calls), settle })).map(
+      median,
+    );
     rows.push({
       name: `\`${tool}\`, ten times the data, median`,
       value: after,
@@ -95,7 +98,7 @@ async function peerRows(context, waybill, peer, scaled) {
         await several(clients, () => lightClient(context, `${peer.url}/${tool}`)),
       ];
       const contenders = connections.map((own) => own.map((call) => () => use(call)));
-      const [ours, theirs] = await latencies(contenders, { ...rounds, calls: scaled(calls) });
+      const [ours, theirs] = await latencies(contenders, { ...rounds, calls: scaled(calls), settle: waybill.flushLog });
       const name = `\`${tool}\`, ${clients} at a time`;
       rows.push(
         ...latencyRows(`${name}, the SDK`, theirs),
@@ -119,7 +122,7 @@ async function billRows(waybill) {
       for (let done = 0; done < BILLED_CALLS; done++) await use(waybill.call);
       await mineAll();
     });
-    await until(async () => (await count()) === before + BILLED_CALLS, "every call in the log");
+    assert.equal(await count(), before + BILLED_CALLS);
     for (const [kind, total] of Object.entries(bill)) {
       rows.push({
         name: `D1 rows ${kind} per \`${tool}\`, log and mining included`,

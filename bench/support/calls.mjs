@@ -2,12 +2,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { interleaved, timed } from "./measure.mjs";
 
 const REVISION = "2025-11-25";
-/** Long enough for the log of one contender's calls to be written before the next contender's turn. */
-export const SETTLE_MS = 60;
 
 /**
  * An MCP client on one kept-alive connection, and no heavier than it must be: a client's own time is in both sides of
@@ -44,8 +41,9 @@ export async function lightClient({ defer }, url, token) {
 /**
  * The time of every call, by contender. A contender is a list of clients, each a function that makes one call. In its
  * turn all of them call back to back, `calls` times each, so that what a call leaves to be done falls on its own side.
+ * `settle` finishes what is left before the next turn.
  */
-export async function latencies(contenders, { calls, ...rounds }) {
+export async function latencies(contenders, { calls, settle, ...rounds }) {
   const turn = (clients) => async () => {
     const samples = [];
     await Promise.all(
@@ -53,7 +51,7 @@ export async function latencies(contenders, { calls, ...rounds }) {
         for (let done = 0; done < calls; done++) samples.push(await timed(call));
       }),
     );
-    await sleep(SETTLE_MS);
+    await settle();
     return samples;
   };
   return (await interleaved(contenders.map(turn), rounds)).map((turns) => turns.flat());

@@ -67,7 +67,7 @@ export async function startWaybill(context, entry = "metered.mjs", options = {})
   });
 
   /** A `body` that is a string is sent as it is. */
-  async function send(method, path, body = {}) {
+  async function send(method, path, body) {
     const response = await fetch(url + path, {
       method,
       // A connection left idle through a long measurement may be closed just as it is used again.
@@ -77,7 +77,7 @@ export async function startWaybill(context, entry = "metered.mjs", options = {})
     if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
     return response.json();
   }
-  const post = (path, body) => send("POST", path, body);
+  const post = (path, body = {}) => send("POST", path, body);
   const sql = (query, body = "") => post(`/bench/sql?${new URLSearchParams({ query })}`, body);
 
   for (const statements of migrations()) await post("/bench/batch", statements);
@@ -92,6 +92,8 @@ export async function startWaybill(context, entry = "metered.mjs", options = {})
     applyPolicy: (name, policy) => send("PUT", `/api/policies/${name}`, { source: JSON.stringify(policy) }),
     /** The rows of one statement, run inside the Worker. `body` is its parameter, if it has one. */
     sql,
+    /** Reading the log writes what is waiting. */
+    flushLog: () => send("GET", "/api/decisions?limit=1"),
     tick: () => post("/bench/tick"),
     async connect() {
       const { client, call } = await connect(`${url}/mcp`, token);

@@ -18,12 +18,14 @@ export const insertCalls = (d1: D1Database, rows: CallRow[]) =>
   );
 
 const GATHER_MS = 25;
+/** Under steady traffic, writes are this far apart. One costs more than the call that it logs. */
+const PACE_MS = 500;
 const RETRY_MS = [1000, 4000, 15_000];
 const MOST_WAITING = 10_000;
 
 /** Calls this isolate has answered and D1 has not yet confirmed. */
 const waiting = new Set<CallRow>();
-let gatheringUntil = 0;
+let writeAt = 0;
 let position = 0;
 
 /** Writes what is waiting. Readers call it first, so that they see calls answered a moment ago. */
@@ -33,8 +35,8 @@ export async function flushCallLog(d1: D1Database): Promise<void> {
   for (const row of rows) waiting.delete(row);
 }
 
-async function flushSoon(d1: D1Database) {
-  for (const delay of [GATHER_MS, ...RETRY_MS]) {
+async function flushAfter(d1: D1Database, ms: number) {
+  for (const delay of [ms, ...RETRY_MS]) {
     await scheduler.wait(delay);
     try {
       return await flushCallLog(d1);
@@ -56,8 +58,8 @@ export function logServedCall(
     waiting.add({ ...call, key: newId("call"), position: position++, error: call.error && shortError(call.error) });
   }
   const now = Date.now();
-  if (now < gatheringUntil) return;
-  // Shorter than the wait, so that whatever joins this write is in the buffer before the write begins.
-  gatheringUntil = now + GATHER_MS - 5;
-  waitUntil(flushSoon(d1));
+  // With a margin, so that whatever joins a write is in the buffer before the write begins.
+  if (now < writeAt - 5) return;
+  writeAt = Math.max(now + GATHER_MS, writeAt + PACE_MS);
+  waitUntil(flushAfter(d1, writeAt - now));
 }

@@ -18,12 +18,18 @@ if (positionals.some((name) => !known.includes(name)) || !(scale >= 0.01 && scal
   process.exit(2);
 }
 
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
 console.log(hardware());
 if (scale < 1) console.log(`\nA trial at ${scale} of full size. The targets are set for full size.`);
 for (const name of positionals.length ? positionals : known) {
   const { default: suite } = await import(`./suites/${name}.mjs`);
   const sandbox = new Sandbox();
   const cleanups = [() => sandbox.close()];
+  // Servers and runners have process groups of their own, and would outlive an interrupted run.
+  process.on("exit", () => {
+    for (const cleanup of cleanups) cleanup();
+  });
   const started = performance.now();
   const seconds = () => Math.round((performance.now() - started) / 1000);
   try {
@@ -36,6 +42,6 @@ for (const name of positionals.length ? positionals : known) {
     console.log(`\n${render(result)}\n\nThe suite took ${seconds()} s.`);
     if (result.rows.some(isMissed)) process.exitCode = 1;
   } finally {
-    for (const cleanup of cleanups) await cleanup();
+    for (const cleanup of cleanups.splice(0)) await cleanup();
   }
 }

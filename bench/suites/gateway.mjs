@@ -3,7 +3,7 @@ import { latencies, lightClient } from "../support/calls.mjs";
 import { atMost, figure, latencyRows } from "../support/table.mjs";
 import { startWaybill, startWorker } from "../support/workers.mjs";
 
-const ROUNDS = { rounds: 8, warmUp: 1 };
+const ROUNDS = { rounds: 7, warmUp: 1 };
 const CALLS_PER_TURN = 200;
 const RULES = [10, 1000];
 /** How far two timings of the same work may lie apart and still count as the same. */

@@ -14,7 +14,7 @@ const BARE_SPAWNS = fileURLToPath(new URL("../support/bare-spawns.mjs", import.m
 const COMMANDS = 200;
 const MANY = { runs: 100, commands: 3, checkouts: 10 };
 const GUIDED = { runs: 10, stages: ["research", "plan"] };
-const ROUNDS = { commands: 3, stages: 5 };
+const ROUNDS = { commands: 3, stages: 3 };
 const UNLIMITED = { version: "1", default: "allow" };
 const FILES = {
   "waybill.json": { checks: [{ name: "check", command: "test -s work.txt" }], allow: [NO_OP] },

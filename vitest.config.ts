@@ -29,7 +29,6 @@ export default defineConfig({
             main: "dist/worker.js",
             wrangler: { configPath: "wrangler.toml" },
             miniflare: {
-              compatibilityFlags: ["service_binding_extra_handlers"],
               bindings: {
                 WAYBILL_SECRET: "secret-for-tests",
                 WAYBILL_OWNER_HASH: createHash("sha256").update(OWNER_TOKEN).digest("hex"),

@@ -1,7 +1,8 @@
-import { applyD1Migrations } from "cloudflare:test";
-import { env, exports } from "cloudflare:workers";
+import { applyD1Migrations, createExecutionContext } from "cloudflare:test";
+import { env } from "cloudflare:workers";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { vi } from "vitest";
+import worker from "../../dist/worker.js";
 
 await applyD1Migrations(env.DB, env.MIGRATIONS);
 
@@ -10,7 +11,8 @@ export const ORIGIN = "http://localhost";
 export function send(url, init = {}) {
   const request = new Request(new URL(url, ORIGIN), { redirect: "manual", ...init });
   if (!request.headers.has("host")) request.headers.set("host", "localhost");
-  return exports.default.fetch(request);
+  // Through `exports.default`, the pool adds a layer with every request, and each is slower than the last.
+  return Promise.resolve(worker.fetch(request, env, createExecutionContext()));
 }
 
 export const http = (token, method, path, body = undefined, headers = {}) =>
@@ -62,7 +64,7 @@ export async function workspace() {
 /** Ten workspaces are served a minute, so this fires for as many minutes as it takes to reach them all. */
 export async function cron(at = Date.now()) {
   for (let minute = 0; minute < (await rows("SELECT name FROM workspaces")).length / 10; minute++) {
-    await exports.default.scheduled({ scheduledTime: new Date(at + minute * 60_000), cron: "* * * * *" });
+    await worker.scheduled({ scheduledTime: at + minute * 60_000 }, env);
   }
 }
 

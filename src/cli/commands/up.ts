@@ -19,6 +19,9 @@ interface Options {
   json?: boolean;
 }
 
+/** Long enough for the Worker to write the log of the calls it has just answered. */
+const CALL_LOG_MS = 600;
+
 /** The runner is a process of its own, which is started again if it is killed. */
 function superviseRunner(args: string[], env: Record<string, string>) {
   let child: ChildProcess;
@@ -81,7 +84,7 @@ async function up(options: Options): Promise<void> {
 
   let stopping: Promise<never> | undefined;
   const stop = (code: number) => {
-    stopping ??= Promise.resolve(runner?.stop())
+    stopping ??= Promise.all([runner?.stop(), sleep(CALL_LOG_MS)])
       .then(() => worker.stop())
       .catch((error) => warn(messageOf(error)))
       .then(() => process.exit(code));

@@ -50,7 +50,11 @@ try {
     ["mine_session_patterns", {}],
   ];
   const answers = [];
-  for (const [tool, args] of reads) answers.push({ tool, args, result: await admin.call(tool, args) });
+  for (const [tool, args] of reads) {
+    // Advice is worded afresh at each reading, and is not part of what is stored.
+    const { recommendations: _, ...result } = await admin.call(tool, args);
+    answers.push({ tool, args, result });
+  }
   await server.kill();
 
   const data = sandbox.path("data");

@@ -65,6 +65,8 @@ export const commitTree = (cwd: string, tree: string, parent: string, message: s
 /** The name a checkout has unless it is given one: its folder's. */
 export const checkoutName = (root: string) =>
   basename(root)
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
     .replace(/[^\w.-]+/g, "-")
-    .replace(/^[^A-Za-z0-9]+/, "")
+    .replace(/^[^A-Za-z0-9]+|-+$/g, "")
     .slice(0, 64) || "checkout";

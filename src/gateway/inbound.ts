@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { isFields } from "../calls/loose-json.ts";
 import { checkNesting } from "../platform/limits.ts";
 import { argumentAt } from "../policy/conditions.ts";
 import { fold } from "../policy/model.ts";
@@ -40,9 +41,6 @@ export interface Inbound {
   call: { tool: string; args: unknown } | null;
 }
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 /** Integers too large for a double keep their digits. No condition holds for one. */
 export function parseExactly(text: string): unknown {
   const plain = JSON.parse(text);
@@ -57,7 +55,7 @@ export function parseExactly(text: string): unknown {
 }
 
 function methodOf(message: unknown): string | null {
-  if (!isRecord(message) || Object.keys(message).some((key) => !ENVELOPE.includes(key))) {
+  if (!isFields(message) || Object.keys(message).some((key) => !ENVELOPE.includes(key))) {
     throw new RpcRefusal(INVALID_REQUEST, `A message is an object with no other keys than ${ENVELOPE.join(", ")}.`);
   }
   const { method } = message;
@@ -89,11 +87,11 @@ export function readMessage(text: string): Inbound {
   const method = methodOf(message);
   const { id: givenId, params: givenParams } = message as Record<string, unknown>;
   const id = method !== null && (typeof givenId === "string" || typeof givenId === "number") ? givenId : null;
-  const params = isRecord(givenParams) ? givenParams : {};
+  const params = isFields(givenParams) ? givenParams : {};
   if (method !== "tools/call") return { body, id, method, params, call: null };
   if (id === null) throw new RpcRefusal(INVALID_REQUEST, "A tool call is a request, and needs an id.");
   const [tool, args = {}] = [argumentAt(params, ["name"]), argumentAt(params, ["arguments"])];
-  if (typeof tool !== "string" || /\p{C}/u.test(tool) || !isRecord(args)) {
+  if (typeof tool !== "string" || /\p{C}/u.test(tool) || !isFields(args)) {
     throw new RpcRefusal(
       INVALID_PARAMS,
       "A tool call needs one `name`, a string, and at most one `arguments`, an object.",

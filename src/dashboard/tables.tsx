@@ -1,6 +1,6 @@
 import type { Risky } from "../patterns/findings.ts";
 import type { PendingApproval } from "../policy/approvals.ts";
-import type { RunListing } from "../runs/protocol/view.ts";
+import type { RunListing } from "../protocol/view.ts";
 import { Badge, count, percent, Table, Time, took } from "./components.tsx";
 import { pairPath, runPath, sessionPath } from "./requests.ts";
 

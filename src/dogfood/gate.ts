@@ -1,7 +1,7 @@
 import { and, eq, inArray } from "drizzle-orm";
 import type { Scope } from "../platform/database.ts";
+import { JUDGE_KINDS, RUBRIC_VERSION } from "../protocol/rubric.ts";
 import { decideGate, SESSIONS_READ, type Series } from "./regression.ts";
-import { JUDGE_KINDS, RUBRIC_VERSION } from "./rubric.ts";
 import { failureCases } from "./tables.ts";
 import { termsOf } from "./terms.ts";
 

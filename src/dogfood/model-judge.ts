@@ -3,7 +3,7 @@ import type { Env } from "../platform/env.ts";
 import { messageOf } from "../platform/errors.ts";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip } from "../platform/text.ts";
-import { perDimension, rubricText, type Scoring, score } from "./rubric.ts";
+import { perDimension, rubricText, type Scoring, score } from "../protocol/rubric.ts";
 
 const PAUSES_MS = [0, 500, 2000];
 const DEFAULT_TIMEOUT_MS = 30_000;

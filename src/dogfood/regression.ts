@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { deviation, mean, round, studentTail } from "../platform/statistics.ts";
-import { DIMENSIONS, JUDGE_KINDS, type JudgeKind, type Scores } from "./rubric.ts";
+import { DIMENSIONS, JUDGE_KINDS, type JudgeKind, type Scores } from "../protocol/rubric.ts";
 
 /** The regression gate's decision. Pure. docs/dogfood.md has the method and its measured error rates. */
 

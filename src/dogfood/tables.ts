@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import { JUDGE_KINDS, type Reasons, type Scores } from "./rubric.ts";
+import { JUDGE_KINDS, type Reasons, type Scores } from "../protocol/rubric.ts";
 
 const owned = () => ({ workspace: text().notNull(), id: text().notNull() });
 const flag = () => integer({ mode: "boolean" });

@@ -5,7 +5,7 @@ import { cached } from "../platform/cache.ts";
 import type { Scope } from "../platform/database.ts";
 import { Problem } from "../platform/errors.ts";
 import { slug } from "../platform/limits.ts";
-import { score } from "./rubric.ts";
+import { score } from "../protocol/rubric.ts";
 import { dogfoodTerms } from "./tables.ts";
 
 const DEFAULT_THRESHOLD = 3.5;

@@ -1,11 +1,11 @@
 import { recordOutcomes } from "../calls/outcomes.ts";
 import { recordRunSession } from "../dogfood/judging.ts";
-import type { JudgeKind, Scoring } from "../dogfood/rubric.ts";
 import { DELIVERY_LOOP } from "../dogfood/terms.ts";
 import { recordLessons } from "../learnings/store.ts";
 import type { Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { clip } from "../platform/text.ts";
+import type { JudgeKind, Scoring } from "../protocol/rubric.ts";
 import { announce } from "../webhooks/outbox.ts";
 import type { Run } from "./machine/state.ts";
 import { summaryOf } from "./next.ts";

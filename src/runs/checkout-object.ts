@@ -2,10 +2,10 @@ import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/env.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { parseJson } from "../platform/limits.ts";
+import { runIdOf } from "../protocol/jobs.ts";
+import { DISMISSED, LEASE_MS, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
 import type { Want } from "./machine/advance.ts";
 import { runObject } from "./objects.ts";
-import { runIdOf } from "./protocol/jobs.ts";
-import { DISMISSED, LEASE_MS, PING, PONG, RunnerMessage, type ServerMessage } from "./protocol/messages.ts";
 import { Queue } from "./queue.ts";
 
 /** Who is at the other end of a socket. The Worker has authenticated it. */

@@ -1,12 +1,12 @@
-import type { Scoring } from "../dogfood/rubric.ts";
 import { Problem } from "../platform/errors.ts";
 import { numbered, type Store, valuesOf } from "../platform/store.ts";
+import type { Scoring } from "../protocol/rubric.ts";
+import { hasEnded } from "../protocol/view.ts";
 import { appendReceipt } from "../receipts/chain.ts";
 import type { Envelope, Signer } from "../receipts/envelope.ts";
 import type { Link } from "../receipts/statement.ts";
 import { advance, start, type Transition, type Want, wantOf } from "./machine/advance.ts";
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
-import { hasEnded } from "./protocol/view.ts";
 
 /** The world outside a run. Every asynchronous port may fail, and is then called again. */
 export interface Ports {

@@ -3,8 +3,8 @@ import { cached } from "../platform/cache.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import type { Scope } from "../platform/database.ts";
 import { clip } from "../platform/text.ts";
+import type { RunListing, Status } from "../protocol/view.ts";
 import type { Run } from "./machine/state.ts";
-import type { RunListing, Status } from "./protocol/view.ts";
 import { checkouts, runs } from "./tables.ts";
 import { listingOf } from "./view.ts";
 

@@ -1,7 +1,7 @@
 import { clip } from "../platform/text.ts";
+import type { Next } from "../protocol/view.ts";
 import { briefOf } from "./machine/brief.ts";
 import { branchOf, type CallerStage, type Run } from "./machine/state.ts";
-import type { Next } from "./protocol/view.ts";
 
 const ASKS: Record<CallerStage, string> = {
   research: "Study the code that the goal touches, and change nothing yet. Submit `findings` (it may be empty).",

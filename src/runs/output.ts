@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
-import type { Chunk } from "./protocol/messages.ts";
-import type { OutputPage } from "./protocol/view.ts";
+import type { Chunk } from "../protocol/messages.ts";
+import type { OutputPage } from "../protocol/view.ts";
 
 const PAGE_BYTES = 6000;
 

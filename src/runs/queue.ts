@@ -1,7 +1,7 @@
 import { type Store, valuesOf } from "../platform/store.ts";
+import { runIdOf } from "../protocol/jobs.ts";
+import type { ServerMessage } from "../protocol/messages.ts";
 import type { Want } from "./machine/advance.ts";
-import { runIdOf } from "./protocol/jobs.ts";
-import type { ServerMessage } from "./protocol/messages.ts";
 
 /** Jobs in worktrees of their own that one runner is given at a time. */
 const MOST_SIDE_BY_SIDE = 4;

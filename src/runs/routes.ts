@@ -11,10 +11,10 @@ import type { Env } from "../platform/env.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { type App, bodyOf } from "../platform/http.ts";
 import { line, name, slug } from "../platform/limits.ts";
+import { RUNNER_PATH } from "../protocol/messages.ts";
 import { RUNNER_HEADER, type Runner } from "./checkout-object.ts";
 import { listCheckouts, runsAwaitingCheckout } from "./list.ts";
 import { checkoutObject, runObject } from "./objects.ts";
-import { RUNNER_PATH } from "./protocol/messages.ts";
 import { acceptRun, awaitRun, receiptsOf } from "./service.ts";
 import { checkouts } from "./tables.ts";
 

@@ -6,6 +6,8 @@ import { decrypt } from "../platform/crypto.ts";
 import { database, type Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
+import type { Chunk } from "../protocol/messages.ts";
+import { hasEnded, type OutputPage, RunView } from "../protocol/view.ts";
 import { BUNDLE_FORMAT, type Bundle } from "../receipts/chain.ts";
 import { type Envelope, type Signer, signer } from "../receipts/envelope.ts";
 import { announceEnding } from "./announce.ts";
@@ -14,8 +16,6 @@ import { checkoutsOf, writeListing } from "./list.ts";
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
 import { answer, checkoutObject } from "./objects.ts";
 import { Output } from "./output.ts";
-import type { Chunk } from "./protocol/messages.ts";
-import { hasEnded, type OutputPage, RunView } from "./protocol/view.ts";
 import { viewOf } from "./view.ts";
 
 /** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */

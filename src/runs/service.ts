@@ -12,13 +12,13 @@ import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/tool.ts";
+import { MOST_INPUT_BYTES, type RunRequest } from "../protocol/request.ts";
+import type { RunView } from "../protocol/view.ts";
 import { checkoutsOf } from "./list.ts";
 import { splitCommands } from "./machine/stages.ts";
 import type { Run, RunEvent } from "./machine/state.ts";
 import { noRunner } from "./next.ts";
 import { checkoutObject, runObject, unwrap } from "./objects.ts";
-import { MOST_INPUT_BYTES, type RunRequest } from "./protocol/request.ts";
-import type { RunView } from "./protocol/view.ts";
 
 /** What tools, routes and pages do with runs. */
 

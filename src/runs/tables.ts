@@ -1,5 +1,5 @@
 import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import { STAGES, STATUSES } from "./protocol/view.ts";
+import { STAGES, STATUSES } from "../protocol/view.ts";
 
 /** The list of runs. Each run's own object is the truth, and this follows it. */
 export const runs = sqliteTable(

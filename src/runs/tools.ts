@@ -3,10 +3,10 @@ import { newId } from "../platform/crypto.ts";
 import { Problem, toProblem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
 import { defineTool } from "../platform/tool.ts";
+import { Commands, RunRequest } from "../protocol/request.ts";
+import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
+import { Account } from "../protocol/work.ts";
 import { listRuns } from "./list.ts";
-import { Commands, RunRequest } from "./protocol/request.ts";
-import { OutputPage, RunListing, RunView, STATUSES } from "./protocol/view.ts";
-import { Account } from "./protocol/work.ts";
 import { awaitRun, decideRun, outputOf, startRun } from "./service.ts";
 
 const runId = name;

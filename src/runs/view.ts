@@ -1,13 +1,13 @@
 import { Buffer } from "node:buffer";
 import { sessionOfRun } from "../dogfood/judging.ts";
-import { overallOf, type Scoring } from "../dogfood/rubric.ts";
 import { clip, clipMiddle } from "../platform/text.ts";
+import { type CommandResult, checkPassed, succeeded } from "../protocol/jobs.ts";
+import { overallOf, type Scoring } from "../protocol/rubric.ts";
+import type { CommandView, RunListing, RunView } from "../protocol/view.ts";
 import { researchSummary } from "./machine/results.ts";
 import { branchOf, type Run } from "./machine/state.ts";
 import { nextOf, recommendationsOf, summaryOf } from "./next.ts";
 import type { Output } from "./output.ts";
-import { type CommandResult, checkPassed, succeeded } from "./protocol/jobs.ts";
-import type { CommandView, RunListing, RunView } from "./protocol/view.ts";
 
 const COMMANDS_PER_PAGE = 50;
 const STEPS_SHOWN = 30;

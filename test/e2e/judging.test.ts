@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { perDimension } from "../../src/dogfood/rubric.ts";
+import { perDimension } from "../../src/protocol/rubric.ts";
 import { json, receiver } from "../support/receiver.mjs";
 import { Sandbox } from "../support/sandbox.mjs";
 import { fix, RUN, slugRepo } from "../support/slug.mjs";

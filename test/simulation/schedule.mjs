@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { agentRan, checked, ran, researched } from "../support/results.mjs";
 import { Durable, World } from "./world.mjs";
 
-export const SOURCE = ["host.ts", "queue.ts", "next.ts", "protocol/request.ts"]
+export const SOURCE = ["host.ts", "queue.ts", "next.ts", "../protocol/request.ts"]
   .map((file) => `export * from "./src/runs/${file}";`)
   .join("");
 

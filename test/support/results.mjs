@@ -1,5 +1,5 @@
 // What a runner would report, for tests that drive a run without one.
-import { Config } from "../../src/runs/protocol/config.ts";
+import { Config } from "../../src/protocol/config.ts";
 
 const none = { count: 0, names: [] };
 export const PINNED = {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { decideGate, SESSIONS_READ } from "../../src/dogfood/regression.ts";
-import { overallOf, perDimension } from "../../src/dogfood/rubric.ts";
 import { studentTail } from "../../src/platform/statistics.ts";
+import { overallOf, perDimension } from "../../src/protocol/rubric.ts";
 import { seeded } from "../support/random.mjs";
 
 const LOOPS = ["a", "b", "c"].map((name) => ({ name, threshold: 1 }));

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { ROOT } from "../support/sandbox.mjs";
 
 const LAYERS =
-  "cli dashboard sync reports gateway runs mcp policy patterns dogfood learnings calls webhooks receipts auth platform".split(
+  "cli runner local dashboard sync reports gateway runs mcp policy patterns dogfood learnings calls webhooks auth verdict protocol receipts platform".split(
     " ",
   );
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { RunRequest } from "../../src/protocol/request.ts";
 import { advance, start, wantOf } from "../../src/runs/machine/advance.ts";
-import { RunRequest } from "../../src/runs/protocol/request.ts";
 import { agentRan, checked, researched } from "../support/results.mjs";
 
 function driver(request) {

@@ -3,8 +3,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { program } from "../../src/cli/program.ts";
-import { RUBRIC } from "../../src/dogfood/rubric.ts";
-import { Config } from "../../src/runs/protocol/config.ts";
+import { Config } from "../../src/protocol/config.ts";
+import { RUBRIC } from "../../src/protocol/rubric.ts";
 import { loadSource } from "../support/bundle.mjs";
 import { linesOf, ROOT } from "../support/sandbox.mjs";
 

@@ -2,10 +2,10 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { auditEntries } from "../../auth/audit.ts";
 import type { listGrants } from "../../auth/grants.ts";
 import type { listServers } from "../../gateway/servers.ts";
+import { admin, asPerson } from "../../local/admin.ts";
+import { findServer } from "../../local/discover.ts";
 import { OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
-import { admin, asPerson } from "../server/admin.ts";
-import { findServer } from "../server/discover.ts";
 import { ago, print, repeated, show, table } from "../terminal.ts";
 
 type Rows<Read extends (...args: never[]) => unknown> = Awaited<ReturnType<Read>>;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { asPerson } from "../server/admin.ts";
-import { findServer } from "../server/discover.ts";
+import { asPerson } from "../../local/admin.ts";
+import { findServer } from "../../local/discover.ts";
 import { show } from "../terminal.ts";
 
 export function addDashboard(program: Command): void {

@@ -1,15 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { api, type Target } from "../../local/client.ts";
+import { findServer } from "../../local/discover.ts";
+import { userPath } from "../../local/files.ts";
 import type { Caller } from "../../platform/caller.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
-import { CONFIG_FILE, type Config } from "../../runs/protocol/config.ts";
-import type { Pinned } from "../../runs/protocol/jobs.ts";
-import { userPath } from "../files.ts";
-import { configAt, locate, parseConfig, pin } from "../repo/base.ts";
-import { checkoutName, git, repositoryRoot } from "../repo/git.ts";
-import { api, type Target } from "../server/client.ts";
-import { findServer } from "../server/discover.ts";
+import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
+import type { Pinned } from "../../protocol/jobs.ts";
+import { configAt, locate, parseConfig, pin } from "../../runner/git/base.ts";
+import { checkoutName, git, repositoryRoot } from "../../runner/git/git.ts";
 import { show } from "../terminal.ts";
 import type { CheckoutRow } from "./runner.ts";
 

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Gate } from "../../dogfood/regression.ts";
 import type { Terms } from "../../dogfood/terms.ts";
+import { admin } from "../../local/admin.ts";
+import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
-import { admin } from "../server/admin.ts";
-import { confirmAsPerson, toolsAs } from "../server/discover.ts";
 import { show, table } from "../terminal.ts";
 
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { findServer } from "../../local/discover.ts";
 import { plural } from "../../platform/text.ts";
 import { offerHistory } from "../import/history.ts";
 import { type Imported, importLogs } from "../import/import-logs.ts";
 import { findSources } from "../import/sources.ts";
-import { findServer } from "../server/discover.ts";
 import { show, warn } from "../terminal.ts";
 
 const MOST_SHOWN = 50;

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { CONFIG_FILE } from "../../runs/protocol/config.ts";
-import { userPath } from "../files.ts";
+import { userPath } from "../../local/files.ts";
+import { CONFIG_FILE } from "../../protocol/config.ts";
+import { parseConfig } from "../../runner/git/base.ts";
+import { detectConfig } from "../../runner/git/detect.ts";
+import { repositoryRoot } from "../../runner/git/git.ts";
 import { installHooks, SETTINGS_FILE } from "../import/install-hooks.ts";
-import { parseConfig } from "../repo/base.ts";
-import { detectConfig } from "../repo/detect.ts";
-import { repositoryRoot } from "../repo/git.ts";
 import { print } from "../terminal.ts";
 
 function writeConfig(root: string): void {

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { admin, asPerson } from "../../local/admin.ts";
+import { findServer, runningInstance } from "../../local/discover.ts";
+import { readUserFile, writePrivate } from "../../local/files.ts";
+import { publicKeys, trustedKeysFile } from "../../local/instance.ts";
 import { plural } from "../../platform/text.ts";
-import { readUserFile, writePrivate } from "../files.ts";
-import { admin, asPerson } from "../server/admin.ts";
-import { findServer, runningInstance } from "../server/discover.ts";
-import { publicKeys, trustedKeysFile } from "../server/instance.ts";
 import { print } from "../terminal.ts";
 
 export function addKeys(program: Command): void {

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { admin } from "../../local/admin.ts";
+import { api, type Target } from "../../local/client.ts";
+import { findServer, toolsAs } from "../../local/discover.ts";
 import { plural } from "../../platform/text.ts";
 import { renderReport } from "../../reports/render.ts";
 import type { Report } from "../../reports/report.ts";
-import { admin } from "../server/admin.ts";
-import { api, type Target } from "../server/client.ts";
-import { findServer, toolsAs } from "../server/discover.ts";
 import { print, show, table, warn } from "../terminal.ts";
 
 /** Has the server count its whole backlog. */

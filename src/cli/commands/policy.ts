@@ -1,13 +1,13 @@
 import type { Command } from "commander";
+import { admin, asPerson } from "../../local/admin.ts";
+import { api } from "../../local/client.ts";
+import { findServer } from "../../local/discover.ts";
+import { readUserFile } from "../../local/files.ts";
 import { OWN_SERVER } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
 import type { PendingApproval } from "../../policy/approvals.ts";
 import type { listDecisions } from "../../policy/decisions.ts";
 import type { describePolicy } from "../../policy/routes.ts";
-import { readUserFile } from "../files.ts";
-import { admin, asPerson } from "../server/admin.ts";
-import { api } from "../server/client.ts";
-import { findServer } from "../server/discover.ts";
 import { ago, print, show, table, warn, wholeNumber } from "../terminal.ts";
 
 type Described = Awaited<ReturnType<typeof describePolicy>>;

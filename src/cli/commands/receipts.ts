@@ -1,16 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import type { Command } from "commander";
+import { admin } from "../../local/admin.ts";
+import { readUserFile, userPath } from "../../local/files.ts";
+import { knownInstances, trustedKeysFile } from "../../local/instance.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { type Chain, verifyChain } from "../../receipts/chain.ts";
 import { type Candidate, objections } from "../../receipts/coverage.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
 import { markdownSummary, standing } from "../../receipts/summary.ts";
-import { readUserFile, userPath } from "../files.ts";
-import { configAt, locate, mergeBase } from "../repo/base.ts";
-import { git, repositoryRoot } from "../repo/git.ts";
-import { admin } from "../server/admin.ts";
-import { knownInstances, trustedKeysFile } from "../server/instance.ts";
+import { configAt, locate, mergeBase } from "../../runner/git/base.ts";
+import { git, repositoryRoot } from "../../runner/git/git.ts";
 import { print, printJson } from "../terminal.ts";
 
 interface VerifyOptions {

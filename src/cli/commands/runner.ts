@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { admin } from "../../local/admin.ts";
+import { findServer } from "../../local/discover.ts";
+import { userPath } from "../../local/files.ts";
+import { knownInstances, readCredentials } from "../../local/instance.ts";
 import { parse } from "../../platform/errors.ts";
 import { slug } from "../../platform/limits.ts";
-import { userPath } from "../files.ts";
-import { checkoutName, repositoryRoot } from "../repo/git.ts";
-import { admin } from "../server/admin.ts";
-import { findServer } from "../server/discover.ts";
-import { knownInstances, readCredentials } from "../server/instance.ts";
+import { checkoutName, repositoryRoot } from "../../runner/git/git.ts";
 import { ago, print, show, table, warn } from "../terminal.ts";
 
 export interface CheckoutRow {
@@ -16,7 +16,7 @@ export interface CheckoutRow {
 }
 
 async function runner(options: { repo?: string; name?: string; allowAny?: boolean }): Promise<void> {
-  const { serveCheckout } = await import("../runner/runner.ts");
+  const { serveCheckout } = await import("../../runner/runner.ts");
   const root = await repositoryRoot(userPath(options.repo));
   const name = parse(slug, options.name ?? checkoutName(root), "--name");
   const { url, token } = await findServer("runner", root);

@@ -1,15 +1,15 @@
 import { type Command, Option } from "commander";
+import { api } from "../../local/client.ts";
+import { confirmAsPerson, findServer, toolsAs } from "../../local/discover.ts";
+import { userPath } from "../../local/files.ts";
+import type { CallTool } from "../../local/mcp.ts";
 import { newId } from "../../platform/crypto.ts";
 import { Problem } from "../../platform/errors.ts";
 import { clip } from "../../platform/text.ts";
-import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../runs/protocol/view.ts";
-import { userPath } from "../files.ts";
-import { checkoutName, repositoryRoot } from "../repo/git.ts";
+import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
+import { checkoutName, repositoryRoot } from "../../runner/git/git.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, patiently, readOutput } from "../runs/follow.ts";
-import { api } from "../server/client.ts";
-import { confirmAsPerson, findServer, toolsAs } from "../server/discover.ts";
-import type { CallTool } from "../server/mcp.ts";
 import { ago, printJson, repeated, show, table, warn, wholeNumber } from "../terminal.ts";
 import type { CheckoutRow } from "./runner.ts";
 

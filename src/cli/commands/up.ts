@@ -2,12 +2,12 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError } from "commander";
+import { connectionHelp } from "../../local/connect.ts";
+import { packageFile, userPath } from "../../local/files.ts";
+import { defaultData, localBindings, openData, provision } from "../../local/instance.ts";
+import { tryLock } from "../../local/lock.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
-import { packageFile, userPath } from "../files.ts";
-import { tryLock } from "../lock.ts";
-import { repositoryRoot } from "../repo/git.ts";
-import { connectionHelp } from "../server/connect.ts";
-import { defaultData, localBindings, openData, provision } from "../server/instance.ts";
+import { repositoryRoot } from "../../runner/git/git.ts";
 import { print, warn, wholeNumber } from "../terminal.ts";
 
 interface Options {
@@ -71,7 +71,7 @@ async function up(options: Options): Promise<void> {
       `Waybill is already running on ${data}. To add this repository to it, run \`waybill runner\`.`,
     );
   }
-  const { startWorker } = await import("../server/workerd.ts");
+  const { startWorker } = await import("../../local/workerd.ts");
   const worker = await startWorker(data, options.port, localBindings(credentials));
   const { url } = worker;
   const { agentToken, runnerToken, adminToken } = await provision({ url, data, repo }, credentials);

@@ -1,6 +1,6 @@
 import type { Ingested } from "../../calls/record.ts";
+import type { Target } from "../../local/client.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
-import type { Target } from "../server/client.ts";
 import { logReader } from "./log-reader.ts";
 import { progressBar } from "./progress.ts";
 import { readText, type Source } from "./sources.ts";

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { quote } from "shlex";
 import { z } from "zod";
 import { jsonIn } from "../../calls/loose-json.ts";
+import { packageFile, readUserFile, writeJson } from "../../local/files.ts";
 import { Problem } from "../../platform/errors.ts";
-import { packageFile, readUserFile, writeJson } from "../files.ts";
 import { HOOK_EVENTS } from "./formats/claude-hooks.ts";
 
 export const SETTINGS_FILE = ".claude/settings.local.json";

@@ -2,8 +2,8 @@ import { createReadStream, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { userPath } from "../../local/files.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
-import { userPath } from "../files.ts";
 
 export interface Source {
   /** As the user would write it. */

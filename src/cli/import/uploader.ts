@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallRecord, Ingested, Outcome } from "../../calls/record.ts";
+import { api, type Target } from "../../local/client.ts";
 import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
-import { api, type Target } from "../server/client.ts";
 import type { Sink } from "./formats/format.ts";
 
 const BATCH = 5000;

@@ -1,5 +1,5 @@
 import { duration, some } from "../../platform/text.ts";
-import type { RunView, Status, Step } from "../../runs/protocol/view.ts";
+import type { RunView, Status, Step } from "../../protocol/view.ts";
 
 const MARKS = { running: "…", completed: "✓", failed: "✗", skipped: "–" };
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CallTool } from "../../local/mcp.ts";
 import { Problem } from "../../platform/errors.ts";
-import type { OutputPage, RunView } from "../../runs/protocol/view.ts";
-import type { CallTool } from "../server/mcp.ts";
+import type { OutputPage, RunView } from "../../protocol/view.ts";
 import { print, warn } from "../terminal.ts";
 import { describeStep } from "./describe.ts";
 

@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
-import { DIMENSIONS } from "../../dogfood/rubric.ts";
 import { wholeSession } from "../../dogfood/sessions.ts";
 import { duration } from "../../platform/text.ts";
+import { DIMENSIONS } from "../../protocol/rubric.ts";
 import { Badge, Card, Facts, Pager, Rows, Time } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { position, queryOf, runPath } from "../requests.ts";

@@ -1,5 +1,5 @@
 import { duration } from "../../platform/text.ts";
-import { type RunView, STAGES, type Step } from "../../runs/protocol/view.ts";
+import { type RunView, STAGES, type Step } from "../../protocol/view.ts";
 import { Badge, Card, toneOf } from "../components.tsx";
 
 const Steps = ({ steps }: { steps: Step[] }) => (

@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { line, name } from "../../platform/limits.ts";
-import { hasEnded, type RunView } from "../../runs/protocol/view.ts";
+import { hasEnded, type RunView } from "../../protocol/view.ts";
 import { acceptRun, awaitRun, decideRun } from "../../runs/service.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";

@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { STATUSES } from "../../protocol/view.ts";
 import { listRuns } from "../../runs/list.ts";
-import { STATUSES } from "../../runs/protocol/view.ts";
 import { Empty, Pager, Tabs, words } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { link, PAGE_SIZE, pageOf, position, queryOf } from "../requests.ts";

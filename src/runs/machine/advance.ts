@@ -1,5 +1,5 @@
+import type { Job } from "../../protocol/jobs.ts";
 import type { Fact } from "../../receipts/statement.ts";
-import type { Job } from "../protocol/jobs.ts";
 import { accept, cancel, resume, submit } from "./decisions.ts";
 import { Draft } from "./draft.ts";
 import { finishJudging } from "./ending.ts";

@@ -1,5 +1,5 @@
 import { clip, clipMiddle, plural, some } from "../../platform/text.ts";
-import { CONFIG_FILE } from "../protocol/config.ts";
+import { CONFIG_FILE } from "../../protocol/config.ts";
 import {
   type CheckResult,
   type CommandResult,
@@ -10,8 +10,8 @@ import {
   type Sample,
   succeeded,
   type Verification,
-} from "../protocol/jobs.ts";
-import type { Cause } from "../protocol/view.ts";
+} from "../../protocol/jobs.ts";
+import type { Cause } from "../../protocol/view.ts";
 import type { Failure, Run, Verdict } from "./state.ts";
 
 const named = (sample: Sample) =>

@@ -1,7 +1,7 @@
 import { Problem } from "../../platform/errors.ts";
-import { succeeded } from "../protocol/jobs.ts";
-import { hasEnded } from "../protocol/view.ts";
-import type { Command } from "../protocol/work.ts";
+import { succeeded } from "../../protocol/jobs.ts";
+import { hasEnded } from "../../protocol/view.ts";
+import type { Command } from "../../protocol/work.ts";
 import { stopped } from "./assess.ts";
 import type { Draft } from "./draft.ts";
 import { seal } from "./ending.ts";

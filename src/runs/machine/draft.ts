@@ -1,7 +1,7 @@
 import { clip } from "../../platform/text.ts";
+import type { Job, Pinned } from "../../protocol/jobs.ts";
+import type { Stage, Step } from "../../protocol/view.ts";
 import type { Fact, StageFact } from "../../receipts/statement.ts";
-import type { Job, Pinned } from "../protocol/jobs.ts";
-import type { Stage, Step } from "../protocol/view.ts";
 import { branchOf, type Run, type Task } from "./state.ts";
 
 type Without<Union, Keys extends PropertyKey> = Union extends unknown ? Omit<Union, Keys> : never;

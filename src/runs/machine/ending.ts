@@ -1,5 +1,5 @@
-import type { Scoring } from "../../dogfood/rubric.ts";
 import { plural } from "../../platform/text.ts";
+import type { Scoring } from "../../protocol/rubric.ts";
 import type { Draft } from "./draft.ts";
 import { judgeByEvidence } from "./evidence-judge.ts";
 import { lessonsOf } from "./lessons.ts";

@@ -1,7 +1,7 @@
-import { type Dimension, perDimension, type Scoring } from "../../dogfood/rubric.ts";
 import { round } from "../../platform/statistics.ts";
 import { plural } from "../../platform/text.ts";
-import { checkPassed, passPassed, succeeded } from "../protocol/jobs.ts";
+import { checkPassed, passPassed, succeeded } from "../../protocol/jobs.ts";
+import { type Dimension, perDimension, type Scoring } from "../../protocol/rubric.ts";
 import type { AttemptRecord, Run, Verdict } from "./state.ts";
 
 /** Scores a run from its receipts, by the rules in docs/dogfood.md. Nothing here reads prose. */

@@ -1,8 +1,8 @@
 import { sha256 } from "../../platform/crypto.ts";
 import { clip, clipMiddle, duration, plural } from "../../platform/text.ts";
-import { admit } from "../protocol/allow.ts";
-import { CONFIG_FILE } from "../protocol/config.ts";
-import { type JobResult, type Research, type ResultOf, succeeded } from "../protocol/jobs.ts";
+import { admit } from "../../protocol/allow.ts";
+import { CONFIG_FILE } from "../../protocol/config.ts";
+import { type JobResult, type Research, type ResultOf, succeeded } from "../../protocol/jobs.ts";
 import { describeCommand, describePass, failureOf, stopped } from "./assess.ts";
 import type { Draft, Evidence } from "./draft.ts";
 import { conclude } from "./ending.ts";

@@ -1,5 +1,5 @@
 import { clip, plural } from "../../platform/text.ts";
-import { type Command, TEST_PHASES } from "../protocol/work.ts";
+import { type Command, TEST_PHASES } from "../../protocol/work.ts";
 import { commandsOf, describeCommand, failureOf, stopped, verdictOn } from "./assess.ts";
 import { agentBrief, commitMessage } from "./brief.ts";
 import type { Draft } from "./draft.ts";

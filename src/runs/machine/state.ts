@@ -1,9 +1,9 @@
-import type { Scoring } from "../../dogfood/rubric.ts";
 import type { Lesson } from "../../learnings/store.ts";
-import type { CommandResult, Job, JobResult, Research, Verification } from "../protocol/jobs.ts";
-import type { RunRequest } from "../protocol/request.ts";
-import type { Cause, Ending, Stage, Status, Step } from "../protocol/view.ts";
-import type { Account, Command, Finding, Plan } from "../protocol/work.ts";
+import type { CommandResult, Job, JobResult, Research, Verification } from "../../protocol/jobs.ts";
+import type { RunRequest } from "../../protocol/request.ts";
+import type { Scoring } from "../../protocol/rubric.ts";
+import type { Cause, Ending, Stage, Status, Step } from "../../protocol/view.ts";
+import type { Account, Command, Finding, Plan } from "../../protocol/work.ts";
 
 export type CallerStage = "research" | "plan" | "implement";
 

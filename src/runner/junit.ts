@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { SaxesParser } from "saxes";
-import { printable } from "../../platform/text.ts";
-import type { TestCounts } from "../../runs/protocol/jobs.ts";
+import { printable } from "../platform/text.ts";
+import type { TestCounts } from "../protocol/jobs.ts";
 
 export interface TestCase {
   /** Suite, class and name, without repeats. Two cases may share one. */

@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { Problem } from "../../platform/errors.ts";
-import { Launcher } from "../runner/launcher.ts";
+import { Launcher } from "../launcher.ts";
 
 /** Variables that would point git at another repository, as they do inside a git hook. */
 export const GIT_LOCATION = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY)$/;

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { newSecret, sha256 } from "../../platform/crypto.ts";
-import { Problem } from "../../platform/errors.ts";
-import { keptJson, readJson, stateHome, writeJson, writePrivate } from "../files.ts";
+import { newSecret, sha256 } from "../platform/crypto.ts";
+import { Problem } from "../platform/errors.ts";
 import { api, type Target } from "./client.ts";
+import { keptJson, readJson, stateHome, writeJson, writePrivate } from "./files.ts";
 
 /** A local instance: its data folder, the credentials kept there, and the note by which other commands find it. */
 

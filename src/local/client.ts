@@ -1,4 +1,4 @@
-import { Problem, type ProblemCode } from "../../platform/errors.ts";
+import { Problem, type ProblemCode } from "../platform/errors.ts";
 
 export interface Target {
   url: string;

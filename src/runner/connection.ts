@@ -1,7 +1,8 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import WebSocket from "ws";
-import { Problem } from "../../platform/errors.ts";
+import { refusalIn } from "../local/client.ts";
+import { Problem } from "../platform/errors.ts";
 import {
   DISMISSED,
   HEARTBEAT_MS,
@@ -10,8 +11,7 @@ import {
   PONG,
   type RunnerMessage,
   ServerMessage,
-} from "../../runs/protocol/messages.ts";
-import { refusalIn } from "../server/client.ts";
+} from "../protocol/messages.ts";
 
 /** A runner's socket, dialled again for as long as the server might come back. */
 export class Connection {

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { delimiter, join, normalize } from "node:path";
 import type { z } from "zod";
 import { messageOf, Problem } from "../../platform/errors.ts";
-import type { Check, Config } from "../../runs/protocol/config.ts";
+import type { Check, Config } from "../../protocol/config.ts";
 
 /** What `waybill init` writes, from what the repository has. */
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { type CommandResult, type Pinned, succeeded } from "../../runs/protocol/jobs.ts";
-import { commitTree, git } from "../repo/git.ts";
-import { pathMatcher } from "../repo/trees.ts";
+import { type CommandResult, type Pinned, succeeded } from "../protocol/jobs.ts";
 import type { Execution } from "./execution.ts";
+import { commitTree, git } from "./git/git.ts";
+import { pathMatcher } from "./git/trees.ts";
 import { WHOLE_TREE, Worktree } from "./worktree.ts";
 
 export const SLOT_KEY = "scratch slot";

@@ -1,14 +1,14 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import picomatch from "picomatch";
-import { sha256 } from "../../platform/crypto.ts";
-import { maskSecrets } from "../../platform/secrets.ts";
-import { clip } from "../../platform/text.ts";
-import type { Check } from "../../runs/protocol/config.ts";
-import { type CheckResult, type Pass, type Pinned, sampleOf, succeeded } from "../../runs/protocol/jobs.ts";
-import { gitList } from "../repo/git.ts";
-import { pathMatcher, reportPaths } from "../repo/trees.ts";
+import { sha256 } from "../platform/crypto.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip } from "../platform/text.ts";
+import type { Check } from "../protocol/config.ts";
+import { type CheckResult, type Pass, type Pinned, sampleOf, succeeded } from "../protocol/jobs.ts";
 import type { Execution } from "./execution.ts";
+import { gitList } from "./git/git.ts";
+import { pathMatcher, reportPaths } from "./git/trees.ts";
 import { compareTests, countTests, parseJunit, type TestCase } from "./junit.ts";
 import { type Contents, prepareScratch, type ScratchPool } from "./scratch.ts";
 

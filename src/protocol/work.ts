@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { filled, line, list, name, text } from "../../platform/limits.ts";
+import { filled, line, list, name, text } from "../platform/limits.ts";
 import { timeoutMs } from "./config.ts";
 
 export const TEST_PHASES = ["test", "happy_path_test", "failure_path_test"] as const;

@@ -1,5 +1,5 @@
 import { split } from "shlex";
-import { clip } from "../../platform/text.ts";
+import { clip } from "../platform/text.ts";
 import { CONFIG_FILE } from "./config.ts";
 
 const QUOTED = /'[^']*'|"(?:[^"\\]|\\.)*"|\\./gs;

@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { version } from "../../../package.json";
-import { Problem } from "../../platform/errors.ts";
+import { version } from "../../package.json";
+import { Problem } from "../platform/errors.ts";
 import { refusalIn, type Target, unreachable } from "./client.ts";
 
 export type CallTool = <Result>(name: string, args: Record<string, unknown>) => Promise<Result>;

@@ -1,5 +1,5 @@
-import { secretsIn } from "../../platform/secrets.ts";
-import { GIT_LOCATION } from "../repo/git.ts";
+import { secretsIn } from "../platform/secrets.ts";
+import { GIT_LOCATION } from "./git/git.ts";
 
 /** Waybill's own settings, and what `npm start` adds about Waybill's package, which would mislead the project's npm. */
 const WITHHELD = /^(WAYBILL_|NODE_CHANNEL_|INIT_CWD$|npm_(package|lifecycle)_|npm_config_(local_prefix|loglevel)$)/;

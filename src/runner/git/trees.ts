@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import picomatch from "picomatch";
-import type { Config } from "../../runs/protocol/config.ts";
+import type { Config } from "../../protocol/config.ts";
 import { type GitOptions, git, gitBytes, gitList } from "./git.ts";
 
 /** A pattern covers the paths it matches and everything below them. */

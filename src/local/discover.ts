@@ -1,11 +1,11 @@
 import { sep } from "node:path";
 import { createInterface } from "node:readline/promises";
-import { Problem } from "../../platform/errors.ts";
-import { parseUrl } from "../../platform/text.ts";
-import { userPath } from "../files.ts";
-import { isLocked } from "../lock.ts";
+import { Problem } from "../platform/errors.ts";
+import { parseUrl } from "../platform/text.ts";
 import type { Target } from "./client.ts";
+import { userPath } from "./files.ts";
 import { type Instance, knownInstances, readCredentials } from "./instance.ts";
+import { isLocked } from "./lock.ts";
 
 /** A server's address without the path of the MCP URL, which is what people have at hand. */
 export function serverUrl(given: string): string {

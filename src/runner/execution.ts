@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { realpathSync, statSync } from "node:fs";
 import { resolve, sep } from "node:path";
-import { clipMiddle } from "../../platform/text.ts";
-import { admit } from "../../runs/protocol/allow.ts";
-import type { Config } from "../../runs/protocol/config.ts";
-import { type CommandResult, succeeded } from "../../runs/protocol/jobs.ts";
-import type { Command } from "../../runs/protocol/work.ts";
+import { clipMiddle } from "../platform/text.ts";
+import { admit } from "../protocol/allow.ts";
+import type { Config } from "../protocol/config.ts";
+import { type CommandResult, succeeded } from "../protocol/jobs.ts";
+import type { Command } from "../protocol/work.ts";
 import { Capture } from "./capture.ts";
 import type { Journal } from "./journal.ts";
 import { launch } from "./process.ts";

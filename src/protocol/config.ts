@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { filled, line, list, slug } from "../../platform/limits.ts";
+import { filled, line, list, slug } from "../platform/limits.ts";
 
 export const CONFIG_FILE = "waybill.json";
 

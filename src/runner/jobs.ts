@@ -1,7 +1,7 @@
-import { Problem } from "../../platform/errors.ts";
-import { maskSecrets } from "../../platform/secrets.ts";
-import { clip, clipMiddle } from "../../platform/text.ts";
-import { CONFIG_FILE } from "../../runs/protocol/config.ts";
+import { Problem } from "../platform/errors.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip, clipMiddle } from "../platform/text.ts";
+import { CONFIG_FILE } from "../protocol/config.ts";
 import {
   type Job,
   type JobOf,
@@ -11,13 +11,13 @@ import {
   type ResultOf,
   sampleOf,
   succeeded,
-} from "../../runs/protocol/jobs.ts";
-import { configAt, locate, parseConfig, pin } from "../repo/base.ts";
-import { git, gitList } from "../repo/git.ts";
-import { changesBetween, pathMatcher, reportPaths, revert, snapshot } from "../repo/trees.ts";
+} from "../protocol/jobs.ts";
 import { agentWorktree, removeAgentWorktree, runAgent } from "./agent.ts";
 import { baselineOf, runChecks } from "./checks.ts";
 import type { Execution, Settings } from "./execution.ts";
+import { configAt, locate, parseConfig, pin } from "./git/base.ts";
+import { git, gitList } from "./git/git.ts";
+import { changesBetween, pathMatcher, reportPaths, revert, snapshot } from "./git/trees.ts";
 import { prepareScratch, ScratchPool } from "./scratch.ts";
 
 const DIFF_LENGTH = 30_000;

@@ -2,8 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { sha256 } from "../../platform/crypto.ts";
 import { messageOf, Problem, parse } from "../../platform/errors.ts";
-import { CONFIG_FILE, Config } from "../../runs/protocol/config.ts";
-import type { Pinned } from "../../runs/protocol/jobs.ts";
+import { CONFIG_FILE, Config } from "../../protocol/config.ts";
+import type { Pinned } from "../../protocol/jobs.ts";
 import { detectConfig } from "./detect.ts";
 import { git, gitBytes } from "./git.ts";
 

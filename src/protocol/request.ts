@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { filled, line, list, name, slug, text } from "../../platform/limits.ts";
+import { filled, line, list, name, slug, text } from "../platform/limits.ts";
 import { Command, Finding, MOST_COMMANDS, Plan } from "./work.ts";
 
 /** A run's whole state is one stored value, so what a caller puts into it is bounded. */

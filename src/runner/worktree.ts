@@ -1,10 +1,10 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { sha256 } from "../../platform/crypto.ts";
-import type { Config } from "../../runs/protocol/config.ts";
-import { type CommandResult, succeeded } from "../../runs/protocol/jobs.ts";
-import { git, gitList } from "../repo/git.ts";
+import { sha256 } from "../platform/crypto.ts";
+import type { Config } from "../protocol/config.ts";
+import { type CommandResult, succeeded } from "../protocol/jobs.ts";
 import type { Execution } from "./execution.ts";
+import { git, gitList } from "./git/git.ts";
 
 /** Files that decide what `setup` installs, or run code while it does. */
 const LOCKFILE =

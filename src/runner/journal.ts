@@ -8,7 +8,7 @@ import {
   readFileSync,
   rmSync,
 } from "node:fs";
-import type { Chunk } from "../../runs/protocol/messages.ts";
+import type { Chunk } from "../protocol/messages.ts";
 
 type Entry = { started: string; marker: string } | { done: string; value: unknown } | { chunk: Chunk };
 

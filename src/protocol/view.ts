@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Scores } from "../../dogfood/rubric.ts";
 import { TestCounts } from "./jobs.ts";
+import { Scores } from "./rubric.ts";
 
 export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge", "learn"] as const;
 export type Stage = (typeof STAGES)[number];

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { maskSecrets } from "../../platform/secrets.ts";
-import { type JobOf, type Pinned, type ResultOf, runIdOf, succeeded } from "../../runs/protocol/jobs.ts";
-import { MOST_INPUT_BYTES } from "../../runs/protocol/request.ts";
-import { Account } from "../../runs/protocol/work.ts";
-import { commitTree, git } from "../repo/git.ts";
-import { snapshot } from "../repo/trees.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { type JobOf, type Pinned, type ResultOf, runIdOf, succeeded } from "../protocol/jobs.ts";
+import { MOST_INPUT_BYTES } from "../protocol/request.ts";
+import { Account } from "../protocol/work.ts";
 import type { Execution } from "./execution.ts";
+import { commitTree, git } from "./git/git.ts";
+import { snapshot } from "./git/trees.ts";
 import { Worktree } from "./worktree.ts";
 
 /** An autonomous run's own worktree and branch. */

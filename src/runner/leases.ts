@@ -1,10 +1,10 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../../platform/errors.ts";
-import { maskSecrets } from "../../platform/secrets.ts";
-import { clip } from "../../platform/text.ts";
-import type { Job, JobResult } from "../../runs/protocol/jobs.ts";
-import type { RunnerMessage, ServerMessage } from "../../runs/protocol/messages.ts";
+import { messageOf } from "../platform/errors.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip } from "../platform/text.ts";
+import type { Job, JobResult } from "../protocol/jobs.ts";
+import type { RunnerMessage, ServerMessage } from "../protocol/messages.ts";
 import { Execution, type Settings } from "./execution.ts";
 import { Jobs } from "./jobs.ts";
 import { Journal } from "./journal.ts";

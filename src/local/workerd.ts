@@ -5,8 +5,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { Log, LogLevel, Miniflare } from "miniflare";
-import { messageOf, Problem } from "../../platform/errors.ts";
-import { packageFile, readJson } from "../files.ts";
+import { messageOf, Problem } from "../platform/errors.ts";
+import { packageFile, readJson } from "./files.ts";
 
 /** wrangler.toml, as the build restates it. */
 interface Manifest {

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
-import { maskSecrets } from "../../platform/secrets.ts";
-import { printable } from "../../platform/text.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { printable } from "../platform/text.ts";
 
 /** Of each stream of each command, this many bytes are kept from the start, and as many from the end. */
 export const KEPT_BYTES = 32 * 1024;

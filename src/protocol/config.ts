@@ -16,12 +16,23 @@ const inside = filled(line).refine(
   "must be a path inside the repository",
 );
 
-const Check = z.strictObject({
-  name: slug,
-  command: command.describe("Run by the shell at the root of a scratch worktree."),
-  junit: inside.optional().describe("The JUnit XML file, or glob of files, that the command writes."),
-  timeoutMs: timeoutMs.optional(),
+export const REPORT_FORMATS = ["junit", "jest", "go", "cargo"] as const;
+export type ReportFormatName = (typeof REPORT_FORMATS)[number];
+
+const Report = z.strictObject({
+  format: z.enum(REPORT_FORMATS),
+  path: inside.optional().describe("The file, or glob of files. Without it, the command's output is read."),
 });
+
+const Check = z
+  .strictObject({
+    name: slug,
+    command: command.describe("Run by the shell at the root of a scratch worktree."),
+    junit: inside.optional().describe("The JUnit XML file, or glob of files, that the command writes."),
+    report: Report.optional().describe("Per-test results in another format."),
+    timeoutMs: timeoutMs.optional(),
+  })
+  .refine(({ junit, report }) => !(junit && report), 'give "junit" or "report", not both');
 export type Check = z.infer<typeof Check>;
 
 /** waybill.json: what may run in a repository, and what counts as passing. */
@@ -31,9 +42,14 @@ export const Config = z.strictObject({
     .refine((checks) => new Set(checks.map(({ name }) => name)).size === checks.length, "two checks have one name")
     .default([])
     .describe("A run is verified only if all of these pass."),
-  protect: list(inside).default([]).describe("Globs of the tests and of whatever defines the checks."),
+  source: list(inside).optional().describe("Paths that may change freely. The base's tests judge changes to these."),
+  protect: list(inside).default([]).describe("Tests, and whatever defines the checks. Outranks `source`."),
+  knownFailures: list(filled(line)).optional().describe("Tests that may fail, for as long as they fail at the base."),
+  env: list(z.string().regex(/^\w+$/, "must be the name of a variable"))
+    .optional()
+    .describe("Variables that checks inherit although they can inject code or choose tests."),
   allow: list(command).default([]).describe("Commands a caller may run. * is one word; at the end, the rest."),
-  setup: command.optional().describe("Installs dependencies. Skipped while the lockfiles are unchanged."),
+  setup: command.optional().describe("Installs dependencies. Skipped while the files that it read are unchanged."),
   copy: list(inside).default([]).describe("Ignored files or folders that the checks need."),
   dogfood: command.optional().describe("Uses the result as its user would."),
   agent: command.optional().describe("For autonomous runs: a command that reads a brief on stdin."),
@@ -41,3 +57,18 @@ export const Config = z.strictObject({
   timeoutMs: timeoutMs.default(DEFAULT_TIMEOUT_MS).describe("For every other command that names none."),
 });
 export type Config = z.infer<typeof Config>;
+
+/**
+ * A configuration as a runner reported it. The server reads a few keys and hands the whole back untouched, with no
+ * default added, since the runner compares it with its own and may know more or fewer keys than the server does.
+ */
+export type PinnedConfig = Pick<Config, "protect" | "allow" | "source" | "agent" | "dogfood"> & {
+  checks: Pick<Check, "name" | "command">[];
+};
+const Readable = z.object({
+  checks: z.array(z.object({ name: z.string(), command: z.string() })),
+  protect: z.array(z.string()),
+  allow: z.array(z.string()),
+  source: z.array(z.string()).optional(),
+});
+export const PinnedConfig = z.custom<PinnedConfig>((value) => Readable.safeParse(value).success);

@@ -1,0 +1,167 @@
+import { z } from "zod";
+import { PinnedConfig } from "./config.ts";
+
+/** What a runner observes. It reports facts; the rules in `verdict/` draw the conclusions. */
+
+export const objectId = z.string().regex(/^[\da-f]{40,64}$/);
+
+/** What a run is measured against. It is fixed by the research stage and never moves. */
+export const Pinned = z.object({
+  base: objectId,
+  baseTree: objectId,
+  defaultBranch: z.string(),
+  head: objectId,
+  config: PinnedConfig,
+  configSource: z.enum(["base", "working_copy", "detected"]),
+  /** SHA-256 of the base's waybill.json. Any other configuration has a prefixed digest, which no file can match. */
+  configDigest: z.string().nullable(),
+  /** The real path of the worktree under check. This and what follows are absent under protocol 1. */
+  folder: z.string().optional(),
+  /** `remote`: the merge-base with the remote's default branch. `local`: the last cleared commit. `caller`: chosen. */
+  baseSource: z.enum(["remote", "local", "caller"]).optional(),
+  /** Where the base has no waybill.json: how far the one in the folder has got. */
+  ownConfig: z.enum(["uncommitted", "committed", "unpushed"]).optional(),
+});
+export type Pinned = z.infer<typeof Pinned>;
+
+const Digest = z.object({ bytes: z.number(), sha256: z.string() });
+
+export const CommandResult = z.object({
+  /** Names the command's output within its run. */
+  id: z.string(),
+  label: z.string(),
+  command: z.string(),
+  cwd: z.string(),
+  phase: z.string().nullable(),
+  /** `interrupted`: it began, or may have, and its end was not seen. `refused`: it never began. */
+  outcome: z.enum(["exited", "timed_out", "refused", "interrupted"]),
+  exitCode: z.number().nullable(),
+  signal: z.string().nullable(),
+  durationMs: z.number().nullable(),
+  stdout: Digest.nullable(),
+  stderr: Digest.nullable(),
+  /** Only where it did not pass: the reason, or the end of its output. */
+  excerpt: z.string().optional(),
+});
+export type CommandResult = z.infer<typeof CommandResult>;
+
+export const succeeded = (result: CommandResult) => result.outcome === "exited" && result.exitCode === 0;
+
+/** A list that may be too long to send: its size and its first entries. */
+export const Sample = z.object({ count: z.number(), names: z.array(z.string()) });
+export type Sample = z.infer<typeof Sample>;
+export const sampleOf = (names: string[], most = 20): Sample => ({ count: names.length, names: names.slice(0, most) });
+
+export const TestCounts = z.object({ total: z.number(), passed: z.number(), failed: z.number(), skipped: z.number() });
+export type TestCounts = z.infer<typeof TestCounts>;
+
+export const CheckResult = CommandResult.extend({
+  /** `none`: the check declares no report. */
+  report: z.enum(["none", "fresh", "missing", "unreadable"]),
+  /** Why the report is missing or unreadable. */
+  reportProblem: z.string().optional(),
+  /** Why the report does not account for every test that began, as after a crash or an early exit. */
+  incomplete: z.string().optional(),
+  /** Where tests failed: why steps or tests after them may not have run. */
+  cutShort: z.string().optional(),
+  tests: TestCounts.nullable(),
+  failing: z.array(z.object({ name: z.string(), message: z.string() })),
+  /** The failing tests: those that fail at the base too, with `known` for the ones in `knownFailures`, and the rest. */
+  failures: z.object({ new: Sample, old: Sample, known: Sample }).optional(),
+  skipped: Sample.optional(),
+  /** Tests that failed, and passed when the test runner tried them again. */
+  retried: Sample.optional(),
+  /** Tracked files that the check changed. */
+  altered: Sample,
+  /** Null where the base or this tree gave no report to compare. */
+  againstBaseline: z
+    .object({
+      vanished: Sample,
+      skipped: Sample,
+      broken: Sample,
+      fixed: Sample,
+      /** Tests that kept their own name, in another file, module or suite. */
+      moved: Sample.optional(),
+      /** How many more tests ran than at the base. */
+      gained: z.number().optional(),
+    })
+    .nullable(),
+});
+export type CheckResult = z.infer<typeof CheckResult>;
+
+/**
+ * The project's checks, run once on one tree. A failed `setup` leaves `checks` empty. The purposes are `base`,
+ * `delivered`, and `base_tests`: the change's source under the base's tests.
+ */
+export const Pass = z.object({
+  purpose: z.string(),
+  tree: z.string(),
+  setup: CommandResult.nullable(),
+  checks: z.array(CheckResult),
+  /** Code that the checks may have loaded from this path, in place of the tree. */
+  foreignCode: z.string().optional(),
+});
+export type Pass = z.infer<typeof Pass>;
+
+/** The delivered tree beside an earlier one: the base, or a tree that a person accepted. */
+export const Comparison = z.object({
+  /** A pass that was run again follows the first, with the same purpose. */
+  passes: z.array(Pass),
+  /** Changed paths that the `base_tests` pass does not take, or not wholly, from the change. */
+  protectedChanged: Sample,
+  configChanged: z.boolean(),
+  /** Tests that lost assertions with nothing in their place: those that are still there, and those that are not. */
+  weakened: Sample.optional(),
+  removed: Sample.optional(),
+  /** Test files that lost lines, in a language that the runner cannot parse. */
+  unparsed: Sample.optional(),
+});
+export type Comparison = z.infer<typeof Comparison>;
+
+export const DogfoodResult = z.object({ tree: z.string(), command: CommandResult, output: z.string() });
+export type DogfoodResult = z.infer<typeof DogfoodResult>;
+
+/** Everything that the verify stage observed. */
+export const Evidence = Comparison.extend({
+  tree: z.string(),
+  commands: z.array(CommandResult),
+  criteria: z.array(CommandResult),
+  changed: Sample,
+  changedSinceFailure: Sample.nullable(),
+  diff: z.string().optional(),
+  /** The same comparison, with the tests that a person accepted in an earlier run in place of the base's. */
+  accepted: Comparison.extend({ runId: z.string() }).optional(),
+  /** The dogfood command again, where the tree changed after the dogfood stage. */
+  dogfood: DogfoodResult.optional(),
+  /** What the folder holds and the tree does not, each with the reason. */
+  leftOut: Sample.optional(),
+  /** Untracked repositories without a commit, whose files were taken as plain ones. */
+  flattened: Sample.optional(),
+  /** What is checked out now, if that lacks the work on which the run began. */
+  switchedTo: z.string().optional(),
+  /** Whether the folder changed while its checks ran. */
+  superseded: z.boolean().optional(),
+  /** Variables of the runner that the checks did not inherit. */
+  withheld: z.array(z.string()).optional(),
+});
+export type Evidence = z.infer<typeof Evidence>;
+
+export const Research = z.object({
+  pinned: Pinned,
+  branch: z.string().nullable(),
+  topLevel: Sample,
+  allowAny: z.boolean(),
+  baseline: Pass.extend({ purpose: z.string().default("base") }),
+  baselineCached: z.boolean(),
+  machine: z.string().optional(),
+  /** The tree that the agent of a guided or autonomous run was given. */
+  startTree: z.string().optional(),
+});
+export type Research = z.infer<typeof Research>;
+
+/** A tree that was verified or accepted against a base. */
+export const ClearedTree = z.object({ base: objectId, tree: objectId });
+export type ClearedTree = z.infer<typeof ClearedTree>;
+
+export const Acceptance = ClearedTree.extend({ runId: z.string() });
+export type Acceptance = z.infer<typeof Acceptance>;

@@ -1,0 +1,30 @@
+import { CONFIG_FILE } from "./config.ts";
+
+/**
+ * The version of what runners and servers say to each other. A runner gives its own when it connects, and is sent only
+ * jobs that it understands. One that gives none speaks version 1, of release 0.1.0.
+ */
+export const PROTOCOL = 2;
+
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
+
+/** Evidence as a list of passes. Version 1 had a field for each pass. Anything else is given back as it is. */
+export function upgradeEvidence(given: unknown): unknown {
+  if (!isObject(given) || !isObject(given.delivered)) return given;
+  const { delivered, original, ...rest } = given;
+  const passes = [
+    { ...delivered, purpose: "delivered" },
+    ...(isObject(original) ? [{ ...original, purpose: "base_tests" }] : []),
+  ];
+  return { ...rest, tree: given.delivered.tree, passes };
+}
+
+const KEYS_SINCE_2 = /Unrecognized keys?: .*"(source|knownFailures|env|report)"/;
+
+/** A runner's error, with the cause added where that is the runner's age. */
+export function explainRunnerError(message: string): string {
+  const [, key] = KEYS_SINCE_2.exec(message) ?? [];
+  return key && message.startsWith(`Invalid ${CONFIG_FILE}`)
+    ? `"${key}" in ${CONFIG_FILE} needs a newer runner. Upgrade waybill where the runner is, and restart it. (${message})`
+    : message;
+}

@@ -1,7 +1,22 @@
 import { z } from "zod";
+import { filled, line, name, slug } from "../platform/limits.ts";
 import { Job, JobResult } from "./jobs.ts";
 
 export const RUNNER_PATH = "/api/runner";
+
+/** What a runner says of itself when it connects, as the query of its request. */
+export const Hello = z.object({
+  /** The name that it would like its checkout to have, or with `named` insists on. */
+  checkout: slug,
+  named: z.stringbool().optional(),
+  journal: slug,
+  protocol: z.coerce.number().int().min(1).default(1),
+  machine: name.optional(),
+  path: filled(line).optional(),
+  /** A runner that serves one run alone gives the run's id or, before the run exists, its idempotency key. */
+  run: name.optional(),
+  key: name.optional(),
+});
 
 /** A heartbeat is the text PING, which the platform answers without waking the checkout's object. */
 export const PING = "ping";
@@ -31,12 +46,23 @@ export const RunnerMessage = z.object({
 });
 export type RunnerMessage = z.infer<typeof RunnerMessage>;
 
+/** The answer to `locate`: the root of the worktree that holds the path, or null if the runner does not serve it. */
+export const Located = z.object({ located: z.string(), folder: z.string().nullable() });
+export type Located = z.infer<typeof Located>;
+
 export const ServerMessage = z.discriminatedUnion("type", [
   /** First on every connection. Whatever else the runner still holds is no longer wanted. */
-  z.object({ type: z.literal("welcome"), jobIds: z.array(z.string()) }),
+  z.object({
+    type: z.literal("welcome"),
+    jobIds: z.array(z.string()),
+    protocol: z.number().optional(),
+    checkout: z.string().optional(),
+  }),
   /** `inherited`: a runner with another journal held this job, and may have run any of its commands. */
   z.object({ type: z.literal("lease"), job: Job, fence: z.number(), inherited: z.boolean() }),
   /** The job's result is stored, or the job is cancelled: stop it and forget it. */
   z.object({ type: z.literal("drop"), jobId: z.string() }),
+  /** Since protocol 2. */
+  z.object({ type: z.literal("locate"), id: z.string(), path: z.string() }),
 ]);
 export type ServerMessage = z.infer<typeof ServerMessage>;

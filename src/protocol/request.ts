@@ -13,7 +13,9 @@ export const RunRequest = z.object({
     .enum(["commands", "guided", "autonomous"])
     .default("commands")
     .describe("Who implements: the call's commands, you, or the repository's agent"),
+  cwd: filled(line).optional().describe("Absolute path of the folder you work in. Always pass it"),
   checkout: slug.optional(),
+  base: name.optional().describe("For a stacked branch: the ref to compare with"),
   maxAttempts: z.int().min(1).max(10).default(3),
   timeBudgetSeconds: z.int().min(1).default(7200),
   autoRecordLearning: z.boolean().default(true),
@@ -46,3 +48,14 @@ export const RunRequest = z.object({
     .optional(),
 });
 export type RunRequest = z.infer<typeof RunRequest>;
+
+export const CHECKS_PATH = "/api/checks";
+
+/** What `waybill check` asks for: a run with a goal alone. Sending it again waits for the same run. */
+export const CheckRequest = RunRequest.pick({ goal: true, base: true }).extend({
+  checkout: slug,
+  cwd: filled(line),
+  key: z.string().regex(/^check_\w{16,64}$/),
+  waitSeconds: z.number().min(0).max(60),
+});
+export type CheckRequest = z.infer<typeof CheckRequest>;

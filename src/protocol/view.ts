@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { TestCounts } from "./jobs.ts";
+import { TestCounts } from "./evidence.ts";
 import { Scores } from "./rubric.ts";
 
 export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge", "learn"] as const;
@@ -53,6 +53,13 @@ export const Cause = z.object({
     "no_report",
     "no_tests",
     "no_change",
+    "tests_weakened",
+    "tests_unfinished",
+    "not_in_tree",
+    "branch_switched",
+    "wrong_copy",
+    "dogfood_stale",
+    "red_base",
   ]),
   message: z.string(),
 });
@@ -81,6 +88,9 @@ export const RunView = z.object({
   stage: z.enum(STAGES),
   attempt: z.number(),
   checkout: z.string().nullable(),
+  /** The folder under check, and its machine. Null until a runner has said, and with a runner of protocol 1. */
+  path: z.string().nullable(),
+  machine: z.string().nullable(),
   branch: z.string().nullable(),
   summary: z.string(),
   next: Next.nullable(),
@@ -113,7 +123,11 @@ export const RunView = z.object({
   verification: z.object({
     verified: z.boolean(),
     acceptedBy: z.string().nullable(),
+    /** The tree that the person saw: this run's, or that of the run whose acceptance carried over. */
+    acceptedTree: z.string().nullable(),
+    rejectedBy: z.string().nullable(),
     base: z.string().nullable(),
+    baseSource: z.string().nullable(),
     tree: z.string().nullable(),
     changedFiles: z.array(z.string()),
     changedFileCount: z.number().nullable(),
@@ -126,8 +140,13 @@ export const RunView = z.object({
         tests: TestCounts.nullable(),
         baseline: z.object({ passed: z.boolean(), tests: TestCounts.nullable() }).nullable(),
         failingTests: z.array(z.string()),
+        /** The first failures' messages, or the end of the output. Empty for a check that passed. */
+        detail: z.string(),
       }),
     ),
+    /** Failing tests, or checks, that do not fail at the base. Null where that could not be told. */
+    newFailures: z.array(z.string()).nullable(),
+    flaky: z.array(z.string()),
     causes: z.array(Cause),
     notes: z.array(z.string()),
   }),

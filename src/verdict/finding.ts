@@ -1,0 +1,53 @@
+import type { Comparison, Evidence, Research } from "../protocol/evidence.ts";
+import type { Cause } from "../protocol/view.ts";
+
+/** One thing that the evidence shows, and who has to act on it. */
+export type Finding = { place: string | null; message: string } & (
+  | { actor: "agent"; code: "check_failed" | "evidence_missing" }
+  /** The checks pass, and only a person can say whether that is enough. */
+  | { actor: "person"; code: Cause["code"] }
+  | { actor: "nobody"; code: NoteCode }
+);
+
+export type NoteCode =
+  | "no_config"
+  | "no_per_test_results"
+  | "unparsed_tests"
+  | "older_runner"
+  | "tests_renamed"
+  | "skipped"
+  | "flaky"
+  | "known_failures"
+  | "caller_base"
+  | "superseded"
+  | "flattened"
+  | "withheld";
+
+/** What the rules read. */
+export interface Subject {
+  research: Research;
+  evidence: Evidence;
+  /** The evidence's comparison with the base, or with a tree that a person accepted. */
+  comparison: Comparison;
+  /** Whether an agent was asked to make a change, and whether an attempt at it has failed. */
+  changeExpected: boolean;
+  failedBefore: boolean;
+  /** The tree on which the dogfood command last ran. */
+  dogfoodTree: string | null;
+}
+
+export type Rule = (subject: Subject) => Finding[];
+
+export const hold = (code: Cause["code"], message: string, place: string | null = null): Finding => ({
+  actor: "person",
+  code,
+  place,
+  message,
+});
+
+export const note = (code: NoteCode, message: string, place: string | null = null): Finding => ({
+  actor: "nobody",
+  code,
+  place,
+  message,
+});

@@ -1,0 +1,56 @@
+import { type CheckResult, type Comparison, type Pass, type Sample, succeeded } from "../protocol/evidence.ts";
+
+/** Reading passes: which one counts, and whether it passed. */
+
+/** Whether a check failed in listed known failures alone, and hid nothing behind them. */
+export const isForgiven = ({ outcome, tests, failures, cutShort, incomplete }: CheckResult) =>
+  outcome === "exited" && !!tests?.failed && failures?.known.count === tests.failed && !cutShort && !incomplete;
+
+export const checkPassed = (check: CheckResult) => (succeeded(check) && !check.tests?.failed) || isForgiven(check);
+
+export const setupFailed = ({ setup }: Pass) => !!setup && !succeeded(setup);
+
+export const allPassed = (pass: Pass) => !setupFailed(pass) && pass.checks.every(checkPassed);
+
+/** The pass of this purpose that counts: the first, unless it was run again and passed then. */
+export function passFor({ passes }: Pick<Comparison, "passes">, purpose: string): Pass | undefined {
+  const tries = passes.filter((pass) => pass.purpose === purpose);
+  return tries.find(allPassed) ?? tries[0];
+}
+
+export const deliveredChecks = (comparison: Pick<Comparison, "passes"> | null) =>
+  (comparison && passFor(comparison, "delivered")?.checks) ?? [];
+
+export const joinSamples = (samples: (Sample | undefined)[]): Sample => ({
+  count: samples.reduce((sum, sample) => sum + (sample?.count ?? 0), 0),
+  names: samples.flatMap((sample) => sample?.names ?? []),
+});
+
+/** Tests that failed and then passed on the same tree. */
+export function flakyTests(comparison: Comparison): string[] {
+  const names = comparison.passes.flatMap((pass) => {
+    const counted = passFor(comparison, pass.purpose) as Pass;
+    if (pass === counted) return pass.checks.flatMap(({ retried }) => retried?.names ?? []);
+    return allPassed(counted) ? pass.checks.flatMap(({ failures }) => failures?.new.names ?? []) : [];
+  });
+  return [...new Set(names)];
+}
+
+/** What fails in a check and not at the base. Null where the evidence cannot tell. */
+function newFailuresOf(check: CheckResult, baseline: Pass): string[] | null {
+  if (checkPassed(check)) return [];
+  const before = baseline.checks.find(({ label }) => label === check.label);
+  if (!before) return null;
+  if (checkPassed(before) && !check.tests?.failed) return [check.label];
+  if (!check.tests?.failed) return before.tests?.failed ? [check.label] : null;
+  if (checkPassed(before)) return check.failures?.new.names ?? check.failing.map(({ name }) => name);
+  return before.tests ? (check.failures?.new.names ?? null) : null;
+}
+
+/** Failing tests, or checks, that the base does not have. Null if none is known to be new and some may be. */
+export function newFailures(pass: Pass, baseline: Pass): string[] | null {
+  if (setupFailed(pass)) return setupFailed(baseline) ? null : ["setup"];
+  const found = pass.checks.map((check) => newFailuresOf(check, baseline));
+  const names = found.flatMap((list) => list ?? []);
+  return names.length === 0 && found.includes(null) ? null : names;
+}

@@ -1,0 +1,51 @@
+import { CONFIG_FILE } from "../../protocol/config.ts";
+import type { Pinned } from "../../protocol/evidence.ts";
+import { hold, note, type Rule } from "../finding.ts";
+import { shortId } from "../wording.ts";
+
+/** Rules about the base and its configuration. */
+
+/** Whether the base fixes what must pass. A runner of protocol 1 detected from the change's files, and gave no digest. */
+const isFixed = ({ configSource, configDigest }: Pinned) =>
+  configSource === "base" || (configSource === "detected" && configDigest !== null);
+
+/** What would put a waybill.json into the base. */
+export function configAdvice({ ownConfig, configSource, defaultBranch, baseSource }: Pinned): string {
+  if (ownConfig === "unpushed") return `${CONFIG_FILE} is committed but not on ${defaultBranch} yet: push it.`;
+  if (ownConfig === "committed" && baseSource === "local") {
+    return `${CONFIG_FILE} counts once a commit on ${defaultBranch} that has it is verified or accepted.`;
+  }
+  if (ownConfig === "committed") return `${CONFIG_FILE} counts once it is merged into ${defaultBranch}.`;
+  const first = configSource === "detected" && !ownConfig ? "Run `waybill init` and commit" : "Commit";
+  return `${first} ${CONFIG_FILE} to ${defaultBranch}.`;
+}
+
+export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
+  const { config, configSource, baseSource, ownConfig, defaultBranch } = pinned;
+  if (configSource === "working_copy" && baseSource === "local" && ownConfig === "committed") {
+    // The base cannot move past this commit until somebody has looked at it.
+    return [hold("config_changed", `${CONFIG_FILE} is new since the base, and was used as it stands.`, CONFIG_FILE)];
+  }
+  if (!isFixed(pinned)) {
+    return [note("no_config", `The base has no ${CONFIG_FILE}, so nothing fixes what must pass. ${configAdvice(pinned)}`)];
+  }
+  const changed = `${CONFIG_FILE} changed. The base's ${configSource === "base" ? "version" : "detected one"} was used.`;
+  const none =
+    configSource === "base"
+      ? `${CONFIG_FILE} has no checks. Add one and commit it to ${defaultBranch}.`
+      : `No tests were found in the base. Run \`waybill init\`, add a check, and commit ${CONFIG_FILE} to ${defaultBranch}.`;
+  return [
+    ...(comparison.configChanged ? [hold("config_changed", changed, CONFIG_FILE)] : []),
+    ...(config.checks.length ? [] : [note("no_config", none)]),
+  ];
+};
+
+export const chosenBaseIsNamed: Rule = ({ research: { pinned } }) =>
+  pinned.baseSource === "caller"
+    ? [note("caller_base", `The caller chose the base, ${pinned.defaultBranch} (${shortId(pinned.base)}).`)]
+    : [];
+
+export const olderRunnerIsNamed: Rule = ({ research: { pinned } }) =>
+  pinned.folder
+    ? []
+    : [note("older_runner", "An older runner made these checks. It guards only what `protect` lists; upgrade it.")];

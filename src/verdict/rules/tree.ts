@@ -1,0 +1,40 @@
+import { hold, note, type Rule } from "../finding.ts";
+import { named, shortId } from "../wording.ts";
+
+/** Rules about whether the tree that was checked is the work that was meant. */
+
+export const treeIsWhole: Rule = ({ evidence: { leftOut, flattened } }) => {
+  const plain = "A repository without a commit cannot be added to git, so its files were checked as plain ones:";
+  return [
+    ...(leftOut?.count ? [hold("not_in_tree", `The checked tree is not all there is: ${named(leftOut)}.`)] : []),
+    ...(flattened?.count ? [note("flattened", `${plain} ${named(flattened)}.`, flattened.names[0])] : []),
+  ];
+};
+
+export const sameBranch: Rule = ({ evidence: { switchedTo }, research: { branch, pinned } }) => {
+  const message = `The run began on ${branch ?? shortId(pinned.head)}, but ${switchedTo} is checked out, which lacks that work.`;
+  return switchedTo ? [hold("branch_switched", message, switchedTo)] : [];
+};
+
+export const treeIsCurrent: Rule = ({ evidence }) =>
+  evidence.superseded ? [note("superseded", "The folder changed while the checks ran, and that is not covered.")] : [];
+
+export const rightCopyLoaded: Rule = ({ comparison }) => {
+  const path = comparison.passes.find(({ foreignCode }) => foreignCode)?.foreignCode;
+  const message =
+    `Python imports this project from ${path}, and the check replaces PYTHONPATH or ignores it, so it may have tested ` +
+    'that copy. Extend PYTHONPATH in place of setting it, or install the project in "setup".';
+  return path ? [hold("wrong_copy", message, path)] : [];
+};
+
+export const dogfoodOnSameTree: Rule = ({ dogfoodTree, evidence: { tree } }) =>
+  dogfoodTree && dogfoodTree !== tree
+    ? [hold("dogfood_stale", `The dogfood command ran on tree ${shortId(dogfoodTree)}, not on ${shortId(tree)}.`)]
+    : [];
+
+/** An agent that was asked for a change, and hands back the base or what it was given, has given up. */
+export const somethingChanged: Rule = ({ changeExpected, failedBefore, evidence, research }) => {
+  if (!changeExpected) return [];
+  const undone = evidence.tree === research.startTree && failedBefore;
+  return evidence.changed.count === 0 || undone ? [hold("no_change", "The agent changed nothing.")] : [];
+};

@@ -1,0 +1,155 @@
+import type { Acceptance } from "../protocol/evidence.ts";
+import type { Cause, Ending } from "../protocol/view.ts";
+import type { Finding, NoteCode, Rule, Subject } from "./finding.ts";
+import { passFor } from "./passes.ts";
+import { chosenBaseIsNamed, configIsFixed, olderRunnerIsNamed } from "./rules/base.ts";
+import {
+  checksPass,
+  everyCheckRan,
+  flakyTestsAreNamed,
+  knownFailuresAreNamed,
+  withheldVariablesAreNamed,
+} from "./rules/failures.ts";
+import {
+  assertionsRemain,
+  baseTestsPass,
+  blindSpotsAreNamed,
+  reportsAreWhole,
+  skippedTestsAreNamed,
+  testsRemain,
+} from "./rules/tests.ts";
+import {
+  dogfoodOnSameTree,
+  rightCopyLoaded,
+  sameBranch,
+  somethingChanged,
+  treeIsCurrent,
+  treeIsWhole,
+} from "./rules/tree.ts";
+import { describePass, shortId } from "./wording.ts";
+
+/** Every rule, in the order in which their findings are shown. */
+const RULES: Rule[] = [
+  everyCheckRan,
+  checksPass,
+  sameBranch,
+  treeIsWhole,
+  rightCopyLoaded,
+  baseTestsPass,
+  reportsAreWhole,
+  testsRemain,
+  assertionsRemain,
+  configIsFixed,
+  dogfoodOnSameTree,
+  somethingChanged,
+  treeIsCurrent,
+  chosenBaseIsNamed,
+  flakyTestsAreNamed,
+  knownFailuresAreNamed,
+  skippedTestsAreNamed,
+  blindSpotsAreNamed,
+  withheldVariablesAreNamed,
+  olderRunnerIsNamed,
+];
+
+/** Notes that qualify the verdict so much that they are part of it. */
+const IN_HEADLINE: NoteCode[] = ["superseded", "caller_base", "flaky", "known_failures", "skipped"];
+
+/** Holds that are about the state of a tool, not of the tests, so that accepting one holds for as long as it recurs. */
+const STANDING: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];
+
+export interface Verdict {
+  status: Ending;
+  verified: boolean;
+  /** The words that open the summary, where they are not the usual ones for the status. */
+  headline?: string;
+  reasons: string[];
+  causes: Cause[];
+  notes: string[];
+  /** Absent in a verdict that no rule made, and in one of release 0.1.0. */
+  findings?: Finding[];
+  /** The earlier acceptance that covers every cause. */
+  carried?: AcceptedRun;
+}
+
+export interface AcceptedRun extends Acceptance {
+  by: string;
+  /** The tree that the person saw. It differs from `tree` where the acceptance was itself carried over. */
+  seenTree: string;
+  causes: Cause[];
+}
+
+export const findingsOf = (subject: Subject) => RULES.flatMap((rule) => rule(subject));
+
+const causesIn = (findings: Finding[]): Cause[] =>
+  findings.flatMap((finding) => (finding.actor === "person" ? [{ code: finding.code, message: finding.message }] : []));
+
+const messagesOf = (findings: { message: string }[]) => findings.map(({ message }) => message);
+
+/** The verdict of a run that ended before, or apart from, its checks. */
+export const stopped = (status: Ending, ...reasons: string[]): Verdict => ({
+  status,
+  verified: false,
+  reasons,
+  causes: [],
+  notes: [],
+});
+
+/** What is still held once the edits that a person accepted count as the base's. Null if no acceptance applies. */
+function afterAcceptance(subject: Subject, acceptances: AcceptedRun[]) {
+  const comparison = subject.evidence.accepted;
+  const acceptance = acceptances.find(({ runId }) => runId === comparison?.runId);
+  if (!comparison || !acceptance) return null;
+  const findings = findingsOf({ ...subject, comparison });
+  if (findings.some(({ actor }) => actor === "agent")) return null;
+  const seen = ({ code, message }: Cause) =>
+    STANDING.includes(code) && acceptance.causes.some((cause) => cause.message === message);
+  return { acceptance, causes: causesIn(findings).filter((cause) => !seen(cause)) };
+}
+
+/** The fold from findings to a verdict. This is the only place that says `verified`. */
+export function verdictOn(given: Omit<Subject, "comparison">, acceptances: AcceptedRun[] = []): Verdict {
+  const { evidence, research } = given;
+  const subject = { ...given, comparison: evidence };
+  const findings = findingsOf(subject);
+  const causes = causesIn(findings);
+  const remarks = findings.filter((finding) => finding.actor === "nobody");
+  const unverifiable = remarks.filter(({ code }) => code === "no_config");
+  const unverified = (status: Ending, reasons: string[]): Verdict => ({
+    ...stopped(status, ...reasons),
+    causes,
+    notes: messagesOf(remarks.filter(({ message }) => !reasons.includes(message))),
+    findings,
+  });
+
+  const failures = findings.filter(({ actor }) => actor === "agent");
+  const delivered = passFor(evidence, "delivered");
+  if (failures.length || !delivered) {
+    const acceptable = causes.some(({ code }) => code === "red_base") && failures.length === 1;
+    return { ...unverified("failed", messagesOf(failures)), causes: acceptable ? causes : [] };
+  }
+
+  const passed = `On tree ${shortId(evidence.tree)}, ${describePass(delivered)}.`;
+  const qualifiers = messagesOf(remarks.filter(({ code }) => IN_HEADLINE.includes(code)));
+  if (causes.length) {
+    const { acceptance, causes: left = causes } = afterAcceptance(subject, acceptances) ?? {};
+    if (!acceptance) return unverified("needs_attention", messagesOf(causes));
+    const accepted = `${acceptance.by} accepted tree ${shortId(acceptance.seenTree)} in ${acceptance.runId}`;
+    if (left.length) {
+      return { ...unverified("needs_attention", [...messagesOf(left), `That is new since ${accepted}.`]), causes: left };
+    }
+    const reasons = [`${accepted}, and nothing new is held.`, passed, ...qualifiers];
+    return { ...unverified("completed", reasons), carried: acceptance };
+  }
+  if (unverifiable.length) return unverified("completed", [...messagesOf(unverifiable), passed, ...qualifiers]);
+
+  const underBaseTests = passFor(evidence, "base_tests") ? ["The base's own tests pass on it too."] : [];
+  const unchanged = `Nothing changed since ${shortId(research.pinned.base)}, which is verified as it is.`;
+  return {
+    ...unverified("completed", [passed, ...qualifiers, ...underBaseTests]),
+    verified: true,
+    // A skipped, flaky or failing test is named in both, for programs that read only one.
+    notes: messagesOf(remarks),
+    ...(evidence.changed.count === 0 && { headline: unchanged }),
+  };
+}

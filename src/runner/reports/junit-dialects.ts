@@ -1,0 +1,125 @@
+import type { TestCase } from "./cases.ts";
+import { type Results, testCase } from "./format.ts";
+
+/** What the test runners that write JUnit XML each mean by it. */
+
+export interface JunitCase {
+  suites: string[];
+  classname: string;
+  /** Null for an error of the suite itself, outside any case. */
+  name: string | null;
+  status: string;
+  outcomes: { tag: string; type: string; message: string; text: string }[];
+}
+
+export interface JunitDocument {
+  /** The name of the outermost element. */
+  title: string;
+  cases: JunitCase[];
+  properties: Set<string>;
+  comments: string[];
+}
+
+/** pytest, Mocha, node:test and CTest give every case the same suite or class name. */
+const NO_SCOPE = new Set(["", "pytest", "Mocha Tests", "test", "(empty)"]);
+const JAVASCRIPT_TITLES = new Set(["vitest tests", "jest tests", "Mocha Tests", "bun test"]);
+const SCRIPT = /\.[cm]?[jt]sx?$/;
+const TEST_SCRIPT = /^\/|^(\S*\/)?tests?[/.-]|^\S*[._-](test|spec)\.\w+$/;
+const JVM_CLASS = /^([\w$]+\.)*[A-Z][\w$]*$/;
+/** A method, as against a display name such as `[1] true`, which several methods of a class can share. */
+const JVM_METHOD = /^([\w$]+|[^[(]+\([^)]*\))(\[.*\])?$/s;
+
+const isPytest = ({ suites }: JunitCase) => suites[0] === "pytest";
+const isCtest = ({ name, classname, status }: JunitCase) => name === classname && status !== "";
+
+function outcomeOf(raw: JunitCase): Pick<TestCase, "status" | "message" | "retried"> {
+  const find = (...tags: string[]) => raw.outcomes.find(({ tag }) => tags.includes(tag));
+  const [failure, skip] = [find("failure", "error"), find("skipped")];
+  const outcome = (status: TestCase["status"], message = "") => ({ status, message, retried: false });
+  // node:test runs a `todo` test, and lets it fail.
+  if (skip?.type === "todo") return outcome("skipped");
+  if (failure) {
+    const { message, text } = failure;
+    return outcome("failed", message.length < 20 ? `${message} ${text}`.trim() : message);
+  }
+  // CTest writes a test that it could not start as skipped, and counts it as failed.
+  if (isCtest(raw) && raw.status === "notrun" && skip?.message && !/^(SKIP_|Disabled)/.test(skip.message))
+    return outcome("failed", skip.message);
+  if (skip || /^(disabled|notrun|skipped)$/.test(raw.status)) return outcome("skipped");
+  if (/^fail(ed)?$/.test(raw.status)) return outcome("failed");
+  return { ...outcome("passed"), retried: find("flakyFailure", "flakyError") !== undefined };
+}
+
+function isPlaceholder({ suites, classname, name, outcomes }: JunitCase): boolean {
+  const says = (pattern: RegExp) => outcomes.some(({ message }) => pattern.test(message));
+  if (name === null || says(/^collection (failure|skipped)$/)) return true;
+  // gotestsum, Bun, JUnit 4 and Gradle.
+  if (classname === "" && (name === "TestMain" || name === "(unhandled error)")) return true;
+  if (/^(initializationError|executionError|classMethod)$/.test(name)) return true;
+  if (!SCRIPT.test(name)) return false;
+  // node:test reports a file in place of its tests when it has none, fails to load or exits early.
+  if (suites.length === 0) return TEST_SCRIPT.test(name) || says(/^test failed$/);
+  return outcomes.length > 0 && (name === classname || name === suites.at(-1));
+}
+
+/** Vitest puts a test's suites in its name, nextest its modules, and jest-junit its outermost suite. */
+function ownName(name: string, { suites, classname }: JunitCase): string {
+  if (SCRIPT.test(classname)) return name.split(/ [>›] /).at(-1) as string;
+  if (/^\w+(::\w+)+$/.test(name)) return name.split("::").at(-1) as string;
+  return name === classname && name.startsWith(`${suites[0]} `) ? name.slice(`${suites[0]} `.length) : name;
+}
+
+function caseOf(raw: JunitCase, { title }: JunitDocument): TestCase {
+  const name = raw.name || raw.classname || (raw.suites.at(-1) ?? "");
+  // Bun's class repeats the suites, and CTest's suite is named after the machine.
+  const given = isCtest(raw) ? [] : title === "bun test" ? raw.suites : [...raw.suites, raw.classname];
+  const scope = [...new Set(given)].filter((part) => !NO_SCOPE.has(part) && part !== name);
+  const placeholder = raw.name === "" || isPlaceholder(raw);
+  return { ...testCase(scope, name, { ...outcomeOf(raw), placeholder }), name: ownName(name, raw) };
+}
+
+/** Whether two cases with this one's id are tries of one test. They are where a name is that of a function. */
+function hasUniqueName(raw: JunitCase, { title, properties }: JunitDocument): boolean {
+  if (isPytest(raw) || properties.has("go.version")) return true;
+  if (JAVASCRIPT_TITLES.has(title) || isCtest(raw)) return false;
+  return JVM_CLASS.test(raw.classname) && JVM_METHOD.test(raw.name ?? "");
+}
+
+/** Folds a later try into an earlier one. False if `next` is a run of its own. */
+function absorb(first: TestCase, next: TestCase, raw: JunitCase): boolean {
+  // pytest-rerunfailures writes a try that it repeats with no outcome, so a failure in pytest's report is final.
+  if (isPytest(raw)) {
+    if (first.status !== "failed") Object.assign(first, next, { retried: next.status === "passed" });
+    return true;
+  }
+  if (first.status !== "failed" && !first.retried) return false;
+  if (next.status !== "skipped") Object.assign(first, next, { retried: next.status === "passed" });
+  return true;
+}
+
+/** node:test writes a test with subtests as a suite, which has no outcome. Only its closing totals show a failure. */
+function hidesFailure({ cases, comments }: JunitDocument): boolean {
+  const counted = comments.reduce((sum, text) => sum + Number(/^(?:fail|cancelled) (\d+)$/.exec(text)?.[1] ?? 0), 0);
+  if (counted === 0) return false;
+  const failed = cases.filter((raw) => outcomeOf(raw).status === "failed");
+  const parents = new Set(failed.flatMap(({ suites }) => suites.map((_, at) => suites.slice(0, at + 1).join("\n"))));
+  return counted > failed.length + parents.size;
+}
+
+export function resultsOf(document: JunitDocument): Results {
+  const results: Results = { cases: [], gaps: [] };
+  const tries = new Map<string, TestCase>();
+  for (const raw of document.cases) {
+    if (isPytest(raw) && raw.name === "" && raw.outcomes.length === 0) {
+      results.gaps.push("pytest was stopped in the middle of a test");
+      continue;
+    }
+    const test = caseOf(raw, document);
+    const first = tries.get(test.id);
+    if (first && absorb(first, test, raw)) continue;
+    if (hasUniqueName(raw, document) && !test.placeholder) tries.set(test.id, test);
+    results.cases.push(test);
+  }
+  if (hidesFailure(document)) results.gaps.push("node:test counted a failure that its report does not name");
+  return results;
+}

@@ -1,0 +1,57 @@
+/** The names of tests: how Waybill writes them, and how people do. */
+
+export const SEPARATOR = " › ";
+
+/** Masks what differs from run to run: Java's lambdas and identity hashes, addresses, and temporary folders. */
+export const stableName = (name: string) =>
+  name
+    .replace(/(?<=\$\$Lambda)(\$\d+)?\/(0x[\da-f]+|\d+)/g, "")
+    .replace(/(?<=[\w$;])@[\da-f]{4,8}(?!\w|\.\w)/g, "@…")
+    .replace(/(?<![a-z\d])0x[\da-f]{9,16}(?![a-z\d])/gi, "0x…")
+    .replace(
+      /(?<![a-z\d.])(\/private)?\/(tmp|var\/folders\/[\w+-]+\/[\w+-]+\/T)\/[\w.-]{6,}(\/pytest-\d+)?/g,
+      "/tmp/…",
+    );
+
+interface Named {
+  id: string;
+  name: string;
+}
+
+/** pytest reports `tests/test_a.py` as `tests.test_a`, so a scope is compared by its parts, whatever divides them. */
+const partsOf = (scope: string) =>
+  scope
+    .replace(/\.py(?=::| [>›] )/, "")
+    .split(/ [>›] |::|[/.#$]/)
+    .filter(Boolean);
+
+/** A name, and the name of the function that it is one case of: `test_a[1]`, `adds(int)[2]`, `TestA/sub`. */
+function spellingsOf(name: string): string[] {
+  const [, func] = /^([\w$]+)[[(].*[\])]$/s.exec(name) ?? [];
+  const parents = /^(Test|Fuzz)\w*\//.test(name) ? Array.from(name.matchAll(/\//g), ({ index }) => index) : [];
+  return [name, ...(func ? [func] : []), ...parents.map((end) => name.slice(0, end))];
+}
+
+function isNamedBy(entry: string, { id, name }: Named): boolean {
+  if (entry === id) return true;
+  const scope = id.slice(0, id.length - name.length);
+  // Jest and Mocha print a test's suites and name with spaces between them.
+  const titles = id.split(/ [>›] /);
+  if (titles.some((_, from) => titles.slice(from).join(" ") === entry)) return true;
+  // A Rust path goes from the crate to the module, with no file between.
+  const scopes = [scope, scope.replace(/ › \S+\.rs › /, SEPARATOR)].map(partsOf);
+  return spellingsOf(name).some((spelling) => {
+    if (!entry.endsWith(spelling)) return false;
+    const written = entry.slice(0, entry.length - spelling.length);
+    if (written === "") return true;
+    const parts = partsOf(written);
+    if (parts.length === 0 || !/( [>›] |::|[.#])$/.test(written)) return false;
+    return scopes.some((own) => parts.every((part, at) => part === own[own.length - parts.length + at]));
+  });
+}
+
+/** Whether one of `entries` names a test: by its whole own name, after as much of its scope as the writer chose. */
+export function listedIn(entries: string[]): (test: Named) => boolean {
+  const stable = entries.map(stableName);
+  return (test) => stable.some((entry) => isNamedBy(entry, test));
+}

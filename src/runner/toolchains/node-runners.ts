@@ -1,0 +1,128 @@
+import { posix } from "node:path";
+import type { ReportFormatName } from "../../protocol/config.ts";
+import type { TreeFiles } from "../tree-files.ts";
+import { manifestAt } from "./packages.ts";
+import { valuesOf } from "./shell.ts";
+import { type Call, readTexts, stopsAtFailure } from "./toolchain.ts";
+
+/** The test runners of JavaScript. */
+export interface NodeRunner {
+  /** Matches a call, from its program on. */
+  call: RegExp;
+  /** The names of its configuration files. */
+  settings?: RegExp;
+  /** What makes it write a report: arguments, or a variable. */
+  flags: string[];
+  variable?: string;
+  report: { format: ReportFormatName; path: string };
+  /** Options of the project's own that those would clash with. */
+  clash: RegExp;
+  /** The argument that overrides `bail` in its configuration. */
+  noBail?: string;
+}
+
+const JUNIT = { format: "junit", path: "junit.xml" } as const;
+
+const RUNNERS: NodeRunner[] = [
+  {
+    call: /^vitest( |$)/,
+    settings: /^vite(st)?\.(config|workspace|shared)\b/,
+    flags: ["--reporter=default", "--reporter=junit", "--outputFile.junit=junit.xml"],
+    report: JUNIT,
+    clash: /^--outputFile(=|$|\.junit)/,
+    noBail: "--bail=0",
+  },
+  {
+    call: /^(jest|(react-scripts|craco) test)( |$)/,
+    settings: /^jest\.config\b/,
+    flags: ["--json", "--outputFile=jest-results.json"],
+    report: { format: "jest", path: "jest-results.json" },
+    clash: /^--outputFile/,
+    noBail: "--bail=0",
+  },
+  {
+    call: /^_?mocha( |$)/,
+    settings: /^\.mocharc\b/,
+    flags: ["--reporter", "xunit", "--reporter-option", "output=junit.xml"],
+    report: JUNIT,
+    clash: /^(--reporter-options?|-O)(=|$)/,
+    noBail: "--no-bail",
+  },
+  {
+    call: /^bun test( |$)/,
+    settings: /^bunfig\.toml$/,
+    flags: ["--reporter=junit", "--reporter-outfile=junit.xml"],
+    report: JUNIT,
+    clash: /^--reporter-outfile/,
+  },
+  {
+    // Node reads no option after a file name, so its reporters go in a variable.
+    call: /^(node|tsx) (.* )?--test( |$)/,
+    flags: [],
+    variable:
+      'NODE_OPTIONS="--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=junit.xml"',
+    report: JUNIT,
+    clash: /^--test-reporter/,
+  },
+];
+
+export function runnerOf({ words }: Call): NodeRunner | undefined {
+  // As in `node --experimental-vm-modules node_modules/jest/bin/jest.js`, or `yarn jest`.
+  const script =
+    words[0] === "node" ? words.findIndex((word) => /node_modules\/.*(jest|vitest|mocha)(\.m?js)?$/.test(word)) : -1;
+  const viaManager = /^(pnpm|yarn|bun)( run)? (vitest|jest|mocha)( |$)/.exec(words.join(" "));
+  const [program = "", ...args] = words.slice(viaManager ? (viaManager[2] ? 2 : 1) : Math.max(script, 0));
+  const line = [posix.basename(program).replace(/\.m?js$/, ""), ...args].join(" ");
+  return RUNNERS.find(({ call }) => call.test(line));
+}
+
+/** The configuration that a runner may read, by path, without comment lines. */
+export async function settingsOf(call: Call, files: TreeFiles): Promise<Map<string, string>> {
+  const { settings } = runnerOf(call) ?? {};
+  if (!settings) return new Map();
+  const named = valuesOf(call.words, "--config", "-c").map((path) => posix.join(call.folder, path));
+  // Those above its folder may be shared, and those below may be its projects.
+  const isNear = (folder: string) =>
+    [folder, call.folder].includes(".") ||
+    `${folder}/`.startsWith(`${call.folder}/`) ||
+    call.folder.startsWith(`${folder}/`);
+  const found = files.paths.filter((path) => settings.test(posix.basename(path)) && isNear(posix.dirname(path)));
+  const texts = await readTexts(files, [...named, ...found]);
+  const manifest = await manifestAt(files, call.folder);
+  const inline = settings.test("jest.config")
+    ? manifest?.jest
+    : settings.test(".mocharc")
+      ? manifest?.mocha
+      : undefined;
+  if (inline) texts.set(posix.join(call.folder, "package.json"), JSON.stringify(inline));
+  return new Map([...texts].map(([path, text]) => [path, text.replace(/^[ \t]*(\/\/|#).*/gm, "")]));
+}
+
+/** The last option of a call that turns bailing on or off. */
+export const bailOption = ({ words }: Call) =>
+  words
+    .map((word, at) => (word === "--bail" && /^(0|false)$/.test(words[at + 1] ?? "") ? "--bail=0" : word))
+    .findLast((word) => /^(-b|--(no-)?bail(=.*)?|--test-bail)$/.test(word));
+
+/** The configuration file that turns bailing on. */
+export const bailSetting = (settings: Map<string, string>) =>
+  [...settings].find(([, text]) => /\bbail\b(?!["']?\s*[:=]\s*(0|false)\s*([,}\n]|$))/.test(text))?.[0];
+
+export async function stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined> {
+  const option = bailOption(call);
+  if (option && !/^--(no-bail|bail=(0|false))$/.test(option)) return stopsAtFailure(`\`${option}\``);
+  const settings = await settingsOf(call, files);
+  const path = option ? undefined : bailSetting(settings);
+  if (path) return stopsAtFailure(`\`bail\` in ${path}`);
+  // These fail the command with no entry in its report.
+  const all = [...settings.values(), ...call.words].join(" ");
+  if (/--typecheck\b|\btypecheck\W+enabled\W+true/.test(all))
+    return "a failed test hides whether the type check passed";
+  const covered = /--coverage\b|\bcollectCoverage\W+true|\benabled\W+true|\bcoverage = true/.test(all);
+  if (
+    /--test-coverage-(lines|branches|functions)/.test(all) ||
+    (covered && /\b(coverageThreshold|thresholds)\b/.test(all))
+  )
+    return "a failed test hides whether the coverage threshold was met";
+  return undefined;
+}

@@ -1,0 +1,84 @@
+import { posix } from "node:path";
+import { join } from "shlex";
+import { readText, type TreeFiles } from "../tree-files.ts";
+import { scriptRunOf } from "./package-scripts.ts";
+import { programOf, stepsOf, valuesOf } from "./shell.ts";
+import type { Call } from "./toolchain.ts";
+
+/** A step of a command, followed into the package scripts and shell scripts that it runs. */
+export interface Planned extends Call {
+  /** What it runs: one list of steps, or one for each package of a workspace. Empty for a program. */
+  branches: Planned[][];
+  across?: { keepsGoing: boolean };
+  /** It is a script that could not be followed. */
+  opaque?: boolean;
+}
+
+const DEEPEST = 8;
+const SHELL = /^(ba|da|z)?sh$/;
+
+type Place = Pick<Call, "folder" | "variables"> & { depth: number };
+
+/** The text that a call hands to a shell: undefined if it calls none, and null if the text is not in the tree. */
+async function shellScriptOf(call: Call, files: TreeFiles): Promise<string | null | undefined> {
+  const viaShell = SHELL.test(programOf(call));
+  const [inline] = viaShell ? valuesOf(call.words, "-c", "-ec", "-lc") : [];
+  if (inline !== undefined) return inline;
+  const at = viaShell ? call.words.findIndex((word, index) => index > 0 && !word.startsWith("-")) : 0;
+  const word = call.words[at] ?? "";
+  if (!viaShell && (!word.includes("/") || /^(mvnw|gradlew)$/.test(programOf(call)))) return undefined;
+  const path = posix.join(call.folder, word);
+  const text = files.has(path) ? await readText(files, path) : null;
+  if (!viaShell && !word.endsWith(".sh") && !/^#!.*\b(ba|da|z)?sh\b/.test(text ?? "")) return undefined;
+  return text?.replaceAll('"$@"', () => join(call.words.slice(at + 1))) ?? null;
+}
+
+async function follow(call: Call, files: TreeFiles, depth: number): Promise<Planned> {
+  if (depth > DEEPEST) return { ...call, branches: [], opaque: true };
+  const place = { folder: call.folder, variables: call.variables, depth: depth + 1 };
+  const run = await scriptRunOf(call, files);
+  if (run) {
+    const branches: Planned[][] = [];
+    for (const { folder, scripts } of run.packages) {
+      const steps: Planned[] = [];
+      for (const script of scripts) {
+        const before = steps.at(-1);
+        if (before) before.next = "&&";
+        steps.push(...(await planAt(script, files, { ...place, folder })));
+      }
+      branches.push(steps);
+    }
+    return { ...call, branches, across: run.across };
+  }
+  const script = await shellScriptOf(call, files);
+  if (script === undefined) return { ...call, branches: [] };
+  if (script === null || !stepsOf(script)) return { ...call, branches: [], opaque: true };
+  return { ...call, branches: [await planAt(script, files, place)] };
+}
+
+async function planAt(command: string, files: TreeFiles, { folder, variables, depth }: Place): Promise<Planned[]> {
+  const steps = stepsOf(command);
+  if (!steps)
+    return [{ text: command, words: [], variables, redirected: false, next: ";", folder, branches: [], opaque: true }];
+  const planned: Planned[] = [];
+  for (const step of steps) {
+    const [program, ...args] = step.words;
+    planned.push(await follow({ ...step, folder, variables: [...variables, ...step.variables] }, files, depth));
+    // `cd "$(dirname "$0")/.."` and the like are taken to stay where they are.
+    if (program === "cd" && args[0] && !args[0].includes("$")) folder = posix.join(folder, args[0]);
+    if (program === "export") variables = [...variables, ...args];
+  }
+  return planned;
+}
+
+/** What a command would run in this tree. */
+export const planOf = (command: string, files: TreeFiles, folder = ".") =>
+  planAt(command, files, { folder, variables: [], depth: 0 });
+
+/** Every step of a plan, each before those that it runs. */
+export const everyStep = (plan: Planned[]): Planned[] =>
+  plan.flatMap((step) => [step, ...step.branches.flatMap(everyStep)]);
+
+/** The programs that get the arguments added to a step: the last of each script that it runs. */
+export const lastPrograms = (step: Planned | undefined): Planned[] =>
+  !step ? [] : step.branches.length === 0 ? [step] : step.branches.flatMap((steps) => lastPrograms(steps.at(-1)));

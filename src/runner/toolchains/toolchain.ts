@@ -1,0 +1,49 @@
+import { parse } from "smol-toml";
+import { messageOf, Problem } from "../../platform/errors.ts";
+import type { Check } from "../../protocol/config.ts";
+import { readText, type TreeFiles } from "../tree-files.ts";
+import type { Step } from "./shell.ts";
+
+/** One toolchain's share of a detected configuration. */
+export interface Detected {
+  checks: Check[];
+  source: string[];
+  protect: string[];
+  allow: string[];
+  setup?: string;
+  /** The tree has the settings of this toolchain but none of its tests, so any other toolchain is the better guess. */
+  unproven?: boolean;
+}
+
+/** A step, with the folder of the tree in which it runs. The root is ".". */
+export interface Call extends Step {
+  folder: string;
+}
+
+export interface Toolchain {
+  /** Null where the tree has no tests of this kind. Reads nothing but the tree, so every machine finds the same. */
+  detect(files: TreeFiles): Promise<Detected | null>;
+  /** Whether a step is this toolchain's test runner. */
+  runsTests(call: Call): boolean;
+  /** Why that step, once a test has failed, may leave tests or other work undone or unreported. */
+  stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined>;
+}
+
+/** The texts of those of `paths` that exist. */
+export async function readTexts(files: TreeFiles, paths: string[]): Promise<Map<string, string>> {
+  const present = paths.filter((path) => files.has(path));
+  const contents = present.length > 0 ? await files.read(present) : [];
+  return new Map(Array.from(contents, ([path, bytes]) => [path, new TextDecoder().decode(bytes)]));
+}
+
+/** A TOML file, which is empty if it is not there. */
+export async function readToml<Shape>(files: TreeFiles, path: string): Promise<Partial<Shape>> {
+  const text = await readText(files, path);
+  try {
+    return parse(text ?? "") as Partial<Shape>;
+  } catch (error) {
+    throw new Problem("invalid", `${path} is not valid TOML: ${messageOf(error).split("\n")[0]}`);
+  }
+}
+
+export const stopsAtFailure = (cause: string) => `${cause} stops the tests after a failure`;

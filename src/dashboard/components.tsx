@@ -9,7 +9,7 @@ export type Tone = "good" | "warn" | "bad" | "busy" | "plain";
 const TONES: [Tone, string[]][] = [
   ["good", ["verified", "completed", "passed", "pass", "success", "allowed", "fixed", "online", "in_force"]],
   ["warn", ["needs_attention", "paused", "waiting", "held", "refused", "unverified", "accepted", "high", "new"]],
-  ["bad", ["failed", "fail", "error", "denied", "critical", "timed_out"]],
+  ["bad", ["failed", "rejected", "fail", "error", "denied", "critical", "timed_out"]],
   ["busy", ["running", "open", "investigating", "shadow"]],
 ];
 

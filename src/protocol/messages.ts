@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { filled, line, name, slug } from "../platform/limits.ts";
+import { line, name, slug } from "../platform/limits.ts";
 import { Job, JobResult } from "./jobs.ts";
 
 export const RUNNER_PATH = "/api/runner";
@@ -12,7 +12,7 @@ export const Hello = z.object({
   journal: slug,
   protocol: z.coerce.number().int().min(1).default(1),
   machine: name.optional(),
-  path: filled(line).optional(),
+  path: line.min(1).optional(),
   /** A runner that serves one run alone gives the run's id or, before the run exists, its idempotency key. */
   run: name.optional(),
   key: name.optional(),

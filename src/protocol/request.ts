@@ -13,7 +13,7 @@ export const RunRequest = z.object({
     .enum(["commands", "guided", "autonomous"])
     .default("commands")
     .describe("Who implements: the call's commands, you, or the repository's agent"),
-  cwd: filled(line).optional().describe("Absolute path of the folder you work in. Always pass it"),
+  cwd: line.min(1).optional().describe("Absolute path of the folder you work in. Always pass it"),
   checkout: slug.optional(),
   base: name.optional().describe("For a stacked branch: the ref to compare with"),
   maxAttempts: z.int().min(1).max(10).default(3),
@@ -54,7 +54,7 @@ export const CHECKS_PATH = "/api/checks";
 /** What `waybill check` asks for: a run with a goal alone. Sending it again waits for the same run. */
 export const CheckRequest = RunRequest.pick({ goal: true, base: true }).extend({
   checkout: slug,
-  cwd: filled(line),
+  cwd: line.min(1),
   key: z.string().regex(/^check_\w{16,64}$/),
   waitSeconds: z.number().min(0).max(60),
 });

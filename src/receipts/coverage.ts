@@ -31,9 +31,15 @@ export function objections(seal: SealFact, { candidate, allowAccepted, runner }:
     found.push(`The run covers tree ${seal.tree ?? "(none)"}, but the commit's tree is ${candidate.tree}.`);
   }
   if (seal.base !== candidate.mergeBase) {
-    found.push(`The run started from ${seal.base ?? "(none)"}, but the commit's merge-base is ${candidate.mergeBase}.`);
+    const chosen = seal.baseSource === "caller" ? " The caller chose that base: check again without --base." : "";
+    found.push(
+      `The run started from ${seal.base ?? "(none)"}, but the commit's merge-base is ${candidate.mergeBase}.${chosen}`,
+    );
   }
-  if (seal.configDigest !== candidate.configDigest) {
+  if (seal.configDigest === null || seal.configDigest.includes(":")) {
+    const advice = candidate.configDigest ? "Rebase and run again." : "Commit one to the base branch, and run again.";
+    found.push(`The run was not checked under a committed waybill.json. ${advice}`);
+  } else if (seal.configDigest !== candidate.configDigest) {
     found.push("The run was checked under another waybill.json than the base branch has. Rebase and run again.");
   }
   return found;

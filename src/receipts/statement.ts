@@ -8,7 +8,7 @@ const common = {
   attempt: z.number(),
   /** The commit that the work is measured from. Null until a runner has pinned it. */
   base: z.string().nullable(),
-  /** SHA-256 of waybill.json in the base. Null where the base has none. */
+  /** SHA-256 of waybill.json in the base. Where the base has none, a digest after `detected:` or `uncommitted:`. */
   configDigest: z.string().nullable(),
   tree: z.string().nullable(),
 };
@@ -31,6 +31,8 @@ const PersonFact = z.object({
   kind: z.enum(["resume", "cancel", "accept"]),
   by: z.string(),
   reason: z.string().optional(),
+  /** On a `cancel`: a person turned down a run that had ended. A kind of its own would fail released merge gates. */
+  rejected: z.boolean().optional(),
 });
 
 const SealFact = z.object({
@@ -43,6 +45,14 @@ const SealFact = z.object({
   /** The names of the runner tokens whose observations the run rests on. */
   runners: z.array(z.string()),
   reasons: z.array(z.string()),
+  /** The folder that was checked. This and what follows are absent in a seal of release 0.1.0. */
+  folder: z.string().nullish(),
+  machine: z.string().nullish(),
+  /** `remote`, `local`, or `caller` where the caller chose the base. */
+  baseSource: z.string().nullish(),
+  /** The tree that `acceptedBy` saw. It differs from `tree` where an acceptance carried over. */
+  acceptedTree: z.string().nullish(),
+  rejectedBy: z.string().nullish(),
 });
 
 /** What one receipt says. */

@@ -3,8 +3,11 @@ import type { Chain } from "./chain.ts";
 
 export function standing({ seal }: Chain): string {
   if (seal.verified) return "verified";
+  if (seal.rejectedBy) return `rejected by ${seal.rejectedBy}, not verified`;
+  const earlier =
+    seal.acceptedTree && seal.acceptedTree !== seal.tree ? ` at tree ${seal.acceptedTree.slice(0, 12)}` : "";
   return seal.acceptedBy
-    ? `accepted by ${seal.acceptedBy}, not verified`
+    ? `accepted by ${seal.acceptedBy}${earlier}, not verified`
     : `${seal.status.replace("_", " ")}, not verified`;
 }
 
@@ -20,11 +23,12 @@ export function markdownSummary(chain: Chain, objections: string[]): string {
     const cells = [String(fact.attempt), fact.stage, fact.status, fact.summary, sources.filter(Boolean).join(", ")];
     return [`| ${cells.map(escapeMarkdown).join(" | ")} |`];
   });
+  const chosen = seal.baseSource === "caller" ? " (chosen by the caller)" : "";
   return [
     `### Waybill: ${objections.length ? "refused" : escapeMarkdown(standing(chain))}`,
     `**Goal:** ${escapeMarkdown(seal.goal)}`,
     [...objections, ...seal.reasons].map((reason) => `- ${escapeMarkdown(reason)}`).join("\n"),
     ["| Attempt | Stage | Result | Summary | Evidence |", "|---|---|---|---|---|", ...rows].join("\n"),
-    `Run \`${runId}\`, tree \`${seal.tree ?? "none"}\`, base \`${seal.base ?? "none"}\`, ${facts.length} signed receipts.`,
+    `Run \`${runId}\`, tree \`${seal.tree ?? "none"}\`, base \`${seal.base ?? "none"}\`${chosen}, ${facts.length} signed receipts.`,
   ].join("\n\n");
 }

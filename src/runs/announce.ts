@@ -37,6 +37,7 @@ async function recordJudging(scope: Scope, run: Run): Promise<void> {
     : [["evidence", evidence]];
   await recordRunSession(scope, session, run.attempt, scorings);
   await recordLessons(scope, runId, work.lessons);
+  if (run.callSession === null) return;
   await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded: run.status === "completed" }]);
 }
 

@@ -3,41 +3,58 @@ import type { Env } from "../platform/env.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { parseJson } from "../platform/limits.ts";
 import { runIdOf } from "../protocol/jobs.ts";
-import { DISMISSED, LEASE_MS, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
+import { DISMISSED, LEASE_MS, Located, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
+import { PROTOCOL } from "../protocol/versions.ts";
 import type { Want } from "./machine/advance.ts";
 import { runObject } from "./objects.ts";
-import { Queue } from "./queue.ts";
+import { type Delivery, Queue, type Seated, STANDING } from "./queue.ts";
 
 /** Who is at the other end of a socket. The Worker has authenticated it. */
-export interface Runner {
+export interface Runner extends Seated {
   workspace: string;
+  checkout: string;
   grantId: string;
   name: string;
-  journal: string;
+  machine?: string;
 }
 
-type Attachment = Runner & { connectedAt: number };
+interface Connection {
+  socket: WebSocket;
+  runner: Runner;
+  expires: number;
+}
 
+/** What the standing runner says of a path: the root of its worktree, or why there is none. */
+export type Location = { folder: string } | { why: "offline" | "outdated" | "silent" | "elsewhere" };
+
+/** Holds a `Runner` as URI-encoded JSON, since a path may have characters that a header cannot. */
 export const RUNNER_HEADER = "waybill-runner";
+export const NAME_TAKEN = "Another runner is connected under this checkout's name. Stop it, or pass --name.";
 
-/** One per checkout: the runner's socket, which hibernates, around the checkout's queue. */
+const LOCATE_MS = 3000;
+
+/** One per checkout: its runners' sockets, which hibernate, around its queue. */
 export class Checkout extends DurableObject<Env> {
   readonly #queue = new Queue(this.ctx.storage.kv);
-  #alarmSet = false;
+  readonly #locating = new Map<string, (location: Location) => void>();
+  #alarm = Number.POSITIVE_INFINITY;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
   }
 
-  #connection(): { socket: WebSocket; runner: Attachment; expires: number } | undefined {
-    for (const socket of this.ctx.getWebSockets()) {
-      const runner: Attachment | null = socket.deserializeAttachment();
-      if (!runner || socket.readyState !== WebSocket.OPEN) continue;
+  #connections(): Connection[] {
+    return this.ctx.getWebSockets().flatMap((socket) => {
+      const runner: (Runner & { connectedAt: number }) | null = socket.deserializeAttachment();
+      if (!runner || socket.readyState !== WebSocket.OPEN) return [];
       const heard = this.ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? runner.connectedAt;
-      return { socket, runner, expires: heard + LEASE_MS };
-    }
-    return undefined;
+      return [{ socket, runner, expires: heard + LEASE_MS }];
+    });
+  }
+
+  #at(seat: string): Connection | undefined {
+    return this.#connections().find(({ runner }) => runner.seat === seat);
   }
 
   #hangUp(socket: WebSocket, code: number, reason: string): void {
@@ -45,52 +62,92 @@ export class Checkout extends DurableObject<Env> {
     socket.close(code, reason.slice(0, 100));
   }
 
-  #tell(messages: (journal: string | null) => ServerMessage[]): void {
-    const connection = this.#connection();
-    for (const message of messages(connection?.runner.journal ?? null))
-      connection?.socket.send(JSON.stringify(message));
-    // Only a lease needs watching, so an idle runner never wakes this object.
-    if (connection && !this.#alarmSet && this.#queue.hasLeases) {
-      this.#alarmSet = true;
-      this.ctx.storage.setAlarm(Math.max(connection.expires, Date.now() + 1));
+  #tell(decide: (runners: Runner[]) => Delivery[]): void {
+    const connections = this.#connections();
+    for (const { seat, message } of decide(connections.map(({ runner }) => runner))) {
+      const { socket, runner } = connections.find(({ runner }) => runner.seat === seat) ?? {};
+      const greeting = message.type === "welcome" && { protocol: PROTOCOL, checkout: runner?.checkout };
+      socket?.send(JSON.stringify({ ...message, ...greeting }));
     }
+    // Only a lease needs watching, so an idle runner never wakes this object.
+    const next = Math.min(...this.#deadlines().values());
+    if (next >= this.#alarm) return;
+    this.#alarm = next;
+    this.ctx.storage.setAlarm(Math.max(next, Date.now()) + 1);
+  }
+
+  /** When each holder's leases expire. One with no socket, as after a restart, has a whole lease from when it was missed. */
+  #deadlines(): Map<string, number> {
+    const { kv } = this.ctx.storage;
+    const before = kv.get<Map<string, number>>("missed") ?? new Map<string, number>();
+    const deadlines = new Map<string, number>();
+    const missed = new Map<string, number>();
+    for (const seat of this.#queue.holders) {
+      const connection = this.#at(seat);
+      const deadline = connection?.expires ?? before.get(seat) ?? Date.now() + LEASE_MS;
+      deadlines.set(seat, deadline);
+      if (!connection) missed.set(seat, deadline);
+    }
+    if (missed.size || before.size) kv.put("missed", missed);
+    return deadlines;
   }
 
   override fetch(request: Request): Response {
-    const runner: Runner = JSON.parse(request.headers.get(RUNNER_HEADER) ?? "");
-    const earlier = this.#connection();
-    if (earlier && earlier.runner.journal !== runner.journal && this.online()) {
-      const message = "Another runner is connected under this checkout's name. Stop it, or pass --name.";
-      return Response.json({ error: { code: "conflict", message } }, { status: 409 });
-    }
-    if (earlier) this.#hangUp(earlier.socket, 1001, "A newer connection took over.");
+    const runner: Runner = JSON.parse(decodeURIComponent(request.headers.get(RUNNER_HEADER) ?? ""));
+    const { seat, journal } = runner;
+    const earlier = this.#at(seat);
+    if (earlier && earlier.runner.journal !== journal && earlier.expires > Date.now()) {
+      if (seat === STANDING || this.#queue.holders.includes(seat)) {
+        const message = seat === STANDING ? NAME_TAKEN : `Another runner is working on ${seat}. Wait for it.`;
+        return Response.json({ error: { code: "conflict", message } }, { status: 409 });
+      }
+      this.#hangUp(earlier.socket, DISMISSED, "A newer runner serves this run.");
+    } else if (earlier) this.#hangUp(earlier.socket, 1001, "A newer connection took over.");
     const { 0: client, 1: server } = new WebSocketPair();
     this.ctx.acceptWebSocket(server);
-    server.serializeAttachment({ ...runner, connectedAt: Date.now() } satisfies Attachment);
-    this.#tell(() => this.#queue.connect(runner.journal));
+    server.serializeAttachment({ ...runner, connectedAt: Date.now() });
+    this.#tell((runners) => this.#queue.connect(runner, runners));
     return new Response(null, { status: 101, webSocket: client });
   }
 
-  online(): boolean {
-    return (this.#connection()?.expires ?? 0) > Date.now();
+  /** The runners that are online. */
+  runners(): Runner[] {
+    return this.#connections().flatMap(({ runner, expires }) => (expires > Date.now() ? [runner] : []));
   }
 
   want(want: Want): void {
-    this.#tell((journal) => this.#queue.want(want, journal));
+    this.#tell((runners) => this.#queue.want(want, runners));
+  }
+
+  async locate(path: string): Promise<Location> {
+    const connection = this.#at(STANDING);
+    if (!connection || connection.expires <= Date.now()) return { why: "offline" };
+    if (connection.runner.protocol < 2) return { why: "outdated" };
+    if (connection.runner.path === path) return { folder: path };
+    const id = crypto.randomUUID();
+    const answered = new Promise<Location>((resolve) => this.#locating.set(id, resolve));
+    connection.socket.send(JSON.stringify({ type: "locate", id, path } satisfies ServerMessage));
+    const timer = setTimeout(() => this.#locating.get(id)?.({ why: "silent" }), LOCATE_MS);
+    return answered.finally(() => {
+      clearTimeout(timer);
+      this.#locating.delete(id);
+    });
   }
 
   dismiss(grantId: string): void {
-    const connection = this.#connection();
-    if (connection?.runner.grantId !== grantId) return;
-    this.#hangUp(connection.socket, DISMISSED, "This runner's token was revoked.");
-    this.#queue.expire();
+    const revoked = this.#connections().filter(({ runner }) => runner.grantId === grantId);
+    for (const { socket } of revoked) this.#hangUp(socket, DISMISSED, "This runner's token was revoked.");
+    for (const { runner } of revoked) this.#tell((runners) => this.#queue.expire(runner.seat, runners));
   }
 
   override async webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {
-    const runner: Attachment | null = socket.deserializeAttachment();
+    const runner: Runner | null = socket.deserializeAttachment();
     if (!runner) return;
     try {
-      const { jobId, fence, chunks, result } = parse(RunnerMessage, parseJson(String(data)), "runner message");
+      const message = parseJson(String(data));
+      const { located, folder } = Located.safeParse(message).data ?? {};
+      if (located) return this.#locating.get(located)?.(folder ? { folder } : { why: "elsewhere" });
+      const { jobId, fence, chunks, result } = parse(RunnerMessage, message, "runner message");
       if (!this.#queue.holdsLease(jobId, fence)) return;
       const run = runObject(this.env, runner.workspace, runIdOf(jobId));
       const want = await run.report(chunks, result && { type: "reported", jobId, runner: runner.name, result });
@@ -105,15 +162,15 @@ export class Checkout extends DurableObject<Env> {
 
   override webSocketClose(socket: WebSocket): void {
     if (socket.deserializeAttachment()) this.#hangUp(socket, 1000, "");
+    this.#tell(() => []);
   }
 
   override alarm(): void {
-    this.#alarmSet = false;
-    const connection = this.#connection();
-    if (!this.online()) {
-      if (connection) this.#hangUp(connection.socket, 1001, "No heartbeat.");
-      this.#queue.expire();
+    this.#alarm = Number.POSITIVE_INFINITY;
+    const gone = [...this.#deadlines()].filter(([, deadline]) => deadline <= Date.now()).map(([seat]) => seat);
+    for (const { socket, runner } of this.#connections()) {
+      if (gone.includes(runner.seat)) this.#hangUp(socket, 1001, "No heartbeat.");
     }
-    this.#tell(() => []);
+    this.#tell((runners) => gone.flatMap((seat) => this.#queue.expire(seat, runners)));
   }
 }

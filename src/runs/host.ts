@@ -7,6 +7,7 @@ import type { Envelope, Signer } from "../receipts/envelope.ts";
 import type { Link } from "../receipts/statement.ts";
 import { advance, start, type Transition, type Want, wantOf } from "./machine/advance.ts";
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
+import { upgradeRun } from "./machine/upgrade.ts";
 
 /** The world outside a run. Every asynchronous port may fail, and is then called again. */
 export interface Ports {
@@ -15,11 +16,11 @@ export interface Ports {
   setAlarm(at: number | null): void;
   signer(encryptedKey: string): Signer;
   offer(run: Run, want: Want): Promise<void>;
-  /** Writes the run's row in the list. */
+  /** Writes the run's row in the list, and what it has cleared. */
   list(run: Run): Promise<void>;
   /** Tells the rest of the product of an ending, given the run as it was then. */
   announce(run: Run): Promise<void>;
-  findCheckout(run: Run): Promise<string | null>;
+  findCheckout(run: Run): Promise<EventOf<"assigned"> | null>;
   /** Has no effect itself, and gives the call to make. `again`: an earlier call was cut off. */
   prepareTool(run: Run, again: boolean): Promise<() => Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>>;
   judge(run: Run): Promise<Scoring>;
@@ -61,7 +62,8 @@ export class RunHost {
     private readonly store: Store,
     private readonly ports: Ports,
   ) {
-    this.#saved = store.get("run");
+    const saved = store.get<{ run: Run; ledger: Ledger }>("run");
+    this.#saved = saved && { ...saved, run: upgradeRun(saved.run) };
   }
 
   get run(): Run | undefined {
@@ -185,13 +187,15 @@ export class RunHost {
     try {
       await this.ports.list(run);
       // A runner that registers looks in the list for runs that await one; a listed run looks for a runner. One sees the other.
-      const checkout = run.task?.kind === "checkout" ? await this.ports.findCheckout(run) : null;
-      for (const version of endings) await this.ports.announce(this.store.get(numbered("ending ", version)) as Run);
+      const assigned = run.task?.kind === "checkout" ? await this.ports.findCheckout(run) : null;
+      for (const version of endings) {
+        await this.ports.announce(upgradeRun(this.store.get(numbered("ending ", version)) as Run));
+      }
       for (const version of endings) this.store.delete(numbered("ending ", version));
       const later = this.#saved?.ledger.endings.slice(endings.length);
       const lag = this.run?.status === run.status && !later?.length ? LIST_LAG_MS : 0;
       this.#update({ listed: run.version, listAt: this.ports.now() + lag, endings: later, listFailures: 0 });
-      if (checkout) this.apply({ type: "assigned", checkout });
+      if (assigned) this.apply(assigned);
     } catch (error) {
       console.error(`${run.id} could not reach D1`, error);
       this.#update({ listFailures: listFailures + 1, listAt: this.ports.now() + backoff(listFailures) });

@@ -1,21 +1,23 @@
 import { and, desc, eq, inArray, isNull, lt } from "drizzle-orm";
-import { cached } from "../platform/cache.ts";
-import { type Caller, mayUseCheckout } from "../platform/caller.ts";
+import type { Caller } from "../platform/caller.ts";
 import type { Scope } from "../platform/database.ts";
 import { clip } from "../platform/text.ts";
 import type { RunListing, Status } from "../protocol/view.ts";
 import type { Run } from "./machine/state.ts";
-import { checkouts, runs } from "./tables.ts";
+import { recordClearing } from "./precedents.ts";
+import { runs } from "./tables.ts";
 import { listingOf } from "./view.ts";
 
 /** An older version never replaces a newer one. */
-export async function writeListing({ db, workspace }: Scope, run: Run): Promise<void> {
+export async function writeListing(scope: Scope, run: Run): Promise<void> {
+  const { db, workspace } = scope;
   const listing = listingOf(run);
   const row = { ...listing, goal: clip(listing.goal, 200), summary: clip(listing.summary, 200), version: run.version };
-  await db
+  const write = db
     .insert(runs)
     .values({ ...row, workspace, grantId: run.grant.id })
     .onConflictDoUpdate({ target: [runs.workspace, runs.runId], set: row, setWhere: lt(runs.version, run.version) });
+  await db.batch([write, ...recordClearing(scope, run)]);
 }
 
 export async function listRuns(
@@ -43,14 +45,3 @@ export const runsAwaitingCheckout = ({ db, workspace }: Scope) =>
     .select({ runId: runs.runId, grantId: runs.grantId })
     .from(runs)
     .where(and(eq(runs.workspace, workspace), eq(runs.status, "waiting"), isNull(runs.checkout)));
-
-export const listCheckouts = ({ db, workspace }: Scope) =>
-  db.select().from(checkouts).where(eq(checkouts.workspace, workspace)).orderBy(checkouts.name);
-
-export async function checkoutsOf(scope: Scope, caller: Caller): Promise<string[]> {
-  const registered = await cached(`checkouts ${scope.workspace}`, async () => {
-    const rows = await listCheckouts(scope);
-    return rows.length ? rows : undefined;
-  });
-  return (registered ?? []).map(({ name }) => name).filter((name) => mayUseCheckout(caller, name));
-}

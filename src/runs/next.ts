@@ -1,7 +1,9 @@
 import { clip } from "../platform/text.ts";
 import type { Next } from "../protocol/view.ts";
+import { deliveredChecks } from "../verdict/passes.ts";
+import { configAdvice } from "../verdict/rules/base.ts";
 import { briefOf } from "./machine/brief.ts";
-import { branchOf, type CallerStage, type Run } from "./machine/state.ts";
+import { branchOf, type CallerStage, pathOf, type Run } from "./machine/state.ts";
 
 const ASKS: Record<CallerStage, string> = {
   research: "Study the code that the goal touches, and change nothing yet. Submit `findings` (it may be empty).",
@@ -18,6 +20,13 @@ export const noRunner = (checkout: string | null): Next => ({
   instruction:
     `No runner is connected${checkout ? ` for checkout "${checkout}"` : ""}. Start one in the repository with ` +
     "`waybill runner` (or `waybill up`, which includes one). The run then goes on by itself.",
+});
+
+export const outdatedRunner = (checkout: string | null): Next => ({
+  party: "runner",
+  instruction:
+    `This run needs a newer runner than the one connected for checkout "${checkout}". Upgrade waybill there and ` +
+    "restart it. The run then goes on by itself.",
 });
 
 /** Who has to act for the run to go on, and how. */
@@ -59,30 +68,40 @@ export function nextOf(run: Run): Next | null {
   const failure = run.failures.at(-1);
   const how = run.request.mode === "commands" ? ", with `commands` if there are any to run" : "";
   const detail = failure?.attempt === attempt && failure.detail ? `\n\n${failure.detail}` : "";
-  return { party: "caller", instruction: `Fix the cause, then resume${how}.${detail}`, ...resume };
+  const redBase = run.verdict?.causes.length
+    ? ` If the base's failures may stay, tell a person: only they can \`waybill accept ${runId}\`.`
+    : "";
+  return { party: "caller", instruction: `Fix the cause, then resume${how}.${redBase}${detail}`, ...resume };
 }
 
-export function summaryOf({ verdict, status, stage, steps, task, acceptedBy }: Run): string {
+export function summaryOf(run: Run): string {
+  const { verdict, status, stage, steps, task, acceptedBy } = run;
   if (task?.kind === "pause") return "Paused: the agent could not work.";
   if (!verdict) return `${status === "waiting" ? "Waiting" : "Running"} in ${stage}. ${steps.at(-1)?.summary}`;
   const completed = verdict.verified ? "Verified. " : acceptedBy ? "" : "Completed, but not verified. ";
   const opening = { completed, needs_attention: "Needs attention. ", failed: "Failed: ", cancelled: "" };
-  return clip(opening[verdict.status] + verdict.reasons.join(" "), 600);
+  const headline = verdict.headline ? `${verdict.headline} ` : opening[verdict.status];
+  const path = pathOf(run);
+  return clip(headline + verdict.reasons.join(" "), 600) + (path ? ` Folder: ${path}` : "");
 }
 
 export function recommendationsOf(run: Run): string[] {
   const { verdict, research, work, id } = run;
   if (!verdict) return [];
   const branch = branchOf(run);
-  const failedBefore = work.verification?.delivered.checks.filter(
+  const failedBefore = deliveredChecks(work.verification).filter(
     (check) => check.tests?.failed && check.againstBaseline?.broken.count === 0,
   );
   return [
     ...(branch && work.tree ? [`Review branch ${branch}.`] : []),
-    ...(verdict.verified ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its proof.`] : []),
-    ...(research && research.pinned.configSource !== "base"
-      ? [`Commit waybill.json to ${research.pinned.defaultBranch}, so that later runs can be verified.`]
+    ...(verdict.verified && work.verification?.changed.count
+      ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its proof.`]
       : []),
-    ...(failedBefore ?? []).map(({ label }) => `No test that fails in "${label}" passed at the base.`),
+    ...(research && research.pinned.configSource !== "base"
+      ? [
+          `${verdict.verified ? "The merge gate needs a committed configuration. " : ""}${configAdvice(research.pinned)}`,
+        ]
+      : []),
+    ...failedBefore.map(({ label }) => `No test that fails in "${label}" passed at the base.`),
   ];
 }

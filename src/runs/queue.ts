@@ -1,33 +1,59 @@
 import { type Store, valuesOf } from "../platform/store.ts";
-import { runIdOf } from "../protocol/jobs.ts";
+import { protocolOf, runIdOf } from "../protocol/jobs.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Want } from "./machine/advance.ts";
 
-/** Jobs in worktrees of their own that one runner is given at a time. */
+/** Jobs in worktrees of their own that the standing runner is given at a time. */
 const MOST_SIDE_BY_SIDE = 4;
+
+/** The seat of the runner that serves the whole checkout. A dedicated runner's seat is the id of its one run. */
+export const STANDING = "standing";
+
+/** A connected runner. A seat has at most one. */
+export interface Seated {
+  seat: string;
+  journal: string;
+  protocol: number;
+  path?: string;
+}
+
+export interface Delivery {
+  seat: string;
+  message: ServerMessage;
+}
 
 interface Entry extends Want {
   arrival: number;
+  /** The seat that was given the run's last job, until its lease expires. */
+  seat: string | null;
   /** The fencing token of the job's current lease. */
   fence: number | null;
   /** The journals of every runner that has held the job. */
   journals: string[];
 }
 
-/**
- * A checkout's job queue, tree lock and leases. Methods return what to tell the runner, whose `journal` is null
- * while none is connected.
- */
+const understands = ({ protocol }: Seated, { job }: Entry) => !job || protocolOf(job) <= protocol;
+
+/** A run's own runner comes first, and keeps the run while it is briefly away. */
+function runnerFor(entry: Entry, runners: Seated[]): Seated | undefined {
+  const at = (seat: string) => runners.find((runner) => runner.seat === seat && understands(runner, entry));
+  return at(entry.runId) ?? (entry.seat === entry.runId ? undefined : at(STANDING));
+}
+
+/** A checkout's job queue, tree locks and leases. Methods take the connected runners, and return what to tell them. */
 export class Queue {
   readonly #entries: Map<string, Entry>;
 
   constructor(private readonly store: Store) {
     const entries = valuesOf<Entry>(store, "entry ").sort((a, b) => a.arrival - b.arrival);
+    // Release 0.1.0 had one runner, and stored no seat.
+    for (const entry of entries) entry.seat ??= entry.fence === null ? null : STANDING;
     this.#entries = new Map(entries.map((entry) => [entry.runId, entry]));
   }
 
-  get hasLeases(): boolean {
-    return [...this.#entries.values()].some((entry) => entry.fence !== null);
+  /** The seats whose leases can expire. */
+  get holders(): string[] {
+    return [...new Set([...this.#entries.values()].flatMap(({ seat }) => seat ?? []))];
   }
 
   holdsLease(jobId: string, fence: number): boolean {
@@ -35,44 +61,74 @@ export class Queue {
     return entry?.job?.id === jobId && entry.fence === fence;
   }
 
-  want(want: Want, journal: string | null): ServerMessage[] {
+  want(want: Want, runners: Seated[]): Delivery[] {
     const { runId, job, lock, version } = want;
     const before = this.#entries.get(runId);
     if (version <= (before?.version ?? this.store.get<number>(`left ${runId}`) ?? 0)) return [];
     const sameJob = before?.job?.id === job?.id;
-    const dropped: ServerMessage[] = before?.job && !sameJob ? [{ type: "drop", jobId: before.job.id }] : [];
+    const dropped: Delivery[] =
+      before?.job && before.seat && !sameJob
+        ? [{ seat: before.seat, message: { type: "drop", jobId: before.job.id } }]
+        : [];
     if (job || lock) {
-      const lease = before && sameJob ? before : { fence: null, journals: [] };
-      this.#put({ ...want, arrival: before?.arrival ?? this.#count(), fence: lease.fence, journals: lease.journals });
+      const { fence, journals } = before && sameJob ? before : { fence: null, journals: [] };
+      this.#put({ ...want, arrival: before?.arrival ?? this.#count(), seat: before?.seat ?? null, fence, journals });
     } else {
       this.#entries.delete(runId);
       this.store.delete(`entry ${runId}`);
       this.store.put(`left ${runId}`, version);
     }
-    return journal === null ? [] : [...dropped, ...this.#lease(journal)];
+    return [...dropped, ...this.#lease(runners)];
   }
 
-  /** A new connection takes every job over under a new token, so whatever an older one sends is refused. */
-  connect(journal: string): ServerMessage[] {
-    this.expire();
-    const jobIds = [...this.#entries.values()].flatMap(({ job }) => (job ? [job.id] : []));
-    return [{ type: "welcome", jobIds }, ...this.#lease(journal)];
+  /** A new connection takes its seat's jobs over under new tokens, so whatever an older one sends is refused. */
+  connect(runner: Seated, runners: Seated[]): Delivery[] {
+    const { seat } = runner;
+    for (const entry of this.#entries.values()) {
+      if (entry.seat === seat) this.#put({ ...entry, fence: null, seat: understands(runner, entry) ? seat : null });
+    }
+    const jobIds = [...this.#entries.values()].flatMap((entry) =>
+      entry.job && entry.fence === null && runnerFor(entry, runners)?.seat === seat ? [entry.job.id] : [],
+    );
+    return [{ seat, message: { type: "welcome", jobIds } }, ...this.#lease(runners)];
   }
 
-  expire(): void {
-    for (const entry of this.#entries.values()) if (entry.fence !== null) this.#put({ ...entry, fence: null });
+  /** A seat's runner is gone, so its jobs and locks go to whoever else can take them. */
+  expire(seat: string, runners: Seated[]): Delivery[] {
+    for (const entry of this.#entries.values()) {
+      if (entry.seat === seat) this.#put({ ...entry, seat: null, fence: null });
+    }
+    return this.#lease(runners);
   }
 
-  /** The tree belongs to the run that has wanted it longest, until that run lets go. */
-  #lease(journal: string): ServerMessage[] {
+  /**
+   * The runs that may work now. A folder belongs to the run that is working in it, else to the one that has wanted it
+   * longest. A run that no runner can serve holds nobody up.
+   */
+  #admitted(runners: Seated[]): Entry[] {
+    const home = runners.find(({ seat }) => seat === STANDING)?.path;
     const entries = [...this.#entries.values()];
-    const sideBySide = entries.filter((entry) => !entry.lock).slice(0, MOST_SIDE_BY_SIDE);
-    return [entries.find((entry) => entry.lock), ...sideBySide].flatMap((entry) => {
-      if (!entry?.job || entry.fence !== null) return [];
+    const waiting = entries.filter((entry) => !entry.seat && runnerFor(entry, runners));
+    const locked = new Set<string | undefined>();
+    let sideBySide = 0;
+    return [...entries.filter(({ seat }) => seat), ...waiting].filter((entry) => {
+      const dedicated = (entry.seat ?? runnerFor(entry, runners)?.seat) !== STANDING;
+      if (!entry.lock) return dedicated || ++sideBySide <= MOST_SIDE_BY_SIDE;
+      if (dedicated && entry.readOnly) return true;
+      const folder = entry.folder ?? home;
+      return !locked.has(folder) && !!locked.add(folder);
+    });
+  }
+
+  #lease(runners: Seated[]): Delivery[] {
+    return this.#admitted(runners).flatMap((entry) => {
+      const runner = runnerFor(entry, runners);
+      if (!runner || !entry.job || entry.fence !== null) return [];
+      const { seat } = runner;
       const fence = this.#count();
-      const journals = [...new Set([...entry.journals, journal])];
-      this.#put({ ...entry, fence, journals });
-      return [{ type: "lease", job: entry.job, fence, inherited: journals.length > 1 }];
+      const journals = [...new Set([...entry.journals, runner.journal])];
+      this.#put({ ...entry, seat, fence, journals });
+      return [{ seat, message: { type: "lease", job: entry.job, fence, inherited: journals.length > 1 } }];
     });
   }
 

@@ -6,16 +6,21 @@ import { decrypt } from "../platform/crypto.ts";
 import { database, type Scope } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
+import { protocolOf } from "../protocol/jobs.ts";
 import type { Chunk } from "../protocol/messages.ts";
 import { hasEnded, type OutputPage, RunView } from "../protocol/view.ts";
 import { BUNDLE_FORMAT, type Bundle } from "../receipts/chain.ts";
 import { type Envelope, type Signer, signer } from "../receipts/envelope.ts";
 import { announceEnding } from "./announce.ts";
+import { standingCheckouts } from "./checkouts.ts";
 import { type Ports, RunHost } from "./host.ts";
-import { checkoutsOf, writeListing } from "./list.ts";
-import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
+import { writeListing } from "./list.ts";
+import { type EventOf, machineOf, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./machine/state.ts";
+import { upgradeRun } from "./machine/upgrade.ts";
 import { answer, checkoutObject } from "./objects.ts";
 import { Output } from "./output.ts";
+import type { Refusal } from "./placement.ts";
+import { precedentsOf } from "./precedents.ts";
 import { viewOf } from "./view.ts";
 
 /** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */
@@ -30,6 +35,19 @@ export interface Watch {
   commandOffset?: number;
 }
 
+/** A key reattaches to its run. It must never answer a question about other work with that run's verdict. */
+function checkSameRequest(run: Run, { request, folder }: Pick<Start, "request"> & Partial<Start>): void {
+  const { goal, base, cwd } = request;
+  const sameFolder = !cwd || cwd === run.request.cwd || (folder ?? cwd) === pathOf(run);
+  const differs =
+    (goal !== run.request.goal && "goal") || (base && base !== run.request.base && "base") || (!sameFolder && "folder");
+  if (!differs) return;
+  throw new Problem(
+    "conflict",
+    `That idempotencyKey belongs to ${run.id}, which has another ${differs}. Use a new key.`,
+  );
+}
+
 /** One per run. It binds the run's host to storage, alarms and callers; `worker.ts` supplies the way to tools. */
 export abstract class RunObject extends DurableObject<Env> {
   readonly #output = new Output(this.ctx.storage.sql);
@@ -38,7 +56,7 @@ export abstract class RunObject extends DurableObject<Env> {
   #fired = 0;
   #alarm: number | null | undefined;
 
-  readonly #host = new RunHost(this.ctx.storage.kv, {
+  readonly #host: RunHost = new RunHost(this.ctx.storage.kv, {
     now: Date.now,
     setAlarm: (at) => this.#setAlarm(at),
     signer: (key) =>
@@ -57,8 +75,8 @@ export abstract class RunObject extends DurableObject<Env> {
       }),
     findCheckout: async (run) => {
       const caller = await callerById(this.env, run.grant.id);
-      const names = caller ? await checkoutsOf(this.#scope(run), caller) : [];
-      return names.length === 1 ? (names[0] as string) : null;
+      const [only, other] = caller ? await standingCheckouts(this.#scope(run), caller) : [];
+      return only && !other ? this.#assignment(run, only.name, only.machine) : null;
     },
     prepareTool: (run, again) => this.prepareTool(run, again),
     changed: () => this.#wake(),
@@ -112,37 +130,57 @@ export abstract class RunObject extends DurableObject<Env> {
     throw new Problem("not_found", "There is no such run. list_self_directed_delivery_runs shows the known ones.");
   }
 
-  /** `given.checkout` may instead be the reason why none could be chosen, which matters only to a new run. */
-  start(
-    caller: Caller,
-    given: Omit<Start, "checkout">,
-    checkout: Start["checkout"] | { refusal: string },
-    key: string,
-  ) {
+  /** Starts the run, unless it exists. Only a new run is refused for want of a place. */
+  start(caller: Caller, given: Start | (Pick<Start, "request"> & Refusal), key: string) {
     return answer(() => {
-      if (this.#host.run) {
-        if (this.#runFor(caller).request.goal === given.request.goal) return;
-        throw new Problem(
-          "conflict",
-          `That idempotencyKey belongs to ${given.id}, which has another goal. Use a new key.`,
-        );
-      }
-      if (typeof checkout === "object" && checkout) throw new Problem("invalid", checkout.refusal);
+      if (this.#host.run) return checkSameRequest(this.#runFor(caller), given);
+      if ("refusal" in given) throw new Problem("invalid", given.refusal);
       this.#output.create();
-      this.#host.start({ ...given, checkout }, key);
+      this.#host.start(given, key);
     });
   }
 
+  /** Gives whether the event changed anything. */
   decide(caller: Caller, event: RunEvent, key: string) {
-    return answer(() => {
-      if (this.#runFor(caller).copiedBy)
-        throw new Problem("conflict", "This is a read-only copy. Act on the run where it was started.");
-      this.#host.apply(event, key);
+    return answer(async () => {
+      const run = this.#runFor(caller);
+      if (run.copiedBy) throw new Problem("conflict", "This is a read-only copy. Act on the run where it was started.");
+      const fresh = event.type === "resumed" && {
+        precedents: await precedentsOf(this.#scope(run), { checkout: run.checkout, machine: machineOf(run) }),
+      };
+      const before = this.#host.run;
+      this.#host.apply({ ...event, ...fresh }, key);
+      return this.#host.run !== before;
     });
   }
 
-  assign(checkout: string): void {
-    this.#host.apply({ type: "assigned", checkout });
+  async #assignment(run: Run, checkout: string, machine: string | null): Promise<EventOf<"assigned">> {
+    return {
+      type: "assigned",
+      checkout,
+      machine,
+      precedents: await precedentsOf(this.#scope(run), { checkout, machine }),
+    };
+  }
+
+  async assign(checkout: string, machine: string | null): Promise<void> {
+    const { run } = this.#host;
+    if (run) this.#host.apply(await this.#assignment(run, checkout, machine));
+  }
+
+  /** Writes the run's rows now, where the outbox would write them soon. */
+  async publish(): Promise<void> {
+    const { run } = this.#host;
+    if (run) await writeListing(this.#scope(run), run);
+  }
+
+  /** Where the run is, and how it stands. */
+  outline(caller: Caller) {
+    return answer(() => {
+      const run = this.#runFor(caller);
+      const { status, checkout, verdict } = run;
+      return { status, verified: verdict?.verified ?? false, checkout, machine: machineOf(run), path: pathOf(run) };
+    });
   }
 
   report(chunks: Chunk[], reported?: EventOf<"reported">) {
@@ -161,7 +199,7 @@ export abstract class RunObject extends DurableObject<Env> {
       const run = current();
       return {
         version: run.version,
-        needsRunner: run.task?.kind === "job",
+        needsProtocol: run.task?.kind === "job" ? protocolOf(run.task.job) : null,
         view: viewOf(run, this.#output, commandOffset),
       };
     });
@@ -196,10 +234,13 @@ export abstract class RunObject extends DurableObject<Env> {
     return answer(() => this.#runFor(caller) && this.#output.stored(after));
   }
 
-  adopt(copy: Run, receipts: Envelope[]) {
+  adopt(stored: Run, receipts: Envelope[]) {
     return answer(async () => {
+      if (stored.format > RUN_FORMAT) throw new Problem("invalid", "A newer Waybill stored it. Upgrade this server.");
       this.#output.create();
+      let copy: Run;
       try {
+        copy = upgradeRun(stored);
         RunView.parse(viewOf(copy, this.#output));
       } catch {
         throw new Problem("invalid", "Its state is not one that this version can show.");

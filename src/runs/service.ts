@@ -5,20 +5,20 @@ import { hasModelJudge } from "../dogfood/model-judge.ts";
 import { knownTerm } from "../dogfood/terms.ts";
 import { relevantLearnings } from "../learnings/store.ts";
 import { countedRisks } from "../patterns/risks.ts";
-import { forgetCached } from "../platform/cache.ts";
-import { mayUseCheckout } from "../platform/caller.ts";
 import { mac } from "../platform/crypto.ts";
 import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/tool.ts";
-import { MOST_INPUT_BYTES, type RunRequest } from "../protocol/request.ts";
+import { type CheckRequest, MOST_INPUT_BYTES, RunRequest } from "../protocol/request.ts";
 import type { RunView } from "../protocol/view.ts";
-import { checkoutsOf } from "./list.ts";
 import { splitCommands } from "./machine/stages.ts";
-import type { Run, RunEvent } from "./machine/state.ts";
-import { noRunner } from "./next.ts";
+import type { EventOf, Placement, Run, RunEvent, Start } from "./machine/state.ts";
+import { noRunner, outdatedRunner } from "./next.ts";
 import { checkoutObject, runObject, unwrap } from "./objects.ts";
+import { dedicatedPlacement, place, type Refusal } from "./placement.ts";
+import { precedentsOf } from "./precedents.ts";
+import { STANDING } from "./queue.ts";
 
 /** What tools, routes and pages do with runs. */
 
@@ -35,19 +35,6 @@ function checkSize(input: unknown): void {
   );
 }
 
-async function chooseCheckout(context: RunContext, named: string | undefined) {
-  let known = await checkoutsOf(context, context.caller);
-  if (named && !known.includes(named)) {
-    forgetCached();
-    known = await checkoutsOf(context, context.caller);
-  }
-  const choices = `Pass \`checkout\` as one of: ${known.join(", ")}.`;
-  if (named === undefined)
-    return known.length > 1 ? { refusal: `There are several checkouts. ${choices}` } : (known[0] ?? null);
-  if (known.includes(named) || (known.length === 0 && mayUseCheckout(context.caller, named))) return named;
-  return { refusal: `This token has no checkout named "${named}". ${known.length ? choices : ""}`.trim() };
-}
-
 async function recall(context: RunContext, { goal, research }: RunRequest): Promise<Run["recalled"]> {
   const task = `${goal} ${research?.target ?? ""}`;
   const [learnings, risks] = await Promise.all([relevantLearnings(context, task, 5), countedRisks(context, task)]);
@@ -57,45 +44,79 @@ async function recall(context: RunContext, { goal, research }: RunRequest): Prom
   };
 }
 
-export async function startRun(context: ToolContext, request: RunRequest, idempotencyKey: string): Promise<string> {
+/** Keyed by the instance's secret, so that two laptops that use one key do not make one run id. */
+export const runIdFor = ({ env, workspace }: RunContext, idempotencyKey: string) =>
+  `run_${mac(env.WAYBILL_SECRET, "run id", workspace, idempotencyKey).slice(0, 16)}`;
+
+async function launch(
+  context: RunContext,
+  asked: Pick<Start, "id" | "idempotencyKey" | "request" | "callSession">,
+  placing: Promise<Placement | Refusal>,
+): Promise<string> {
   const { env, workspace, caller } = context;
+  const [placement, key, recalled] = await Promise.all([
+    placing.then(async (found) =>
+      "refusal" in found ? found : { ...found, precedents: await precedentsOf(context, found) },
+    ),
+    currentSigningKey(env, context),
+    recall(context, asked.request),
+  ]);
+  const grant = { id: caller.id, name: caller.name };
+  const given = { ...asked, ...placement, workspace, grant, recalled, modelJudge: hasModelJudge(env) };
+  unwrap(await runObject(env, workspace, asked.id).start(caller, given, key));
+  return asked.id;
+}
+
+export async function startRun(context: ToolContext, request: RunRequest, idempotencyKey: string): Promise<string> {
   checkSize(request);
   if (request.mode !== "commands" && splitCommands(request.implementation?.commands ?? []).work.length) {
     throw new Problem("invalid", `A ${request.mode} run takes only test commands. Leave out \`mode\` to run these.`);
   }
-  // Keyed by the instance's secret, so that two laptops that use one key do not make one run id.
-  const id = `run_${mac(env.WAYBILL_SECRET, "run id", workspace, idempotencyKey).slice(0, 16)}`;
   if (request.dogfood?.loopType) {
     request.dogfood.loopType = await knownTerm(context, "loop", "dogfood.loopType", request.dogfood.loopType);
   }
-  const [checkout, key, recalled] = await Promise.all([
-    chooseCheckout(context, request.checkout),
-    currentSigningKey(env, context),
-    recall(context, request),
-  ]);
-  const given = {
-    id,
-    workspace,
-    grant: { id: caller.id, name: caller.name },
-    callSession: context.session,
-    idempotencyKey,
-    request,
-    recalled,
-    modelJudge: hasModelJudge(env),
-  };
-  unwrap(await runObject(env, workspace, id).start(caller, given, checkout, key));
-  return id;
+  const id = runIdFor(context, idempotencyKey);
+  return launch(context, { id, idempotencyKey, request, callSession: context.session }, place(context, id, request));
 }
 
-export async function decideRun(context: RunContext, runId: string, event: RunEvent): Promise<void> {
+/** A runner's token may start only a run with a goal alone, and only on a runner that is there for it. */
+export function startCheck(context: RunContext, { key, goal, base, checkout, cwd }: CheckRequest): Promise<string> {
+  const id = runIdFor(context, key);
+  const request = RunRequest.parse({ goal, base, checkout, cwd });
+  const refusal = `No runner is connected for this check in checkout "${checkout}". Run \`waybill check\` again.`;
+  const placing = dedicatedPlacement(context, id, request).then((found) => found ?? { refusal });
+  return launch(context, { id, idempotencyKey: key, request, callSession: null }, placing);
+}
+
+/** Gives false for a repeat, which changes nothing. */
+export async function decideRun(context: RunContext, runId: string, event: RunEvent): Promise<boolean> {
   const { env, workspace, caller } = context;
   checkSize(event);
-  unwrap(await runObject(env, workspace, runId).decide(caller, event, await currentSigningKey(env, context)));
+  return unwrap(await runObject(env, workspace, runId).decide(caller, event, await currentSigningKey(env, context)));
 }
 
-export async function acceptRun(context: RunContext, runId: string, tree: string, reason?: string): Promise<void> {
-  await decideRun(context, runId, { type: "accepted", by: context.caller.name, tree, reason });
-  await administer(context, "run.accept", `${runId} at tree ${tree}`);
+type Ruling<Type extends "accepted" | "rejected"> = Omit<EventOf<Type>, "type" | "by">;
+
+/** A person's word on a run. It is in D1 before they are answered, since the very next run may depend on it. */
+async function rule(context: RunContext, runId: string, action: string, event: EventOf<"accepted" | "rejected">) {
+  const subject = event.tree ? `${runId} at tree ${event.tree}` : runId;
+  if (await decideRun(context, runId, event)) await administer(context, action, subject);
+  await runObject(context.env, context.workspace, runId).publish();
+  return awaitRun(context, runId, 0);
+}
+
+export const acceptRun = (context: RunContext, runId: string, ruling: Ruling<"accepted">) =>
+  rule(context, runId, "run.accept", { ...ruling, type: "accepted", by: context.caller.name });
+
+export const rejectRun = (context: RunContext, runId: string, ruling: Ruling<"rejected">) =>
+  rule(context, runId, "run.reject", { ...ruling, type: "rejected", by: context.caller.name });
+
+/** What keeps a run's job from a runner, if anything does. */
+async function obstacleTo({ env, workspace }: RunContext, { runId, checkout }: RunView, needsProtocol: number) {
+  const online = await checkoutObject(env, workspace, checkout as string).runners();
+  const runners = online.filter(({ seat }) => seat === runId || seat === STANDING);
+  if (runners.length === 0) return noRunner(checkout);
+  return runners.some(({ protocol }) => protocol >= needsProtocol) ? null : outdatedRunner(checkout);
 }
 
 /** The run once it ends or needs somebody, or as it is after `waitSeconds`. */
@@ -111,17 +132,15 @@ export async function awaitRun(
   let changedAt = Date.now();
   for (;;) {
     const waitMs = Math.min(deadline - Date.now(), RUNNER_GRACE_MS);
-    const { view, version, needsRunner } = unwrap(
+    const { view, version, needsProtocol } = unwrap(
       await runObject(env, workspace, runId).watch(caller, { waitMs, after, commandOffset }),
     );
     if (view.status !== "running") return view;
     const now = Date.now();
-    if (needsRunner && (now >= deadline || now - changedAt >= RUNNER_GRACE_MS - 100)) {
+    if (needsProtocol && (now >= deadline || now - changedAt >= RUNNER_GRACE_MS - 100)) {
       changedAt = now;
-      if (!(await checkoutObject(env, workspace, view.checkout as string).online())) {
-        const next = noRunner(view.checkout);
-        return { ...view, status: "waiting", summary: next.instruction, next };
-      }
+      const next = await obstacleTo(context, view, needsProtocol);
+      if (next) return { ...view, status: "waiting", summary: next.instruction, next };
     }
     if (now >= deadline) return view;
     if (progress) {

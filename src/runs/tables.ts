@@ -1,5 +1,7 @@
+import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { STAGES, STATUSES } from "../protocol/view.ts";
+import type { AcceptedRun } from "../verdict/verdict.ts";
 
 /** The list of runs. Each run's own object is the truth, and this follows it. */
 export const runs = sqliteTable(
@@ -34,6 +36,35 @@ export const checkouts = sqliteTable(
     name: text().notNull(),
     runner: text().notNull(),
     connectedAt: integer().notNull(),
+    /** Null under a runner of protocol 1. */
+    machine: text(),
+    path: text(),
+    /** False while only dedicated runners, each there for one run, have served it. */
+    standing: integer({ mode: "boolean" }).notNull().default(true),
   },
   (table) => [primaryKey({ columns: [table.workspace, table.name] })],
+);
+
+/** Trees that were verified or accepted against a base. It follows the runs, as the list does, and is not synced. */
+export const clearedTrees = sqliteTable(
+  "cleared_trees",
+  {
+    workspace: text().notNull(),
+    runId: text().notNull(),
+    version: integer().notNull(),
+    machine: text().notNull(),
+    checkout: text().notNull(),
+    base: text().notNull(),
+    baseSource: text().notNull(),
+    tree: text().notNull(),
+    at: integer().notNull(),
+    /** Null for a verified tree. */
+    acceptance: text({ mode: "json" }).$type<Pick<AcceptedRun, "by" | "seenTree" | "seenIn" | "causes">>(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.runId] }),
+    index("cleared_trees_tree").on(table.workspace, table.machine, table.tree),
+    index("cleared_trees_source").on(table.workspace, table.machine, table.baseSource, table.at),
+    index("cleared_trees_accepted").on(table.workspace, table.machine, table.at).where(sql`acceptance IS NOT NULL`),
+  ],
 );

@@ -1,11 +1,13 @@
 import { Buffer } from "node:buffer";
 import { sessionOfRun } from "../dogfood/judging.ts";
 import { clip, clipMiddle } from "../platform/text.ts";
-import { type CommandResult, checkPassed, succeeded } from "../protocol/jobs.ts";
+import { type CheckResult, type CommandResult, succeeded } from "../protocol/evidence.ts";
 import { overallOf, type Scoring } from "../protocol/rubric.ts";
 import type { CommandView, RunListing, RunView } from "../protocol/view.ts";
+import { checkPassed, flakyTests, newFailures, passFor } from "../verdict/passes.ts";
+import { failingLines } from "./machine/failure.ts";
 import { researchSummary } from "./machine/results.ts";
-import { branchOf, type Run } from "./machine/state.ts";
+import { acceptedTreeOf, branchOf, machineOf, pathOf, type Run } from "./machine/state.ts";
 import { nextOf, recommendationsOf, summaryOf } from "./next.ts";
 import type { Output } from "./output.ts";
 
@@ -14,6 +16,8 @@ const STEPS_SHOWN = 30;
 /** Bytes of JSON that a result spends on output: in all, and on one stream. */
 const OUTPUT_BYTES = 3600;
 const STREAM_BYTES = 1500;
+/** The same for the details of all failing checks together. */
+const DETAIL_BYTES = 1600;
 
 const jsonBytes = (text: string) => Buffer.byteLength(JSON.stringify(text));
 
@@ -54,8 +58,16 @@ function planView({ plan, work }: Run): RunView["plan"] {
   return { steps: plan.steps, criteria };
 }
 
-function verificationView({ verdict, acceptedBy, research, work }: Run): RunView["verification"] {
-  const checks = (work.verification?.delivered.checks ?? []).map((check) => {
+const detailOf = (check: CheckResult) => failingLines(check).join("\n") || (check.excerpt ?? "");
+
+const testNames = (names: string[]) => names.slice(0, 20).map((name) => clip(name, 150));
+
+function verificationView(run: Run): RunView["verification"] {
+  const { verdict, acceptedBy, rejectedBy, research, work } = run;
+  const delivered = work.verification && passFor(work.verification, "delivered");
+  const fresh = delivered && research ? newFailures(delivered, research.baseline) : null;
+  const failed = delivered?.checks.filter((check) => !checkPassed(check)) ?? [];
+  const checks = (delivered?.checks ?? []).map((check) => {
     const before = research?.baseline.checks.find(({ label }) => label === check.label);
     return {
       id: check.id,
@@ -65,16 +77,22 @@ function verificationView({ verdict, acceptedBy, research, work }: Run): RunView
       tests: check.tests,
       baseline: before ? { passed: checkPassed(before), tests: before.tests } : null,
       failingTests: check.failing.slice(0, 10).map(({ name }) => clip(name, 150)),
+      detail: failed.includes(check) ? fit(detailOf(check), Math.floor(DETAIL_BYTES / failed.length)) : "",
     };
   });
   return {
     verified: verdict?.verified ?? false,
     acceptedBy,
+    acceptedTree: acceptedTreeOf(run),
+    rejectedBy,
     base: research?.pinned.base ?? null,
+    baseSource: research?.pinned.baseSource ?? null,
     tree: work.tree,
     changedFiles: work.verification?.changed.names.slice(0, 30) ?? [],
     changedFileCount: work.verification?.changed.count ?? null,
     checks,
+    newFailures: fresh && testNames(fresh),
+    flaky: work.verification ? testNames(flakyTests(work.verification)) : [],
     causes: verdict?.causes ?? [],
     notes: verdict?.notes ?? [],
   };
@@ -113,6 +131,8 @@ export function viewOf(run: Run, output: Output, commandOffset = 0): RunView {
   return {
     ...listing,
     idempotencyKey: run.idempotencyKey,
+    path: pathOf(run),
+    machine: machineOf(run),
     branch: branchOf(run),
     next: nextOf(run),
     researchSummary: research && clip(researchSummary(research, run.findings.length), 600),

@@ -60,6 +60,10 @@ async function takeRun(
     research?.pinned?.base ?? null,
     run.acceptedBy,
     run.attempt,
+    run.rejectedBy ?? null,
+    research?.pinned?.folder ?? run.folder ?? null,
+    research?.pinned?.baseSource ?? null,
+    run.acceptedBy ? (verdict?.carried?.seenTree ?? work?.tree) : null,
   ];
   const sealed = [
     runId,
@@ -72,6 +76,10 @@ async function takeRun(
     seal.base,
     seal.acceptedBy,
     seal.attempt,
+    seal.rejectedBy ?? null,
+    seal.folder ?? null,
+    seal.baseSource ?? null,
+    seal.acceptedBy ? (seal.acceptedTree ?? seal.tree) : null,
   ];
   if (said.some((value, at) => value !== sealed[at]))
     throw new Problem("invalid", "Its state disagrees with its signed seal.");

@@ -29,9 +29,10 @@ export interface Subject {
   evidence: Evidence;
   /** The evidence's comparison with the base, or with a tree that a person accepted. */
   comparison: Comparison;
-  /** Whether an agent was asked to make a change, and whether an attempt at it has failed. */
+  /** Whether an agent was asked to make a change. */
   changeExpected: boolean;
-  failedBefore: boolean;
+  /** The tree that the agent began with, where that is known not to be the change already. */
+  givenTree: string | null;
   /** The tree on which the dogfood command last ran. */
   dogfoodTree: string | null;
 }

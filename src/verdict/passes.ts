@@ -26,12 +26,20 @@ export const joinSamples = (samples: (Sample | undefined)[]): Sample => ({
   names: samples.flatMap((sample) => sample?.names ?? []),
 });
 
+/** The tests that made a check fail or, where it names none, the check. */
+function whatFailed(check: CheckResult): string[] {
+  if (checkPassed(check)) return [];
+  const { failures, failing, label } = check;
+  const names = failures ? [...failures.new.names, ...failures.old.names] : failing.map(({ name }) => name);
+  return names.length ? names : [label];
+}
+
 /** Tests that failed and then passed on the same tree. */
 export function flakyTests(comparison: Comparison): string[] {
   const names = comparison.passes.flatMap((pass) => {
     const counted = passFor(comparison, pass.purpose) as Pass;
     if (pass === counted) return pass.checks.flatMap(({ retried }) => retried?.names ?? []);
-    return allPassed(counted) ? pass.checks.flatMap(({ failures }) => failures?.new.names ?? []) : [];
+    return allPassed(counted) ? pass.checks.flatMap(whatFailed) : [];
   });
   return [...new Set(names)];
 }
@@ -44,7 +52,10 @@ function newFailuresOf(check: CheckResult, baseline: Pass): string[] | null {
   if (checkPassed(before) && !check.tests?.failed) return [check.label];
   if (!check.tests?.failed) return before.tests?.failed ? [check.label] : null;
   if (checkPassed(before)) return check.failures?.new.names ?? check.failing.map(({ name }) => name);
-  return before.tests ? (check.failures?.new.names ?? null) : null;
+  const names = before.tests ? (check.failures?.new.names ?? null) : null;
+  // A check that hangs or crashes, where the base's ran to its end, has failed in a new way.
+  const stoppedEarly = check.outcome !== before.outcome || (!!check.incomplete && !before.incomplete);
+  return stoppedEarly && !names?.length ? [check.label] : names;
 }
 
 /** Failing tests, or checks, that the base does not have. Null if none is known to be new and some may be. */

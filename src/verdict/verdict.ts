@@ -58,6 +58,8 @@ const IN_HEADLINE: NoteCode[] = ["superseded", "caller_base", "flaky", "known_fa
 /** Holds that are about the state of a tool, not of the tests, so that accepting one holds for as long as it recurs. */
 const STANDING: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];
 
+export const ACCEPTED = "Accepted, not verified.";
+
 export interface Verdict {
   status: Ending;
   verified: boolean;
@@ -76,6 +78,8 @@ export interface AcceptedRun extends Acceptance {
   by: string;
   /** The tree that the person saw. It differs from `tree` where the acceptance was itself carried over. */
   seenTree: string;
+  /** The run in which they saw it. */
+  seenIn: string;
   causes: Cause[];
 }
 
@@ -134,12 +138,15 @@ export function verdictOn(given: Omit<Subject, "comparison">, acceptances: Accep
   if (causes.length) {
     const { acceptance, causes: left = causes } = afterAcceptance(subject, acceptances) ?? {};
     if (!acceptance) return unverified("needs_attention", messagesOf(causes));
-    const accepted = `${acceptance.by} accepted tree ${shortId(acceptance.seenTree)} in ${acceptance.runId}`;
+    const accepted = `${acceptance.by} accepted tree ${shortId(acceptance.seenTree)} in ${acceptance.seenIn}`;
     if (left.length) {
-      return { ...unverified("needs_attention", [...messagesOf(left), `That is new since ${accepted}.`]), causes: left };
+      return {
+        ...unverified("needs_attention", [...messagesOf(left), `That is new since ${accepted}.`]),
+        causes: left,
+      };
     }
     const reasons = [`${accepted}, and nothing new is held.`, passed, ...qualifiers];
-    return { ...unverified("completed", reasons), carried: acceptance };
+    return { ...unverified("completed", reasons), headline: ACCEPTED, carried: acceptance };
   }
   if (unverifiable.length) return unverified("completed", [...messagesOf(unverifiable), passed, ...qualifiers]);
 

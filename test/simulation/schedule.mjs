@@ -11,13 +11,17 @@ export const SOURCE = ["host.ts", "queue.ts", "next.ts", "../protocol/request.ts
 const STORM_MS = 60_000;
 const never = () => new Promise(() => {});
 
+const newRunner = (seat, journalId) => ({ seat, journalId, journal: new Map(), held: new Map() });
+const seated = ({ seat, journalId }) => ({ seat, journal: journalId, protocol: 2 });
+
 class Schedule {
   runs = new Map();
   listed = new Map();
   announced = new Set();
   /** What really happened, whatever anybody believes. */
   truth = { finished: new Set(), newestFence: new Map(), toolCalls: new Set(), acknowledged: new Map() };
-  connection = null;
+  /** By seat. */
+  connections = new Map();
 
   constructor(product, seed) {
     this.product = product;
@@ -25,7 +29,7 @@ class Schedule {
     this.checkout = new Durable(
       this.world,
       ({ store }) => new product.Queue(store),
-      () => this.hangUp(this.connection),
+      () => [...this.connections.values()].map((connection) => this.hangUp(connection)),
     );
   }
 
@@ -56,7 +60,7 @@ class Schedule {
           signer: () => (payload) => ({ payload }),
           offer: outward((_, want) =>
             world.request((answer, fail) =>
-              this.tell((queue, journal) => queue.want(want, journal)) ? answer() : fail(),
+              this.tell((queue, runners) => queue.want(want, runners)) ? answer() : fail(),
             ),
           ),
           list: d1((run) => run.version > (this.listed.get(id)?.version ?? 0) && this.listed.set(id, run)),
@@ -96,11 +100,23 @@ class Schedule {
 
   tell(work) {
     const { object, commit } = this.checkout.life;
-    const { connection } = this;
-    const messages = work(object, connection?.runner.journalId ?? null);
+    const deliveries = work(
+      object,
+      [...this.connections.values()].map(({ runner }) => seated(runner)),
+    );
     if (!commit()) return false;
-    for (const message of messages) {
-      if (message.type === "lease") this.truth.newestFence.set(message.job.id, message.fence);
+    for (const { seat, message } of deliveries) {
+      const connection = this.connections.get(seat);
+      if (!connection) continue;
+      if (message.type === "lease") {
+        const [runId] = message.job.id.split(".");
+        assert.equal(
+          seat,
+          this.connections.has(runId) ? runId : this.product.STANDING,
+          "a job went to the wrong runner",
+        );
+        this.truth.newestFence.set(message.job.id, message.fence);
+      }
       // A socket keeps its order; what it loses, it loses by closing.
       connection.busyUntil = Math.max(connection.busyUntil, this.world.now) + 1 + this.world.random.below(20);
       this.world.at(connection.busyUntil, () =>
@@ -112,15 +128,16 @@ class Schedule {
 
   connect(runner) {
     if (runner.retired) return;
-    this.connection = { runner, open: true, busyUntil: 0 };
-    runner.connection = this.connection;
-    this.tell((queue, journal) => queue.connect(journal));
+    runner.connection = { runner, open: true, busyUntil: 0 };
+    this.connections.set(runner.seat, runner.connection);
+    this.tell((queue, runners) => queue.connect(seated(runner), runners));
   }
 
   hangUp(connection) {
     if (!connection?.open) return;
     connection.open = false;
-    if (this.connection === connection) this.connection = null;
+    const { seat } = connection.runner;
+    if (this.connections.get(seat) === connection) this.connections.delete(seat);
     this.world.after(this.world.random.below(3000), () => this.connect(connection.runner));
   }
 
@@ -187,7 +204,7 @@ class Schedule {
         const entered = this.enter(job.id.split(".")[0], (host) => host.report(event));
         return entered ? answer(entered.value) : fail();
       };
-      this.world.request(ask).then((want) => want && this.tell((queue, journal) => queue.want(want, journal)), lost);
+      this.world.request(ask).then((want) => want && this.tell((queue, runners) => queue.want(want, runners)), lost);
     };
     if (connection.open) this.world.send(arrive, lost);
   }
@@ -203,9 +220,12 @@ class Schedule {
       this.hangUp(runner.connection);
     } else if (cutOff) {
       runner.retired = true;
-      this.connection = null;
-      this.tell((queue) => queue.expire() ?? []);
-      current = { journalId: `${runner.journalId}+`, journal: new Map(), held: new Map() };
+      this.connections.delete(runner.seat);
+      // The alarm that ends a lease fires again if the object died in it.
+      while (!this.tell((queue, runners) => queue.expire(runner.seat, runners)));
+      // Nobody replaces a dedicated runner: the standing one takes its run over.
+      if (runner.seat !== this.product.STANDING) return;
+      current = newRunner(runner.seat, `${runner.journalId}+`);
       this.connect(current);
     }
     world.after(world.random.below(world.now < 6000 ? 1000 : 30_000), () => this.harassRunner(current));
@@ -251,7 +271,9 @@ class Schedule {
       grant: { id: "g", name: "g" },
       request,
       checkout: "c",
+      folder: null,
       recalled: { learnings: [], risks: [] },
+      precedents: { cleared: [], acceptances: [] },
     };
     let run = await this.ask(id, (host) => host.run || host.start(given, ""));
     for (let turns = random.below(6); turns > 0; turns--) {
@@ -294,9 +316,11 @@ class Schedule {
 export async function simulate(product, seed) {
   const schedule = new Schedule(product, seed);
   const ids = ["run_a", "run_b"].slice(seed % 3 ? 1 : 0);
-  const runner = { journalId: "j", journal: new Map(), held: new Map() };
-  schedule.connect(runner);
-  schedule.harassRunner(runner);
+  for (const seat of [product.STANDING, ...(seed % 4 ? [] : ["run_b"])]) {
+    const runner = newRunner(seat, `journal of ${seat}`);
+    schedule.connect(runner);
+    schedule.harassRunner(runner);
+  }
   const callers = ids.map((id) => schedule.caller(id));
   await schedule.world.run(STORM_MS);
   await Promise.all(callers);

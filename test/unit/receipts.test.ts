@@ -72,3 +72,21 @@ test("a commit is covered only with the same tree, base and configuration", () =
   expect(objections({ ...seal, verified: false }, { candidate, allowAccepted: true })).toHaveLength(1);
   expect(objections({ ...seal, runners: ["ci", "laptop"] }, { runner: "ci" })).toHaveLength(1);
 });
+
+test.each([null, "detected:c", "uncommitted:c"])("a configuration sealed as %s covers no commit", (configDigest) => {
+  for (const committed of [null, "c"]) {
+    const candidate = { tree: "t", mergeBase: "b", configDigest: committed };
+    expect(objections({ ...seal, configDigest }, { candidate })).toEqual([
+      expect.stringContaining("not checked under a committed waybill.json"),
+    ]);
+  }
+});
+
+test("a base that the caller chose counts only where it is the commit's own", () => {
+  const chosen = { ...seal, baseSource: "caller" };
+  const candidate = { tree: "t", mergeBase: "b", configDigest: "c" };
+  expect(objections(chosen, { candidate })).toEqual([]);
+  expect(objections(chosen, { candidate: { ...candidate, mergeBase: "m" } })).toEqual([
+    expect.stringContaining("The caller chose that base"),
+  ]);
+});

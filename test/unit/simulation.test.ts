@@ -28,6 +28,7 @@ test.each([
     ["queue.ts", "inherited: journals.length > 1", "inherited: false"],
     /finished command ran again/,
   ],
+  ["passes over a run's own runner", ["queue.ts", "at(entry.runId) ?? ", ""], /wrong runner/],
   [
     "gives up when D1 fails",
     ["host.ts", "{ listFailures: listFailures + 1,", "{ listed: run.version, listFailures: 0,"],

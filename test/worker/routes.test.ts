@@ -17,9 +17,9 @@ const ADMITTED = [
     "POST /oauth/token",
   ],
   [TOKENS, "GET /api/whoami", "GET /api/keys", "GET /api/enrolled-keys"],
-  [["runner"], "GET /api/runner"],
+  [["runner"], "GET /api/runner", "GET /api/runner/run", "POST /api/checks"],
   [["agent"], "POST /mcp/:server", "GET /mcp/:server", "DELETE /mcp/:server"],
-  [["agent", ...ADMINS], "POST /api/calls", "POST /v1/traces", "POST /api/records"],
+  [["agent", ...ADMINS], "POST /api/calls", "POST /v1/traces", "POST /api/records", "GET /api/checkouts/locate"],
   [
     ["agent", "viewer", ...ADMINS],
     "ALL /mcp",
@@ -62,6 +62,7 @@ const ADMITTED = [
     ...[
       "DELETE /api/checkouts/:name",
       "POST /api/runs/:id/accept",
+      "POST /api/runs/:id/reject",
       "GET /api/webhooks",
       "POST /api/webhooks",
       "DELETE /api/webhooks/:id",
@@ -105,6 +106,7 @@ const ADMITTED = [
       "POST /runs/:id/resume",
       "POST /runs/:id/cancel",
       "POST /runs/:id/accept",
+      "POST /runs/:id/reject",
       "POST /dogfood/cases/:id",
       "POST /gateway/policies/:name",
     ],

@@ -68,20 +68,46 @@ export async function cron(at = Date.now()) {
   }
 }
 
-/** Connects as the runner of checkout "repo". Gives a function that answers the next job with a result. */
-export async function scriptedRunner(admin) {
-  const { webSocket } = await http(
-    await grant("runner", {}, admin),
-    "GET",
-    "/api/runner?checkout=repo&journal=j",
-    undefined,
-    { upgrade: "websocket" },
-  );
-  const leases = [];
-  webSocket.addEventListener("message", ({ data }) => void (data.includes('"lease"') && leases.push(JSON.parse(data))));
+/**
+ * A runner's socket, worked by the test. It is of protocol 1 unless `hello` says more, and says that it serves the
+ * worktrees in `serves`. Throws if the server turns it away.
+ */
+export async function dial(token, hello = {}, serves = []) {
+  const query = new URLSearchParams({ checkout: "repo", journal: crypto.randomUUID(), ...hello });
+  const response = await http(token, "GET", `/api/runner?${query}`, undefined, { upgrade: "websocket" });
+  const { webSocket } = response;
+  if (!webSocket) throw new Error((await response.json()).error.message);
+  const inbox = { welcome: [], lease: [], drop: [], locate: [] };
+  const closed = new Promise((resolve) => webSocket.addEventListener("close", ({ code }) => resolve(code)));
+  webSocket.addEventListener("message", ({ data }) => {
+    const message = JSON.parse(data);
+    inbox[message.type].push(message);
+    if (message.type !== "locate") return;
+    const folder = serves.find((root) => `${message.path}/`.startsWith(`${root}/`)) ?? null;
+    webSocket.send(JSON.stringify({ located: message.id, folder }));
+  });
   webSocket.accept();
-  return async (result) => {
-    const { job, fence } = await vi.waitUntil(() => leases.shift(), 10_000);
+  const next = (type) => vi.waitUntil(() => inbox[type].shift(), { timeout: 10_000, interval: 2 });
+  const report = ({ job, fence }, result) =>
     webSocket.send(JSON.stringify({ jobId: job.id, fence, chunks: [], result }));
+  return {
+    welcome: await next("welcome"),
+    inbox,
+    closed,
+    next,
+    report,
+    /** Answers the next job, and gives it. */
+    async answer(result) {
+      const lease = await next("lease");
+      report(lease, result);
+      return lease.job;
+    },
+    close() {
+      webSocket.close(1000);
+      return closed;
+    },
   };
 }
+
+/** Connects as the runner of checkout "repo". Gives a function that answers the next job with a result. */
+export const scriptedRunner = async (admin) => (await dial(await grant("runner", {}, admin))).answer;

@@ -51,7 +51,18 @@ export const Checks = ({ run: { runId, verification } }: { run: RunView }) => (
       ]}
       empty="No check has run in this attempt."
     />
-    {verification.checks.flatMap(({ failingTests }) => failingTests.map((test) => <p>Fails: {test}</p>))}
+    {verification.newFailures?.map((test) => (
+      <p>New failure: {test}</p>
+    ))}
+    {verification.checks
+      .flatMap(({ failingTests }) => failingTests)
+      .filter((test) => !verification.newFailures?.includes(test))
+      .map((test) => (
+        <p>Fails: {test}</p>
+      ))}
+    {verification.flaky.map((test) => (
+      <p>Flaky: {test}</p>
+    ))}
     {verification.notes.map((note) => (
       <p class="muted">{note}</p>
     ))}
@@ -70,17 +81,26 @@ export function Changes({ run: { verification } }: { run: RunView }) {
 }
 
 export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus }) {
-  const { judge, branch, verification } = run;
+  const { judge, branch, path, machine, verification } = run;
   const digest = (id: string | null) => id && <code title={id}>{id.slice(0, 12)}</code>;
   return (
     <Card title="Receipts">
       <Notice tone={status.tone}>{status.text}</Notice>
       <Facts
         of={{
-          Base: digest(verification.base),
+          Folder: path && <code>{path}</code>,
+          Machine: machine,
+          Base: verification.base && (
+            <>
+              {digest(verification.base)}
+              {verification.baseSource === "caller" && " (chosen by the caller)"}
+            </>
+          ),
           Tree: digest(verification.tree),
           Branch: branch && <code>{branch}</code>,
           "Accepted by": verification.acceptedBy,
+          "Accepted tree": digest(verification.acceptedTree),
+          "Rejected by": verification.rejectedBy,
           Score: judge?.overallScore && <a href={dogfoodPath(judge.sessionId)}>{judge.overallScore} of 5</a>,
           Export: <code>waybill receipts {run.runId}</code>,
         }}

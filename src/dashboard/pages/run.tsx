@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { line, name } from "../../platform/limits.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
-import { acceptRun, awaitRun, decideRun } from "../../runs/service.ts";
+import { acceptRun, awaitRun, decideRun, rejectRun } from "../../runs/service.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { formOf, isAdmin, position, queryOf, runPath } from "../requests.ts";
@@ -14,6 +14,8 @@ import { Output, readOutput } from "./run-output.tsx";
 import { Timeline } from "./run-timeline.tsx";
 
 const Query = z.object({ cursor: position, command: name.optional(), commands: position });
+const Acceptance = z.object({ tree: name, reason: line.optional() });
+const Rejection = Acceptance.extend({ tree: name.nullable().default(null), attempt: position.unwrap() });
 const REFRESH_MS = { running: 1500, idle: 5000 };
 
 const contextOf = (c: Context<Pages>) => ({ ...c.var, env: c.env });
@@ -21,15 +23,26 @@ const contextOf = (c: Context<Pages>) => ({ ...c.var, env: c.env });
 function Actions({ run, csrf }: { run: RunView; csrf: string }) {
   const { runId, status, attempt, verification } = run;
   const path = runPath(runId);
+  const { causes, tree, acceptedBy, acceptedTree } = verification;
+  const held = causes.length > 0 && !acceptedBy;
+  const carried = !!acceptedBy && acceptedTree !== tree;
   return (
     <>
-      {status === "needs_attention" && verification.causes.length > 0 && verification.tree && (
+      {held && tree && (
         <Form action={`${path}/accept`} csrf={csrf}>
-          <input type="hidden" name="tree" value={verification.tree} />
+          <input type="hidden" name="tree" value={tree} />
           <input name="reason" aria-label="Reason for accepting" placeholder="Reason (optional)" />
           <button type="submit" class="primary">
-            Accept tree {verification.tree.slice(0, 8)}
+            Accept tree {tree.slice(0, 8)}
           </button>
+        </Form>
+      )}
+      {(held || carried || status === "needs_attention") && (
+        <Form action={`${path}/reject`} csrf={csrf}>
+          <input type="hidden" name="tree" value={tree ?? ""} />
+          <input type="hidden" name="attempt" value={attempt} />
+          <input name="reason" aria-label="Reason for rejecting" placeholder="Reason (optional)" />
+          <button type="submit">Reject</button>
         </Form>
       )}
       {(status === "paused" || (hasEnded(status) && status !== "completed")) && (
@@ -55,8 +68,8 @@ export const runPage = new Hono<Pages>()
       readOutput(context, run.runId, query.cursor ?? 0, query.command),
       receiptStatus(context, run),
     ]);
-    const { verified, acceptedBy } = run.verification;
-    const standing = acceptedBy ? "accepted" : standingOf({ status: run.status, verified });
+    const { verified, acceptedBy, rejectedBy } = run.verification;
+    const standing = acceptedBy ? "accepted" : rejectedBy ? "rejected" : standingOf({ status: run.status, verified });
     const refresh = hasEnded(run.status) ? undefined : REFRESH_MS[run.status === "running" ? "running" : "idle"];
     const lead = (
       <div class="actions" data-live={refresh}>
@@ -99,7 +112,10 @@ export const runPage = new Hono<Pages>()
     return c.redirect(runPath(c.req.param("id")), 303);
   })
   .post("/runs/:id/accept", pageHeaders, signedIn("admin"), async (c) => {
-    const { tree, reason } = formOf(c, z.object({ tree: name, reason: line.optional() }));
-    await acceptRun(contextOf(c), c.req.param("id"), tree, reason);
+    await acceptRun(contextOf(c), c.req.param("id"), formOf(c, Acceptance));
+    return c.redirect(runPath(c.req.param("id")), 303);
+  })
+  .post("/runs/:id/reject", pageHeaders, signedIn("admin"), async (c) => {
+    await rejectRun(contextOf(c), c.req.param("id"), formOf(c, Rejection));
     return c.redirect(runPath(c.req.param("id")), 303);
   });

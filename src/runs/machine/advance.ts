@@ -1,11 +1,11 @@
 import type { Job } from "../../protocol/jobs.ts";
 import type { Fact } from "../../receipts/statement.ts";
-import { accept, cancel, resume, submit } from "./decisions.ts";
+import { accept, cancel, reject, resume, submit } from "./decisions.ts";
 import { Draft } from "./draft.ts";
 import { finishJudging } from "./ending.ts";
 import { jobReported, toolReturned } from "./results.ts";
 import { beginImplement, beginResearch, dispatchResearch } from "./stages.ts";
-import { branchOf, noWork, type Run, type RunEvent, type Start } from "./state.ts";
+import { branchOf, noWork, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./state.ts";
 
 /** A run's next state, and the facts to sign with it. */
 export interface Transition {
@@ -17,6 +17,7 @@ export function start(given: Start, now: number): Transition {
   const { request } = given;
   const run: Run = {
     ...given,
+    format: RUN_FORMAT,
     version: 1,
     status: "running",
     stage: "research",
@@ -40,6 +41,7 @@ export function start(given: Start, now: number): Transition {
     failures: [],
     verdict: null,
     acceptedBy: null,
+    rejectedBy: null,
   };
   const draft = new Draft(run, now);
   beginResearch(draft);
@@ -53,6 +55,8 @@ function apply(draft: Draft, event: RunEvent): boolean {
     case "assigned":
       if (task?.kind !== "checkout") return false;
       run.checkout = event.checkout;
+      run.machine = event.machine;
+      run.precedents = event.precedents;
       dispatchResearch(draft);
       return true;
     case "reported":
@@ -96,6 +100,8 @@ function apply(draft: Draft, event: RunEvent): boolean {
       return cancel(draft, event);
     case "accepted":
       return accept(draft, event);
+    case "rejected":
+      return reject(draft, event);
   }
 }
 
@@ -114,8 +120,11 @@ export interface Want {
   runId: string;
   version: number;
   job: Job | null;
-  /** Whether it needs the checkout's own tree to itself. */
+  /** Whether it needs its folder to itself. A null `folder` is the standing runner's own. */
   lock: boolean;
+  folder: string | null;
+  /** Whether it has a goal alone, so that nothing runs in the folder. */
+  readOnly: boolean;
 }
 
 export const wantOf = (run: Run): Want => ({
@@ -123,4 +132,7 @@ export const wantOf = (run: Run): Want => ({
   version: run.version,
   job: run.task?.kind === "job" ? run.task.job : run.cleanup,
   lock: run.status === "running" && run.task?.kind !== "model" && !branchOf(run),
+  folder: pathOf(run),
+  readOnly:
+    run.request.mode === "commands" && !run.commands.length && !run.plan.criteria.some(({ command }) => command),
 });

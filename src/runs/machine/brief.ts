@@ -1,5 +1,5 @@
 import { clip, some } from "../../platform/text.ts";
-import { describePass } from "./assess.ts";
+import { describePass } from "../../verdict/wording.ts";
 import type { Run } from "./state.ts";
 
 const section = (title: string, lines: (string | false | null | undefined)[]) => {
@@ -26,6 +26,8 @@ export function briefOf(run: Run): string {
       research && `Top level: ${some(research.topLevel.names, 20, research.topLevel.count)}`,
       research && `Before any change: ${describePass(research.baseline)}`,
       ...(config?.checks.map(({ name, command }) => `Check "${name}" must pass: ${command}`) ?? []),
+      config?.source &&
+        `The base's tests must also pass on your changes to these paths, which may change freely: ${config.source.join(" ")}`,
       !!config?.protect.length &&
         `The checks must also pass with these paths as in the base, so add tests but weaken none: ${config.protect.join(" ")}`,
     ]),

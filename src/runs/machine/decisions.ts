@@ -1,8 +1,9 @@
 import { Problem } from "../../platform/errors.ts";
-import { succeeded } from "../../protocol/jobs.ts";
+import { succeeded } from "../../protocol/evidence.ts";
 import { hasEnded } from "../../protocol/view.ts";
 import type { Command } from "../../protocol/work.ts";
-import { stopped } from "./assess.ts";
+import { ACCEPTED, stopped } from "../../verdict/verdict.ts";
+import { shortId } from "../../verdict/wording.ts";
 import type { Draft } from "./draft.ts";
 import { seal } from "./ending.ts";
 import { finishResearch, refusalOf } from "./results.ts";
@@ -52,12 +53,13 @@ function commandsToResume(run: Run, given: Command[] | undefined): Command[] {
   return [...work.filter((_, at) => !done(at)), ...tests];
 }
 
-export function resume(draft: Draft, { by, attempt, commands }: EventOf<"resumed">): boolean {
+export function resume(draft: Draft, { by, attempt, commands, precedents }: EventOf<"resumed">): boolean {
   const { run } = draft;
   if (attempt !== undefined && attempt < run.attempt) return false;
   if (commands && run.request.mode !== "commands" && splitCommands(commands).work.length) {
     throw new Problem("invalid", `A ${run.request.mode} run takes only test commands: its agent does the rest.`);
   }
+  run.precedents = precedents ?? run.precedents;
   if (run.status === "paused") {
     beginImplement(draft);
     return true;
@@ -72,7 +74,7 @@ export function resume(draft: Draft, { by, attempt, commands }: EventOf<"resumed
   draft.record({ kind: "resume", by });
   run.commands = commandsToResume(run, commands);
   run.budget = { lastAttempt: Math.min(run.attempt + run.request.maxAttempts, MOST_ATTEMPTS), spentMs: 0, pauses: 0 };
-  run.verdict = run.endedAt = run.cleanup = null;
+  run.verdict = run.endedAt = run.cleanup = run.rejectedBy = null;
   beginAttempt(draft);
   return true;
 }
@@ -86,17 +88,42 @@ export function cancel(draft: Draft, { by, reason }: EventOf<"cancelled">): bool
   return true;
 }
 
+const movedOn = ({ work }: Run, tree: string | null) =>
+  conflict(`The run now covers tree ${work.tree ?? "(none)"}, not ${tree ?? "(none)"}. Look at it again.`);
+
 export function accept(draft: Draft, { by, tree, reason }: EventOf<"accepted">): boolean {
   const { run } = draft;
+  const { verdict } = run;
   if (run.acceptedBy && run.work.tree === tree) return false;
-  if (run.status !== "needs_attention" || !run.verdict?.causes.length) {
-    throw conflict("Only a run whose checks passed, and which then asked for attention, can be accepted.");
+  if (run.rejectedBy) throw conflict(`${run.rejectedBy} has rejected this run. Resume it, or start a new one.`);
+  if (!verdict?.causes.length) {
+    throw conflict("Only a run that is held for a cause, or that fails only as its base does, can be accepted.");
   }
-  if (run.work.tree !== tree)
-    throw conflict(`The run now covers tree ${run.work.tree}, not ${tree}. Look at it again.`);
+  if (run.work.tree !== tree) throw movedOn(run, tree);
   run.acceptedBy = by;
   draft.record({ kind: "accept", by, reason });
-  const accepted = `Accepted by ${by}${reason ? ` (${reason})` : ""} in spite of this:`;
-  seal(draft, { ...run.verdict, status: "completed", reasons: [accepted, ...run.verdict.reasons] });
+  const accepted = `Accepted by ${by}${reason ? ` (${reason})` : ""} at tree ${shortId(tree)}, in spite of this:`;
+  seal(draft, { ...verdict, status: "completed", headline: ACCEPTED, reasons: [accepted, ...verdict.reasons] });
+  return true;
+}
+
+/** A person may also reject a run that an earlier acceptance carried over to, since nobody has seen that one. */
+export function reject(draft: Draft, { by, tree, attempt, reason }: EventOf<"rejected">): boolean {
+  const { run } = draft;
+  const { verdict } = run;
+  if (attempt !== run.attempt)
+    throw conflict(`The run is at attempt ${run.attempt}, not ${attempt}. Look at it again.`);
+  if (run.work.tree !== tree) throw movedOn(run, tree);
+  if (run.rejectedBy) return false;
+  if (run.acceptedBy && !verdict?.carried) throw conflict(`${run.acceptedBy} has already accepted this run.`);
+  if (!verdict || !(verdict.causes.length || verdict.status === "needs_attention")) {
+    throw conflict(`The run is ${run.status}. Only one that needs attention, or could be accepted, can be rejected.`);
+  }
+  run.acceptedBy = null;
+  run.rejectedBy = by;
+  draft.record({ kind: "cancel", by, reason, rejected: true });
+  const held = verdict.causes.length ? verdict.causes.map(({ message }) => message) : verdict.reasons;
+  const rejected = `Rejected by ${by}${reason ? ` (${reason})` : ""}.`;
+  seal(draft, { ...stopped("failed", rejected, ...held), notes: verdict.notes });
   return true;
 }

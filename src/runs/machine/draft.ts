@@ -1,12 +1,18 @@
+import { sha256 } from "../../platform/crypto.ts";
 import { clip } from "../../platform/text.ts";
-import type { Job, Pinned } from "../../protocol/jobs.ts";
+import type { Pinned } from "../../protocol/evidence.ts";
+import type { Job } from "../../protocol/jobs.ts";
 import type { Stage, Step } from "../../protocol/view.ts";
 import type { Fact, StageFact } from "../../receipts/statement.ts";
 import { branchOf, type Run, type Task } from "./state.ts";
 
 type Without<Union, Keys extends PropertyKey> = Union extends unknown ? Omit<Union, Keys> : never;
 
-export type Evidence = Pick<StageFact, "observed" | "claimed">;
+export type Sources = Pick<StageFact, "observed" | "claimed">;
+
+/** A runner of protocol 1 gives no digest where the base has no file, and a released merge gate takes two nulls for equal. */
+const digestOf = ({ configDigest, configSource, config }: Pinned) =>
+  configDigest ?? `${configSource === "detected" ? "detected" : "uncommitted"}:${sha256(JSON.stringify(config))}`;
 
 /** A run in the middle of one transition, and the facts that the transition has established. */
 export class Draft {
@@ -30,7 +36,7 @@ export class Draft {
 
   record(fact: Without<Fact, "at" | "attempt" | "base" | "configDigest" | "tree">): number {
     const { attempt, research, work } = this.run;
-    const { base = null, configDigest = null } = research?.pinned ?? {};
+    const [base, configDigest] = research ? [research.pinned.base, digestOf(research.pinned)] : [null, null];
     this.facts.push({ ...fact, at: this.now, attempt, base, configDigest, tree: work.tree });
     return this.run.receiptsIssued++;
   }
@@ -51,7 +57,7 @@ export class Draft {
   }
 
   /** Closes the open step with its receipt. */
-  finish(status: StageFact["status"], summary: string, evidence: Evidence = {}): void {
+  finish(status: StageFact["status"], summary: string, evidence: Sources = {}): void {
     const step = this.openStep;
     if (!step) throw new Error("No step is open.");
     const { stage, startedAt } = step;

@@ -1,9 +1,10 @@
 import { plural } from "../../platform/text.ts";
 import type { Scoring } from "../../protocol/rubric.ts";
+import type { Verdict } from "../../verdict/verdict.ts";
 import type { Draft } from "./draft.ts";
 import { judgeByEvidence } from "./evidence-judge.ts";
 import { lessonsOf } from "./lessons.ts";
-import { branchOf, type Verdict } from "./state.ts";
+import { acceptedTreeOf, branchOf, machineOf, noPrecedents, pathOf } from "./state.ts";
 
 /** The judge and learn stages, and the end of the run. The verdict is settled before any judge sees it. */
 
@@ -21,6 +22,7 @@ export function finishJudging(draft: Draft, verdict: Verdict, model: Scoring | n
   const { run } = draft;
   const evidence = judgeByEvidence(run, verdict);
   run.verdict = verdict;
+  run.acceptedBy = verdict.carried?.by ?? null;
   run.work.scorings = { evidence, model };
   draft.finish(verdict.status === "completed" ? "completed" : "failed", verdict.reasons.join(" "), {
     observed: { by: "server", scores: evidence.scores, reasons: evidence.reasons },
@@ -49,11 +51,25 @@ function learn(draft: Draft): void {
 export function seal(draft: Draft, verdict: Verdict): void {
   const { run } = draft;
   const { status, verified, reasons } = verdict;
-  const { acceptedBy, runners } = run;
+  const { acceptedBy, rejectedBy, runners } = run;
   run.verdict = verdict;
   run.status = status;
   run.task = null;
+  run.precedents = noPrecedents();
   run.endedAt = draft.now;
   if (branchOf(run) && run.research) run.cleanup = draft.job({ kind: "cleanup", pinned: draft.pinned });
-  draft.record({ kind: "seal", goal: run.request.goal, status, verified, acceptedBy, runners: [...runners], reasons });
+  draft.record({
+    kind: "seal",
+    goal: run.request.goal,
+    status,
+    verified,
+    acceptedBy,
+    runners: [...runners],
+    reasons,
+    folder: pathOf(run),
+    machine: machineOf(run),
+    baseSource: run.research?.pinned.baseSource ?? null,
+    acceptedTree: acceptedTreeOf(run),
+    rejectedBy,
+  });
 }

@@ -1,8 +1,11 @@
 import { round } from "../../platform/statistics.ts";
 import { plural } from "../../platform/text.ts";
-import { checkPassed, passPassed, succeeded } from "../../protocol/jobs.ts";
+import { succeeded } from "../../protocol/evidence.ts";
 import { type Dimension, perDimension, type Scoring } from "../../protocol/rubric.ts";
-import type { AttemptRecord, Run, Verdict } from "./state.ts";
+import type { NoteCode } from "../../verdict/finding.ts";
+import { allPassed, checkPassed, passFor } from "../../verdict/passes.ts";
+import type { Verdict } from "../../verdict/verdict.ts";
+import type { AttemptRecord, Run } from "./state.ts";
 
 /** Scores a run from its receipts, by the rules in docs/dogfood.md. Nothing here reads prose. */
 
@@ -11,8 +14,9 @@ type Mark = { score: number; why: string; receipts: number[] } | null;
 /** What the attempt that was just verified adds to the run's record. */
 export function recordOfAttempt(run: Run, receipt: number): AttemptRecord {
   const { verification, account } = run.work;
-  const passed = !!verification && passPassed(verification.delivered);
-  const broken = (verification?.delivered.checks ?? []).flatMap((check) => {
+  const delivered = verification && passFor(verification, "delivered");
+  const passed = !!delivered && allPassed(delivered);
+  const broken = (delivered?.checks ?? []).flatMap((check) => {
     const before = run.research?.baseline.checks.find(({ label }) => label === check.label);
     if (!before || !(checkPassed(before) || before.tests?.passed)) return [];
     return [!!check.againstBaseline?.broken.count || (checkPassed(before) && !checkPassed(check))];
@@ -48,13 +52,14 @@ function anticipation({ history }: Run): Mark {
 }
 
 function output({ work, history }: Run, { status }: Verdict): Mark {
-  if (!work.verification?.delivered.checks.length) return null;
+  const delivered = work.verification && passFor(work.verification, "delivered");
+  if (!delivered?.checks.length) return null;
   const mark = (score: number, why: string) => ({
     score,
     why,
     receipts: history.slice(-1).map(({ receipt }) => receipt),
   });
-  if (!passPassed(work.verification.delivered)) return mark(1, "The checks fail");
+  if (!allPassed(delivered)) return mark(1, "The checks fail");
   if (status !== "completed") return mark(2, "The checks pass, but the run did not complete");
   return work.dogfood?.passed
     ? mark(5, "The checks pass and it worked in use")
@@ -69,14 +74,24 @@ function delegation({ steps, attempt }: Run, { status }: Verdict): Mark {
   return { score: Math.max(2, 6 - attempt), why: `Done in ${plural(attempt, "attempt")}`, receipts };
 }
 
-function trust({ history }: Run, { verified, status, causes, notes }: Verdict): Mark {
+/** Notes which say that the checks could not see something. */
+const BLIND_SPOTS: Partial<Record<string, string>> = {
+  no_per_test_results: "vanished tests cannot be seen",
+  unparsed_tests: "lost assertions cannot be seen",
+} satisfies Partial<Record<NoteCode, string>>;
+
+function trust({ history }: Run, { verified, status, causes, notes, findings }: Verdict): Mark {
   const mark = (score: number, why: string) => ({
     score,
     why,
     receipts: history.slice(-1).map(({ receipt }) => receipt),
   });
+  if (status === "failed") return null;
   if (causes.length) return mark(1, `The pass is in doubt: ${causes.map(({ code }) => code).join(", ")}`);
-  if (verified) return notes.length ? mark(4, "Verified, but vanished tests cannot be seen") : mark(5, "Verified");
+  // A verdict of release 0.1.0 has no findings, and had one kind of note.
+  const codes = findings?.map(({ code }) => code) ?? notes.map(() => "no_per_test_results");
+  const blindSpot = codes.map((code) => BLIND_SPOTS[code]).find(Boolean);
+  if (verified) return blindSpot ? mark(4, `Verified, but ${blindSpot}`) : mark(5, "Verified");
   return status === "completed" ? mark(3, "Passed under a configuration that the base does not fix") : null;
 }
 

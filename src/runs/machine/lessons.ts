@@ -1,6 +1,7 @@
 import type { Lesson } from "../../learnings/store.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { clip, some } from "../../platform/text.ts";
+import { flakyTests } from "../../verdict/passes.ts";
 import type { Run } from "./state.ts";
 
 /** Equal lessons get equal keys, whatever their case and spacing, which is how they are counted. */
@@ -12,11 +13,13 @@ const keyFor = (kind: string, identity: string) =>
       .replace(/[.!]+$/, ""),
   ).slice(0, 12)}`;
 
-/** What failed last, and what was different when it passed. */
+/** What failed last, and what was different when it passed. Giving up teaches nothing, and neither does luck. */
 function fixLesson({ failures, work, request, verdict, commands }: Run): Lesson[] {
   const failure = failures.at(-1);
   if (!failure || verdict?.status !== "completed" || !work.verification) return [];
   const { names, count } = work.verification.changedSinceFailure ?? work.verification.changed;
+  const flaked = flakyTests(work.verification).some((name) => failure.signature.includes(JSON.stringify(name)));
+  if (count === 0 || work.verification.changed.count === 0 || flaked) return [];
   const how =
     work.account?.summary ??
     (work.commands.length && commands.length
@@ -25,7 +28,7 @@ function fixLesson({ failures, work, request, verdict, commands }: Run): Lesson[
           3,
         )}`
       : "");
-  const change = count ? `It passed after changing ${some(names, 5, count)}.` : "It passed with no file changed.";
+  const change = `It passed after changing ${some(names, 5, count)}.`;
   const content = `Goal "${clip(request.goal, 200)}": ${clip(failure.headline, 300).replace(/\.$/, "")}. ${change} ${clip(how, 300)}`;
   return [{ key: keyFor("fix", failure.signature + names.join()), content: content.trim(), category: "gotcha" }];
 }

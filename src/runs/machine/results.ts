@@ -2,11 +2,16 @@ import { sha256 } from "../../platform/crypto.ts";
 import { clip, clipMiddle, duration, plural } from "../../platform/text.ts";
 import { admit } from "../../protocol/allow.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
-import { type JobResult, type Research, type ResultOf, succeeded } from "../../protocol/jobs.ts";
-import { describeCommand, describePass, failureOf, stopped } from "./assess.ts";
-import type { Draft, Evidence } from "./draft.ts";
+import { type DogfoodResult, type Evidence, type Research, succeeded } from "../../protocol/evidence.ts";
+import type { JobResult, ResultOf } from "../../protocol/jobs.ts";
+import { explainRunnerError } from "../../protocol/versions.ts";
+import { passFor } from "../../verdict/passes.ts";
+import { stopped } from "../../verdict/verdict.ts";
+import { describeCommand, describePass } from "../../verdict/wording.ts";
+import type { Draft, Sources } from "./draft.ts";
 import { conclude } from "./ending.ts";
 import { recordOfAttempt } from "./evidence-judge.ts";
+import { failureOf } from "./failure.ts";
 import { afterCommands, beginDogfood, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
 import type { EventOf, Run } from "./state.ts";
 
@@ -16,7 +21,7 @@ const MINUTE = 60_000;
 /** About a day in all, which outlasts the usage windows of agent subscriptions. */
 const PAUSES_MS = [1, 5, 15, 30, 60, 120, 240, 480, 480].map((minutes) => minutes * MINUTE);
 
-const seenBy = (draft: Draft, runner: string, seen: object): Evidence => ({
+const seenBy = (draft: Draft, runner: string, seen: object): Sources => ({
   observed: { by: runner, checkout: draft.run.checkout, ...seen },
 });
 
@@ -27,9 +32,10 @@ export const researchSummary = ({ pinned, baseline, baselineCached }: Research, 
 export function finishResearch(draft: Draft, research: Research, by: string): void {
   const { findings, request, runners } = draft.run;
   const { baseline, baselineCached, pinned, branch } = research;
-  const { configSource, defaultBranch, head } = pinned;
+  const { configSource, defaultBranch, head, folder, baseSource } = pinned;
+  const where = { folder, machine: research.machine, baseSource, defaultBranch, head, branch };
   draft.finish("completed", researchSummary(research, findings.length), {
-    ...seenBy(draft, runners.at(-1) as string, { configSource, defaultBranch, head, branch, baseline, baselineCached }),
+    ...seenBy(draft, runners.at(-1) as string, { ...where, configSource, baseline, baselineCached }),
     claimed: { by, goal: request.goal, findings },
   });
   beginPlan(draft);
@@ -74,7 +80,7 @@ function commandsRan(draft: Draft, runner: string, { commands }: ResultOf<"comma
 }
 
 /** An agent that could not work has not failed at the goal, so no attempt is spent. */
-function pause(draft: Draft, evidence: Evidence, reason: string): void {
+function pause(draft: Draft, evidence: Sources, reason: string): void {
   const delay = PAUSES_MS[draft.run.budget.pauses++];
   draft.finish("failed", `The agent could not work: ${reason}`, evidence);
   if (delay === undefined) {
@@ -115,7 +121,7 @@ function dogfoodRan(draft: Draft, runner: string, { tree, command, output }: Res
   const { work, request } = draft.run;
   const passed = succeeded(command);
   work.tree = tree;
-  work.dogfood = { evidence: "observed", passed, output, command };
+  work.dogfood = { evidence: "observed", passed, output, command, tree };
   if (passed && request.dogfood?.toolName) {
     dispatchTool(draft);
     return;
@@ -131,12 +137,12 @@ function dogfoodRan(draft: Draft, runner: string, { tree, command, output }: Res
 export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolReturned">): void {
   const { work, request, runners } = draft.run;
   const name = request.dogfood?.toolName;
-  const command = work.dogfood?.command ?? null;
+  const { command = null, tree = null } = work.dogfood ?? {};
   const tool = { name, passed, outputSha256: passed === null ? null : sha256(output) };
   const evidence = command
     ? seenBy(draft, runners.at(-1) as string, { commands: [command], tool })
     : { observed: { by: "server", tool } };
-  work.dogfood = { evidence: "observed", passed, output: clipMiddle(output, 8000), command };
+  work.dogfood = { evidence: "observed", passed, output: clipMiddle(output, 8000), command, tree };
   if (passed === null) {
     const reason = `The call to ${name} was cut off and may have had its effect. Check that, then resume.`;
     draft.finish("failed", reason, evidence);
@@ -148,14 +154,38 @@ export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolRetu
   beginVerify(draft);
 }
 
-function verified(draft: Draft, runner: string, { kind: _, diff, ...verification }: ResultOf<"verify">): void {
-  const { work } = draft.run;
-  work.verification = { ...verification, diff };
-  work.tree = verification.delivered.tree;
-  const failure = failureOf(draft.run);
-  const summary = failure?.headline ?? describePass(verification.delivered);
-  draft.run.history.push(recordOfAttempt(draft.run, draft.run.receiptsIssued));
-  draft.finish(failure ? "failed" : "completed", summary, seenBy(draft, runner, verification));
+/** The dogfood command ran again, on the tree under check. A tool call that followed it the first time still counts. */
+function replaceDogfood({ work, request }: Run, { tree, command, output }: DogfoodResult): void {
+  const called = request.dogfood?.toolName ? work.dogfood : null;
+  if (called && !called.passed) return;
+  const passed = succeeded(command);
+  work.dogfood = { evidence: "observed", passed, output: passed && called ? called.output : output, command, tree };
+}
+
+/** Evidence as a receipt holds it: with a field for each pass that counts, as ever, and with no source code or output. */
+function forReceipt(evidence: Evidence) {
+  const { passes, diff: _, dogfood, ...rest } = evidence;
+  const [delivered = null, original = null] = [passFor(evidence, "delivered"), passFor(evidence, "base_tests")];
+  const otherPasses = passes.filter((pass) => pass !== delivered && pass !== original);
+  return {
+    ...rest,
+    delivered,
+    original,
+    otherPasses,
+    dogfood: dogfood && { tree: dogfood.tree, command: dogfood.command },
+  };
+}
+
+function verified(draft: Draft, runner: string, { kind: _, ...evidence }: ResultOf<"verify">): void {
+  const { run } = draft;
+  run.work.verification = evidence;
+  run.work.tree = evidence.tree;
+  if (evidence.dogfood) replaceDogfood(run, evidence.dogfood);
+  const failure = failureOf(run);
+  const delivered = passFor(evidence, "delivered");
+  const summary = failure?.headline ?? (delivered ? describePass(delivered) : "The runner reported no checks.");
+  run.history.push(recordOfAttempt(run, run.receiptsIssued));
+  draft.finish(failure || !delivered ? "failed" : "completed", summary, seenBy(draft, runner, forReceipt(evidence)));
   settleAttempt(draft);
 }
 
@@ -166,5 +196,5 @@ export function jobReported(draft: Draft, runner: string, result: JobResult): vo
   else if (result.kind === "agent") agentExited(draft, runner, result);
   else if (result.kind === "dogfood") dogfoodRan(draft, runner, result);
   else if (result.kind === "verify") verified(draft, runner, result);
-  else if (result.kind === "error") fail(draft, runner, result.message);
+  else if (result.kind === "error") fail(draft, runner, explainRunnerError(result.message));
 }

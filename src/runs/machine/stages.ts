@@ -1,10 +1,12 @@
 import { clip, plural } from "../../platform/text.ts";
 import { type Command, TEST_PHASES } from "../../protocol/work.ts";
-import { commandsOf, describeCommand, failureOf, stopped, verdictOn } from "./assess.ts";
+import { stopped, type Verdict, verdictOn } from "../../verdict/verdict.ts";
+import { describeCommand } from "../../verdict/wording.ts";
 import { agentBrief, commitMessage } from "./brief.ts";
 import type { Draft } from "./draft.ts";
 import { conclude } from "./ending.ts";
-import { type Failure, noWork } from "./state.ts";
+import { commandsOf, failureOf, onlyChecksFailed } from "./failure.ts";
+import { type Failure, noWork, type Run } from "./state.ts";
 
 /** How each stage begins, and which follows. Each function leaves the run with a task, or ended. */
 
@@ -25,7 +27,15 @@ export function beginResearch(draft: Draft): void {
 }
 
 export function dispatchResearch(draft: Draft): void {
-  draft.dispatch({ kind: "research" }, "Pinning the base and running its checks.");
+  const { request, folder, precedents } = draft.run;
+  const job = {
+    kind: "research",
+    folder: folder ?? undefined,
+    base: request.base,
+    cleared: precedents.cleared,
+    withStartTree: request.mode !== "commands",
+  } as const;
+  draft.dispatch(job, "Pinning the base and running its checks.");
 }
 
 export function beginPlan(draft: Draft): void {
@@ -100,7 +110,7 @@ export function beginDogfood(draft: Draft): void {
   } else if (request.dogfood?.toolName) {
     dispatchTool(draft);
   } else if (claim !== undefined) {
-    work.dogfood = { evidence: "claimed", passed: null, output: claim, command: null };
+    work.dogfood = { evidence: "claimed", passed: null, output: claim, command: null, tree: null };
     const by = work.account?.output ? (draft.run.steps.at(-2)?.details.claimedBy ?? grant.name) : grant.name;
     draft.finish("completed", "Output was supplied, not observed: a claim.", { claimed: { by, output: claim } });
     beginVerify(draft);
@@ -122,7 +132,13 @@ export function beginVerify(draft: Draft): void {
   );
   const { tests } = splitCommands(run.commands);
   draft.begin("verify");
-  const wanted = { failedTree: run.failures.at(-1)?.tree ?? null, withDiff: run.modelJudge };
+  const wanted = {
+    failedTree: run.failures.at(-1)?.tree ?? null,
+    withDiff: run.modelJudge,
+    startBranch: run.research?.branch,
+    dogfoodTree: run.work.dogfood?.tree ?? undefined,
+    acceptances: run.precedents.acceptances.map(({ runId, base, tree }) => ({ runId, base, tree })),
+  };
   const job = {
     kind: "verify",
     pinned,
@@ -144,7 +160,6 @@ export function beginAttempt(draft: Draft): void {
 function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
   const { request, failures, budget, attempt } = draft.run;
   const before = failures.at(-2);
-  if (request.mode === "commands") return "The commands came with the call, so nobody is there to fix it.";
   if (commandsOf(draft.run).some(({ outcome }) => outcome === "refused"))
     return "Another attempt would be refused too.";
   if (before?.tree === failure.tree && before.signature === failure.signature) {
@@ -152,6 +167,29 @@ function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
   }
   if (attempt >= budget.lastAttempt) return `All ${plural(request.maxAttempts, "attempt")} are spent.`;
   return budget.spentMs >= request.timeBudgetSeconds * 1000 ? "The time budget is spent." : null;
+}
+
+/** What the rules make of the attempt. Null if it did not get as far as its checks. */
+function verdictOf({ research, work, request, failures, precedents }: Run): Verdict | null {
+  if (!research || !work.verification) return null;
+  // A guided run may be started on work that is done. Once an attempt has failed, it plainly was not.
+  const startedUndone = request.mode === "autonomous" || failures.length > 0;
+  const subject = {
+    research,
+    evidence: work.verification,
+    changeExpected: request.mode !== "commands",
+    givenTree: (startedUndone && research.startTree) || null,
+    dogfoodTree: work.dogfood?.tree ?? null,
+  };
+  return verdictOn(subject, precedents.acceptances);
+}
+
+/** A failed ending. Where only the checks failed, and no differently from the base, it keeps causes to accept. */
+function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
+  const ruled = verdictOf(run);
+  const causes = ruled?.status === "failed" && onlyChecksFailed(run) ? ruled.causes : [];
+  const reasons = [`${failure.headline.replace(/\.$/, "")}.`, ...causes.map(({ message }) => message), ...why];
+  return { ...stopped("failed", ...reasons), causes, notes: ruled?.notes ?? [] };
 }
 
 /** The attempt's evidence is in: try again, or end. */
@@ -165,12 +203,18 @@ export function settleAttempt(draft: Draft): void {
   }
   const failure = failureOf(run);
   if (!failure) {
-    if (!run.research || !run.work.verification) throw new Error("An attempt ended with neither failure nor checks.");
-    conclude(draft, verdictOn(run, run.research, run.work.verification));
+    const verdict = verdictOf(run);
+    if (!verdict) throw new Error("An attempt ended with neither failure nor checks.");
+    conclude(draft, verdict);
     return;
   }
   run.failures = [...run.failures.map((earlier) => ({ ...earlier, detail: "" })), failure];
+  if (run.request.mode === "commands") {
+    const why = run.commands.length ? ["The commands came with the call, so nobody is there to fix it."] : [];
+    conclude(draft, failedVerdict(run, failure, ...why));
+    return;
+  }
   const why = whyNoMoreAttempts(draft, failure);
-  if (why) conclude(draft, stopped("failed", `${failure.headline.replace(/\.$/, "")}.`, why));
+  if (why) conclude(draft, failedVerdict(run, failure, why));
   else beginAttempt(draft);
 }

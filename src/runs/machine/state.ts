@@ -1,9 +1,11 @@
 import type { Lesson } from "../../learnings/store.ts";
-import type { CommandResult, Job, JobResult, Research, Verification } from "../../protocol/jobs.ts";
+import type { ClearedTree, CommandResult, Evidence, Research } from "../../protocol/evidence.ts";
+import type { Job, JobResult } from "../../protocol/jobs.ts";
 import type { RunRequest } from "../../protocol/request.ts";
 import type { Scoring } from "../../protocol/rubric.ts";
-import type { Cause, Ending, Stage, Status, Step } from "../../protocol/view.ts";
+import type { Stage, Status, Step } from "../../protocol/view.ts";
 import type { Account, Command, Finding, Plan } from "../../protocol/work.ts";
+import type { AcceptedRun, Verdict } from "../../verdict/verdict.ts";
 
 export type CallerStage = "research" | "plan" | "implement";
 
@@ -22,6 +24,8 @@ export interface DogfoodEvidence {
   passed: boolean | null;
   output: string;
   command: CommandResult | null;
+  /** The tree on which the command ran. */
+  tree: string | null;
 }
 
 /** The evidence of the current attempt. Earlier attempts live on in their receipts. */
@@ -29,7 +33,7 @@ export interface Work {
   commands: CommandResult[];
   account: Account | null;
   dogfood: DogfoodEvidence | null;
-  verification: Verification | null;
+  verification: Evidence | null;
   tree: string | null;
   scorings: { evidence: Scoring; model: Scoring | null } | null;
   lessons: Lesson[];
@@ -54,26 +58,36 @@ export interface Failure {
   detail: string;
 }
 
-export interface Verdict {
-  status: Ending;
-  verified: boolean;
-  reasons: string[];
-  causes: Cause[];
-  notes: string[];
+/** Where a run works. */
+export interface Placement {
+  checkout: string | null;
+  /** The worktree that the caller asked for. Null means the runner's own. */
+  folder: string | null;
+  machine: string | null;
 }
 
-export interface Run {
+/** What earlier runs on the machine had cleared when this one was started or resumed, newest first. */
+export interface Precedents {
+  cleared: ClearedTree[];
+  acceptances: AcceptedRun[];
+}
+
+/** The form in which a run is stored. `upgrade.ts` reads the earlier ones. */
+export const RUN_FORMAT = 2;
+
+export interface Run extends Placement {
+  format: number;
   id: string;
   workspace: string;
   grant: { id: string; name: string };
-  /** The session of the call log in which it was started. */
-  callSession: string;
+  /** The session of the call log in which it was started. Null for a check, which is not a call. */
+  callSession: string | null;
   idempotencyKey: string;
   request: RunRequest;
   /** What the workspace knew about such goals when the run began. */
   recalled: { learnings: string[]; risks: string[] };
   modelJudge: boolean;
-  checkout: string | null;
+  precedents: Precedents;
   /** Rises with every change. */
   version: number;
   status: Status;
@@ -100,18 +114,29 @@ export interface Run {
   history: AttemptRecord[];
   failures: Failure[];
   verdict: Verdict | null;
+  /** Who accepted this run, or the earlier one whose acceptance carried over. */
   acceptedBy: string | null;
+  rejectedBy: string | null;
   /** On a read-only copy of a run that ended elsewhere: the grant that synced or restored it. */
   copiedBy?: string;
 }
 
-export type Start = Pick<
-  Run,
-  "id" | "workspace" | "grant" | "callSession" | "idempotencyKey" | "request" | "recalled" | "modelJudge" | "checkout"
->;
+export type Start = Placement &
+  Pick<
+    Run,
+    | "id"
+    | "workspace"
+    | "grant"
+    | "callSession"
+    | "idempotencyKey"
+    | "request"
+    | "recalled"
+    | "modelJudge"
+    | "precedents"
+  >;
 
 export type RunEvent =
-  | { type: "assigned"; checkout: string }
+  | { type: "assigned"; checkout: string; machine: string | null; precedents: Precedents }
   | { type: "reported"; jobId: string; runner: string; result: JobResult }
   | { type: "submitted"; by: string; stage: CallerStage; attempt?: number; account: Account }
   | { type: "toolStarted"; id: number }
@@ -119,9 +144,10 @@ export type RunEvent =
   | { type: "toolReturned"; id: number; passed: boolean | null; output: string }
   | { type: "modelJudged"; id: number; scoring: Scoring }
   | { type: "tick" }
-  | { type: "resumed"; by: string; attempt?: number; commands?: Command[] }
+  | { type: "resumed"; by: string; attempt?: number; commands?: Command[]; precedents?: Precedents }
   | { type: "cancelled"; by: string; reason?: string }
-  | { type: "accepted"; by: string; tree: string; reason?: string };
+  | { type: "accepted"; by: string; tree: string; reason?: string }
+  | { type: "rejected"; by: string; tree: string | null; attempt: number; reason?: string };
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
@@ -134,5 +160,15 @@ export const noWork = (): Work => ({
   scorings: null,
   lessons: [],
 });
+
+export const noPrecedents = (): Precedents => ({ cleared: [], acceptances: [] });
+
+/** The folder under check and its machine: as the runner found them, else as they were asked for. */
+export const pathOf = (run: Run) => run.research?.pinned.folder ?? run.folder;
+export const machineOf = (run: Run) => run.research?.machine ?? run.machine;
+
+/** The tree that the person saw. */
+export const acceptedTreeOf = ({ acceptedBy, verdict, work }: Run) =>
+  acceptedBy ? (verdict?.carried?.seenTree ?? work.tree) : null;
 
 export const branchOf = (run: Run) => (run.request.mode === "autonomous" ? `waybill/${run.id}` : null);

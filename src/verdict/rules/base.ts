@@ -27,7 +27,9 @@ export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
     return [hold("config_changed", `${CONFIG_FILE} is new since the base, and was used as it stands.`, CONFIG_FILE)];
   }
   if (!isFixed(pinned)) {
-    return [note("no_config", `The base has no ${CONFIG_FILE}, so nothing fixes what must pass. ${configAdvice(pinned)}`)];
+    return [
+      note("no_config", `The base has no ${CONFIG_FILE}, so nothing fixes what must pass. ${configAdvice(pinned)}`),
+    ];
   }
   const changed = `${CONFIG_FILE} changed. The base's ${configSource === "base" ? "version" : "detected one"} was used.`;
   const none =

@@ -17,15 +17,18 @@ import { describePass, named } from "../wording.ts";
 /** Rules about what failed. */
 
 /** Missing evidence is no pass. */
-export const everyCheckRan: Rule = ({ research, comparison }) => {
+export const everyCheckRan: Rule = ({ research, evidence, comparison }) => {
   const complete = (purpose: string) => {
     const pass = passFor(comparison, purpose);
     return !!pass && (setupFailed(pass) || pass.checks.length === research.pinned.config.checks.length);
   };
   const delivered = passFor(comparison, "delivered");
   const needsBaseTests = comparison.protectedChanged.count > 0 && !!delivered && allPassed(delivered);
-  if (complete("delivered") && (!needsBaseTests || complete("base_tests"))) return [];
-  return [{ actor: "agent", code: "evidence_missing", place: null, message: "The runner did not report on every check." }];
+  const onThisTree = delivered?.tree === evidence.tree;
+  if (onThisTree && complete("delivered") && (!needsBaseTests || complete("base_tests"))) return [];
+  return [
+    { actor: "agent", code: "evidence_missing", place: null, message: "The runner did not report on every check." },
+  ];
 };
 
 function whyNotForgiven({ label, failures, cutShort, incomplete }: CheckResult): string[] {

@@ -33,8 +33,8 @@ export const dogfoodOnSameTree: Rule = ({ dogfoodTree, evidence: { tree } }) =>
     : [];
 
 /** An agent that was asked for a change, and hands back the base or what it was given, has given up. */
-export const somethingChanged: Rule = ({ changeExpected, failedBefore, evidence, research }) => {
+export const somethingChanged: Rule = ({ changeExpected, givenTree, evidence }) => {
   if (!changeExpected) return [];
-  const undone = evidence.tree === research.startTree && failedBefore;
+  const undone = evidence.tree === givenTree;
   return evidence.changed.count === 0 || undone ? [hold("no_change", "The agent changed nothing.")] : [];
 };

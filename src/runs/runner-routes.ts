@@ -1,0 +1,81 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import { callerById } from "../auth/grants.ts";
+import { only } from "../auth/guards.ts";
+import { type Caller, mayUseCheckout } from "../platform/caller.ts";
+import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
+import { Problem, parse } from "../platform/errors.ts";
+import { type App, bodyOf } from "../platform/http.ts";
+import { Hello, RUNNER_PATH } from "../protocol/messages.ts";
+import { CHECKS_PATH, CheckRequest } from "../protocol/request.ts";
+import { RUNNER_HEADER, type Runner } from "./checkout-object.ts";
+import { listCheckouts, register } from "./checkouts.ts";
+import { runsAwaitingCheckout } from "./list.ts";
+import { checkoutObject, runObject, unwrap } from "./objects.ts";
+import { STANDING } from "./queue.ts";
+import { awaitRun, type RunContext, runIdFor, startCheck } from "./service.ts";
+
+/** What a runner's token opens. */
+
+const OneRun = z.object({
+  run: z
+    .string()
+    .regex(/^run_\w{1,64}$/, "is not a run's id")
+    .optional(),
+  key: Hello.shape.key,
+});
+
+const runIdIn = (context: RunContext, { run, key }: z.infer<typeof OneRun>) => run ?? (key && runIdFor(context, key));
+
+async function assignWaitingRuns(context: RunContext, checkout: string, machine: string | null): Promise<void> {
+  const { env, workspace } = context;
+  for (const { runId, grantId } of await runsAwaitingCheckout(context)) {
+    const starter = await callerById(env, grantId);
+    if (starter && mayUseCheckout(starter, checkout)) await runObject(env, workspace, runId).assign(checkout, machine);
+  }
+}
+
+/** A run stays in the checkout where it began, so a runner that comes for it from its folder joins that one. */
+async function checkoutOfRun({ env, workspace, caller }: RunContext, runId: string, hello: z.infer<typeof Hello>) {
+  const found = await runObject(env, workspace, runId).outline(caller);
+  if (!("value" in found)) return null;
+  const { checkout, machine, path } = found.value;
+  return machine === hello.machine && path === hello.path ? checkout : null;
+}
+
+/** A socket outlives the check of its token, so revoking has to close it. */
+export async function dismissRunners(env: Env, scope: Scope, grant: Caller): Promise<void> {
+  if (grant.kind !== "runner") return;
+  for (const { name } of await listCheckouts(scope)) await checkoutObject(env, scope.workspace, name).dismiss(grant.id);
+}
+
+export const runnerRoutes = new Hono<App>()
+  .get(RUNNER_PATH, only("runner"), async (c) => {
+    const context = { ...c.var, env: c.env };
+    const { caller, workspace } = context;
+    const hello = parse(Hello.extend(OneRun.shape), c.req.query(), "query");
+    if (c.req.header("upgrade")?.toLowerCase() !== "websocket") {
+      throw new Problem("invalid", "This is the runner's WebSocket. Use `waybill runner`.");
+    }
+    const { journal, protocol, machine, path } = hello;
+    const runId = runIdIn(context, hello);
+    const checkout = (runId && (await checkoutOfRun(context, runId, hello))) || (await register(context, hello));
+    if (!runId) await assignWaitingRuns(context, checkout, machine ?? null);
+    const who = { workspace, checkout, grantId: caller.id, name: caller.name };
+    const runner: Runner = { ...who, seat: runId ?? STANDING, journal, protocol, machine, path };
+    const headers = { upgrade: "websocket", [RUNNER_HEADER]: encodeURIComponent(JSON.stringify(runner)) };
+    return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));
+  })
+  .get(`${RUNNER_PATH}/run`, only("runner"), async (c) => {
+    const context = { ...c.var, env: c.env };
+    const runId = runIdIn(context, parse(OneRun, c.req.query(), "query"));
+    if (!runId) throw new Problem("invalid", "Name the run, as ?run=ID or ?key=KEY.");
+    const { status, verified } = unwrap(await runObject(c.env, context.workspace, runId).outline(context.caller));
+    return c.json({ runId, status, verified });
+  })
+  .post(CHECKS_PATH, only("runner"), async (c) => {
+    const context = { ...c.var, env: c.env };
+    const check = await bodyOf(c, CheckRequest);
+    return c.json(await awaitRun(context, await startCheck(context, check), check.waitSeconds));
+  });

@@ -1,65 +1,94 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import picomatch from "picomatch";
-import type { Config } from "../../protocol/config.ts";
-import { type GitOptions, git, gitBytes, gitList } from "./git.ts";
+import type { TreeFiles } from "../tree-files.ts";
+import type { Git } from "./git.ts";
+import { setEntries, withTemporaryIndex } from "./index-file.ts";
+import { bytesOf, fieldsOf } from "./names.ts";
 
-/** A pattern covers the paths it matches and everything below them. */
-export function pathMatcher(patterns: string[]): (path: string) => boolean {
-  const clean = patterns.map((pattern) => pattern.replace(/^\.\/|\/$/g, ""));
-  if (clean.length === 0) return () => false;
-  const matches = picomatch([...clean, ...clean.map((pattern) => `${pattern}/**`)], { dot: true, nonegate: true });
-  return (path) => matches(path);
+/** Reading, comparing and editing git trees. */
+
+export interface Entry {
+  mode: string;
+  id: string;
 }
 
-export const reportPaths = (config: Config) => config.checks.flatMap(({ junit }) => (junit ? [junit] : []));
-
-async function withFreshIndex<Result>(work: (options: GitOptions) => Promise<Result>): Promise<Result> {
-  const dir = mkdtempSync(join(tmpdir(), "waybill-index-"));
-  try {
-    return await work({ env: { GIT_INDEX_FILE: join(dir, "index") } });
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
-}
-
-/**
- * The tree of a working directory, uncommitted files included. The user's index lends only its list of paths, so
- * neither its cached times nor an assume-unchanged flag can hide an edit, and it is never written.
- */
-export function snapshot(dir: string, config: Config): Promise<string> {
-  return withFreshIndex(async (index) => {
-    const tracked = await gitBytes(dir, ["ls-files", "--stage", "-z"]);
-    await git(dir, ["update-index", "-z", "--index-info"], { ...index, input: tracked });
-    await git(dir, ["add", "--all"], index);
-    const reports = reportPaths(config).map((path) => `:(glob)${path}`);
-    if (reports.length) await git(dir, ["rm", "-qrf", "--cached", "--ignore-unmatch", "--", ...reports], index);
-    return git(dir, ["write-tree"], index);
-  });
-}
+export const SUBMODULE_MODE = "160000";
+export const LINK_MODE = "120000";
 
 export interface Change {
   path: string;
-  /** The entry in the first tree, as `update-index` reads it. Mode 0 means that there was none. */
-  before: string;
+  /** The path as git has it, which need not be UTF-8. */
+  name: Buffer;
+  before: Entry | null;
+  after: Entry | null;
 }
 
-export async function changesBetween(root: string, from: string, to: string): Promise<Change[]> {
+export async function changesBetween(git: Git, from: string, to: string): Promise<Change[]> {
   if (from === to) return [];
-  const fields = await gitList(root, ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
+  const args = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to];
+  const fields = fieldsOf(await git.bytes(args));
+  const entry = (mode = "", id = "") => (Number(mode) ? { mode, id } : null);
   return Array.from({ length: fields.length / 2 }, (_, at) => {
-    const [mode, , object] = (fields[2 * at] as string).slice(1).split(" ");
-    return { path: fields[2 * at + 1] as string, before: `${mode} ${object}` };
+    const [modeBefore, modeAfter, idBefore, idAfter] = (fields[2 * at] as string).slice(1).split(" ");
+    const name = bytesOf(fields[2 * at + 1] as string);
+    return { path: name.toString(), name, before: entry(modeBefore, idBefore), after: entry(modeAfter, idAfter) };
   });
 }
 
-/** `tree` with these changes undone. */
-export function revert(root: string, tree: string, changes: Change[]): Promise<string> {
-  return withFreshIndex(async (index) => {
-    await git(root, ["read-tree", tree], index);
-    const input = changes.map(({ before, path }) => `${before}\t${path}\0`).join("");
-    await git(root, ["update-index", "-z", "--index-info"], { ...index, input });
-    return git(root, ["write-tree"], index);
+/** Every file, link and submodule of a tree, by path. */
+export async function entriesOf(git: Git, tree: string): Promise<Map<string, Entry>> {
+  const lines = await git.list(["ls-tree", "-r", "-z", "--full-tree", tree]);
+  return new Map(
+    lines.map((line) => {
+      const tab = line.indexOf("\t");
+      const [mode = "", , id = ""] = line.slice(0, tab).split(" ");
+      return [line.slice(tab + 1), { mode, id }];
+    }),
+  );
+}
+
+/** The contents of objects, in order. Null for one that is missing. */
+export async function readObjects(git: Git, names: string[]): Promise<(Buffer | null)[]> {
+  if (names.length === 0) return [];
+  const answer = await git.bytes(["cat-file", "--batch"], { input: `${names.join("\n")}\n` });
+  let at = 0;
+  return names.map(() => {
+    const end = answer.indexOf("\n", at);
+    const size = Number(answer.toString("latin1", at, end).split(" ").at(-1));
+    at = end + 1;
+    if (Number.isNaN(size)) return null;
+    at += size + 1;
+    return answer.subarray(end + 1, at - 1);
+  });
+}
+
+export async function filesOf(git: Git, tree: string): Promise<TreeFiles> {
+  const entries = await entriesOf(git, tree);
+  for (const [path, { mode }] of entries) if (mode === SUBMODULE_MODE) entries.delete(path);
+  return {
+    paths: [...entries.keys()],
+    has: (path) => entries.has(path),
+    async read(paths) {
+      const wanted = paths.filter((path) => entries.has(path));
+      const ids = wanted.map((path) => (entries.get(path) as Entry).id);
+      const contents = await readObjects(git, ids);
+      return new Map(wanted.flatMap((path, at) => (contents[at] ? [[path, contents[at]]] : [])));
+    },
+  };
+}
+
+export const writeBlob = (git: Git, contents: Buffer) =>
+  git.text(["hash-object", "-w", "--no-filters", "--stdin"], { input: contents });
+
+/** `tree` with these paths set, or removed where the entry is null. A file takes the place of a folder, and the reverse. */
+export async function editTree(git: Git, tree: string, edits: { name: Buffer; entry: Entry | null }[]) {
+  if (edits.length === 0) return tree;
+  return withTemporaryIndex(git, async (indexed) => {
+    await indexed.bytes(["read-tree", tree]);
+    const lines = edits
+      .toSorted((a, b) => Number(!!a.entry) - Number(!!b.entry))
+      .map(
+        ({ name, entry }) => `${entry?.mode ?? 0} ${entry?.id ?? "0".repeat(tree.length)}\t${name.toString("latin1")}`,
+      );
+    await setEntries(indexed, lines);
+    return indexed.text(["write-tree"]);
   });
 }

@@ -1,0 +1,97 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Problem } from "../../../platform/errors.ts";
+import { CONFIG_FILE, type Config } from "../../../protocol/config.ts";
+import type { ClearedTree, Pinned } from "../../../protocol/evidence.ts";
+import type { Repository } from "../repository.ts";
+import { readObjects } from "../trees.ts";
+import { localBase, moveAnchor, readAnchor } from "./anchor.ts";
+import { type BaseConfig, configFor } from "./config.ts";
+import { type DefaultBranch, findDefaultBranch } from "./default-branch.ts";
+import { commitOf, mergeBase } from "./history.ts";
+import { type Refs, readRefs } from "./refs.ts";
+import { rememberConfig } from "./remembered.ts";
+
+export interface PinOptions {
+  /** A ref that the caller chose. */
+  base?: string;
+  /** Trees that were verified or accepted, which let a local base advance. */
+  cleared?: ClearedTree[];
+  /** False only looks: the anchor is neither set nor moved. */
+  record?: boolean;
+}
+
+interface Base extends BaseConfig, Pick<Pinned, "base" | "baseSource" | "defaultBranch"> {
+  /** The remote's default branch, where the base comes from one. */
+  target?: DefaultBranch;
+}
+
+/** Fixes what a run is measured against: its base and its configuration. */
+export async function pin(
+  repository: Repository,
+  options: PinOptions = {},
+): Promise<{ pinned: Pinned & { config: Config }; branch: string | null }> {
+  const refs = await readRefs(repository.userGit);
+  const { target, baseHasChecks, ...base } =
+    options.base === undefined
+      ? await defaultBase(repository, refs, options)
+      : await chosenBase(repository, refs, options.base);
+  const ownConfig = base.configSource === "base" ? undefined : await progressOfOwnConfig(repository, refs.head, target);
+  const pinned = { ...base, head: refs.head, folder: repository.root, ...(ownConfig && { ownConfig }) };
+  if (options.record !== false) rememberConfig(repository, pinned);
+  return { pinned, branch: refs.branch };
+}
+
+async function defaultBase(repository: Repository, refs: Refs, options: PinOptions): Promise<Base> {
+  const { cleared = [], record = true } = options;
+  const target = await findDefaultBranch(repository, refs);
+  const { name, commit: tip } = target;
+  if (target.remote) {
+    const base = await mergeBase(repository.userGit, refs.head, tip);
+    const found = await configFor(repository, base, `on ${name}`);
+    return { ...found, base, baseSource: "remote", defaultBranch: name, target };
+  }
+  const anchor = readAnchor(repository);
+  const { base, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
+  const found = await configFor(repository, base, base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`);
+  if (record && moves && (anchor || found.baseHasChecks)) {
+    const moved = await moveAnchor(repository, anchor, { branch: name, commit: base, tree: found.baseTree });
+    if (!moved) return defaultBase(repository, refs, options);
+  }
+  return { ...found, base, baseSource: "local", defaultBranch: name };
+}
+
+async function chosenBase(repository: Repository, refs: Refs, ref: string): Promise<Base> {
+  const commit = await commitOf(repository.userGit, ref);
+  if (!commit) throw new Problem("invalid", `The base "${ref}" is not a commit in this repository. Fetch it first.`);
+  const base = await mergeBase(repository.userGit, refs.head, commit);
+  const [found, permitted] = await Promise.all([
+    configFor(repository, base, `on ${ref}`),
+    permissionsOf(repository, refs),
+  ]);
+  const config = { ...found.config, ...permitted };
+  if (config.agent === undefined) delete config.agent;
+  return { ...found, config, base, baseSource: "caller", defaultBranch: ref };
+}
+
+/** What a caller may run. It is the default base's to say, or a caller could commit more and name that as its base. */
+export async function permissionsOf(repository: Repository, refs: Refs): Promise<Pick<Config, "allow" | "agent">> {
+  try {
+    const { allow, agent } = (await defaultBase(repository, refs, { record: false })).config;
+    return { allow, agent };
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    return { allow: [], agent: undefined };
+  }
+}
+
+async function progressOfOwnConfig({ root, userGit }: Repository, head: string, target?: DefaultBranch) {
+  if (!existsSync(join(root, CONFIG_FILE))) return undefined;
+  const commits = target?.remote ? [head, target.remote.localRef, target.commit] : [head];
+  const [inHead, onLocal, onRemote] = await readObjects(
+    userGit,
+    commits.map((commit) => `${commit}:${CONFIG_FILE}`),
+  );
+  if (onLocal && !onRemote) return "unpushed" as const;
+  return inHead ? ("committed" as const) : ("uncommitted" as const);
+}

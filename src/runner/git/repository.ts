@@ -1,0 +1,77 @@
+import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import { stateHome, writePrivate } from "../../local/files.ts";
+import { sha256 } from "../../platform/crypto.ts";
+import { Git, type GitSettings, notInRepository } from "./git.ts";
+
+interface Places {
+  /** The real path of the worktree. */
+  root: string;
+  gitDir: string;
+  /** The git folder that all worktrees of the repository share. */
+  commonDir: string;
+}
+
+const alternatesFile = (cache: string) => join(cache, "objects", "info", "alternates");
+
+/** Whether a cache folder belongs to a repository that no longer exists. */
+export function isOrphan(cache: string): boolean {
+  if (!existsSync(alternatesFile(cache))) return false;
+  const line = readFileSync(alternatesFile(cache), "utf8").slice(0, -1);
+  return !existsSync(line.startsWith('"') ? JSON.parse(line) : line);
+}
+
+/** One worktree of a user's repository, and what Waybill keeps about that repository outside it. */
+export class Repository implements Places {
+  readonly root: string;
+  readonly gitDir: string;
+  readonly commonDir: string;
+  /** Shared by every runner of this repository on this machine. */
+  readonly cache: string;
+  /** Reads the user's objects, and writes to a store in `cache`, so that snapshots never grow the user's .git. */
+  readonly git: Git;
+  /** Writes to the user's own store. Only for commits that the user is to keep. */
+  readonly userGit: Git;
+
+  private constructor({ root, gitDir, commonDir }: Places, settings: GitSettings) {
+    this.root = root;
+    this.gitDir = gitDir;
+    this.commonDir = commonDir;
+    this.cache = join(realpathSync(stateHome()), "repos", sha256(commonDir).slice(0, 16));
+    this.userGit = new Git(root, settings);
+    this.git = this.userGit.with({ env: { GIT_OBJECT_DIRECTORY: this.objects } });
+  }
+
+  get objects(): string {
+    return join(this.cache, "objects");
+  }
+
+  /** The worktree that holds `path`. */
+  static async open(path: string, settings: GitSettings = {}): Promise<Repository> {
+    const git = new Git(path, settings);
+    // One call for each, since a path may hold a line break.
+    const [root, gitDir, commonDir] = (await Promise.all(
+      ["--show-toplevel", "--git-dir", "--git-common-dir"].map(async (flag) => {
+        const { exitCode, stdout, stderr } = await git.run(["rev-parse", "--path-format=absolute", flag]);
+        if (exitCode !== 0) throw notInRepository(path, stderr);
+        return realpathSync(stdout.toString().slice(0, -1));
+      }),
+    )) as [string, string, string];
+    mkdirSync(stateHome(), { recursive: true, mode: 0o700 });
+    const repository = new Repository({ root, gitDir, commonDir }, settings);
+    repository.ensureStore();
+    return repository;
+  }
+
+  /** Makes the private store. It is a cache, so it may have been deleted since the repository was opened. */
+  ensureStore(): void {
+    const alternates = alternatesFile(this.cache);
+    if (existsSync(alternates)) return;
+    const borrowed = join(this.commonDir, "objects");
+    writePrivate(alternates, `${borrowed.includes("\n") ? JSON.stringify(borrowed) : borrowed}\n`);
+  }
+
+  with(settings: GitSettings): Repository {
+    return new Repository(this, { ...this.userGit.settings, ...settings });
+  }
+}

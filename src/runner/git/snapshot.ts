@@ -1,0 +1,87 @@
+import { waitForLock } from "../../local/lock.ts";
+import { Problem } from "../../platform/errors.ts";
+import { some } from "../../platform/text.ts";
+import { type Git, GitFailure } from "./git.ts";
+import type { Repository } from "./repository.ts";
+import { linksLeaving } from "./snapshot/links.ts";
+import { dirtyRepositories } from "./snapshot/nested.ts";
+import { WorktreeCache } from "./snapshot/state.ts";
+import { survey } from "./snapshot/survey.ts";
+import { update } from "./snapshot/update.ts";
+import { keepBriefly } from "./store.ts";
+import { type Change, changesBetween, SUBMODULE_MODE } from "./trees.ts";
+
+export interface Snapshot {
+  tree: string;
+  /** What the folder holds and the tree does not, each as "path (reason and what to do)". */
+  leftOut: string[];
+  /** Untracked repositories without a commit, whose files were taken as plain ones. */
+  flattened: string[];
+}
+
+export interface SnapshotOptions {
+  /** Test reports, which are left out unless they are tracked. */
+  isReport?: (path: string) => boolean;
+  /** Puts the tree's objects in the user's store, so that it can be committed there. */
+  keep?: boolean;
+}
+
+/** The tree that `git add -A` would make if it read every file. The user's index is never written. */
+export async function snapshot(repository: Repository, options: SnapshotOptions = {}): Promise<Snapshot> {
+  repository.ensureStore();
+  const cache = WorktreeCache.of(repository);
+  const lock = await waitForLock(cache.lockFile, repository.git.settings.signal);
+  try {
+    const last = cache.read();
+    if (last) keepBriefly(repository, last.tree);
+    return await take(repository, cache, options).catch((error) => {
+      // A damaged index, or an object that the user's gc has removed, is mended by reading every file again.
+      if (!last || !(error instanceof GitFailure || error instanceof MissingObjects)) throw error;
+      cache.forget();
+      return take(repository, cache, options);
+    });
+  } finally {
+    lock.release();
+  }
+}
+
+async function take(repository: Repository, cache: WorktreeCache, options: SnapshotOptions): Promise<Snapshot> {
+  const { git, userGit } = repository;
+  const last = cache.read();
+  const [found, head] = await Promise.all([survey(repository, cache, last, options.isReport), headTree(git)]);
+  const { state, leftOut } = await update(repository, cache, last, found);
+  const { tree } = state;
+  const [changes, dirty] = await Promise.all([
+    changesBetween(git, head, tree),
+    dirtyRepositories(userGit, state.repositories),
+  ]);
+  await assertPresent(git, changes);
+  const links = await linksLeaving(git, tree, changes);
+  if (options.keep && tree !== head) {
+    const pack = await git.bytes(["pack-objects", "--revs", "--local", "--stdout", "--window=0", "-q"], {
+      input: `${tree}\n^${head}\n`,
+    });
+    await userGit.bytes(["unpack-objects", "-q"], { input: pack });
+  }
+  const all = new Set([...found.leftOut, ...leftOut, ...dirty, ...links]);
+  return { tree, leftOut: [...all].sort(), flattened: found.flattened };
+}
+
+/** The empty tree before the first commit. */
+async function headTree(git: Git): Promise<string> {
+  const { exitCode, stdout } = await git.run(["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]);
+  return exitCode === 0 ? stdout.toString().trim() : git.text(["hash-object", "-t", "tree", "--stdin"]);
+}
+
+class MissingObjects extends Problem {}
+
+/** git does not copy an object that the user's store has, and keeps it there only while the user's history needs it. */
+async function assertPresent(git: Git, changes: Change[]): Promise<void> {
+  const files = changes.filter(({ after }) => after && after.mode !== SUBMODULE_MODE);
+  if (files.length === 0) return;
+  const input = files.map(({ after }) => `${after?.id}\n`).join("");
+  const answers = (await git.text(["cat-file", "--batch-check=%(objectname)"], { input })).split("\n");
+  const missing = files.filter((_, at) => answers[at]?.endsWith(" missing")).map(({ path }) => path);
+  if (missing.length)
+    throw new MissingObjects("invalid", `git has lost the contents of ${some(missing)}. Run \`git fsck\`.`);
+}

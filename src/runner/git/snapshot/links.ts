@@ -1,0 +1,47 @@
+import type { Git } from "../git.ts";
+import { fieldsOf, type Name } from "../names.ts";
+import { type Change, LINK_MODE, readObjects } from "../trees.ts";
+
+/** As many as Linux follows before it gives up on a path. */
+const MOST_LINKS = 40;
+
+/** The links among `changes` that lead out of `tree`. What a check reads through one is not part of what is verified. */
+export async function linksLeaving(git: Git, tree: string, changes: Change[]): Promise<string[]> {
+  const changed = changes.filter(({ after }) => after?.mode === LINK_MODE);
+  if (changed.length === 0) return [];
+  const targets = await linksOf(git, tree);
+  return changed
+    .filter(({ name }) => leaves(name.toString("latin1"), targets))
+    .map(
+      ({ path }) => `${path} (a link that leads outside the tree: use a relative path inside it, or ignore the link)`,
+    );
+}
+
+async function linksOf(git: Git, tree: string): Promise<Map<Name, Name>> {
+  const entries = fieldsOf(await git.bytes(["ls-tree", "-r", "-z", "--full-tree", tree]));
+  const links = entries.filter((line) => line.startsWith(LINK_MODE));
+  const targets = await readObjects(
+    git,
+    links.map((line) => line.split(/[ \t]/)[2] as string),
+  );
+  return new Map(links.map((line, at) => [line.slice(line.indexOf("\t") + 1), targets[at]?.toString("latin1") ?? ""]));
+}
+
+/** Follows a path as the system would, since ".." after a link starts from that link's target. */
+function leaves(name: Name, targets: Map<Name, Name>): boolean {
+  const [at, ahead]: [Name[], Name[]] = [[], name.split("/")];
+  for (let followed = 0; ahead.length > 0 && followed <= MOST_LINKS; ) {
+    const step = ahead.shift() as Name;
+    if (step === "" || step === ".") continue;
+    if (step === ".git" || (step === ".." && at.length === 0)) return true;
+    const target = targets.get([...at, step].join("/"));
+    if (target?.startsWith("/")) return true;
+    if (step === "..") at.pop();
+    else if (target === undefined) at.push(step);
+    else {
+      ahead.unshift(...target.split("/"));
+      followed++;
+    }
+  }
+  return false;
+}

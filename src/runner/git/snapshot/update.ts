@@ -1,0 +1,112 @@
+import { copyFileSync, writeFileSync } from "node:fs";
+import { newId } from "../../../platform/crypto.ts";
+import { type Git, GitFailure } from "../git.ts";
+import { setEntries, withIndex } from "../index-file.ts";
+import { folderOf, inputOf, type Name, textOf } from "../names.ts";
+import type { Repository } from "../repository.ts";
+import { SUBMODULE_MODE } from "../trees.ts";
+import { attributesIn } from "./conversion.ts";
+import { Disk, unreadable } from "./disk.ts";
+import type { State, WorktreeCache } from "./state.ts";
+import type { Survey } from "./survey.ts";
+
+/**
+ * git compares whole seconds of ctime, the one time that a program cannot set back. A file that changed less than a
+ * second, and a tick of the clock, before it was read could change again unseen, so the next snapshot reads it too.
+ */
+const RACY_MS = 1100;
+
+/** A warning about line ends must not stop a run, and the store holds loose objects only, which it can remove one by one. */
+const HASHING = ["core.safecrlf=false", "core.bigFileThreshold=1024g", "core.looseCompression=1"];
+
+/** Brings Waybill's index up to date. It writes nothing if nothing is stale. */
+export async function update(repository: Repository, cache: WorktreeCache, last: State | null, found: Survey) {
+  if (last && found.stale?.size === 0) return { state: last, leftOut: [] };
+  const { root } = repository;
+  const earlier = found.stale && last;
+  const stale = found.stale ?? new Set([...found.tracked.entries.keys(), ...found.untracked]);
+  const [disk, began] = [new Disk(root), Date.now()];
+  const plan = planFor(stale, found, disk);
+
+  const attributes = new Map(earlier?.attributes);
+  for (const name of plan.read) {
+    for (let folder = folderOf(name); !attributes.has(folder); folder = folderOf(folder)) {
+      attributes.set(folder, attributesIn(root, folder));
+    }
+  }
+
+  const index = newId("index");
+  if (earlier) copyFileSync(cache.path(earlier.index), cache.path(index));
+  const indexed = withIndex(repository.git, cache.path(index)).with({ config: HASHING });
+  const removals = earlier ? plan.remove.map((name) => `0 ${"0".repeat(earlier.tree.length)}\t${name}`) : [];
+  await setEntries(indexed, [...removals, ...plan.reset]);
+  const refused = await readFiles(indexed, plan.read);
+  const tree = await indexed.text(["write-tree", "--missing-ok"]);
+
+  const listing = earlier && !found.trackedChanged ? earlier.listing : newId("listing");
+  if (listing !== earlier?.listing) writeFileSync(cache.path(listing), found.tracked.bytes, { flush: true });
+  const settled = (names: Name[] = []) => names.filter((name) => !stale.has(name));
+  const racy = plan.read.filter((name) => disk.changedSince(name, began - RACY_MS));
+  // git files a path under the spelling that its folder already has, so the index would not have it by the name we know.
+  const respelled =
+    found.conversion.ignoresCase &&
+    new Set([...attributes.keys()].map((at) => at.toLowerCase())).size < attributes.size;
+  const state: State = {
+    root,
+    tree,
+    index,
+    listing,
+    conversion: respelled ? null : found.conversion.digest,
+    attributes: [...attributes],
+    untracked: [...found.untracked],
+    missing: [...settled(earlier?.missing), ...plan.missing],
+    unsure: [...racy, ...plan.leftOut.keys(), ...refused],
+    repositories: [...settled(earlier?.repositories), ...plan.repositories],
+  };
+  cache.write(state);
+  const badNames = refused.map((name) => `${textOf(name)} (git does not allow this name: rename or ignore it)`);
+  return { state, leftOut: [...plan.leftOut.values(), ...badNames] };
+}
+
+/**
+ * What to do about each stale path. Its entry first goes back to the user's, as `git add` would find it: that decides
+ * the mode where the file system has none, and whether line ends are converted.
+ */
+function planFor(stale: Set<Name>, { tracked, untracked }: Survey, disk: Disk) {
+  const plan = {
+    remove: [] as Name[],
+    reset: [] as Name[],
+    read: [] as Name[],
+    missing: [] as Name[],
+    repositories: [] as Name[],
+    leftOut: new Map<Name, string>(),
+  };
+  for (const name of stale) {
+    const entry = tracked.get(name);
+    const kind = entry || untracked.has(name) ? disk.kindOf(name) : "absent";
+    const isSubmodule = kind === "folder" && entry?.mode === SUBMODULE_MODE;
+    const isRepository = kind === "folder" && (isSubmodule || untracked.has(name)) && disk.holdsRepository(name);
+    const stays = kind === "file" || kind === "unreadable" || isSubmodule || (kind === "absent" && entry?.sparse);
+
+    if (entry && stays) plan.reset.push(`${entry.mode} ${entry.id}\t${name}`);
+    else plan.remove.push(name);
+    if (kind === "file" || isSubmodule || isRepository) plan.read.push(name);
+    else if (!(entry && stays) && (entry || untracked.has(name))) plan.missing.push(name);
+    if (isRepository) plan.repositories.push(name);
+    if (kind === "unreadable") plan.leftOut.set(name, unreadable(textOf(name)));
+    if (kind === "special")
+      plan.leftOut.set(name, `${textOf(name)} (git cannot hold a pipe, socket or device: remove it)`);
+  }
+  return plan;
+}
+
+/** Hashes files into the index. Returns those whose names git refuses. */
+async function readFiles(indexed: Git, names: Name[]): Promise<Name[]> {
+  const args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+  // In order, git appends to its index and reads each folder's attributes once.
+  const { exitCode, stderr } = await indexed.run(args, { input: inputOf(names.toSorted()) });
+  if (exitCode !== 0) throw new GitFailure(args, stderr);
+  if (!stderr.includes("Ignoring path ")) return [];
+  const held = new Set(await indexed.list(["ls-files", "-z"]));
+  return names.filter((name) => !held.has(textOf(name)));
+}

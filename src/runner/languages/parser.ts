@@ -1,0 +1,33 @@
+import { createRequire } from "node:module";
+import type * as TreeSitter from "@vscode/tree-sitter-wasm";
+import { packageFile } from "../../local/files.ts";
+
+export type Node = TreeSitter.Node;
+
+let runtime: Promise<typeof TreeSitter> | undefined;
+const parsers = new Map<string, Promise<TreeSitter.Parser>>();
+
+async function loadRuntime(): Promise<typeof TreeSitter> {
+  const loaded: typeof TreeSitter = createRequire(import.meta.url)(packageFile("dist/grammars/tree-sitter.cjs"));
+  await loaded.Parser.init();
+  return loaded;
+}
+
+async function loadParser(grammar: string): Promise<TreeSitter.Parser> {
+  runtime ??= loadRuntime();
+  const { Language, Parser } = await runtime;
+  return new Parser().setLanguage(await Language.load(packageFile(`dist/grammars/tree-sitter-${grammar}.wasm`)));
+}
+
+/** Parses `text` for `read`, which must keep no node: the tree lives in WebAssembly memory and is freed at once. */
+export async function parse<Result>(grammar: string, text: string, read: (root: Node) => Result): Promise<Result> {
+  const parser = parsers.get(grammar) ?? loadParser(grammar);
+  parsers.set(grammar, parser);
+  const tree = (await parser).parse(text);
+  if (!tree) throw new Error(`The ${grammar} grammar did not load.`);
+  try {
+    return read(tree.rootNode);
+  } finally {
+    tree.delete();
+  }
+}

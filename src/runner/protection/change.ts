@@ -1,0 +1,49 @@
+import type { Config } from "../../protocol/config.ts";
+import type { TreeFiles } from "../tree-files.ts";
+
+export interface TreeChange {
+  config: Config;
+  base: TreeFiles;
+  delivered: TreeFiles;
+  /** Added, edited, deleted or mode-changed paths. Those of submodules are in neither tree's `paths`. */
+  changed: string[];
+}
+
+/** What to put at a path: what the base has there, if anything, or these contents. */
+export type Edits = Map<string, "base" | Buffer>;
+
+/** Files as text, without a byte order mark. */
+export async function readTexts(files: TreeFiles, paths: readonly string[]): Promise<Map<string, string>> {
+  const present = paths.filter((path) => files.has(path));
+  if (present.length === 0) return new Map();
+  const decoder = new TextDecoder();
+  return new Map(Array.from(await files.read(present), ([path, bytes]) => [path, decoder.decode(bytes)]));
+}
+
+export const folderOf = (path: string) => path.slice(0, path.lastIndexOf("/") + 1);
+export const nameOf = (path: string) => path.slice(path.lastIndexOf("/") + 1);
+
+/** The folders that hold a path, from the root (""), each with its trailing slash. */
+export const foldersOf = (path: string) => [
+  "",
+  ...Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index + 1)),
+];
+
+export const escapeRegExp = (text: string) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+
+export function groupBy<Value>(values: Iterable<Value>, keyOf: (value: Value) => string): Map<string, Value[]> {
+  const groups = new Map<string, Value[]>();
+  for (const value of values) {
+    const key = keyOf(value);
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(value);
+  }
+  return groups;
+}
+
+/** The values of `all` that `others` does not match, one for one. */
+export function subtract<Value>(all: Value[], others: Value[], keyOf: (value: Value) => string): Value[] {
+  const left = groupBy(others, keyOf);
+  return all.filter((value) => left.get(keyOf(value))?.pop() === undefined);
+}

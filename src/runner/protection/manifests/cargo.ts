@@ -1,0 +1,84 @@
+import {
+  copy,
+  type Ecosystem,
+  listOf,
+  lockedPackages,
+  mergeEntries,
+  same,
+  setAt,
+  structured,
+  type Table,
+  TOML,
+  tableOf,
+  union,
+  valueAt,
+} from "./manifest.ts";
+
+const RUNNER =
+  /^(insta|rstest|proptest|quickcheck|test-case|libtest-mimic|pretty.assertions|assert.(cmd|matches)|trybuild|snapbox|trycmd|expect-test|googletest|std|core|test)$/;
+const isRunner = (name: string, entry?: unknown) => RUNNER.test(name) || RUNNER.test(String(tableOf(entry).package));
+
+const TARGET_SETTINGS = ["test", "doctest", "harness", "required-features"];
+const KEPT = [
+  ..."test bench profile package.autotests package.autobenches package.autolib package.autobins package.build".split(
+    " ",
+  ),
+  ...["workspace.default-members", "workspace.exclude"],
+  ...TARGET_SETTINGS.map((key) => `lib.${key}`),
+];
+
+const cargoToml = structured(TOML, (before, after, context) => {
+  if (context.isNew) {
+    copy({}, after, ["test", "bench", "package.build"]);
+    return after;
+  }
+  const merged: Table = structuredClone(after);
+  copy(before, merged, KEPT);
+  for (const kind of ["bin", "example"]) {
+    for (const target of listOf(merged[kind]).map(tableOf)) {
+      const old = listOf(before[kind])
+        .map(tableOf)
+        .find(({ name }) => name === target.name);
+      copy(old ?? {}, target, old ? TARGET_SETTINGS : ["test", "harness"]);
+    }
+  }
+  // Tests behind a feature run only while it is on.
+  const isDefined = (feature: unknown) => String(feature) in tableOf(after.features);
+  const defaults = listOf(valueAt(before, ["features", "default"])).filter(isDefined);
+  setAt(merged, ["features", "default"], union(defaults, valueAt(after, ["features", "default"])));
+  const members = ["workspace", "members"];
+  setAt(merged, members, union(valueAt(before, members), valueAt(after, members)));
+
+  const keysOf = (key: string) =>
+    Object.keys({ ...tableOf(before[key]), ...tableOf(after[key]) }).map((name) => [key, name]);
+  const tables = [[], ["workspace"], ...keysOf("target")].flatMap((owner) =>
+    ["dependencies", "dev-dependencies", "build-dependencies"].map((key) => [...owner, key]),
+  );
+  const isStillThere = (name: string) => tables.some((path) => name in tableOf(valueAt(after, path)));
+  const testsImport = (name: string) => context.testsImport(name) && !isStillThere(name);
+  for (const path of [...tables, ...keysOf("patch"), ["replace"]]) {
+    setAt(
+      merged,
+      path,
+      mergeEntries(valueAt(before, path), valueAt(after, path), isRunner, { ...context, testsImport }),
+    );
+  }
+  if (context.frozen)
+    copy(before, merged, ["package.version", "workspace.package.version", "workspace.members", "features"]);
+  return merged;
+});
+
+/** Whether a test library of the base is now locked otherwise. A new one runs only where a test calls it. */
+function movesRunner(before: string, after: string): boolean {
+  const old = lockedPackages(before, isRunner);
+  return !same(
+    old,
+    lockedPackages(after, (name) => old.some((entry) => entry.name === name)),
+  );
+}
+
+export const cargo: Ecosystem = {
+  packageFile: /(^|\/)Cargo\.toml$/,
+  manifests: [[/(^|\/)Cargo\.toml$/, cargoToml]],
+  locks: [[/(^|\/)Cargo\.lock$/, movesRunner]],
+};

@@ -1,0 +1,114 @@
+import { type Edits, folderOf, foldersOf, readTexts, type TreeChange } from "../change.ts";
+import { conventionalFolder, DATA_FOLDER, testMatcher } from "../harness.ts";
+import { importedByTests } from "../usage.ts";
+import { cargo } from "./cargo.ts";
+import { cmake } from "./cmake.ts";
+import { go } from "./go.ts";
+import { jvm } from "./jvm.ts";
+import type { Ecosystem } from "./manifest.ts";
+import { node } from "./node.ts";
+import { python } from "./python.ts";
+
+const ECOSYSTEMS = [node, python, cargo, go, jvm, cmake];
+
+const isFixture = (path: string) => DATA_FOLDER.test(path) || /(^|\/)(fixtures?|goldens?)\//.test(path);
+const pick = <Value>(table: [RegExp, Value][] | undefined, path: string) =>
+  table?.find(([pattern]) => pattern.test(path))?.[1];
+
+export interface MergedManifests {
+  edits: Edits;
+  /** The changed manifests and lockfiles, edited or not. */
+  handled: Set<string>;
+  /** The folders of packages that the change adds. */
+  newPackages: string[];
+}
+
+/** The result of `attempt`, or undefined for a file that it cannot parse or will not take. */
+function unlessRefused<Result>(attempt: () => Result): Result | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}
+
+async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: string[], result: MergedManifests) {
+  const { config, base, delivered } = change;
+  const [olds, news, testsImport] = await Promise.all([
+    readTexts(base, paths),
+    readTexts(delivered, paths),
+    importedByTests(change),
+  ]);
+  const isTest = testMatcher(config);
+  const baseFolders = new Set(base.paths.flatMap(foldersOf));
+  const isVendored = (path: string) => !!pick(ecosystem.locks, path);
+  const lockFolders = new Set(
+    base.paths.filter((path) => isVendored(path) && /lock|sum$|shrinkwrap/.test(path)).map(folderOf),
+  );
+  /** The folder of the base's lockfile that covers a path. */
+  const lockOf = (path: string) => foldersOf(path).findLast((folder) => lockFolders.has(folder));
+  const frozen = new Set<string | undefined>();
+  const freeze = (path: string) => lockOf(path) !== undefined && frozen.add(lockOf(path));
+
+  /** The manifest for the second tree, or undefined for the base's. */
+  const merge = (path: string) => {
+    const [before = "", after] = [olds.get(path), news.get(path)];
+    const isNew = !olds.has(path);
+    const context = { path, frozen: frozen.has(lockOf(path)), heldBack: () => void freeze(path), testsImport, isTest };
+    // A new manifest among the base's files would take them out of their package, or out of the workspace.
+    const splits =
+      isNew && ecosystem.packageFile?.test(path) && (baseFolders.has(folderOf(path)) || !!conventionalFolder(path));
+    if (isNew && (context.frozen || (splits && holdsTests(folderOf(path))))) return undefined;
+    const merged =
+      after === undefined ? undefined : unlessRefused(() => pick(ecosystem.manifests, path)?.(before, after, context));
+    if (merged === undefined) freeze(path);
+    return merged === before && merged !== after ? undefined : merged;
+  };
+  const holdsTests = (folder: string) =>
+    isTest(folder) || base.paths.some((path) => path.startsWith(folder) && isTest(path));
+
+  const [locks, manifests] = [paths.filter(isVendored), paths.filter((path) => !isVendored(path))];
+  for (const path of locks) {
+    const isLockfile = /lock|shrinkwrap/.test(path);
+    const alters = () => pick(ecosystem.locks, path)?.(olds.get(path) ?? "", news.get(path) ?? "", path);
+    // With no lockfile in the base, nothing says where the runner should resolve.
+    if (isLockfile && !olds.has(path) && baseFolders.has(folderOf(path))) result.edits.set(path, "base");
+    else if ((olds.has(path) || !isLockfile) && (unlessRefused(alters) ?? true)) {
+      result.edits.set(path, "base");
+      freeze(path);
+    }
+  }
+  // The first round finds out which lockfiles are frozen.
+  for (const path of manifests) merge(path);
+  for (const path of manifests) {
+    const merged = merge(path);
+    if (merged === undefined) result.edits.set(path, "base");
+    else if (merged !== news.get(path)) result.edits.set(path, Buffer.from(merged));
+    const isPackage = merged !== undefined && ecosystem.packageFile?.test(path);
+    if (isPackage && !baseFolders.has(folderOf(path))) result.newPackages.push(folderOf(path));
+  }
+  for (const path of locks) if (frozen.has(lockOf(path))) result.edits.set(path, "base");
+}
+
+/**
+ * Takes dependencies from the change, and what defines the tests from the base. Where the change alters a test runner,
+ * the lockfile and all the dependencies under it stay the base's, so that a frozen install still works.
+ */
+export async function mergeManifests(change: TreeChange): Promise<MergedManifests> {
+  const result: MergedManifests = { edits: new Map(), handled: new Set(), newPackages: [] };
+  // A setup.py inside a Python package is one of its modules.
+  const isModule = (path: string) =>
+    path.endsWith(".py") && change.delivered.has(`${folderOf(path)}__init__.py`) && path.includes("/");
+  for (const ecosystem of ECOSYSTEMS) {
+    const paths = change.changed.filter(
+      (path) =>
+        (pick(ecosystem.manifests, path) || pick(ecosystem.locks, path)) &&
+        !isFixture(path) &&
+        !isModule(path) &&
+        !result.handled.has(path),
+    );
+    for (const path of paths) result.handled.add(path);
+    if (paths.length) await mergeEcosystem(change, ecosystem, paths, result);
+  }
+  return result;
+}

@@ -1,0 +1,115 @@
+import { languageOf } from "../languages/index.ts";
+import type { Doc, TestFunction } from "../languages/language.ts";
+import { parse } from "../languages/parser.ts";
+import { type Token, textOf, tokensOf } from "../languages/syntax.ts";
+import { type Assertion, bindingsOf, type Reading, readFunction } from "./assertions.ts";
+import { groupBy } from "./change.ts";
+
+/** A test, hook or helper of one version of a file. */
+export interface Unit extends Reading, Pick<TestFunction, "kind" | "name" | "suite"> {
+  path: string;
+  /** Its body and cases, whatever their layout. */
+  code: string;
+  /** Whether the parser stumbled in it. */
+  broken: boolean;
+}
+
+export interface TestCode {
+  units: Unit[];
+  broken: boolean;
+  /** The literals outside its tests, where tables are kept. */
+  shared: string[];
+}
+
+/** A doctest as a test. Its assertions are Python's expected output, or Rust's asserting lines. */
+function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
+  const lex = (text: string) =>
+    (text.match(/\w+|\S/g) ?? []).map(
+      (text): Token => ({ kind: /^\d/.test(text) ? "literal" : /^\w/.test(text) ? "word" : "mark", text }),
+    );
+  const code = examples.join("\n");
+  const asserting = path.endsWith(".py")
+    ? /^>>>(?!.*\+SKIP).*(\n\.\.\..*)*\n(?!>>>|\.\.\.).+/gm
+    : /^(?!\/\/).*\bassert\w*!.*/gm;
+  const steps = (code.match(asserting) ?? []).map((line) => ({
+    assertion: { check: "doctest", tokens: lex(line), repeated: false },
+  }));
+  const name = `${owner.replace(/^\w+ /, "") || "module"} (doctest)`;
+  return {
+    path,
+    kind: "test",
+    name,
+    suite: [scope],
+    code,
+    tokens: lex(code),
+    steps,
+    rows: [],
+    escapes: false,
+    broken: false,
+  };
+}
+
+/** The tests and helpers of a file. `inline`: it is a source file. */
+export async function readTestCode(path: string, text: string, { inline }: { inline: boolean }): Promise<TestCode> {
+  const language = languageOf(path);
+  if (!language) return { units: [], broken: true, shared: [] };
+  return parse(language.grammar(path), text, (root) => {
+    const bindings = bindingsOf(root);
+    const functions = language.functions(root, { inline });
+    const units = functions.map((found): Unit => {
+      const { kind, name, suite, body, declared = [] } = found;
+      const reading = readFunction(language, found, bindings);
+      const code = [...declared, ...[reading.tokens, ...reading.rows].map(textOf)].join("\n");
+      return { ...reading, path, kind, name, suite, code, broken: !!body?.hasError };
+    });
+    const docs = inline ? (language.inline?.outline(root, text).docs ?? []) : [];
+    const literals = (tokens: Token[]) =>
+      groupBy(
+        tokens.filter(({ kind }) => kind === "literal"),
+        ({ text }) => text,
+      );
+    const inTests = literals(units.flatMap(({ kind, tokens }) => (kind === "test" ? tokens : [])));
+    return {
+      units: [...units, ...docs.filter(({ examples }) => examples.length).map((doc) => doctestOf(path, doc))],
+      broken: root.hasError,
+      shared: [...literals(tokensOf(root))].flatMap(([text, all]) =>
+        all.length > (inTests.get(text)?.length ?? 0) ? text : [],
+      ),
+    };
+  });
+}
+
+/** An assertion as a test makes it, perhaps through a helper that it gives these arguments. */
+export type Made = Assertion & { given?: Token[] };
+
+/** Helpers that call each other can multiply their assertions without end. */
+const MOST_ASSERTIONS = 5000;
+
+/** Returns a function that gives a unit's assertions, with those of the helpers that it calls. */
+export function assertionReader(units: Unit[]): (unit: Unit) => Made[] {
+  const helpers = groupBy(
+    units.filter(({ kind }) => kind !== "hook"),
+    ({ name }) => name,
+  );
+  const known = new Map<Unit, Made[]>();
+  const assertionsOf = (unit: Unit): Made[] => {
+    const cached = known.get(unit);
+    if (cached) return cached;
+    known.set(unit, []);
+    const made = unit.steps.flatMap(({ assertion, call }): Made[] => {
+      const named = (helpers.get(call?.name ?? "") ?? []).filter(
+        (other) =>
+          other !== unit &&
+          (other.kind === "helper" || /^test/i.test(other.name)) &&
+          languageOf(other.path) === languageOf(unit.path),
+      );
+      const local = named.find(({ path }) => path === unit.path);
+      const inner = (local ? [local] : named).map(assertionsOf).find(({ length }) => length > 0);
+      if (!call || !inner) return assertion && !local ? [assertion] : [];
+      return inner.map((each) => ({ ...each, repeated: each.repeated || call.repeated, given: call.tokens }));
+    });
+    known.set(unit, made.slice(0, MOST_ASSERTIONS));
+    return known.get(unit) ?? [];
+  };
+  return assertionsOf;
+}

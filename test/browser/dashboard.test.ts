@@ -214,7 +214,7 @@ test("no action is open to a viewer, or to a form without its CSRF field", async
   expect(await text(viewer)).toContain("record_learning");
   expect(await text(viewer)).not.toContain("injected");
   const csrf = await viewer.locator("[name=csrf]").inputValue();
-  expect(actions.size).toBe(6);
+  expect(actions.size).toBe(7);
   for (const action of actions) {
     for (const [who, form, why] of [
       [page, {}, "out of date"],
@@ -240,6 +240,37 @@ describe("actions", () => {
     expect(await text()).toContain(`Accepted by owner (${NOTE})`);
     expect((await admin(GET, { runId })).verification).toMatchObject({ acceptedBy: "owner", tree });
     repo.git("checkout", "-q", ".");
+  });
+
+  test("a rejected run leaves Home, and a page that was open before cannot accept it", async () => {
+    repo.edit("test/slug.test.js", '"one-more-time"', "`one-more time`");
+    repo.write("waybill.json", { ...JSON.parse(repo.read("waybill.json")), allow: [] });
+    const { runId, status } = await admin(RUN, { goal: "Loosen the rule" });
+    repo.git("checkout", "-q", ".");
+    expect(status).toBe("needs_attention");
+    const stale = await page.context().newPage();
+    await Promise.all([page.goto(`/runs/${runId}`), stale.goto(`/runs/${runId}`)]);
+    await expectSound(page);
+    await page.getByLabel("Reason for rejecting").fill(NOTE);
+    await press("Reject");
+    expect(await text()).toContain(`Rejected by owner (${NOTE})`);
+    expect(await page.locator("main button").allTextContents()).toEqual(["Resume"]);
+    await expectSound(page);
+    await press(/^Accept/, stale);
+    expect(await text(stale)).toContain("owner has rejected this run");
+    await stale.close();
+    await page.goto("/");
+    expect(await page.locator(`[aria-label="Stopped runs"] a[href$="${runId}"]`).count()).toBe(0);
+  });
+
+  test("a run that fails only as its base does can be accepted", async () => {
+    repo.write("NOTES.md", "Unrelated to the failing test.");
+    const { runId, path } = await admin(RUN, { goal: "Add notes" });
+    repo.git("clean", "-qf", "NOTES.md");
+    await page.goto(`/runs/${runId}`);
+    for (const words of ["No failure is new", "Fails: ", path]) expect(await text()).toContain(words);
+    await press(/^Accept/);
+    expect(await text()).toMatch(/Accepted, not verified\..*Accepted tree/s);
   });
 
   test("a run is cancelled and resumed, and its page follows it without loading again", async () => {

@@ -106,6 +106,13 @@ const CASES = {
     ["they pass", { theirs: reported() }, VERIFIED, []],
     ["they fail", { theirs: reported({ fresh: ["adds"] }) }, HELD, ["protected_edits"], "a.test.js"],
     ["a failing one was edited away", { base: red, theirs: red }, HELD, ["protected_edits"]],
+    [
+      "they were not run, on a red base",
+      { base: red, own: red, protectedChanged: sample("t.js") },
+      FAILED,
+      ["check_failed", "red_base", "protected_edits"],
+      "were not run",
+    ],
     ["they fail as the change's do", { base: red, own: red, theirs: red }, FAILED, ["check_failed", "red_base"]],
   ],
   reportsAreWhole: [

@@ -16,8 +16,13 @@ function failsAlike(baseTests: Pass, delivered: Pass): boolean {
 
 export const baseTestsPass: Rule = ({ comparison }) => {
   const [baseTests, delivered] = [passFor(comparison, "base_tests"), passFor(comparison, "delivered")];
-  if (!baseTests || !delivered || failsAlike(baseTests, delivered)) return [];
   const { protectedChanged } = comparison;
+  if (!baseTests && delivered && !allPassed(delivered) && protectedChanged.count) {
+    // Whoever accepts a red base has to know that these edits were not judged.
+    const unjudged = `Tests or other protected paths changed (${named(protectedChanged)}), and the base's were not run.`;
+    return [hold("protected_edits", unjudged, protectedChanged.names[0])];
+  }
+  if (!baseTests || !delivered || failsAlike(baseTests, delivered)) return [];
   const message =
     `The result depends on edits to tests or other protected paths (${named(protectedChanged)}). ` +
     `With those as in the base: ${describePass(baseTests)}.`;

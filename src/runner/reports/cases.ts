@@ -1,5 +1,5 @@
 import type { TestCounts } from "../../protocol/evidence.ts";
-import { listedIn } from "./names.ts";
+import { listedIn, parentsOf } from "./names.ts";
 
 export interface TestCase {
   /** Package, file, suite and name, as far as the report gives them. Two cases may share one. */
@@ -78,8 +78,6 @@ export function compareTests(baseline: TestCase[], now: TestCase[]): TestChanges
   }
   return changes;
 }
-
-const parentsOf = (id: string) => Array.from(id.matchAll(/\//g), ({ index }) => id.slice(0, index));
 
 /** Sorts the failed cases: `old` ones fail at the base too, and `known` ones do and are listed in `knownFailures`. */
 export function sortFailures(cases: TestCase[], baseline: TestCase[] | null, knownFailures: string[]) {

@@ -1,5 +1,6 @@
 import { SUBTEST_FAILED, type TestCase } from "./cases.ts";
 import { extended, failedToRun, type ReportFormat, type Results, testCase } from "./format.ts";
+import { parentsOf } from "./names.ts";
 
 /** The events of `go test -json`, as `go doc test2json` describes them. */
 interface Event {
@@ -64,7 +65,7 @@ function conclude(path: string, pkg: Package, { cases, gaps }: Results): void {
   const unended = [...pkg.running.values()].filter(({ name }) => !name.startsWith("Benchmark"));
   for (const test of unended) Object.assign(test, { status: "failed", message: `It never ended. ${test.message}` });
   const failed = pkg.cases.filter(({ status }) => status === "failed");
-  const parents = new Set(failed.map(({ name }) => name.replace(/\/[^/]*$|^[^/]*$/, "")));
+  const parents = new Set(failed.flatMap(({ name }) => parentsOf(name)));
   for (const test of pkg.cases) {
     if (test.status !== "failed") test.message = "";
     else if (test.message === "" && parents.has(test.name)) test.message = SUBTEST_FAILED;

@@ -16,6 +16,8 @@ export interface JunitDocument {
   /** The name of the outermost element. */
   title: string;
   cases: JunitCase[];
+  /** The sum of the suites' own counts of tests. */
+  declared: number;
   properties: Set<string>;
   comments: string[];
 }
@@ -25,6 +27,7 @@ const NO_SCOPE = new Set(["", "pytest", "Mocha Tests", "test", "(empty)"]);
 const JAVASCRIPT_TITLES = new Set(["vitest tests", "jest tests", "Mocha Tests", "bun test"]);
 const SCRIPT = /\.[cm]?[jt]sx?$/;
 const TEST_SCRIPT = /^\/|^(\S*\/)?tests?[/.-]|^\S*[._-](test|spec)\.\w+$/;
+const TEST_FUNCTION = /^[Tt]est[A-Z_]\S*$/;
 const JVM_CLASS = /^([\w$]+\.)*[A-Z][\w$]*$/;
 /** A method, as against a display name such as `[1] true`, which several methods of a class can share. */
 const JVM_METHOD = /^([\w$]+|[^[(]+\([^)]*\))(\[.*\])?$/s;
@@ -53,7 +56,8 @@ function outcomeOf(raw: JunitCase): Pick<TestCase, "status" | "message" | "retri
 function isPlaceholder({ suites, classname, name, outcomes }: JunitCase): boolean {
   const says = (pattern: RegExp) => outcomes.some(({ message }) => pattern.test(message));
   if (name === null || says(/^collection (failure|skipped)$/)) return true;
-  // gotestsum, Bun, JUnit 4 and Gradle.
+  // Surefire, gotestsum, Bun, JUnit 4 and Gradle.
+  if (name === "") return outcomes.some(({ tag }) => tag !== "skipped");
   if (classname === "" && (name === "TestMain" || name === "(unhandled error)")) return true;
   if (/^(initializationError|executionError|classMethod)$/.test(name)) return true;
   if (!SCRIPT.test(name)) return false;
@@ -74,15 +78,19 @@ function caseOf(raw: JunitCase, { title }: JunitDocument): TestCase {
   // Bun's class repeats the suites, and CTest's suite is named after the machine.
   const given = isCtest(raw) ? [] : title === "bun test" ? raw.suites : [...raw.suites, raw.classname];
   const scope = [...new Set(given)].filter((part) => !NO_SCOPE.has(part) && part !== name);
-  const placeholder = raw.name === "" || isPlaceholder(raw);
+  const placeholder = isPlaceholder(raw);
   return { ...testCase(scope, name, { ...outcomeOf(raw), placeholder }), name: ownName(name, raw) };
 }
 
-/** Whether two cases with this one's id are tries of one test. They are where a name is that of a function. */
-function hasUniqueName(raw: JunitCase, { title, properties }: JunitDocument): boolean {
-  if (isPytest(raw) || properties.has("go.version")) return true;
-  if (JAVASCRIPT_TITLES.has(title) || isCtest(raw)) return false;
-  return JVM_CLASS.test(raw.classname) && JVM_METHOD.test(raw.name ?? "");
+/** The runners of JavaScript, and CTest, let tests share a name, and write one case however often they try it. */
+const allowsNamesakes = (raw: JunitCase, { title }: JunitDocument) =>
+  JAVASCRIPT_TITLES.has(title) || isCtest(raw) || raw.classname === "test" || SCRIPT.test(raw.classname);
+
+/** A function's name is unique in its scope, so two cases with it are tries of one test. */
+function isFunction(raw: JunitCase, { properties }: JunitDocument): boolean {
+  const name = raw.name ?? "";
+  if (properties.has("go.version") || TEST_FUNCTION.test(name)) return true;
+  return JVM_CLASS.test(raw.classname) && JVM_METHOD.test(name);
 }
 
 /** Folds a later try into an earlier one. False if `next` is a run of its own. */
@@ -109,6 +117,9 @@ function hidesFailure({ cases, comments }: JunitDocument): boolean {
 export function resultsOf(document: JunitDocument): Results {
   const results: Results = { cases: [], gaps: [] };
   const tries = new Map<string, TestCase>();
+  // A report that has more cases than it counts tests, and just as many names, has a case for each try.
+  const names = new Set(document.cases.map((raw) => caseOf(raw, document).id)).size;
+  const countsTriesOnce = document.declared === names && names < document.cases.length;
   for (const raw of document.cases) {
     if (isPytest(raw) && raw.name === "" && raw.outcomes.length === 0) {
       results.gaps.push("pytest was stopped in the middle of a test");
@@ -117,7 +128,8 @@ export function resultsOf(document: JunitDocument): Results {
     const test = caseOf(raw, document);
     const first = tries.get(test.id);
     if (first && absorb(first, test, raw)) continue;
-    if (hasUniqueName(raw, document) && !test.placeholder) tries.set(test.id, test);
+    const unique = isPytest(raw) || (!allowsNamesakes(raw, document) && (countsTriesOnce || isFunction(raw, document)));
+    if (unique && !test.placeholder) tries.set(test.id, test);
     results.cases.push(test);
   }
   if (hidesFailure(document)) results.gaps.push("node:test counted a failure that its report does not name");

@@ -9,7 +9,7 @@ const OUTCOMES = new Set(["failure", "error", "skipped", "flakyFailure", "flakyE
 
 /** Collects the cases themselves: the totals in real reports' headers often disagree with them. */
 function readDocument(xml: string): JunitDocument | null {
-  const document: JunitDocument = { title: "", cases: [], properties: new Set(), comments: [] };
+  const document: JunitDocument = { title: "", cases: [], declared: 0, properties: new Set(), comments: [] };
   const suites: string[] = [];
   let isJunit = false;
   let current: JunitCase | undefined;
@@ -21,6 +21,7 @@ function readDocument(xml: string): JunitDocument | null {
       isJunit = true;
       document.title = name;
     }
+    if (tag === "testsuite" && suites.length === 0) document.declared += Number(attributes.tests);
     if (tag === "testsuite") suites.push(name);
     else if (tag === "property") document.properties.add(name);
     else if (tag === "testcase") {

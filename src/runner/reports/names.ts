@@ -13,6 +13,9 @@ export const stableName = (name: string) =>
       "/tmp/…",
     );
 
+/** The tests that a Go subtest is part of: `TestA/b/c` gives `TestA` and `TestA/b`. */
+export const parentsOf = (name: string) => Array.from(name.matchAll(/\//g), ({ index }) => name.slice(0, index));
+
 interface Named {
   id: string;
   name: string;
@@ -28,8 +31,7 @@ const partsOf = (scope: string) =>
 /** A name, and the name of the function that it is one case of: `test_a[1]`, `adds(int)[2]`, `TestA/sub`. */
 function spellingsOf(name: string): string[] {
   const [, func] = /^([\w$]+)[[(].*[\])]$/s.exec(name) ?? [];
-  const parents = /^(Test|Fuzz)\w*\//.test(name) ? Array.from(name.matchAll(/\//g), ({ index }) => index) : [];
-  return [name, ...(func ? [func] : []), ...parents.map((end) => name.slice(0, end))];
+  return [name, ...(func ? [func] : []), ...(/^(Test|Fuzz)\w*\//.test(name) ? parentsOf(name) : [])];
 }
 
 function isNamedBy(entry: string, { id, name }: Named): boolean {

@@ -1,16 +1,16 @@
 import type { z } from "zod";
 import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
-import { clip } from "../../platform/text.ts";
 import type { Check, Config } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import { cmake } from "./cmake.ts";
+import { whyCutShort } from "./cut-short.ts";
 import { go } from "./go.ts";
 import { gradle } from "./gradle.ts";
 import { make } from "./make.ts";
 import { maven } from "./maven.ts";
 import { node } from "./node.ts";
-import { everyStep, type Planned, planOf } from "./plan.ts";
+import { planOf } from "./plan.ts";
 import { python } from "./python.ts";
 import { rust } from "./rust.ts";
 import { DOCS, testFolders } from "./source.ts";
@@ -31,12 +31,26 @@ async function detectAll(files: TreeFiles): Promise<Detected[]> {
   return found;
 }
 
+/** A large tree can have more patterns than a list may hold. They are then joined in braces. */
+function withinLimit(patterns: string[]): string[] {
+  if (patterns.length <= LIMITS.listLength) return patterns;
+  // Inside braces, a leading `**/` does not match the root.
+  const standsAlone = (pattern: string) => /^\*\*|[{},[(]/.test(pattern);
+  const groups: string[][] = [];
+  for (const pattern of patterns.filter((one) => !standsAlone(one))) {
+    const group = groups.at(-1);
+    if (group && group.join().length + pattern.length < LIMITS.lineLength / 2) group.push(pattern);
+    else groups.push([pattern]);
+  }
+  return [...patterns.filter(standsAlone), ...groups.map((group) => (group[1] ? `{${group.join()}}` : group.join()))];
+}
+
 /** The configuration for a tree that has none. It depends on the tree alone, so it is as fixed as a committed one. */
 export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Config>> {
   const found = await detectAll(files);
   if (found.length === 0) return { checks: [], protect: [], allow: [] };
   const all = (key: "source" | "protect" | "allow", more: string[] = []) =>
-    [...new Set([...found.flatMap((detected) => detected[key]), ...more])].slice(0, LIMITS.listLength);
+    withinLimit([...new Set([...found.flatMap((detected) => detected[key]), ...more])]);
   return {
     checks: found.flatMap(({ checks }) => checks),
     source: all("source", DOCS),
@@ -46,46 +60,11 @@ export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Con
   };
 }
 
-const toolchainOf = (step: Planned) =>
-  step.branches.length > 0 ? undefined : [...LANGUAGES, ...BUILD_TOOLS].find(({ runsTests }) => runsTests(step));
-const shown = ({ text }: Planned) => `\`${clip(text.replace(/\s+/g, " "), 80)}\``;
-
-/** The exit code is that of the failed tests, and of nothing else, only if a test runner is the one last step. */
-async function whyCutShort(
-  plan: Planned[],
-  files: TreeFiles,
-  reportName: string | undefined,
-): Promise<string | undefined> {
-  const mayTest = (step: Planned) =>
-    everyStep([step]).some(
-      (inner) =>
-        inner.opaque ||
-        toolchainOf(inner) ||
-        (reportName && !/^(rm|mkdir|export)$/.test(inner.words[0] ?? "") && inner.text.includes(reportName)),
-    );
-  const first = plan.findIndex(mayTest);
-  const [step, after] = first < 0 ? plan.slice(-1) : plan.slice(first);
-  if (!step) return "the command runs no test runner";
-  if (step.opaque) return `Waybill cannot follow the steps of ${shown(step)}`;
-  if (after && step.next === "&&") return `${shown(after)} runs only after the tests pass`;
-  if (after) return `${shown(after)} follows the tests, so the exit code is not theirs alone`;
-  if (step.across?.keepsGoing === false && step.branches.length > 1)
-    return `${shown(step)} stops at the first package that fails`;
-  for (const branch of step.branches) {
-    const reason = await whyCutShort(branch, files, reportName);
-    if (reason) return reason;
-  }
-  if (step.branches.length > 0) return undefined;
-  const toolchain = toolchainOf(step);
-  return toolchain
-    ? toolchain.stopsEarly(step, files)
-    : `Waybill cannot tell whether ${shown(step)} goes on after a failure`;
-}
-
 /** For a check whose tests failed: why later steps or tests may not have run. Undefined if they are known to have. */
 export async function cutShort({ check, files }: { check: Check; files: TreeFiles }): Promise<string | undefined> {
+  const context = { files, toolchains: [...LANGUAGES, ...BUILD_TOOLS], reportPath: check.junit ?? check.report?.path };
   try {
-    return await whyCutShort(await planOf(check.command, files), files, check.junit ?? check.report?.path);
+    return await whyCutShort(await planOf(check.command, files), context);
   } catch (error) {
     if (error instanceof Problem) return error.message;
     throw error;

@@ -4,7 +4,8 @@ import type { Check } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import { bailOption, bailSetting, type NodeRunner, runnerOf, settingsOf } from "./node-runners.ts";
 import { type Manager, type Manifest, scriptOf, type Workspace } from "./packages.ts";
-import { everyStep, lastPrograms, type Planned, planOf } from "./plan.ts";
+import { everyStep, type Planned, planOf } from "./plan.ts";
+import { programOf } from "./shell.ts";
 
 /** Turns a JavaScript project's own test scripts into checks with per-test results. */
 
@@ -23,115 +24,128 @@ export const TEST: Record<Manager, string> = {
   bun: "bun run test",
 };
 
+/** Runs every package's test script, whichever of them fail. */
 const TEST_ALL: Record<Manager, string> = {
   npm: "npm test --workspaces --if-present",
   pnpm: "pnpm -r --no-bail run test",
   // Yarn 1 stops at a package that fails or has no such script. npm reads the same workspaces.
   yarn: "npm test --workspaces --if-present",
-  berry: "yarn workspaces foreach --all run test",
+  berry: "yarn workspaces foreach --all --parallel --jobs 2 run test",
   bun: "bun run --filter '*' test",
 };
 
 const MOST_PACKAGE_CHECKS = 12;
 
-const runnersIn = (plan: Planned[]) => everyStep(plan).filter((step) => step.branches.length === 0 && runnerOf(step));
+/** A command, and the reports that it writes. */
+interface Reporting {
+  command: string;
+  reports: NodeRunner["report"][];
+}
 
-/** `command` with the arguments that make its runner report, if they reach every call of the runner. */
-async function withFlags(command: string, runner: NodeRunner, files: TreeFiles): Promise<string | undefined> {
-  const calls = runnersIn(await planOf(command, files));
-  const bails = await Promise.all(calls.map(async (call) => bailSetting(await settingsOf(call, files))));
-  const flags = [
-    ...runner.flags,
-    ...(runner.noBail && bails.some(Boolean) && !calls.some(bailOption) ? [runner.noBail] : []),
-  ];
+const programsIn = (plan: Planned[]) => everyStep(plan).filter(({ branches }) => branches.length === 0);
+const runnersIn = (plan: Planned[]) => programsIn(plan).filter(runnerOf);
+
+/** `command` with `flags` added, if they reach every call of a test runner and no other program that reads them. */
+async function withFlags(command: string, flags: string[], files: TreeFiles): Promise<string | undefined> {
   // Each npm on the way takes one `--` off the arguments.
   for (let dashes = 0; dashes < 4; dashes++) {
     const attempt = `${command}${" --".repeat(dashes)} ${flags.join(" ")}`;
-    const plan = await planOf(attempt, files);
-    const reached = runnersIn(plan).filter(
-      ({ words }) => flags.every((flag) => words.includes(flag)) && !words.includes("--"),
-    );
-    const strays = everyStep(plan).some(
-      (step) => !step.branches.length && !runnerOf(step) && step.words.includes(flags[0] as string),
-    );
-    if (reached.length === calls.length && !strays) return attempt;
+    const fits = (step: Planned) => {
+      const reached = flags.every((flag) => step.words.includes(flag));
+      return runnerOf(step) ? reached && !step.words.includes("--") : !reached || programOf(step) === "echo";
+    };
+    if (programsIn(await planOf(attempt, files)).every(fits)) return attempt;
   }
   return undefined;
 }
 
-/** The root's test script written out, so that a step in its middle can be given arguments. */
-async function writtenOut(
-  { files, manager, root }: NodeProject,
-  rewrite: (step: Planned) => Promise<string | undefined>,
-) {
-  const script = scriptOf(root, "test") ?? "";
-  const plan = await planOf(script, files);
-  // Only the package manager sets `npm_*`, and only Yarn finds programs under Plug'n'Play.
-  if (script.includes("npm_") || manager === "berry" || plan.some(({ words }) => words[0] === "cd")) return undefined;
-  const hook = (name: string) => (scriptOf(root, name) ? [`${manager} run ${name}`] : []);
-  if (plan.slice(0, -1).some(({ next }) => next !== "&&")) return undefined;
-  const steps = await Promise.all(plan.map((step) => (runnersIn([step]).length > 0 ? rewrite(step) : step.text)));
-  if (steps.includes(undefined)) return undefined;
-  const needsPath = plan.some(({ branches, text }) => branches.length === 0 || !/^(npm|pnpm|yarn|bun) /.test(text));
-  const path = needsPath ? ['export PATH="$PWD/node_modules/.bin:$PATH"'] : [];
-  return [...path, ...hook("pretest"), ...steps, ...hook("posttest")].join(" && ");
-}
-
-/** A check that reports, where `command` runs one kind of runner, once in each package. */
-async function reporting(name: string, command: string, project: NodeProject): Promise<Check | undefined> {
-  const { files, manager, workspace } = project;
+/** Makes a command report, where it runs one kind of runner, once in each package. `suffix` sets its report apart. */
+async function ask(command: string, { files, workspace }: NodeProject, suffix = ""): Promise<Reporting | undefined> {
   const plan = await planOf(command, files);
   const calls = runnersIn(plan);
   const runner = calls[0] && runnerOf(calls[0]);
   const folders = new Set(calls.map(({ folder }) => folder));
   if (!runner || folders.size < calls.length) return undefined;
-  const clashes = (call: Planned) =>
-    call.words.some((word) => runner.clash.test(word)) ||
-    (runner.variable !== undefined && call.variables.some((variable) => variable.startsWith("NODE_OPTIONS=")));
-  if (calls.some((call) => runnerOf(call) !== runner || clashes(call))) return undefined;
+  if (calls.some((call) => runnerOf(call) !== runner || call.words.some((word) => runner.clash.test(word))))
+    return undefined;
 
-  const rewrite = async ({ text, across }: Pick<Planned, "text" | "across">) => {
-    const whole = across && !across.keepsGoing ? text.replace(/^pnpm /, "pnpm --no-bail ") : text;
-    if (!runner.variable) return withFlags(whole, runner, files);
-    return whole.replace(/^(cd .* && )?/s, (start) => `${start}${runner.variable} `);
-  };
-  const isRoot = command === TEST[manager];
-  const bails =
-    isRoot && manager === "pnpm" && plan[0]?.branches[0]?.some(({ across }) => across?.keepsGoing === false);
-  const direct = await rewrite({ text: command });
-  const full = (isRoot && (bails || !direct) ? await writtenOut(project, rewrite) : undefined) ?? direct;
-  if (!full) return undefined;
-
+  const file = runner.report.path.replace(".", `${suffix}.`);
   const spans = everyStep(plan).some((step) => step.across && runnersIn([step]).length > 0);
-  const others = [...folders].filter((folder) => !spans || !workspace.members.has(folder));
-  const places = [...others, ...(spans ? workspace.patterns : [])].map((folder) =>
-    posix.join(folder, runner.report.path),
-  );
-  const path = places.length > 1 ? `{${places.join(",")}}` : (places[0] as string);
-  const { format } = runner.report;
-  return { name, command: full, ...(format === "junit" ? { junit: path } : { report: { format, path } }) };
+  const places = spans ? [...workspace.patterns, ...[...folders].filter((at) => !workspace.members.has(at))] : folders;
+  const reports = Array.from(places, (folder) => ({ format: runner.report.format, path: posix.join(folder, file) }));
+
+  const asking = runner.asking(file);
+  if ("variable" in asking) {
+    if (calls.some(({ variables }) => variables.some((one) => one.startsWith("NODE_OPTIONS=")))) return undefined;
+    return { command: command.replace(/^(cd .* && )?/s, (start) => `${start}${asking.variable} `), reports };
+  }
+  const bails = await Promise.all(calls.map(async (call) => bailSetting(await settingsOf(call, files))));
+  const noBail = runner.noBail && bails.some(Boolean) && !calls.some(bailOption) ? [runner.noBail] : [];
+  const flagged = await withFlags(command, [...asking.flags, ...noBail], files);
+  return flagged ? { command: flagged, reports } : undefined;
+}
+
+const stopsPnpm = (step: Planned) => step.across?.keepsGoing === false && step.text.startsWith("pnpm ");
+
+/** The root's test script written out, so that each of its steps can be given arguments of its own. */
+async function askEachStep(project: NodeProject): Promise<Reporting | undefined> {
+  const { files, manager, root } = project;
+  const script = scriptOf(root, "test") ?? "";
+  const plan = await planOf(script, files);
+  // Only the package manager sets `npm_*`, and only Yarn finds programs under Plug'n'Play.
+  if (script.includes("npm_") || manager === "berry" || plan.some((step) => programOf(step) === "cd")) return undefined;
+  if (plan.slice(0, -1).some(({ next }) => next !== "&&")) return undefined;
+  const testing = plan.filter((step) => runnersIn([step]).length > 0);
+  const steps: Reporting[] = [];
+  for (const step of plan) {
+    const text = stopsPnpm(step) ? step.text.replace("pnpm", "pnpm --no-bail") : step.text;
+    const at = testing.indexOf(step);
+    const asked = at < 0 ? { command: step.text, reports: [] } : await ask(text, project, at > 0 ? `-${at + 1}` : "");
+    if (!asked) return undefined;
+    steps.push(asked);
+  }
+  const reports = steps.flatMap(({ reports }) => reports);
+  if (new Set(reports.map(({ format }) => format)).size !== 1) return undefined;
+  const hook = (name: string) => (scriptOf(root, name) ? [`${manager} run ${name}`] : []);
+  const needsPath = plan.some(({ branches, text }) => branches.length === 0 || !/^(npm|pnpm|yarn|bun) /.test(text));
+  const path = needsPath ? ['export PATH="$PWD/node_modules/.bin:$PATH"'] : [];
+  const commands = [...path, ...hook("pretest"), ...steps.map(({ command }) => command), ...hook("posttest")];
+  return { command: commands.join(" && "), reports };
+}
+
+function checkOf(name: string, { command, reports }: Reporting): Check {
+  const paths = reports.map(({ path }) => path);
+  const path = paths.length > 1 ? `{${paths.join()}}` : paths.join();
+  const format = reports[0]?.format ?? "junit";
+  return { name, command, ...(format === "junit" ? { junit: path } : { report: { format, path } }) };
+}
+
+/** Checks that report for a workspace whose own command cannot: one for all packages, or else one for each. */
+async function packageChecks(project: NodeProject, folders: string[]): Promise<Check[]> {
+  const all = await ask(TEST_ALL[project.manager], project);
+  if (all) return [checkOf("test-packages", all)];
+  const checks: Check[] = [];
+  for (const folder of folders.length > MOST_PACKAGE_CHECKS ? [] : folders) {
+    const asked = await ask(`cd ${quote(`./${folder}`)} && ${TEST[project.manager]}`, project);
+    const name = posix.basename(folder).replace(/[^\w.-]/g, "");
+    if (asked) checks.push(checkOf(`test-${checks.length + 1}-${name.slice(0, 40)}`, asked));
+  }
+  return checks;
 }
 
 export async function nodeChecks(project: NodeProject): Promise<Check[]> {
   const { files, manager, root, workspace } = project;
   const tested = [...workspace.members].filter(([, manifest]) => scriptOf(manifest, "test")).map(([folder]) => folder);
-  const hasScript = scriptOf(root, "test") !== undefined;
+  const script = scriptOf(root, "test");
   const bunTests = manager === "bun" && files.paths.some((path) => /[._](test|spec)\.[cm]?[jt]sx?$/.test(path));
-  const command = hasScript ? TEST[manager] : tested.length > 0 ? TEST_ALL[manager] : bunTests ? "bun test" : undefined;
+  const command = script ? TEST[manager] : tested.length > 0 ? TEST_ALL[manager] : bunTests ? "bun test" : undefined;
   if (!command) return [];
-  const check = await reporting("test", command, project);
-  if (check) return [check];
-  const plain = { name: "test", command };
-  const [step] = await planOf(command, files);
-  const spans = everyStep(step ? [step] : []).some(({ across }) => across);
-  if (!spans || tested.length > MOST_PACKAGE_CHECKS || lastPrograms(step).length < 2) return [plain];
-  // Packages with different runners need different arguments. The whole command stays, for packages that come later.
-  const each = tested.map((folder, at) => {
-    const name = `test-${at + 1}-${posix
-      .basename(folder)
-      .replace(/[^\w.-]/g, "")
-      .slice(0, 40)}`;
-    return reporting(name, `cd ${quote(`./${folder}`)} && ${TEST[manager]}`, project);
-  });
-  return [plain, ...(await Promise.all(each)).filter((one) => one !== undefined)];
+  const whole = await ask(command, project);
+  const stops = script && (await planOf(script, files)).some(stopsPnpm);
+  const asked = (script && (stops || !whole) && (await askEachStep(project))) || whole;
+  if (asked) return [checkOf("test", asked)];
+  // The project's own command stays, since it may build first, and it covers packages that come later.
+  const steps = everyStep(await planOf(command, files));
+  const spans = steps.some((step) => step.across || /^((pnpm|yarn) )?(turbo|nx|lerna) /.test(step.words.join(" ")));
+  return [{ name: "test", command }, ...(spans ? await packageChecks(project, tested) : [])];
 }

@@ -11,9 +11,8 @@ export interface NodeRunner {
   call: RegExp;
   /** The names of its configuration files. */
   settings?: RegExp;
-  /** What makes it write a report: arguments, or a variable. */
-  flags: string[];
-  variable?: string;
+  /** What makes it write a report to `path`: arguments, or a variable. */
+  asking(path: string): { flags: string[] } | { variable: string };
   report: { format: ReportFormatName; path: string };
   /** Options of the project's own that those would clash with. */
   clash: RegExp;
@@ -23,11 +22,14 @@ export interface NodeRunner {
 
 const JUNIT = { format: "junit", path: "junit.xml" } as const;
 
+const NODE_REPORTERS =
+  "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination";
+
 const RUNNERS: NodeRunner[] = [
   {
     call: /^vitest( |$)/,
     settings: /^vite(st)?\.(config|workspace|shared)\b/,
-    flags: ["--reporter=default", "--reporter=junit", "--outputFile.junit=junit.xml"],
+    asking: (path) => ({ flags: ["--reporter=default", "--reporter=junit", `--outputFile.junit=${path}`] }),
     report: JUNIT,
     clash: /^--outputFile(=|$|\.junit)/,
     noBail: "--bail=0",
@@ -35,7 +37,7 @@ const RUNNERS: NodeRunner[] = [
   {
     call: /^(jest|(react-scripts|craco) test)( |$)/,
     settings: /^jest\.config\b/,
-    flags: ["--json", "--outputFile=jest-results.json"],
+    asking: (path) => ({ flags: ["--json", `--outputFile=${path}`] }),
     report: { format: "jest", path: "jest-results.json" },
     clash: /^--outputFile/,
     noBail: "--bail=0",
@@ -43,7 +45,7 @@ const RUNNERS: NodeRunner[] = [
   {
     call: /^_?mocha( |$)/,
     settings: /^\.mocharc\b/,
-    flags: ["--reporter", "xunit", "--reporter-option", "output=junit.xml"],
+    asking: (path) => ({ flags: ["--reporter", "xunit", "--reporter-option", `output=${path}`] }),
     report: JUNIT,
     clash: /^(--reporter-options?|-O)(=|$)/,
     noBail: "--no-bail",
@@ -51,16 +53,14 @@ const RUNNERS: NodeRunner[] = [
   {
     call: /^bun test( |$)/,
     settings: /^bunfig\.toml$/,
-    flags: ["--reporter=junit", "--reporter-outfile=junit.xml"],
+    asking: (path) => ({ flags: ["--reporter=junit", `--reporter-outfile=${path}`] }),
     report: JUNIT,
     clash: /^--reporter-outfile/,
   },
   {
     // Node reads no option after a file name, so its reporters go in a variable.
     call: /^(node|tsx) (.* )?--test( |$)/,
-    flags: [],
-    variable:
-      'NODE_OPTIONS="--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=junit.xml"',
+    asking: (path) => ({ variable: `NODE_OPTIONS="${NODE_REPORTERS}=${path}"` }),
     report: JUNIT,
     clash: /^--test-reporter/,
   },

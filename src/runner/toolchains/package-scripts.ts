@@ -69,7 +69,12 @@ export async function scriptRunOf(call: Call, files: TreeFiles): Promise<ScriptR
     return { folder: at, scripts: [hook("pre"), `${script} ${join(args)}`.trim(), hook("post")].flat() };
   });
   if (packages.length === 0) return null;
+  // Yarn goes on after a failure only where it runs packages side by side, in no order.
+  const sideBySide =
+    own.some((word) => /^(-[a-zA-Z]*p[a-zA-Z]*|--parallel)$/.test(word)) &&
+    valuesOf(own, "--jobs", "-j").some((jobs) => jobs !== "1");
   const ordered = own.some((word) => /^(-[a-zA-Z]*t[a-zA-Z]*|--topological.*)$/.test(word));
-  const keepsGoing = program === "pnpm" ? own.includes("--no-bail") : program === "yarn" ? berry && !ordered : true;
+  const keepsGoing =
+    program === "pnpm" ? own.includes("--no-bail") : program === "yarn" ? sideBySide && !ordered : true;
   return { packages, across: across ? { keepsGoing } : undefined };
 }

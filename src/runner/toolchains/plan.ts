@@ -78,7 +78,3 @@ export const planOf = (command: string, files: TreeFiles, folder = ".") =>
 /** Every step of a plan, each before those that it runs. */
 export const everyStep = (plan: Planned[]): Planned[] =>
   plan.flatMap((step) => [step, ...step.branches.flatMap(everyStep)]);
-
-/** The programs that get the arguments added to a step: the last of each script that it runs. */
-export const lastPrograms = (step: Planned | undefined): Planned[] =>
-  !step ? [] : step.branches.length === 0 ? [step] : step.branches.flatMap((steps) => lastPrograms(steps.at(-1)));

@@ -7,7 +7,7 @@ import { readTexts, readToml, stopsAtFailure, type Toolchain } from "./toolchain
 
 const SETTINGS = ["pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "setup.cfg", "tox.ini"];
 const TOOLING = ["setup.py", "noxfile.py", "tasks.py", "sitecustomize.py", "usercustomize.py"];
-const TEST_FILE = /(^|\/)(test_[^/]*|[^/]*_test|tests?\/[^/]*)\.py$/;
+const TEST_FILE = /(^|\/)(test_[^/]*|[^/]*_test)\.py$/;
 const REPORT = "junit-python.xml";
 
 interface Project {
@@ -77,7 +77,8 @@ export const python: Toolchain = {
     const tests = files.paths.filter((path) => TEST_FILE.test(path));
     if (!marked && !tests.some((path) => /^(tests?\/)?test_[^/]*$/.test(path))) return null;
     const { pytest, setup } = await environmentOf(files);
-    const unlimited = failureLimit(addopts(await settingsIn(files, SETTINGS))) ? " --maxfail=0" : "";
+    const settings = await settingsIn(files, SETTINGS);
+    const unlimited = failureLimit(addopts(settings)) ? " --maxfail=0" : "";
     const command = `${pytest} --continue-on-collection-errors${unlimited} --junitxml=${REPORT}`;
     const tooling = new RegExp(`^(${TOOLING.join("|")})$`);
     const source = sourceOf(files, { code: /\.pyi?$/, manifest: "pyproject.toml", tooling, usual: ["src"] });
@@ -92,7 +93,7 @@ export const python: Toolchain = {
       ],
       allow: [plain, `${plain} *`],
       setup,
-      unproven: tests.length === 0,
+      unproven: tests.length === 0 && !/^\[(tool[.:])?pytest\b/m.test(settings),
     };
   },
   runsTests: (call) =>

@@ -13,7 +13,7 @@ export const DOCS = [
 
 /** Folders of tests, and of the data and helpers that tests use. */
 const TEST_FOLDER =
-  /^(__)?(tests?|e2e|fixtures?|mocks?|snapshots|testdata|test[-_]?(data|utils?|helpers?|support|fixtures|cases|lib))(__)?$/i;
+  /^(__)?(tests?|e2e|fixtures?|mocks?|(?<=__)snapshots|testdata|test[-_]?(data|utils?|helpers?|support|fixtures|cases|lib))(__)?$/i;
 /** Names that mean tests or tools at the top of a package, though deeper down they are often the product. */
 const NOT_SOURCE = /^(\..*|specs?|testing|cypress|playwright|config|node_modules|(integration|unit)([-_]?tests?)?|t)$/i;
 const TEST_FILE = /[._-](test|spec)(-d)?\.\w+$|^(tests?|conftest)[._-]/;

@@ -14,7 +14,7 @@ import { planOf } from "./plan.ts";
 import { python } from "./python.ts";
 import { rust } from "./rust.ts";
 import { DOCS, testFolders } from "./source.ts";
-import type { Detected } from "./toolchain.ts";
+import { type Detected, readingOnce } from "./toolchain.ts";
 
 const LANGUAGES = [node, python, go, rust, maven, gradle];
 /** These often only drive a language's own tools, so the first that fits is used where no language has tests. */
@@ -47,7 +47,7 @@ function withinLimit(patterns: string[]): string[] {
 
 /** The configuration for a tree that has none. It depends on the tree alone, so it is as fixed as a committed one. */
 export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Config>> {
-  const found = await detectAll(files);
+  const found = await detectAll(readingOnce(files));
   if (found.length === 0) return { checks: [], protect: [], allow: [] };
   const all = (key: "source" | "protect" | "allow", more: string[] = []) =>
     withinLimit([...new Set([...found.flatMap((detected) => detected[key]), ...more])]);
@@ -62,9 +62,13 @@ export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Con
 
 /** For a check whose tests failed: why later steps or tests may not have run. Undefined if they are known to have. */
 export async function cutShort({ check, files }: { check: Check; files: TreeFiles }): Promise<string | undefined> {
-  const context = { files, toolchains: [...LANGUAGES, ...BUILD_TOOLS], reportPath: check.junit ?? check.report?.path };
+  const context = {
+    files: readingOnce(files),
+    toolchains: [...LANGUAGES, ...BUILD_TOOLS],
+    reportPath: check.junit ?? check.report?.path,
+  };
   try {
-    return await whyCutShort(await planOf(check.command, files), context);
+    return await whyCutShort(await planOf(check.command, context.files), context);
   } catch (error) {
     if (error instanceof Problem) return error.message;
     throw error;

@@ -29,11 +29,26 @@ export interface Toolchain {
   stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined>;
 }
 
+/** The same tree, with each file read once. Following scripts comes back to the same manifests many times. */
+export function readingOnce(files: TreeFiles): TreeFiles {
+  const reads = new Map<string, Promise<Map<string, Buffer>>>();
+  return {
+    paths: files.paths,
+    has: (path) => files.has(path),
+    async read(paths) {
+      const present = paths.filter((path) => files.has(path));
+      const unread = present.filter((path) => !reads.has(path));
+      const reading = unread.length > 0 ? files.read(unread) : undefined;
+      if (reading) for (const path of unread) reads.set(path, reading);
+      const contents = await Promise.all(present.map(async (path) => (await reads.get(path))?.get(path)));
+      return new Map(present.flatMap((path, at) => (contents[at] ? [[path, contents[at]]] : [])));
+    },
+  };
+}
+
 /** The texts of those of `paths` that exist. */
 export async function readTexts(files: TreeFiles, paths: string[]): Promise<Map<string, string>> {
-  const present = paths.filter((path) => files.has(path));
-  const contents = present.length > 0 ? await files.read(present) : [];
-  return new Map(Array.from(contents, ([path, bytes]) => [path, new TextDecoder().decode(bytes)]));
+  return new Map(Array.from(await files.read(paths), ([path, bytes]) => [path, new TextDecoder().decode(bytes)]));
 }
 
 /** A TOML file, which is empty if it is not there. */

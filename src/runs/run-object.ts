@@ -15,6 +15,7 @@ import { announceEnding } from "./announce.ts";
 import { standingCheckouts } from "./checkouts.ts";
 import { type Ports, RunHost } from "./host.ts";
 import { writeListing } from "./list.ts";
+import { checkSameRequest } from "./machine/decisions.ts";
 import { type EventOf, machineOf, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./machine/state.ts";
 import { upgradeRun } from "./machine/upgrade.ts";
 import { answer, checkoutObject } from "./objects.ts";
@@ -33,19 +34,6 @@ export interface Watch {
   /** Answer on any change after this version too, not only when the run stops. */
   after?: number;
   commandOffset?: number;
-}
-
-/** A key reattaches to its run. It must never answer a question about other work with that run's verdict. */
-function checkSameRequest(run: Run, { request, folder }: Pick<Start, "request"> & Partial<Start>): void {
-  const { goal, base, cwd } = request;
-  const sameFolder = !cwd || cwd === run.request.cwd || (folder ?? cwd) === pathOf(run);
-  const differs =
-    (goal !== run.request.goal && "goal") || (base && base !== run.request.base && "base") || (!sameFolder && "folder");
-  if (!differs) return;
-  throw new Problem(
-    "conflict",
-    `That idempotencyKey belongs to ${run.id}, which has another ${differs}. Use a new key.`,
-  );
 }
 
 /** One per run. It binds the run's host to storage, alarms and callers; `worker.ts` supplies the way to tools. */

@@ -44,6 +44,15 @@ export function flakyTests(comparison: Comparison): string[] {
   return [...new Set(names)];
 }
 
+/** A runner of protocol 1 does not sort failures, but it lists the first of them, and the tests that broke. */
+function newByName(check: CheckResult, before: CheckResult): string[] | null {
+  const listsAll = ({ failing, tests }: CheckResult) => failing.length === tests?.failed;
+  if (listsAll(check) && listsAll(before)) {
+    return check.failing.map(({ name }) => name).filter((name) => !before.failing.some((old) => old.name === name));
+  }
+  return check.againstBaseline?.broken.count ? check.againstBaseline.broken.names : null;
+}
+
 /** What fails in a check and not at the base. Null where the evidence cannot tell. */
 function newFailuresOf(check: CheckResult, baseline: Pass): string[] | null {
   if (checkPassed(check)) return [];
@@ -52,7 +61,7 @@ function newFailuresOf(check: CheckResult, baseline: Pass): string[] | null {
   if (checkPassed(before) && !check.tests?.failed) return [check.label];
   if (!check.tests?.failed) return before.tests?.failed ? [check.label] : null;
   if (checkPassed(before)) return check.failures?.new.names ?? check.failing.map(({ name }) => name);
-  const names = before.tests ? (check.failures?.new.names ?? null) : null;
+  const names = before.tests ? (check.failures?.new.names ?? newByName(check, before)) : null;
   // A check that hangs or crashes, where the base's ran to its end, has failed in a new way.
   const stoppedEarly = check.outcome !== before.outcome || (!!check.incomplete && !before.incomplete);
   return stoppedEarly && !names?.length ? [check.label] : names;

@@ -266,6 +266,8 @@ test.each([
   ["a test", red, reported({ old: ["dates"], fresh: ["adds"] }), ["adds"]],
   ["a check with no report", check(), check(1), ["test"]],
   ["a build, where the base fails in a test", red, check(2), ["test"]],
+  ["from an older runner", red, reported({ old: ["dates"], fresh: ["adds"], failures: undefined }), ["adds"]],
+  ["from an older runner that lists only some", red, { ...red, failures: undefined, failing: [] }, null],
   ["unknown", check(1), check(1), null],
 ])("new failures: %s", (_, base, own, names) => {
   expect(newFailures(delivered(own), pass("base", "0", base))).toEqual(names);

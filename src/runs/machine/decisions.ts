@@ -8,11 +8,24 @@ import type { Draft } from "./draft.ts";
 import { seal } from "./ending.ts";
 import { finishResearch, refusalOf } from "./results.ts";
 import { beginAttempt, beginDogfood, beginImplement, finishPlan, MOST_ATTEMPTS, splitCommands } from "./stages.ts";
-import type { EventOf, Run } from "./state.ts";
+import { type EventOf, pathOf, type Run, type Start } from "./state.ts";
 
 /** What callers and people decide about a run. Each returns false for a repeat of something already done. */
 
 const conflict = (message: string) => new Problem("conflict", message);
+
+/** A key reattaches to its run. It must never answer a question about other work with that run's verdict. */
+export function checkSameRequest(run: Run, { request, folder }: Pick<Start, "request"> & Partial<Start>): void {
+  const { goal, base, cwd } = request;
+  const sameFolder = !cwd || cwd === run.request.cwd || (folder ?? cwd) === pathOf(run);
+  const differs =
+    (goal !== run.request.goal && "goal") || (base && base !== run.request.base && "base") || (!sameFolder && "folder");
+  if (!differs) return;
+  throw new Problem(
+    "conflict",
+    `That idempotencyKey belongs to ${run.id}, which has another ${differs}. Use a new key.`,
+  );
+}
 
 export function submit(draft: Draft, { by, stage, attempt, account }: EventOf<"submitted">): boolean {
   const { run } = draft;

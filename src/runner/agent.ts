@@ -1,31 +1,80 @@
-import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { sha256 } from "../platform/crypto.ts";
 import { maskSecrets } from "../platform/secrets.ts";
-import { type JobOf, type Pinned, type ResultOf, runIdOf, succeeded } from "../protocol/jobs.ts";
+import type { Config } from "../protocol/config.ts";
+import { succeeded } from "../protocol/evidence.ts";
+import { type JobOf, type ResultOf, runIdOf } from "../protocol/jobs.ts";
 import { MOST_INPUT_BYTES } from "../protocol/request.ts";
 import { Account } from "../protocol/work.ts";
+import { copiedFiles } from "./environment/copied.ts";
+import { contentsOf, linkedWorktrees } from "./environment/worktrees.ts";
 import type { Execution } from "./execution.ts";
-import { commitTree, git } from "./git/git.ts";
-import { snapshot } from "./git/trees.ts";
-import { Worktree } from "./worktree.ts";
+import { Repository } from "./git/repository.ts";
+import { snapshot } from "./git/snapshot.ts";
+import { entriesOf } from "./git/trees.ts";
+import { reportMatcher } from "./reports/index.ts";
+import { copyInto } from "./scratch/copies.ts";
+import { remove, textOf } from "./scratch/files.ts";
+import { lockfilesOf } from "./scratch/setup-inputs.ts";
 
 /** An autonomous run's own worktree and branch. */
 
-export const agentWorktree = ({ settings, jobId }: Execution) =>
-  new Worktree(settings.root, join(settings.home, "agents", runIdOf(jobId)));
+/** A sparse checkout of the user's must not thin out the agent's tree. */
+const WHOLE_TREE = ["-c", "core.sparseCheckout=false"];
 
-const tipOf = (root: string, branch: string) =>
-  git(root, ["for-each-ref", "--format=%(objectname)", `refs/heads/${branch}`]);
+/** Where a run's worktree is. Release 0.1.0 made it in the runner's own folder, and one that is there is still used. */
+export function agentFolder(repository: Repository, jobId: string): string {
+  const name = join("agents", runIdOf(jobId));
+  const registered = linkedWorktrees(repository).find((dir) => dir.endsWith(`/${name}`) && existsSync(dir));
+  return registered ?? join(repository.cache, name);
+}
+
+function deleteFolder(dir: string): void {
+  for (const file of [`${dir}.setup`, `${dir}.account.json`]) rmSync(file, { force: true });
+  remove(dir);
+}
+
+/** Makes the worktree unless it is there and sound, and clears a lock that a killed git left in it. */
+async function openWorktree({ userGit }: Repository, dir: string, commit: string): Promise<Repository> {
+  const link = contentsOf(join(dir, ".git")).replace("gitdir:", "").trim();
+  const admin = resolve(dir, link);
+  if (link && existsSync(join(admin, "index")) && !existsSync(join(admin, "locked"))) {
+    for (const lock of ["index.lock", "HEAD.lock"]) rmSync(join(admin, lock), { force: true });
+  } else {
+    deleteFolder(dir);
+    mkdirSync(dirname(dir), { recursive: true });
+    await userGit.bytes([...WHOLE_TREE, "worktree", "add", "--force", "--force", "--detach", dir, commit]);
+  }
+  return Repository.open(dir, userGit.settings);
+}
 
 /** Commits what is in the worktree, and lets go of the branch so that a person can check it out. */
-async function commitWork(root: string, dir: string, branch: string, pinned: Pinned, message: string): Promise<string> {
-  const tree = await snapshot(dir, pinned.config);
-  const [head = "", headTree] = (await git(dir, ["rev-parse", "HEAD", "HEAD^{tree}"])).split("\n");
-  const commit = tree === headTree ? head : await commitTree(dir, tree, head, message);
-  await git(dir, ["update-ref", "--no-deref", "HEAD", commit]);
-  await git(root, ["update-ref", `refs/heads/${branch}`, commit]);
-  await git(dir, ["reset", "--quiet"]);
+async function commitWork(worktree: Repository, branch: string, config: Config, message: string): Promise<string> {
+  const git = worktree.userGit;
+  const [head = "", headTree] = (await git.text(["rev-parse", "HEAD", "HEAD^{tree}"])).split("\n");
+  const tracked = await entriesOf(git, head);
+  const matchesReport = reportMatcher(config);
+  const isReport = (path: string) => matchesReport(path) && !tracked.has(path);
+  const { tree } = await snapshot(worktree, { isReport, keep: true });
+  const commit = tree === headTree ? head : await git.commitTree(tree, head, message);
+  await git.bytes(["update-ref", "--no-deref", "HEAD", commit]);
+  await git.bytes(["update-ref", `refs/heads/${branch}`, commit]);
+  await git.bytes([...WHOLE_TREE, "reset", "--quiet"]);
   return tree;
+}
+
+/** Runs `setup`, unless it has run for these lockfiles and what it made is still there. */
+async function install(execution: Execution, { root, userGit }: Repository, tree: string, config: Config) {
+  const { setup: command, timeoutMs } = config;
+  if (!command) return;
+  const key = sha256(JSON.stringify([command, lockfilesOf(await entriesOf(userGit, tree))]));
+  const [stamped, ...made] = contentsOf(`${root}.setup`).split("\0");
+  if (stamped === key && made.every((path) => existsSync(join(root, path)))) return;
+  // If this fails, the agent may be the one to mend it; verify will say whether it did.
+  if (!succeeded(await execution.project("setup", root, { label: "setup", command, timeoutMs }))) return;
+  const paths = await userGit.list(["ls-files", "--others", "--directory", "-z"]);
+  writeFileSync(`${root}.setup`, [key, ...paths].join("\0"));
 }
 
 function readAccount(file: string, secrets: string[]): Account {
@@ -41,27 +90,30 @@ function readAccount(file: string, secrets: string[]): Account {
   }
 }
 
-export async function runAgent(execution: Execution, job: JobOf<"agent">): Promise<ResultOf<"agent">> {
+export async function runAgent(
+  execution: Execution,
+  repository: Repository,
+  job: JobOf<"agent">,
+  config: Config,
+): Promise<ResultOf<"agent">> {
   const { journal, settings } = execution;
-  const { root } = settings;
-  const { pinned } = job;
-  const { config } = pinned;
   const branch = job.branch as string;
-  const worktree = agentWorktree(execution);
-  const { dir } = worktree;
+  const dir = agentFolder(repository, job.id);
   const accountFile = `${dir}.account.json`;
 
-  const tip = (await tipOf(root, branch)) || pinned.head;
-  await worktree.ensure(tip);
+  const found = await repository.userGit.text(["for-each-ref", "--format=%(objectname)", `refs/heads/${branch}`]);
+  const tip = found || job.pinned.head;
+  const worktree = await openWorktree(repository, dir, tip);
   const before = await journal.once("tree before", async () => {
-    await git(dir, ["checkout", "--quiet", "--ignore-other-worktrees", "-B", branch, tip]);
-    worktree.copyIn(config);
+    const git = worktree.userGit;
+    await git.bytes([...WHOLE_TREE, "checkout", "--quiet", "--ignore-other-worktrees", "-B", branch, tip]);
+    const tracked = await entriesOf(git, tip);
+    const copies = [...(await copiedFiles(repository, config))].filter(([name]) => !tracked.has(textOf(name)));
+    copyInto(repository, dir, copies, { replace: true });
     rmSync(accountFile, { force: true });
-    return git(dir, ["rev-parse", "HEAD^{tree}"]);
+    return git.text(["rev-parse", "HEAD^{tree}"]);
   });
-  // If this fails, the agent may be the one to mend it; verify will say whether it did.
-  const setupKey = await worktree.setupKey(before, config);
-  if (setupKey && !worktree.installed(setupKey)) await worktree.runSetup(execution, "setup", setupKey, config);
+  await install(execution, worktree, before, config);
 
   const agent = await execution.project("agent", dir, {
     label: "agent",
@@ -71,20 +123,24 @@ export async function runAgent(execution: Execution, job: JobOf<"agent">): Promi
     stdin: job.brief,
     env: { WAYBILL_ACCOUNT: accountFile },
   });
-  const tree = await commitWork(root, dir, branch, pinned, job.commitMessage);
+  const tree = await commitWork(worktree, branch, config, job.commitMessage);
   const account = succeeded(agent) ? readAccount(accountFile, settings.secrets) : {};
   return { kind: "agent", agent, tree, changed: tree !== before, account };
 }
 
 /** The branch stays. Work that a cancelled agent left is committed to it first. */
-export async function removeAgentWorktree(execution: Execution, { branch, pinned }: JobOf<"cleanup">): Promise<void> {
-  const worktree = agentWorktree(execution);
-  const { dir } = worktree;
+export async function removeAgentWorktree(
+  execution: Execution,
+  repository: Repository,
+  { branch, pinned }: JobOf<"cleanup">,
+  config: Config,
+): Promise<void> {
+  const dir = agentFolder(repository, execution.jobId);
   if (!existsSync(dir)) return;
-  await worktree.ensure(pinned.head);
-  if (branch && (await git(dir, ["branch", "--show-current"])) === branch) {
-    await commitWork(execution.settings.root, dir, branch, pinned, "Unfinished work of a cancelled run\n");
+  const worktree = await openWorktree(repository, dir, pinned.head);
+  if (branch && (await worktree.userGit.text(["branch", "--show-current"])) === branch) {
+    await commitWork(worktree, branch, config, "Unfinished work of a cancelled run\n");
   }
-  rmSync(`${dir}.account.json`, { force: true });
-  await worktree.remove();
+  await repository.userGit.bytes(["worktree", "remove", "--force", "--force", dir]);
+  deleteFolder(dir);
 }

@@ -1,5 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Every process a command starts inherits this variable, which finds those that left its process group. */
@@ -22,25 +23,72 @@ function markedProcesses(marker: string): number[] {
     const table = execFileSync("ps", ["axeww", "-o", "pid=,command="], { encoding: "utf8", maxBuffer: 2 ** 28 });
     return table.split("\n").flatMap((row) => (row.includes(entry) ? [Number.parseInt(row, 10)] : []));
   }
+  return linuxProcesses((pid) => readFileSync(`/proc/${pid}/environ`).includes(entry));
+}
+
+function linuxProcesses(matches: (pid: number) => boolean): number[] {
   return readdirSync("/proc")
     .map(Number)
     .filter((pid) => {
       try {
-        return pid > 0 && readFileSync(`/proc/${pid}/environ`).includes(entry);
+        return pid > 0 && pid !== process.pid && matches(pid);
       } catch {
         return false;
       }
     });
 }
 
-/** Ends whatever is left of a command, even one that an earlier runner started. */
-export async function endLeftovers(marker: string): Promise<void> {
+async function endAll(find: () => number[]): Promise<void> {
   for (let round = 0; round < 50; round++) {
-    const pids = markedProcesses(marker);
+    const pids = find();
     if (pids.length === 0) return;
     for (const pid of pids) for (const target of [-pid, pid]) signal(target, "SIGKILL");
     await sleep(20);
   }
+}
+
+/** Ends whatever is left of the commands whose markers begin with `marker`, even if an earlier runner started them. */
+export const endLeftovers = (marker: string) => endAll(() => markedProcesses(marker));
+
+/** Whether such a command left a process that does not soon end by itself, as an installer's update check does. */
+export async function lingers(marker: string): Promise<boolean> {
+  for (let round = 0; round < 10; round++) {
+    if (markedProcesses(marker).length === 0) return false;
+    await sleep(50);
+  }
+  return true;
+}
+
+/** A time on the clock by which Linux dates processes: hundredths of a second since one boot. */
+export interface Moment {
+  boot: string;
+  ticks: number;
+}
+
+export const now = (): Moment => ({
+  boot: process.platform === "linux" ? readFileSync("/proc/sys/kernel/random/boot_id", "utf8") : "",
+  ticks: Math.floor(uptime() * 100),
+});
+
+/**
+ * On Linux, ends the daemons that lost their marker with their environment: those started since `began` that work in
+ * one of `dirs`. One with a terminal, or whose parent works elsewhere and is no init, is somebody's shell or editor.
+ */
+export async function endStrays(dirs: string[], began: Moment): Promise<void> {
+  if (process.platform !== "linux" || began.boot !== now().boot) return;
+  const statusOf = (pid: number) => {
+    const line = readFileSync(`/proc/${pid}/stat`, "latin1");
+    const fields = line.slice(line.lastIndexOf(")") + 2).split(" ");
+    const isInit = pid === 1 || line.includes(" (systemd) ");
+    return { isInit, parent: Number(fields[1]), terminal: Number(fields[4]), started: Number(fields[19]) };
+  };
+  const isStray = (pid: number): boolean => {
+    const cwd = `${readlinkSync(`/proc/${pid}/cwd`)}/`;
+    if (!dirs.some((dir) => cwd.startsWith(`${dir}/`))) return false;
+    const { parent, terminal, started } = statusOf(pid);
+    return terminal === 0 && started >= began.ticks && (statusOf(parent).isInit || isStray(parent));
+  };
+  await endAll(() => linuxProcesses(isStray));
 }
 
 export interface Launch {

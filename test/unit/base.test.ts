@@ -179,6 +179,14 @@ describe("with no remote", () => {
     await expect(repo.pin()).rejects.toThrow("cannot be read");
   });
 
+  test("an accepted waybill.json that cannot be read is no dead end", async () => {
+    const repo = await project();
+    const base = await baseOf(repo);
+    const { tree } = repo.commit({ "waybill.json": "{" });
+    repo.commit({ "waybill.json": CONFIG });
+    await expect(baseOf(repo, [{ base, tree }])).rejects.toThrow(/not valid JSON.*--base/s);
+  });
+
   test("a default branch of any name is remembered", async () => {
     const repo = await project();
     repo.git("branch", "-m", "dev");

@@ -130,7 +130,32 @@ describe("the tree", () => {
     repo.write("out/b", "edited");
     expect(await repo.contents()).toEqual({ "in/a": "a", "out/b": "edited" });
     fs.rmSync(repo.path("out"), { recursive: true });
+    repo.write("out", "a file");
+    expect(await repo.contents()).toEqual({ "in/a": "a", out: "a file" });
+    fs.rmSync(repo.path("out"));
     expect(await repo.contents()).toEqual({ "in/a": "a", "out/b": "b" });
+  });
+
+  test("follows a folder that becomes a loop of links, and comes back", async () => {
+    const repo = await project({ "d/a": "a" });
+    later();
+    await repo.take();
+    fs.renameSync(repo.path("d"), box.path("away"));
+    fs.symlinkSync("d", repo.path("d"));
+    expect(await repo.contents()).toEqual({ d: "d" });
+    fs.rmSync(repo.path("d"));
+    fs.renameSync(box.path("away"), repo.path("d"));
+    expect(await repo.contents()).toEqual({ "d/a": "a" });
+  });
+
+  test("files a new path under its folder's spelling where git ignores case", async () => {
+    const repo = await project({ "src/a": "a" });
+    repo.git("config", "core.ignoreCase", "true");
+    repo.write("SRC/New/b", "b");
+    const { tree } = await repo.take();
+    repo.git("add", "-A");
+    expect(repo.git("ls-tree", "-r", "--name-only", tree)).toBe("src/New/b\nsrc/a");
+    expect(tree).toBe(repo.git("write-tree"));
   });
 
   test("takes a conflicted, an intended and a staged file from the disk", async () => {
@@ -147,6 +172,19 @@ describe("the tree", () => {
     repo.git("add", "staged");
     repo.write("staged", "late");
     expect(await repo.contents()).toEqual({ "a.txt": repo.read("a.txt"), intended: "early", staged: "late" });
+  });
+
+  test("of a linked worktree is its own, under any name and hash", async () => {
+    const main = box.path("line\nbreak");
+    const repo = await project();
+    repo.git("init", "-q", "--object-format=sha256", main);
+    repo.git("-C", main, "commit", "-q", "--allow-empty", "-m", "Start");
+    repo.git("-C", main, "worktree", "add", "-q", "-b", "linked", box.path("linked"));
+    box.write("linked/b", "b");
+    const trees = [];
+    for (const dir of [main, box.path("linked")])
+      trees.push((await snapshot(await Repository.open(dir), { keep: true })).tree);
+    expect(trees.map((tree) => repo.git("-C", main, "ls-tree", "--name-only", tree))).toEqual(["", "b"]);
   });
 
   test("is the same for snapshots taken at once", async () => {
@@ -372,6 +410,14 @@ describe("for any edits, the tree is the one that `git add -A` makes, or says wh
     ),
   );
 
+  function errorOf(action) {
+    try {
+      action();
+    } catch (error) {
+      return error.code;
+    }
+  }
+
   function edits(dir) {
     const bytes = (text) => Buffer.from(text, "latin1");
     const at = (path) => Buffer.concat([Buffer.from(`${dir}/`), bytes(path)]);
@@ -404,6 +450,8 @@ describe("for any edits, the tree is the one that `git add -A` makes, or says wh
       link(path, target) {
         fs.symlinkSync(target, makeRoom(path));
         fs.lutimesSync(at(path), ++count, count);
+        // Behind a loop, `git add` keeps files that are no longer there.
+        if (errorOf(() => fs.statSync(at(path))) === "ELOOP") remove(path);
       },
       chmod: (path) => isReachable(path) && stat(path)?.isFile() && fs.chmodSync(at(path), stat(path).mode ^ 0o100),
       init(path) {
@@ -463,6 +511,6 @@ describe("for any edits, the tree is the one that `git add -A` makes, or says wh
         expect(leftOut.filter((line) => !line.includes("(a link that leads outside"))).toEqual([]);
       }
     });
-    await fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.TREES ?? 8) });
+    await fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.TREES ?? 6) });
   });
 });

@@ -17,8 +17,11 @@ export const STRICT_STAT = [
 /** One whole file that lists every path. A split index would put its other half in the user's git folder. */
 const PLAIN_INDEX = ["core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false"];
 
+/** The smallest format, since most of an update's time goes into writing the file. */
+const QUICK_INDEX = ["index.version=4", "index.skipHash=true"];
+
 export const withIndex = (git: Git, file: string) =>
-  git.with({ env: { GIT_INDEX_FILE: file }, config: [...STRICT_STAT, ...PLAIN_INDEX] });
+  git.with({ env: { GIT_INDEX_FILE: file }, config: [...STRICT_STAT, ...PLAIN_INDEX, ...QUICK_INDEX] });
 
 export async function withTemporaryIndex<Result>(git: Git, work: (indexed: Git) => Promise<Result>): Promise<Result> {
   const dir = mkdtempSync(join(tmpdir(), "waybill-index-"));

@@ -2,9 +2,11 @@ import { waitForLock } from "../../local/lock.ts";
 import { Problem } from "../../platform/errors.ts";
 import { some } from "../../platform/text.ts";
 import { type Git, GitFailure } from "./git.ts";
+import { withIndex } from "./index-file.ts";
 import type { Repository } from "./repository.ts";
 import { linksLeaving } from "./snapshot/links.ts";
 import { dirtyRepositories } from "./snapshot/nested.ts";
+import { respelledTree } from "./snapshot/spelling.ts";
 import { WorktreeCache } from "./snapshot/state.ts";
 import { survey } from "./snapshot/survey.ts";
 import { update } from "./snapshot/update.ts";
@@ -50,9 +52,10 @@ async function take(repository: Repository, cache: WorktreeCache, options: Snaps
   const last = cache.read();
   const [found, head] = await Promise.all([survey(repository, cache, last, options.isReport), headTree(git)]);
   const { state, leftOut } = await update(repository, cache, last, found);
-  const { tree } = state;
+  const tree = await respelledTree(git, state, found);
   const [changes, dirty] = await Promise.all([
-    changesBetween(git, head, tree),
+    // git would load the user's index for nothing.
+    changesBetween(withIndex(git, cache.path("none")), head, tree),
     dirtyRepositories(userGit, state.repositories),
   ]);
   await assertPresent(git, changes);

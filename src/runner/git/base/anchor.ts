@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { writeJson } from "../../../local/files.ts";
 import { waitForLock } from "../../../local/lock.ts";
-import { Problem } from "../../../platform/errors.ts";
+import { messageOf, Problem } from "../../../platform/errors.ts";
 import { type ClearedTree, objectId } from "../../../protocol/evidence.ts";
 import type { Git } from "../git.ts";
 import type { Repository } from "../repository.ts";
@@ -37,6 +37,13 @@ export async function moveAnchor(repository: Repository, from: Anchor | null, to
     if (readAnchor(repository)?.commit !== from?.commit) return false;
     writeJson(anchorFile(repository), { version: 1, ...to });
     return true;
+  } catch (error) {
+    if (error instanceof Problem) throw error;
+    const advice = "Run Waybill where it may write there, or choose a base with --base.";
+    throw new Problem(
+      "invalid",
+      `With no remote, the base is recorded in the git folder: ${messageOf(error)}. ${advice}`,
+    );
   } finally {
     lock.release();
   }

@@ -43,7 +43,7 @@ export async function findDefaultBranch(repository: Repository, refs: Refs): Pro
     const holdsClone = async ({ commit }: Branch) => git.text(["for-each-ref", "--merged", commit, "refs/remotes"]);
     if (!usual || tracking.length === 0 || (await holdsClone(usual))) throw notFetched(repository, remote);
   }
-  const remembered = readAnchor(repository)?.branch;
+  const remembered = !usual && readAnchor(repository)?.branch;
   const local =
     usual ??
     findBranch(refs, remembered ? [`refs/heads/${remembered}`] : []) ??

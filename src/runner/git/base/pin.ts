@@ -5,8 +5,8 @@ import { CONFIG_FILE, type Config } from "../../../protocol/config.ts";
 import type { ClearedTree, Pinned } from "../../../protocol/evidence.ts";
 import type { Repository } from "../repository.ts";
 import { readObjects } from "../trees.ts";
-import { localBase, moveAnchor, readAnchor } from "./anchor.ts";
-import { type BaseConfig, configFor } from "./config.ts";
+import { howToStartOver, localBase, moveAnchor, readAnchor } from "./anchor.ts";
+import { type BaseConfig, configAt, configFor } from "./config.ts";
 import { type DefaultBranch, findDefaultBranch } from "./default-branch.ts";
 import { commitOf, mergeBase } from "./history.ts";
 import { type Refs, readRefs } from "./refs.ts";
@@ -53,7 +53,12 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
   }
   const anchor = readAnchor(repository);
   const { base, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
-  const found = await configFor(repository, base, base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`);
+  const where = base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`;
+  const found = await configFor(repository, base, where).catch(async (error) => {
+    // No run can clear the commit that mends a broken base.
+    if (!(error instanceof Problem) || base === tip || !(await configAt(repository.userGit, base))) throw error;
+    throw new Problem(error.code, `${error.message}\n${howToStartOver(repository)}`);
+  });
   if (record && moves && (anchor || found.baseHasChecks)) {
     const moved = await moveAnchor(repository, anchor, { branch: name, commit: base, tree: found.baseTree });
     if (!moved) return defaultBase(repository, refs, options);

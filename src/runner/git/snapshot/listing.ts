@@ -1,3 +1,5 @@
+import { closeSync, existsSync, fstatSync, openSync, readSync } from "node:fs";
+import { join } from "node:path";
 import type { Git } from "../git.ts";
 import { fieldsOf, type Name } from "../names.ts";
 import type { Entry } from "../trees.ts";
@@ -6,6 +8,21 @@ export interface Tracked extends Entry {
   /** Marked skip-worktree, as a sparse checkout marks the files that it leaves out. */
   sparse: boolean;
   assumedUnchanged: boolean;
+}
+
+/** Differs whenever git has written the index: by its checksum, or by the file's times where that is turned off. */
+export function indexStamp(gitDir: string): string {
+  const file = join(gitDir, "index");
+  if (!existsSync(file)) return "";
+  const descriptor = openSync(file, "r");
+  try {
+    const { ino, size, ctimeMs } = fstatSync(descriptor);
+    const checksum = Buffer.alloc(20);
+    readSync(descriptor, checksum, 0, checksum.length, Math.max(0, size - checksum.length));
+    return [ino, size, ctimeMs, checksum.toString("hex")].join();
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** Looking up a few names in the bytes is quicker than parsing a large index. */
@@ -19,7 +36,9 @@ export class Listing {
   constructor(readonly bytes: Buffer) {}
 
   static async read(git: Git): Promise<Listing> {
-    return new Listing(await git.bytes(["ls-files", "--stage", "-v", "-z"]));
+    // Without the setting, git drops the skip-worktree mark of whatever is on the disk just now.
+    const marks = git.with({ config: ["sparse.expectFilesOutsideOfPatterns=true"] });
+    return new Listing(await marks.bytes(["ls-files", "--stage", "-v", "-z"]));
   }
 
   get entries(): Map<Name, Tracked> {
@@ -38,7 +57,7 @@ export class Listing {
 
   /** The names that only one of the two lists, or that they list differently. */
   differences(other: Listing): Name[] {
-    if (this.bytes.equals(other.bytes)) return [];
+    if (this === other || this.bytes.equals(other.bytes)) return [];
     const [ours, theirs] = [new Set(fieldsOf(this.bytes)), fieldsOf(other.bytes)];
     const onlyTheirs = theirs.filter((line) => !ours.delete(line));
     return [...ours, ...onlyTheirs].map(nameIn);

@@ -15,8 +15,10 @@ export interface State {
   index: string;
   /** The file that holds the listing of the user's index. */
   listing: string;
-  /** A digest of the settings that decide how a file becomes a blob. Null if the next snapshot must read every file. */
-  conversion: string | null;
+  /** Of the user's index, when it was listed. */
+  stamp: string;
+  /** A digest of the settings that decide how a file becomes a blob. */
+  conversion: string;
   /** For each folder, a digest of its .gitattributes, or "". */
   attributes: [Name, string][];
   untracked: Name[];

@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
-import { type Git, GitFailure } from "../git.ts";
+import type { Git } from "../git.ts";
 import { withIndex } from "../index-file.ts";
-import { fieldsOf, type Name } from "../names.ts";
+import { fieldsOf, folderOf, type Name } from "../names.ts";
 import type { Repository } from "../repository.ts";
 import { SUBMODULE_MODE } from "../trees.ts";
 import { attributesIn, conversionOf } from "./conversion.ts";
-import { Disk, unreadable } from "./disk.ts";
-import { Listing } from "./listing.ts";
+import { Disk } from "./disk.ts";
+import { indexStamp, Listing } from "./listing.ts";
 import type { State, WorktreeCache } from "./state.ts";
 import { untrackedIn } from "./untracked.ts";
 
@@ -14,6 +14,7 @@ import { untrackedIn } from "./untracked.ts";
 export interface Survey {
   tracked: Listing;
   trackedChanged: boolean;
+  stamp: string;
   untracked: Set<Name>;
   conversion: { digest: string; ignoresCase: boolean };
   /** The paths whose entries may be out of date, or null for all. */
@@ -22,7 +23,7 @@ export interface Survey {
   leftOut: string[];
 }
 
-/** Finds what may have changed. It reads no file's contents, and writes nothing. */
+/** Finds what may have changed. It hashes no file, and writes nothing. */
 export async function survey(
   repository: Repository,
   cache: WorktreeCache,
@@ -30,47 +31,52 @@ export async function survey(
   isReport?: (path: string) => boolean,
 ): Promise<Survey> {
   const { git, root } = repository;
+  const stamp = indexStamp(repository.gitDir);
   const asked = Promise.all([
-    last ? touchedFiles(withIndex(git, cache.path(last.index))) : { touched: [], leftOut: [] },
+    last && touchedFiles(withIndex(git, cache.path(last.index))),
     untrackedIn(repository, isReport),
-    Listing.read(git),
+    last?.stamp === stamp ? null : Listing.read(git),
     conversionOf(repository),
   ]);
   const sameAttributes = last?.attributes.every(([folder, digest]) => attributesIn(root, folder) === digest);
-  const [{ touched, leftOut }, others, tracked, conversion] = await asked;
-  const untracked = new Set(others.names);
-  const found = {
-    tracked,
-    untracked,
-    conversion,
-    flattened: others.flattened,
-    leftOut: [...leftOut, ...others.leftOut],
-  };
-  if (!last || !sameAttributes || last.conversion !== conversion.digest) {
+  const [touched, { names, ...remarks }, listed, conversion] = await asked;
+  const wasTracked = new Listing(last ? readFileSync(cache.path(last.listing)) : Buffer.alloc(0));
+  const tracked = listed ?? wasTracked;
+  const untracked = new Set(names);
+  const found = { ...remarks, tracked, stamp, untracked, conversion };
+  if (!last || !touched || !sameAttributes || last.conversion !== conversion.digest) {
     return { ...found, trackedChanged: true, stale: null };
   }
 
   const disk = new Disk(root);
-  const restaged = tracked.differences(new Listing(readFileSync(cache.path(last.listing))));
+  const restaged = tracked.differences(wasTracked);
   const wasUntracked = new Set(last.untracked);
-  const isStillSparse = ({ name, entry, deleted }: Touched) => {
-    const own = deleted ? tracked.get(name) : undefined;
-    return own?.sparse && entry === `${own.mode} ${own.id}` && disk.kindOf(name) === "absent";
-  };
+  const isStillSparse = ({ name, entry, deleted }: Touched) =>
+    deleted && isSparse(name, found, disk) && entry === `${tracked.get(name)?.mode} ${tracked.get(name)?.id}`;
   const isBack = (name: Name) => {
     const kind = disk.kindOf(name);
-    return kind !== "absent" && (kind !== "folder" || tracked.get(name)?.mode === SUBMODULE_MODE);
+    if (kind === "absent") return isSparse(name, found, disk);
+    return kind !== "folder" || tracked.get(name)?.mode === SUBMODULE_MODE;
   };
   const stale = new Set([
     ...touched.filter((file) => !isStillSparse(file)).map(({ name }) => name),
     ...restaged,
-    ...others.names.filter((name) => !wasUntracked.has(name)),
+    ...names.filter((name) => !wasUntracked.has(name)),
     ...last.untracked.filter((name) => !untracked.has(name)),
     ...last.missing.filter(isBack),
     ...last.repositories.filter((name) => !disk.holdsRepository(name)),
     ...last.unsure,
   ]);
   return { ...found, trackedChanged: restaged.length > 0, stale };
+}
+
+/** Whether a sparse checkout leaves this file off the disk, and no new file has taken the place of its folder. */
+export function isSparse(name: Name, { tracked, untracked }: Pick<Survey, "tracked" | "untracked">, disk: Disk) {
+  if (!tracked.get(name)?.sparse || disk.kindOf(name) !== "absent") return false;
+  for (let folder = folderOf(name); folder; folder = folderOf(folder)) {
+    if (untracked.has(folder.slice(0, -1))) return false;
+  }
+  return true;
 }
 
 interface Touched {
@@ -80,19 +86,18 @@ interface Touched {
   deleted: boolean;
 }
 
-/** The entries of an index whose files no longer have the size, times and inode that it recorded. */
-async function touchedFiles(indexed: Git): Promise<{ touched: Touched[]; leftOut: string[] }> {
-  const args = ["diff-files", "--raw", "-z", "--no-renames", "--ignore-submodules=dirty"];
+/**
+ * The entries of an index whose files no longer have the size, times and inode that it recorded. Null if git could
+ * not tell: it passes over a path that it cannot look at, with only a message.
+ */
+async function touchedFiles(indexed: Git): Promise<Touched[] | null> {
   const { exitCode, stdout, stderr } = await indexed
-    .with({ env: { LC_ALL: "C" }, config: ["core.safecrlf=false"] })
-    .run(args);
-  if (exitCode !== 0) throw new GitFailure(args, stderr);
+    .with({ env: { LC_ALL: "C" } })
+    .run(["diff-files", "--raw", "-z", "--no-renames", "--ignore-submodules=dirty"]);
+  if (exitCode !== 0 || /^(?!warning: ).*: /m.test(stderr)) return null;
   const fields = fieldsOf(stdout);
-  const touched = Array.from({ length: fields.length / 2 }, (_, at) => {
+  return Array.from({ length: fields.length / 2 }, (_, at) => {
     const [mode, , id, , status] = (fields[2 * at] as string).slice(1).split(" ");
     return { name: fields[2 * at + 1] as Name, entry: `${mode} ${id}`, deleted: status === "D" };
   });
-  // git passes over a file that it cannot look at, with only this message.
-  const denied = stderr.matchAll(/^(?!warning: |error: )(.*): Permission denied$/gm);
-  return { touched, leftOut: Array.from(denied, ([, path = ""]) => unreadable(path)) };
 }

@@ -8,7 +8,7 @@ import { SUBMODULE_MODE } from "../trees.ts";
 import { attributesIn } from "./conversion.ts";
 import { Disk, unreadable } from "./disk.ts";
 import type { State, WorktreeCache } from "./state.ts";
-import type { Survey } from "./survey.ts";
+import { isSparse, type Survey } from "./survey.ts";
 
 /**
  * git compares whole seconds of ctime, the one time that a program cannot set back. A file that changed less than a
@@ -19,9 +19,13 @@ const RACY_MS = 1100;
 /** A warning about line ends must not stop a run, and the store holds loose objects only, which it can remove one by one. */
 const HASHING = ["core.safecrlf=false", "core.bigFileThreshold=1024g", "core.looseCompression=1"];
 
-/** Brings Waybill's index up to date. It writes nothing if nothing is stale. */
+/** Brings Waybill's index up to date. It is not written if nothing is stale. */
 export async function update(repository: Repository, cache: WorktreeCache, last: State | null, found: Survey) {
-  if (last && found.stale?.size === 0) return { state: last, leftOut: [] };
+  const { stamp } = found;
+  if (last && found.stale?.size === 0) {
+    if (stamp !== last.stamp) cache.write({ ...last, stamp });
+    return { state: last, leftOut: [] };
+  }
   const { root } = repository;
   const earlier = found.stale && last;
   const stale = found.stale ?? new Set([...found.tracked.entries.keys(), ...found.untracked]);
@@ -47,16 +51,13 @@ export async function update(repository: Repository, cache: WorktreeCache, last:
   if (listing !== earlier?.listing) writeFileSync(cache.path(listing), found.tracked.bytes, { flush: true });
   const settled = (names: Name[] = []) => names.filter((name) => !stale.has(name));
   const racy = plan.read.filter((name) => disk.changedSince(name, began - RACY_MS));
-  // git files a path under the spelling that its folder already has, so the index would not have it by the name we know.
-  const respelled =
-    found.conversion.ignoresCase &&
-    new Set([...attributes.keys()].map((at) => at.toLowerCase())).size < attributes.size;
   const state: State = {
     root,
     tree,
     index,
     listing,
-    conversion: respelled ? null : found.conversion.digest,
+    stamp,
+    conversion: found.conversion.digest,
     attributes: [...attributes],
     untracked: [...found.untracked],
     missing: [...settled(earlier?.missing), ...plan.missing],
@@ -72,7 +73,8 @@ export async function update(repository: Repository, cache: WorktreeCache, last:
  * What to do about each stale path. Its entry first goes back to the user's, as `git add` would find it: that decides
  * the mode where the file system has none, and whether line ends are converted.
  */
-function planFor(stale: Set<Name>, { tracked, untracked }: Survey, disk: Disk) {
+function planFor(stale: Set<Name>, found: Survey, disk: Disk) {
+  const { tracked, untracked } = found;
   const plan = {
     remove: [] as Name[],
     reset: [] as Name[],
@@ -86,7 +88,7 @@ function planFor(stale: Set<Name>, { tracked, untracked }: Survey, disk: Disk) {
     const kind = entry || untracked.has(name) ? disk.kindOf(name) : "absent";
     const isSubmodule = kind === "folder" && entry?.mode === SUBMODULE_MODE;
     const isRepository = kind === "folder" && (isSubmodule || untracked.has(name)) && disk.holdsRepository(name);
-    const stays = kind === "file" || kind === "unreadable" || isSubmodule || (kind === "absent" && entry?.sparse);
+    const stays = kind === "file" || kind === "unreadable" || isSubmodule || isSparse(name, found, disk);
 
     if (entry && stays) plan.reset.push(`${entry.mode} ${entry.id}\t${name}`);
     else plan.remove.push(name);

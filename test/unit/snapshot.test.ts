@@ -154,8 +154,8 @@ describe("the tree", () => {
     repo.write("SRC/New/b", "b");
     const { tree } = await repo.take();
     repo.git("add", "-A");
-    expect(repo.git("ls-tree", "-r", "--name-only", tree)).toBe("src/New/b\nsrc/a");
     expect(tree).toBe(repo.git("write-tree"));
+    expect(repo.git("ls-tree", "-r", "--name-only", tree)).toBe("src/New/b\nsrc/a");
   });
 
   test("takes a conflicted, an intended and a staged file from the disk", async () => {

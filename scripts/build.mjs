@@ -1,8 +1,9 @@
 // Bundles the Worker and the CLI into dist/.
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { parse } from "smol-toml";
+import { copyGrammars } from "./copy-grammars.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const wrangler = parse(readFileSync("wrangler.toml", "utf8"));
@@ -20,17 +21,20 @@ await Promise.all([
   }),
   build({
     ...common,
-    entryPoints: ["src/cli/main.ts", "src/cli/for-scripts.ts"],
+    entryPoints: ["src/cli/main.ts", "src/cli/for-scripts.ts", "src/runner/dedicated.ts"],
+    entryNames: "[name]",
     outdir: "dist/cli",
     platform: "node",
     splitting: true,
-    external: ["miniflare"],
+    external: ["miniflare", "fs-native-extensions"],
     // Bundled CommonJS packages still require Node's own modules.
     banner: {
       js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
     },
   }),
 ]);
+copyGrammars();
+cpSync("src/runner/environment/sitecustomize.py", "dist/python/sitecustomize.py");
 
 // Written last: its presence says that the build is whole.
 writeFileSync(

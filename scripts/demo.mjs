@@ -11,7 +11,7 @@ async function waybill(args, expectedCode, { into } = {}) {
   console.log(`$ waybill ${words.join(" ")}${into ? ` > ${into}` : ""}`);
   const { code, stdout, stderr } = await sandbox.cli(args, { cwd: repo.dir });
   if (into) sandbox.write(into.replace("../", ""), stdout);
-  else console.log(stdout.replace(/^ {2}[┌│].*\n/gm, "").trimEnd());
+  else console.log(stdout.trimEnd());
   if (code !== expectedCode) throw new Error(`Expected exit code ${expectedCode}, got ${code}.\n${stderr}`);
   return stdout;
 }
@@ -21,16 +21,15 @@ try {
   await waybill(["init"], 0);
   repo.commit("Add waybill.json");
   repo.git("checkout", "-qb", "fix");
-  await sandbox.up({ repo });
 
   say("The shortcut: skip the failing test. `npm test` now passes.");
   repo.edit("test/slug.test.js", 'test("joins three', 'test.skip("joins three');
-  const [runId] = (await waybill(["run", "Join every word of a slug"], 3)).match(/run_\w+/);
+  await waybill(["check"], 3);
 
   say("The fix: put the test back and mend slug.js.");
   repo.git("checkout", "test");
   repo.edit("slug.js", "/\\s/", "/\\s+/g");
-  await waybill(["resume", runId], 0);
+  const [runId] = (await waybill(["check"], 0)).match(/run_\w+/);
 
   say("The receipts cover exactly this commit, and no other.");
   repo.commit("Join every word of a slug");
@@ -42,5 +41,6 @@ try {
   repo.commit("One byte");
   await waybill(verify, 1);
 } finally {
+  await sandbox.cli(["down"]);
   await sandbox.close();
 }

@@ -2,12 +2,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { localBindings, openData, provision, tryLock, writePrivate } from "../dist/cli/for-scripts.js";
+import { holdFolder, localBindings, openData, provision, writePrivate } from "../dist/cli/for-scripts.js";
 
 const { port } = parseArgs({ options: { port: { type: "string", default: "8787" } } }).values;
 const env = { ...process.env, WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
 const { data, credentials } = openData(".wrangler/waybill");
-if (!(await tryLock(data))) throw new Error("`npm run dev` is already running.");
+if (!(await holdFolder(data))) throw new Error("`npm run dev` is already running.");
 const variables = `${data}/variables.env`;
 writePrivate(
   variables,

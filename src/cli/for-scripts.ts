@@ -2,5 +2,5 @@
 
 export { writePrivate } from "../local/files.ts";
 export { localBindings, openData, provision } from "../local/instance.ts";
-export { tryLock } from "../local/lock.ts";
+export { holdFolder } from "../local/lock.ts";
 export { newSecret, sha256 } from "../platform/crypto.ts";

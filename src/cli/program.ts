@@ -1,7 +1,9 @@
 import { Command } from "commander";
 import { description, version } from "../../package.json";
 import { addAccess } from "./commands/access.ts";
+import { addCheck } from "./commands/check.ts";
 import { addDashboard } from "./commands/dashboard.ts";
+import { addDecisions } from "./commands/decisions.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addDogfood } from "./commands/dogfood.ts";
 import { addHook } from "./commands/hook.ts";
@@ -18,9 +20,11 @@ import { addUp } from "./commands/up.ts";
 
 export const program = new Command("waybill").description(description).version(version).exitOverride();
 for (const add of [
+  addCheck,
   addUp,
   addInit,
   addRuns,
+  addDecisions,
   addReceipts,
   addRunner,
   addDogfood,

@@ -25,6 +25,9 @@ export const unreachable = (url: string, error: unknown) => {
   );
 };
 
+export const olderServer = () =>
+  new Problem("conflict", "The server is an older Waybill than this command. Restart it, or deploy it again.");
+
 /** One request to the server's HTTP API. */
 export async function api<Result>(
   { url, token }: Target,

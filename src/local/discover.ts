@@ -2,10 +2,10 @@ import { sep } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { Problem } from "../platform/errors.ts";
 import { parseUrl } from "../platform/text.ts";
-import type { Target } from "./client.ts";
+import { askBeacon } from "./beacon.ts";
+import { olderServer, type Target } from "./client.ts";
 import { userPath } from "./files.ts";
 import { type Instance, knownInstances, readCredentials } from "./instance.ts";
-import { isLocked } from "./lock.ts";
 
 /** A server's address without the path of the MCP URL, which is what people have at hand. */
 export function serverUrl(given: string): string {
@@ -18,7 +18,7 @@ export function serverUrl(given: string): string {
 /** The running local instance that serves this folder, else the newest. */
 export async function runningInstance(dir = userPath()): Promise<Instance | undefined> {
   const running: Instance[] = [];
-  for (const instance of knownInstances()) if (await isLocked(instance.data)) running.push(instance);
+  for (const instance of knownInstances()) if (await askBeacon(instance.data)) running.push(instance);
   const { WAYBILL_URL } = process.env;
   if (WAYBILL_URL)
     return running.find(({ url }) => url === serverUrl(WAYBILL_URL).replace("//localhost", "//127.0.0.1"));
@@ -36,8 +36,22 @@ export async function findServer(kind: "agent" | "runner" | "admin", dir?: strin
     "unavailable",
     WAYBILL_URL
       ? `WAYBILL_URL is set, so set WAYBILL_TOKEN too, to a token of kind ${kind}.`
-      : "No local Waybill is running. Start one with `waybill up`, or set WAYBILL_URL and WAYBILL_TOKEN.",
+      : "No local Waybill is running. Start one with `waybill up` or `waybill check`, or set WAYBILL_URL and WAYBILL_TOKEN.",
   );
+}
+
+/**
+ * The server for a runner that a command brings with it: the running local instance, or WAYBILL_URL with a runner's
+ * token in WAYBILL_RUNNER_TOKEN or WAYBILL_TOKEN. Null if there is none.
+ */
+export async function findServerAsRunner(dir: string): Promise<Target | null> {
+  const { WAYBILL_URL, WAYBILL_TOKEN = "", WAYBILL_RUNNER_TOKEN = "" } = process.env;
+  const given = WAYBILL_RUNNER_TOKEN.trim() || (WAYBILL_TOKEN.trim().startsWith("wb_runner_") && WAYBILL_TOKEN.trim());
+  if (WAYBILL_URL && given) return { url: serverUrl(WAYBILL_URL), token: given };
+  const instance = await runningInstance(dir);
+  if (instance && !instance.protocol) throw olderServer();
+  const token = instance && readCredentials(instance.data)?.runnerToken;
+  return instance && token ? { url: instance.url, token } : null;
 }
 
 /**

@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { homedir, hostname } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, Problem } from "../platform/errors.ts";
@@ -37,11 +38,24 @@ export const writeJson = (path: string, value: unknown) => writePrivate(path, `$
 export const readJson = <Value>(path: string): Value | null =>
   existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : null;
 
-/** A file of ours that is made on first use and kept. */
+/** A file of ours that is made on first use and kept. Of two processes that make it at once, both get the first's. */
 export function keptJson<Value>(path: string, make: () => Value): Value {
   const kept = readJson<Value>(path);
   if (kept) return kept;
-  const made = make();
-  writeJson(path, made);
-  return made;
+  const draft = `${path}.${process.pid}.new`;
+  writeJson(draft, make());
+  try {
+    linkSync(draft, path);
+  } catch (error) {
+    if (!existsSync(path)) throw error;
+  } finally {
+    rmSync(draft);
+  }
+  return readJson<Value>(path) as Value;
 }
+
+/** Tells this machine from others of the same host name, and stays when that name changes. */
+export const machineName = () =>
+  keptJson(join(stateHome(), "machine.json"), () => ({
+    name: `${hostname().slice(0, 60)}-${randomBytes(3).toString("hex")}`,
+  })).name;

@@ -2,6 +2,8 @@ import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { newSecret, sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
+import { PROTOCOL } from "../protocol/versions.ts";
+import { lightBeacon } from "./beacon.ts";
 import { api, type Target } from "./client.ts";
 import { keptJson, readJson, stateHome, writeJson, writePrivate } from "./files.ts";
 
@@ -19,6 +21,10 @@ export interface Instance {
   data: string;
   repo: string | null;
   startedAt: number;
+  /** Absent for release 0.1.0. */
+  protocol?: number;
+  /** Whether `waybill check` started it, so that it belongs to no terminal. */
+  background?: boolean;
 }
 
 const credentialsFile = (data: string) => join(data, "credentials.json");
@@ -78,7 +84,12 @@ export async function provision(
     writeJson(credentialsFile(data), credentials);
   }
   writePrivate(trustedKeysFile(data), await publicKeys(admin));
-  writeJson(join(notesFolder(), `${sha256(data).slice(0, 16)}.json`), { ...instance, startedAt: Date.now() });
+  writeJson(join(notesFolder(), `${sha256(data).slice(0, 16)}.json`), {
+    ...instance,
+    protocol: PROTOCOL,
+    startedAt: Date.now(),
+  });
+  await lightBeacon(data);
   return credentials as Required<Credentials>;
 }
 
@@ -90,3 +101,7 @@ export function knownInstances(): Instance[] {
     .filter(({ data }) => existsSync(credentialsFile(data)))
     .sort((a, b) => b.startedAt - a.startedAt);
 }
+
+/** Where a runner's server is now. A local instance may have come back on another port. */
+export const currentUrl = ({ url, token }: Target) =>
+  knownInstances().find(({ data }) => readCredentials(data)?.runnerToken === token)?.url ?? url;

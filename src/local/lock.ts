@@ -1,31 +1,38 @@
-import { rmSync } from "node:fs";
-import { connect, createServer } from "node:net";
-import { sha256 } from "../platform/crypto.ts";
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { tryLock as lockDescriptor } from "fs-native-extensions";
+import { askBeacon } from "./beacon.ts";
 
-/**
- * A lock is a listening socket, which the system frees however its process dies. A pid file would outlive it.
- * The socket is not kept in the folder it guards, because a socket's path is limited to about 100 bytes.
- */
-const socketOf = (folder: string) => `/tmp/waybill-${process.getuid?.()}-${sha256(folder).slice(0, 20)}.sock`;
+/** A lock on a file, which the system frees however its holder dies. It excludes other holders in this process too. */
+export interface Lock {
+  release(): void;
+}
 
-export const isLocked = (folder: string) =>
-  new Promise<boolean>((resolve) => {
-    const probe = connect(socketOf(folder), () => {
-      probe.destroy();
-      resolve(true);
-    }).on("error", () => resolve(false));
-  });
+export function tryLock(file: string): Lock | null {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  let descriptor: number | null = openSync(file, "a", 0o600);
+  const release = () => {
+    if (descriptor !== null) closeSync(descriptor);
+    descriptor = null;
+  };
+  if (lockDescriptor(descriptor)) return { release };
+  release();
+  return null;
+}
 
-/** Holds `folder` for the life of this process, unless another holds it. */
-export async function tryLock(folder: string): Promise<boolean> {
-  if (await isLocked(folder)) return false;
-  const path = socketOf(folder);
-  rmSync(path, { force: true });
-  return new Promise((resolve) => {
-    const server = createServer((socket) => socket.destroy()).on("error", () => resolve(false));
-    server.unref().listen(path, () => {
-      process.on("exit", () => rmSync(path, { force: true }));
-      resolve(true);
-    });
-  });
+export async function waitForLock(file: string, signal?: AbortSignal): Promise<Lock> {
+  for (;;) {
+    const lock = tryLock(file);
+    if (lock) return lock;
+    await sleep(20, null, { signal });
+  }
+}
+
+/** Takes `folder` for the life of this process, unless another has it. Release 0.1.0 held it by its beacon alone. */
+export async function holdFolder(folder: string): Promise<boolean> {
+  const lock = tryLock(join(folder, "lock"));
+  if (lock && (await askBeacon(folder))) lock.release();
+  else if (lock) return true;
+  return false;
 }

@@ -44,11 +44,17 @@ function tieToThisProcess(workerd: ChildProcess): void {
   workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
 }
 
+export class PortInUse extends Problem {
+  constructor(port: number, cause: string) {
+    super("conflict", `Port ${port} cannot be used (${cause}). Pass another as --port.`);
+  }
+}
+
 /** workerd answers a taken port with a crash dump, so this looks first. */
 async function checkPortFree(port: number): Promise<void> {
   const probe = createServer().listen(port, "127.0.0.1");
   await once(probe, "listening").catch(({ code }) => {
-    throw new Problem("conflict", `Port ${port} cannot be used (${code}). Pass another as --port.`);
+    throw new PortInUse(port, code);
   });
   await once(probe.close(), "close");
 }
@@ -107,6 +113,8 @@ export async function startWorker(data: string, port: number, bindings: Record<s
   } catch (error) {
     await miniflare.dispose().catch(() => {});
     if (error instanceof Problem) throw error;
+    // Another program took the port after it was found free.
+    if (/address (already )?in use/i.test(messageOf(error))) throw new PortInUse(port, "EADDRINUSE");
     throw new Problem("unavailable", `The server could not start: ${messageOf(error)}`);
   } finally {
     unsubscribe("child_process", onChild);

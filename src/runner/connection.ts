@@ -7,6 +7,7 @@ import {
   DISMISSED,
   HEARTBEAT_MS,
   LEASE_MS,
+  type Located,
   PING,
   PONG,
   type RunnerMessage,
@@ -24,7 +25,7 @@ export class Connection {
   ) {}
 
   /** What cannot be sent now is sent again from the journal when the job is next leased. */
-  send(message: RunnerMessage): void {
+  send(message: RunnerMessage | Located): void {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }
 
@@ -57,8 +58,12 @@ export class Connection {
         heard = Date.now();
         if (String(data) === PONG) return;
         const message = ServerMessage.safeParse(JSON.parse(String(data)));
-        if (message.success) receive(message.data);
-        else reject(new Problem("conflict", "The server sent a job that this runner does not know. Upgrade waybill."));
+        try {
+          if (message.success) receive(message.data);
+          else throw new Problem("conflict", "The server sent a job that this runner does not know. Upgrade waybill.");
+        } catch (error) {
+          reject(error);
+        }
       });
       socket.on("unexpected-response", async (_, response) => {
         const status = response.statusCode ?? 500;

@@ -1,22 +1,26 @@
 import { randomUUID } from "node:crypto";
-import { realpathSync, statSync } from "node:fs";
+import { closeSync, openSync, realpathSync, statSync, writeSync } from "node:fs";
 import { resolve, sep } from "node:path";
 import { clipMiddle } from "../platform/text.ts";
 import { admit } from "../protocol/allow.ts";
 import type { Config } from "../protocol/config.ts";
-import { type CommandResult, succeeded } from "../protocol/jobs.ts";
+import { type CommandResult, succeeded } from "../protocol/evidence.ts";
 import type { Command } from "../protocol/work.ts";
 import { Capture } from "./capture.ts";
+import type { Repository } from "./git/repository.ts";
 import type { Journal } from "./journal.ts";
 import { launch } from "./process.ts";
 
 /** What is the same for all of a runner's jobs. */
 export interface Settings {
-  root: string;
+  /** The worktree that the runner was started for. A job may name another of the same repository. */
+  repository: Repository;
+  machine: string;
   /** The runner's own folder, outside the repository. */
   home: string;
   journalId: string;
   allowAny: boolean;
+  /** What commands inherit. Checks get less: see `checkEnvironment`. */
   env: NodeJS.ProcessEnv;
   secrets: string[];
 }
@@ -26,7 +30,12 @@ interface Spec extends Command {
   /** The words to execute and where, or why not. Asked only when the command really is to run. */
   place(): { words: string[]; dir: string } | { refusal: string };
   stdin?: string;
+  /** Laid over the runner's environment. A variable that is undefined here is removed. */
   env?: NodeJS.ProcessEnv;
+  /** A file for all that the command prints, whole and unmasked. */
+  outputFile?: string;
+  /** Names the command's processes, for a caller that will end those that it leaves behind. */
+  marker?: string;
 }
 
 const EXCERPT_LENGTH = 1500;
@@ -60,6 +69,10 @@ export class Execution {
       turn<Result>(work: () => Promise<Result>): Promise<Result>;
     },
   ) {}
+
+  get signal(): AbortSignal {
+    return this.control.signal;
+  }
 
   #commandId = (key: string) => `${this.jobId.split(".")[1]}.${key}`;
 
@@ -118,7 +131,12 @@ export class Execution {
         control.onOutput();
       });
     const [stdout, stderr] = [capture("stdout"), capture("stderr")];
-    const marker = randomUUID();
+    const marker = spec.marker ?? randomUUID();
+    const copy = spec.outputFile ? openSync(spec.outputFile, "w", 0o600) : null;
+    const into = (stream: Capture) => (data: Buffer) => {
+      stream.write(data);
+      if (copy !== null) writeSync(copy, data);
+    };
     journal.started(key, marker);
     const began = performance.now();
     const { timedOut, ...exit } = await launch({
@@ -129,9 +147,9 @@ export class Execution {
       stdin: spec.stdin,
       timeoutMs: spec.timeoutMs,
       signal: control.signal,
-      stdout: (data) => stdout.write(data),
-      stderr: (data) => stderr.write(data),
-    });
+      stdout: into(stdout),
+      stderr: into(stderr),
+    }).finally(() => copy !== null && closeSync(copy));
     const digests = { stdout: stdout.end(), stderr: stderr.end() };
     // A command that was stopped from outside has no result.
     control.signal.throwIfAborted();

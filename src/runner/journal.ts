@@ -10,7 +10,16 @@ import {
 } from "node:fs";
 import type { Chunk } from "../protocol/messages.ts";
 
-type Entry = { started: string; marker: string } | { done: string; value: unknown } | { chunk: Chunk };
+type Entry =
+  | { version: number }
+  | { started: string; marker: string }
+  | { done: string; value: unknown }
+  | { forgotten: string[] }
+  | { chunk: Chunk };
+
+const VERSION = 2;
+/** What still counts in a journal of version 1, which names no version. The rest is safe to do again. */
+const KEPT_FROM_1 = /^((command|test|criterion)-\d+|agent|tree before|job result)$/;
 
 /** One job's record on disk, kept until the server has its result. A job that runs again replays from it. */
 export class Journal {
@@ -19,6 +28,7 @@ export class Journal {
   /** Commands that began and were not seen to end, with the marker in their environment. */
   readonly unfinished = new Map<string, string>();
   readonly #file: number;
+  #version = 1;
 
   constructor(private readonly path: string) {
     const stored = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
@@ -27,10 +37,16 @@ export class Journal {
     for (const line of stored.subarray(0, whole).toString().split("\n")) if (line) this.#remember(JSON.parse(line));
     this.#file = openSync(path, "a", 0o600);
     if (whole < stored.length) ftruncateSync(this.#file, whole);
+    if (this.#version < VERSION) {
+      this.forget((key) => !KEPT_FROM_1.test(key));
+      this.#write({ version: VERSION });
+    }
   }
 
   #remember(entry: Entry): void {
     if ("chunk" in entry) this.chunks.push(entry.chunk);
+    else if ("version" in entry) this.#version = entry.version;
+    else if ("forgotten" in entry) for (const key of entry.forgotten) this.#values.delete(key);
     else if ("started" in entry) this.unfinished.set(entry.started, entry.marker);
     else {
       this.unfinished.delete(entry.done);
@@ -61,6 +77,12 @@ export class Journal {
   async once<Value>(key: string, work: () => Promise<Value> | Value): Promise<Value> {
     if (!this.#values.has(key)) this.#write({ done: key, value: await work() });
     return this.#values.get(key) as Value;
+  }
+
+  /** Makes recorded work count as not done. */
+  forget(matches: (key: string) => boolean): void {
+    const forgotten = [...this.#values.keys()].filter(matches);
+    if (forgotten.length) this.#write({ forgotten });
   }
 
   discard(): void {

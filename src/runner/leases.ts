@@ -1,18 +1,19 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../platform/errors.ts";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip } from "../platform/text.ts";
-import type { Job, JobResult } from "../protocol/jobs.ts";
+import { folderOf, type Job, type JobResult } from "../protocol/jobs.ts";
 import type { RunnerMessage, ServerMessage } from "../protocol/messages.ts";
 import { Execution, type Settings } from "./execution.ts";
-import { Jobs } from "./jobs.ts";
+import { carryOut, tidyAfter } from "./jobs.ts";
 import { Journal } from "./journal.ts";
 import { endLeftovers } from "./process.ts";
-import { SLOT_KEY } from "./scratch.ts";
 
 const FLUSH_MS = 100;
 const CHUNKS_PER_MESSAGE = 100;
+const WIND_DOWN_MS = 3000;
 const RESULT_KEY = "job result";
 
 interface Held {
@@ -28,19 +29,19 @@ interface Held {
 /** The jobs a runner holds: it works on them whether or not it is connected, and reports until they are dropped. */
 export class Leases {
   readonly #held = new Map<string, Held>();
-  readonly #jobs: Jobs;
   readonly #dir: string;
   /** Jobs in one tree take turns, so a cancelled one is dead before the next begins. */
-  readonly #lanes = new Map<string | null, Promise<void>>();
+  readonly #lanes = new Map<string, Promise<void>>();
   readonly #commands = new Set<Promise<unknown>>();
+  readonly #tidying = new Set<Promise<unknown>>();
   #closing = false;
+  #lastJob: Job | undefined;
 
   constructor(
     private readonly settings: Settings,
     private readonly send: (message: RunnerMessage) => void,
     private readonly log: (line: string) => void,
   ) {
-    this.#jobs = new Jobs(settings);
     this.#dir = join(settings.home, "journal");
   }
 
@@ -50,9 +51,21 @@ export class Leases {
     for (const jobId of readdirSync(this.#dir)) {
       const { journal } = this.#hold(jobId);
       for (const marker of journal.unfinished.values()) await endLeftovers(marker);
-      const slot = journal.get<number>(SLOT_KEY);
-      if (slot && !journal.get(RESULT_KEY)) this.#jobs.scratch.reserve(slot, jobId);
     }
+  }
+
+  get idle(): boolean {
+    return this.#held.size === 0;
+  }
+
+  /** Whether a job may still come although its run is over or unknown: the first, or an agent's clean-up. */
+  get mayGetMore(): boolean {
+    return !this.#lastJob || (!!this.#lastJob.branch && this.#lastJob.kind !== "cleanup");
+  }
+
+  /** Resolves once nothing is left of the jobs that were dropped. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#tidying);
   }
 
   #hold(jobId: string): Held {
@@ -66,7 +79,7 @@ export class Leases {
     return held;
   }
 
-  receive(message: ServerMessage): void {
+  receive(message: Exclude<ServerMessage, { type: "locate" }>): void {
     if (message.type === "drop") this.#drop(message.jobId);
     else if (message.type === "welcome") {
       for (const [jobId, held] of this.#held) {
@@ -77,11 +90,11 @@ export class Leases {
       const { job, fence, inherited } = message;
       const held = Object.assign(this.#hold(job.id), { fence, sentChunks: 0 });
       if (!held.work) {
-        const work = (this.#lanes.get(job.branch) ?? Promise.resolve()).then(() =>
-          this.#carryOut(job, held, inherited),
-        );
-        this.#lanes.set(job.branch, work);
-        held.work = work.then(() => void (this.#lanes.get(job.branch) === work && this.#lanes.delete(job.branch)));
+        this.#lastJob = job;
+        const lane = job.branch ?? folderOf(job) ?? this.settings.repository.root;
+        const work = (this.#lanes.get(lane) ?? Promise.resolve()).then(() => this.#carryOut(job, held, inherited));
+        this.#lanes.set(lane, work);
+        held.work = work.then(() => void (this.#lanes.get(lane) === work && this.#lanes.delete(lane)));
       } else this.#flush(job.id, held);
     }
   }
@@ -105,7 +118,7 @@ export class Leases {
       signal.throwIfAborted();
       this.log(`${job.id}: ${job.kind}`);
       await held.journal.once(RESULT_KEY, () =>
-        this.#jobs.carryOut(execution, job).catch((error): JobResult => {
+        carryOut(execution, job).catch((error): JobResult => {
           // A job that was stopped, or whose git was stopped along with the runner, has no result.
           signal.throwIfAborted();
           return { kind: "error", message: clip(maskSecrets(messageOf(error), this.settings.secrets), 1500) };
@@ -114,8 +127,6 @@ export class Leases {
       this.#flush(job.id, held);
     } catch (error) {
       if (!signal.aborted) throw error;
-    } finally {
-      this.#jobs.scratch.release(job.id);
     }
   }
 
@@ -138,10 +149,12 @@ export class Leases {
     this.#held.delete(jobId);
     held.fence = null;
     held.abort.abort();
-    void Promise.resolve(held.work).then(() => {
-      this.#jobs.scratch.release(jobId);
-      held.journal.discard();
-    });
+    const tidying = Promise.resolve(held.work)
+      .then(() => held.journal.discard())
+      .then(() => tidyAfter(this.settings.repository, jobId))
+      .catch((error) => this.log(`${jobId} could not be tidied away: ${messageOf(error)}`))
+      .finally(() => this.#tidying.delete(tidying));
+    this.#tidying.add(tidying);
   }
 
   /** Starts no further command, and resolves once the running ones have ended and are journalled. */
@@ -149,5 +162,7 @@ export class Leases {
     this.#closing = true;
     if (kill) for (const { abort } of this.#held.values()) abort.abort();
     await Promise.allSettled(this.#commands);
+    // A stopped job ends what its checks left running. One that waits for its turn at a command never ends.
+    if (kill) await Promise.race([Promise.allSettled(this.#lanes.values()), sleep(WIND_DOWN_MS)]);
   }
 }

@@ -2,62 +2,81 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { keptJson, stateHome } from "../local/files.ts";
-import { tryLock } from "../local/lock.ts";
-import { sha256 } from "../platform/crypto.ts";
-import { RUNNER_PATH } from "../protocol/messages.ts";
+import { olderServer } from "../local/client.ts";
+import { keptJson, machineName } from "../local/files.ts";
+import { holdFolder } from "../local/lock.ts";
+import { RUNNER_PATH, type ServerMessage } from "../protocol/messages.ts";
+import { PROTOCOL } from "../protocol/versions.ts";
 import { Connection } from "./connection.ts";
-import { commandEnvironment } from "./environment.ts";
+import { commandEnvironment } from "./environment/index.ts";
+import { Repository } from "./git/repository.ts";
 import { Leases } from "./leases.ts";
+import { worktreeAt } from "./worktrees.ts";
 
 export interface RunnerOptions {
   /** Asked at every dial, since a local server may come back on another port. */
   url(): string;
   token: string;
   root: string;
-  name: string;
+  /** Where the runner keeps its journals. One runner at a time has it. */
+  home: string;
+  /** What the runner says of itself besides its place and protocol. */
+  hello: { checkout: string; named?: "true"; key?: string };
   allowAny: boolean;
   log(line: string): void;
-  onConnected(): void;
+  onConnected(checkout: string): void;
 }
 
-/** Serves one checkout until it is told to stop, or turned away. */
-export async function serveCheckout({
-  url,
-  token,
-  root,
-  name,
-  allowAny,
-  log,
-  onConnected,
-}: RunnerOptions): Promise<never> {
-  // The token stands for the server, whose address may change.
-  const folder = join(stateHome(), "runners", `${name}-${sha256(`${root}\n${token}`).slice(0, 12)}`);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const home = realpathSync(folder);
-  for (let tries = 0; !(await tryLock(home)); tries++) {
-    if (tries === 10) log(`Another runner is serving ${root}. This one takes over when that one stops.`);
-    await sleep(200);
+/** One runner process: its connection, and the jobs that it holds. */
+export class Runner {
+  private constructor(
+    private readonly options: RunnerOptions,
+    private readonly repository: Repository,
+    private readonly connection: Connection,
+    readonly leases: Leases,
+  ) {}
+
+  /** Waits until no other runner has the same home, and takes up what the last one left there. */
+  static async start(options: RunnerOptions): Promise<Runner> {
+    const { url, token, root, hello, allowAny, log } = options;
+    mkdirSync(options.home, { recursive: true, mode: 0o700 });
+    const home = realpathSync(options.home);
+    const repository = await Repository.open(root);
+    for (let tries = 0; !(await holdFolder(home)); tries++) {
+      if (tries === 10) log(`Another runner is serving ${root}. This one takes over when that one stops.`);
+      await sleep(200);
+    }
+    const { journalId } = keptJson(join(home, "runner.json"), () => ({ journalId: randomBytes(6).toString("hex") }));
+    const machine = machineName();
+    const query = new URLSearchParams({ ...hello, journal: journalId, protocol: `${PROTOCOL}`, machine, path: root });
+    const connection = new Connection(() => `${url().replace(/^http/, "ws")}${RUNNER_PATH}?${query}`, token, log);
+    const settings = { repository, home, machine, journalId, allowAny, ...commandEnvironment(token) };
+    const leases = new Leases(settings, (message) => connection.send(message), log);
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+      process.on(signal, () => leases.close({ kill: true }).then(() => process.exit(0)));
+    }
+    await leases.recover();
+    return new Runner(options, repository, connection, leases);
   }
-  const { journalId } = keptJson(join(home, "runner.json"), () => ({ journalId: randomBytes(6).toString("hex") }));
-  const address = () => `${url().replace(/^http/, "ws")}${RUNNER_PATH}?checkout=${name}&journal=${journalId}`;
-  const connection = new Connection(address, token, log);
-  const settings = { root, home, journalId, allowAny, ...commandEnvironment(token) };
-  const leases = new Leases(settings, (message) => connection.send(message), log);
 
-  const stop = (kill: boolean) => leases.close({ kill }).then(() => process.exit(0));
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(true));
-  // Started by `waybill up`, which was killed: let running commands finish, so that the next runner has their results.
-  process.on("disconnect", () => stop(false));
-  if (process.send && !process.connected) process.exit(0);
+  #receive(message: ServerMessage): void {
+    if (message.type === "locate") {
+      void worktreeAt(this.repository, message.path)
+        .catch(() => null)
+        .then((worktree) => this.connection.send({ located: message.id, folder: worktree?.root ?? null }));
+      return;
+    }
+    if (message.type === "welcome" && (message.protocol ?? 1) < PROTOCOL) throw olderServer();
+    this.leases.receive(message);
+    if (message.type === "welcome") this.options.onConnected(message.checkout ?? this.options.hello.checkout);
+  }
 
-  await leases.recover();
-  try {
-    return await connection.keep((message) => {
-      leases.receive(message);
-      if (message.type === "welcome") onConnected();
-    });
-  } finally {
-    await leases.close({ kill: true });
+  /** Only ends by throwing, when the server turns this runner away. */
+  async serve(): Promise<never> {
+    try {
+      return await this.connection.keep((message) => this.#receive(message));
+    } finally {
+      await this.leases.close({ kill: true });
+    }
   }
 }

@@ -2,27 +2,34 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { userPath } from "../../local/files.ts";
+import { some } from "../../platform/text.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
 import { parseConfig } from "../../runner/git/base.ts";
-import { detectConfig } from "../../runner/git/detect.ts";
-import { repositoryRoot } from "../../runner/git/git.ts";
+import { Repository } from "../../runner/git/repository.ts";
+import { snapshot } from "../../runner/git/snapshot.ts";
+import { filesOf } from "../../runner/git/trees.ts";
+import { reportOf } from "../../runner/reports/index.ts";
 import { installHooks, SETTINGS_FILE } from "../import/install-hooks.ts";
 import { print } from "../terminal.ts";
 
-function writeConfig(root: string): void {
-  const path = join(root, CONFIG_FILE);
+async function writeConfig(repository: Repository): Promise<void> {
+  const path = join(repository.root, CONFIG_FILE);
   if (existsSync(path)) {
     parseConfig(readFileSync(path), "in the working copy");
     print(`${CONFIG_FILE} is already there and is valid. It was left alone.`);
     return;
   }
-  const config = detectConfig(root);
+  const { detectConfig } = await import("../../runner/toolchains/index.ts");
+  const config = await detectConfig(await filesOf(repository.git, (await snapshot(repository)).tree));
   writeFileSync(path, `${JSON.stringify(config, null, 2)}\n`);
   print(`Wrote ${CONFIG_FILE}.`);
-  for (const { name, command, junit } of config.checks ?? []) {
-    print(`  check "${name}": ${command}`);
-    if (!junit) print('    It writes no JUnit report, so vanished tests cannot be seen. Add "junit" if it can.');
+  for (const check of config.checks ?? []) {
+    print(`  check "${check.name}": ${check.command}`);
+    if (reportOf(check)) continue;
+    print('    It gives no per-test results, so vanished tests cannot be seen. Add "junit" if it can write a report.');
   }
+  if (config.source)
+    print(`  source: ${some(config.source, 8)}\n    Changes to other paths are checked without them too.`);
   if (!config.checks?.length)
     print('  No tests were found. Add a check: "checks": [{ "name": "test", "command": "…" }]');
   print("Read it, then commit it to the default branch: runs take their configuration from there.");
@@ -35,11 +42,11 @@ export function addInit(program: Command): void {
     .option("--repo <PATH>", "the repository (default: this one)")
     .option("--hooks", `also log Claude Code's tool calls, by hooks in ${SETTINGS_FILE}`)
     .action(async (options: { repo?: string; hooks?: boolean }) => {
-      const root = await repositoryRoot(userPath(options.repo));
-      writeConfig(root);
+      const repository = await Repository.open(userPath(options.repo));
+      await writeConfig(repository);
       if (!options.hooks) return;
       print(
-        installHooks(root)
+        installHooks(repository.root)
           ? `Added the hooks to ${SETTINGS_FILE}. It names paths on this machine, so keep it out of git. Restart Claude Code to use them.`
           : `The hooks are already in ${SETTINGS_FILE}.`,
       );

@@ -9,8 +9,8 @@ import { type Chain, verifyChain } from "../../receipts/chain.ts";
 import { type Candidate, objections } from "../../receipts/coverage.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
 import { markdownSummary, standing } from "../../receipts/summary.ts";
-import { configAt, locate, mergeBase } from "../../runner/git/base.ts";
-import { git, repositoryRoot } from "../../runner/git/git.ts";
+import { configAt, defaultBranchOf, mergeBase } from "../../runner/git/base.ts";
+import { Repository } from "../../runner/git/repository.ts";
 import { print, printJson } from "../terminal.ts";
 
 interface VerifyOptions {
@@ -43,19 +43,20 @@ async function describeCommit({ commit, base, repo }: VerifyOptions): Promise<Ca
     if (base) throw new Problem("invalid", "--base goes with --commit.");
     return undefined;
   }
-  const root = await repositoryRoot(userPath(repo));
+  const repository = await Repository.find(userPath(repo));
+  const git = repository.userGit;
   const resolve = (ref: string) =>
-    git(root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch(() => {
+    git.text(["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch(() => {
       throw new Problem("invalid", `"${ref}" is not a commit in this repository. Fetch it first.`);
     });
   const [head, target] = [
     await resolve(commit),
-    base ? await resolve(base) : (await locate(root)).defaultBranch.commit,
+    base ? await resolve(base) : (await defaultBranchOf(repository)).commit,
   ];
-  const config = await configAt(root, target);
+  const config = await configAt(git, target);
   return {
-    tree: await git(root, ["rev-parse", `${head}^{tree}`]),
-    mergeBase: await mergeBase(root, head, target),
+    tree: await git.text(["rev-parse", `${head}^{tree}`]),
+    mergeBase: await mergeBase(git, head, target),
     configDigest: config && sha256(config),
   };
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import { findServer } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
-import { knownInstances, readCredentials } from "../../local/instance.ts";
+import { currentUrl } from "../../local/instance.ts";
 import { parse } from "../../platform/errors.ts";
 import { slug } from "../../platform/limits.ts";
 import { checkoutName, repositoryRoot } from "../../runner/git/git.ts";
@@ -13,23 +13,24 @@ export interface CheckoutRow {
   runner: string;
   connectedAt: number;
   online: boolean;
+  machine: string | null;
+  path: string | null;
 }
 
 async function runner(options: { repo?: string; name?: string; allowAny?: boolean }): Promise<void> {
-  const { serveCheckout } = await import("../../runner/runner.ts");
+  const { serveRepository } = await import("../../runner/standing.ts");
   const root = await repositoryRoot(userPath(options.repo));
   const name = parse(slug, options.name ?? checkoutName(root), "--name");
-  const { url, token } = await findServer("runner", root);
-  const local = () => knownInstances().find(({ data }) => readCredentials(data)?.runnerToken === token)?.url;
-  await serveCheckout({
-    url: () => (process.env.WAYBILL_URL ? url : (local() ?? url)),
-    token,
+  const target = await findServer("runner", root);
+  await serveRepository({
+    url: () => (process.env.WAYBILL_URL ? target.url : currentUrl(target)),
+    token: target.token,
     root,
-    name,
+    hello: { checkout: name, ...(options.name && { named: "true" }) },
     allowAny: options.allowAny ?? false,
     log: process.send ? print : warn,
-    onConnected() {
-      print(`Serving ${root} as checkout "${name}".`);
+    onConnected(checkout) {
+      print(`Serving ${root} as checkout "${checkout}".`);
       if (process.connected) process.send?.("connected");
     },
   });
@@ -38,7 +39,7 @@ async function runner(options: { repo?: string; name?: string; allowAny?: boolea
 export function addRunner(program: Command): void {
   program
     .command("runner")
-    .description("run a server's jobs in a repository")
+    .description("run a server's jobs in a repository and all its worktrees")
     .option("--repo <PATH>", "the repository (default: this one)")
     .option("--name <NAME>", "the checkout's name (default: its folder's)")
     .option("--allow-any", "let callers run any command, in a shell")
@@ -52,8 +53,15 @@ export function addRunner(program: Command): void {
       const listed = await admin<{ checkouts: CheckoutRow[] }>("GET")`/api/checkouts`;
       show(options, listed, ({ checkouts }) =>
         table(
-          ["CHECKOUT", "RUNNER", "STATE", "CONNECTED"],
-          checkouts.map((row) => [row.name, row.runner, row.online ? "online" : "offline", ago(row.connectedAt)]),
+          ["CHECKOUT", "RUNNER", "STATE", "CONNECTED", "MACHINE", "PATH"],
+          checkouts.map((row) => [
+            row.name,
+            row.runner,
+            row.online ? "online" : "offline",
+            ago(row.connectedAt),
+            row.machine,
+            row.path,
+          ]),
           "No checkout yet. Run `waybill runner` in a repository.",
         ),
       );

@@ -1,17 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { api } from "../../local/client.ts";
-import { confirmAsPerson, findServer, toolsAs } from "../../local/discover.ts";
+import type { DedicatedRunner } from "../../local/dedicated-runner.ts";
+import { toolsAs } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
 import type { CallTool } from "../../local/mcp.ts";
 import { newId } from "../../platform/crypto.ts";
-import { Problem } from "../../platform/errors.ts";
 import { clip } from "../../platform/text.ts";
 import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
-import { checkoutName, repositoryRoot } from "../../runner/git/git.ts";
+import { repositoryRoot } from "../../runner/git/git.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, patiently, readOutput } from "../runs/follow.ts";
+import { runnerFor, runnerToResume } from "../runs/place.ts";
 import { ago, printJson, repeated, show, table, warn, wholeNumber } from "../terminal.ts";
-import type { CheckoutRow } from "./runner.ts";
 
 interface Json {
   json?: boolean;
@@ -19,13 +19,15 @@ interface Json {
 
 const asCommands = (commands?: string[]) => commands?.map((command) => ({ label: clip(command, 60), command }));
 
-/** The checkout that the user is standing in. A run must never land in another repository unasked. */
-async function checkoutHere(): Promise<string | undefined> {
-  const name = await repositoryRoot(userPath()).then(checkoutName, () => undefined);
-  const { checkouts } = await api<{ checkouts: CheckoutRow[] }>(await findServer("agent"), "GET", "/api/checkouts");
-  if (checkouts.some((checkout) => checkout.name === name)) return name;
-  if (name && checkouts.length === 1) warn(`No runner serves this folder. Using checkout "${checkouts[0]?.name}".`);
-  return undefined;
+/** Long enough for a run's own runner to go, so that a `resume` straight afterwards starts another. */
+const FAREWELL_MS = 500;
+
+async function withRunner(runner: DedicatedRunner | null, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } finally {
+    if (runner) await Promise.race([runner.leave(), sleep(FAREWELL_MS)]);
+  }
 }
 
 async function finish(call: CallTool, started: RunView, options: Json, cursor?: number): Promise<void> {
@@ -41,22 +43,30 @@ export function addRuns(program: Command): void {
     .description("start a delivery run and watch it; with a goal alone, check the work that is already there")
     .addOption(new Option("--mode <mode>", "who implements").choices(["commands", "guided", "autonomous"]))
     .option("-c, --command <command>", "a command to run; may be repeated", repeated)
-    .option("--checkout <NAME>", "where to run (default: this repository)")
+    .option("--checkout <NAME>", "where to run (default: this folder)")
+    .option("--base <REF>", "compare with this, as for a stacked branch")
     .option("--max-attempts <N>", "", wholeNumber)
     .option("--key <KEY>", "an idempotency key: the same key reattaches to the same run")
     .option("--json")
     .action(async (goal: string, options) => {
       const call = patiently(await toolsAs("agent"));
-      const started = await call<RunView>("run_self_directed_delivery_loop", {
+      const idempotencyKey = options.key ?? newId("key");
+      const cwd = options.checkout ? undefined : await repositoryRoot(userPath()).catch(() => undefined);
+      const runner = cwd ? await runnerFor(cwd, idempotencyKey) : null;
+      const request = {
         goal,
         mode: options.mode,
-        checkout: options.checkout ?? (await checkoutHere()),
+        cwd,
+        checkout: options.checkout ?? runner?.checkout,
+        base: options.base,
         maxAttempts: options.maxAttempts,
         implementation: options.command && { commands: asCommands(options.command) },
-        idempotencyKey: options.key ?? newId("key"),
+        idempotencyKey,
         waitSeconds: 0,
-      });
-      await finish(call, started, options);
+      };
+      await withRunner(runner, async () =>
+        finish(call, await call("run_self_directed_delivery_loop", request), options),
+      );
     });
 
   program
@@ -109,11 +119,18 @@ export function addRuns(program: Command): void {
     .option("--json")
     .action(async (runId: string, options) => {
       const call = patiently(await toolsAs("agent"));
-      const { attempt } = await call<RunView>("get_self_directed_delivery_run", { runId });
+      const run = await call<RunView>("get_self_directed_delivery_run", { runId });
+      const { attempt, status, next } = run;
+      const runner = await runnerToResume(run);
       const seen = options.json ? undefined : await readOutput(call, { runId, cursor: 0 }, () => {});
       const commands = asCommands(options.command);
-      const resumed = await call<RunView>("resume_delivery_run", { runId, attempt, commands, waitSeconds: 0 });
-      await finish(call, resumed, options, seen?.cursor);
+      const lackedRunner = runner && !commands && (status === "running" || next?.party === "runner");
+      await withRunner(runner, async () => {
+        const resumed = lackedRunner
+          ? run
+          : await call<RunView>("resume_delivery_run", { runId, attempt, commands, waitSeconds: 0 });
+        await finish(call, resumed, options, seen?.cursor);
+      });
     });
 
   program
@@ -124,24 +141,5 @@ export function addRuns(program: Command): void {
     .action(async (runId: string, options) => {
       const run = await (await toolsAs("admin"))<RunView>("cancel_delivery_run", { runId, reason: options.reason });
       show(options, run, describeOutcome);
-    });
-
-  program
-    .command("accept <run>")
-    .description("as a person, accept a run that needs attention; it stays unverified")
-    .option("--reason <TEXT>")
-    .option("--json")
-    .action(async (runId: string, options) => {
-      const { verification } = await (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId });
-      const { tree, causes } = verification;
-      if (!tree || causes.length === 0) throw new Problem("conflict", "This run has nothing that could be accepted.");
-      warn(causes.map(({ message }) => message).join("\n"));
-      await confirmAsPerson(`Accept tree ${tree.slice(0, 12)} in spite of this?`);
-      const path = `/api/runs/${encodeURIComponent(runId)}/accept`;
-      show(
-        options,
-        await api<RunView>(await findServer("admin"), "POST", path, { tree, reason: options.reason }),
-        describeOutcome,
-      );
     });
 }

@@ -1,11 +1,12 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { stopBackgroundInstance, stopInstance } from "../../local/background.ts";
 import { connectionHelp } from "../../local/connect.ts";
+import { runningInstance } from "../../local/discover.ts";
 import { packageFile, userPath } from "../../local/files.ts";
 import { defaultData, localBindings, openData, provision } from "../../local/instance.ts";
-import { tryLock } from "../../local/lock.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { print, warn, wholeNumber } from "../terminal.ts";
@@ -17,6 +18,7 @@ interface Options {
   runner: boolean;
   allowAny?: boolean;
   json?: boolean;
+  background?: boolean;
 }
 
 /** Long enough for the Worker to write the log of the calls it has just answered. */
@@ -63,18 +65,24 @@ async function findRepository({ runner, repo }: Options): Promise<string | null>
 }
 
 async function up(options: Options): Promise<void> {
+  const { background } = options;
   const repo = await findRepository(options);
   const { data, credentials } = openData(options.data ? userPath(options.data) : defaultData());
-  if (!(await tryLock(data))) {
+  if (!options.background) await stopBackgroundInstance(data);
+  const { holdFolder } = await import("../../local/lock.ts");
+  if (!(await holdFolder(data))) {
     throw new Problem(
       "conflict",
       `Waybill is already running on ${data}. To add this repository to it, run \`waybill runner\`.`,
     );
   }
-  const { startWorker } = await import("../../local/workerd.ts");
-  const worker = await startWorker(data, options.port, localBindings(credentials));
+  const { startWorker, PortInUse } = await import("../../local/workerd.ts");
+  const startOn = (port: number) => startWorker(data, port, localBindings(credentials));
+  const worker = await startOn(options.port).catch((error) =>
+    background && error instanceof PortInUse ? startOn(0) : Promise.reject(error),
+  );
   const { url } = worker;
-  const { agentToken, runnerToken, adminToken } = await provision({ url, data, repo }, credentials);
+  const { agentToken, runnerToken, adminToken } = await provision({ url, data, repo, background }, credentials);
   const runner = repo
     ? superviseRunner(["--repo", repo, ...(options.allowAny ? ["--allow-any"] : [])], {
         WAYBILL_URL: url,
@@ -98,7 +106,8 @@ async function up(options: Options): Promise<void> {
   // An earlier runner may still be finishing a command. That is no reason to keep the server from its clients.
   await Promise.race([runner?.connected, sleep(10_000)]);
   const mcpUrl = `${url}/mcp`;
-  if (options.json) print(JSON.stringify({ url, mcpUrl, agentToken, runnerToken, adminToken }));
+  if (background) print(`Waybill is up at ${url}`);
+  else if (options.json) print(JSON.stringify({ url, mcpUrl, agentToken, runnerToken, adminToken }));
   else
     print(
       `Waybill is up at ${url}\n  data    ${data}\n  runner  ${repo ?? "none"}\n\n${connectionHelp(mcpUrl, agentToken)}`,
@@ -116,5 +125,15 @@ export function addUp(program: Command): void {
     .option("--no-runner", "start the server alone")
     .option("--allow-any", "let callers run any command, in a shell")
     .option("--json", "print one line of JSON when ready")
+    .addOption(new Option("--background", "as `waybill check` starts it").hideHelp())
     .action(up);
+
+  program
+    .command("down")
+    .description("stop the local instance; its unfinished runs go on when it is next started")
+    .action(async () => {
+      const instance = await runningInstance();
+      if (instance) await stopInstance(instance.data);
+      print(instance ? `Stopped the Waybill at ${instance.url}.` : "No local Waybill is running.");
+    });
 }

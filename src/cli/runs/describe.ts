@@ -8,19 +8,27 @@ export function describeStep({ status, stage, attempt, summary, startedAt, compl
   return `${MARKS[status]} ${`${stage}${attempt > 1 ? ` #${attempt}` : ""}`.padEnd(13)}${summary.replace(/\s+/g, " ")}${took}`;
 }
 
-export function describeOutcome({ runId, status, summary, verification, recommendations, next }: RunView): string {
+export function describeOutcome({
+  runId,
+  status,
+  summary,
+  path,
+  verification,
+  recommendations,
+  next,
+}: RunView): string {
   const { changedFiles, changedFileCount, notes, causes } = verification;
   const advice: Partial<Record<Status, string>> = {
-    failed: `See the output with \`waybill logs ${runId}\`. After a fix, \`waybill resume ${runId}\`.`,
+    failed: `See the output with \`waybill logs ${runId}\`. After a fix, \`waybill resume ${runId}\`.${causes.length ? ` Or \`waybill accept ${runId}\`.` : ""}`,
     needs_attention: causes.length
       ? `Undo that and \`waybill resume ${runId}\`; or, if it is meant, \`waybill accept ${runId}\`.`
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
   return [
-    `${runId} ${status}`,
+    `${runId} ${status}${path ? ` in ${path}` : ""}`,
     summary,
     changedFileCount ? `Changed: ${some(changedFiles, 10, changedFileCount)}` : "",
-    ...notes,
+    ...notes.filter((note) => !summary.includes(note)),
     ...recommendations,
     advice[status] ?? (next?.instruction === summary ? "" : next?.instruction),
   ]

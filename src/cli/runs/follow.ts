@@ -7,21 +7,23 @@ import { describeStep } from "./describe.ts";
 
 const PATIENCE_MS = 60_000;
 
-/** Rides out a restart of the server. Only for calls that are safe to repeat. */
+/** Rides out a restart of the server. Only for requests that are safe to repeat. */
+export async function withPatience<Result>(request: () => Promise<Result>): Promise<Result> {
+  for (let deadline: number | undefined; ; await sleep(1000)) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!(error instanceof Problem && error.retryable) || Date.now() > (deadline ?? Infinity)) throw error;
+      if (!deadline) warn(`${error.message} Trying again for a minute.`);
+      deadline ??= Date.now() + PATIENCE_MS;
+    }
+  }
+}
+
 export const patiently =
   (call: CallTool): CallTool =>
-  async (name, args) => {
-    const deadline = Date.now() + PATIENCE_MS;
-    for (let told = false; ; told = true) {
-      try {
-        return await call(name, args);
-      } catch (error) {
-        if (!(error instanceof Problem && error.retryable) || Date.now() > deadline) throw error;
-        if (!told) warn(`${error.message} Trying again for a minute.`);
-        await sleep(1000);
-      }
-    }
-  };
+  (name, args) =>
+    withPatience(() => call(name, args));
 
 /** Prints output under the name of the command it came from. */
 export function outputPrinter(): (chunk: OutputPage["chunks"][number]) => void {

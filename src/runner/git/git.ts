@@ -13,6 +13,9 @@ const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 
+/** git's share of the time that one of the project's commands may take. */
+export const gitTimeoutFor = (commandTimeoutMs: number) => Math.max(commandTimeoutMs / 5, 10_000);
+
 export interface GitSettings {
   env?: Record<string, string>;
   signal?: AbortSignal;

@@ -37,7 +37,11 @@ export class Repository implements Places {
     this.root = root;
     this.gitDir = gitDir;
     this.commonDir = commonDir;
-    this.cache = join(realpathSync(stateHome()), "repos", sha256(commonDir).slice(0, 16));
+    this.cache = join(
+      existsSync(stateHome()) ? realpathSync(stateHome()) : stateHome(),
+      "repos",
+      sha256(commonDir).slice(0, 16),
+    );
     this.userGit = new Git(root, settings);
     this.git = this.userGit.with({ env: { GIT_OBJECT_DIRECTORY: this.objects } });
   }
@@ -46,8 +50,8 @@ export class Repository implements Places {
     return join(this.cache, "objects");
   }
 
-  /** The worktree that holds `path`. */
-  static async open(path: string, settings: GitSettings = {}): Promise<Repository> {
+  /** The worktree that holds `path`. Nothing is written, so only `userGit` can be used until `ensureStore`. */
+  static async find(path: string, settings: GitSettings = {}): Promise<Repository> {
     const git = new Git(path, settings);
     // One call for each, since a path may hold a line break.
     const [root, gitDir, commonDir] = (await Promise.all(
@@ -57,8 +61,12 @@ export class Repository implements Places {
         return realpathSync(stdout.toString().slice(0, -1));
       }),
     )) as [string, string, string];
+    return new Repository({ root, gitDir, commonDir }, settings);
+  }
+
+  static async open(path: string, settings: GitSettings = {}): Promise<Repository> {
     mkdirSync(stateHome(), { recursive: true, mode: 0o700 });
-    const repository = new Repository({ root, gitDir, commonDir }, settings);
+    const repository = await Repository.find(path, settings);
     repository.ensureStore();
     return repository;
   }

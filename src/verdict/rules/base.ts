@@ -17,7 +17,7 @@ export function configAdvice({ ownConfig, configSource, defaultBranch, baseSourc
   }
   if (ownConfig === "committed") return `${CONFIG_FILE} counts once it is merged into ${defaultBranch}.`;
   const first = configSource === "detected" && !ownConfig ? "Run `waybill init` and commit" : "Commit";
-  return `${first} ${CONFIG_FILE} to ${defaultBranch}.`;
+  return `${first} ${CONFIG_FILE} to ${defaultBranch}${baseSource === "remote" ? ", and push it" : ""}.`;
 }
 
 export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {

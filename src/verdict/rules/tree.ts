@@ -22,8 +22,8 @@ export const treeIsCurrent: Rule = ({ evidence }) =>
 export const rightCopyLoaded: Rule = ({ comparison }) => {
   const path = comparison.passes.find(({ foreignCode }) => foreignCode)?.foreignCode;
   const message =
-    `Python imports this project from ${path}, and the check replaces PYTHONPATH or ignores it, so it may have tested ` +
-    'that copy. Extend PYTHONPATH in place of setting it, or install the project in "setup".';
+    `The checks may have loaded the project from ${path}, in place of the tree under check. Install it in "setup", ` +
+    "unlink that copy, or for Python extend PYTHONPATH in place of setting or ignoring it.";
   return path ? [hold("wrong_copy", message, path)] : [];
 };
 

@@ -1,0 +1,76 @@
+import { randomBytes } from "node:crypto";
+import type { Command } from "commander";
+import { startInBackground } from "../../local/background.ts";
+import { api, type Target } from "../../local/client.ts";
+import { startDedicatedRunner } from "../../local/dedicated-runner.ts";
+import { findServerAsRunner } from "../../local/discover.ts";
+import { userPath } from "../../local/files.ts";
+import { currentUrl } from "../../local/instance.ts";
+import { Problem } from "../../platform/errors.ts";
+import { CHECKS_PATH, type CheckRequest } from "../../protocol/request.ts";
+import type { RunView } from "../../protocol/view.ts";
+import { Repository } from "../../runner/git/repository.ts";
+import { describeCheck } from "../check/describe.ts";
+import { questionOf, remember, rememberedPass } from "../check/remembered.ts";
+import { exitCodeOf } from "../runs/describe.ts";
+import { withPatience } from "../runs/follow.ts";
+import { show, warn } from "../terminal.ts";
+
+interface Options {
+  base?: string;
+  fresh?: boolean;
+  json?: boolean;
+}
+
+async function serverFor(root: string): Promise<Target> {
+  const running = await findServerAsRunner(root);
+  if (running) return running;
+  if (!process.env.WAYBILL_URL) await startInBackground();
+  const started = await findServerAsRunner(root);
+  if (started) return started;
+  throw new Problem(
+    "unauthenticated",
+    "WAYBILL_URL is set, so set WAYBILL_RUNNER_TOKEN to a token of kind runner, or unset it to check on this machine.",
+  );
+}
+
+async function runCheck(target: Target, { root, git }: Repository, base: string | undefined): Promise<RunView> {
+  const key = `check_${randomBytes(12).toString("hex")}`;
+  const [runner, branch] = await Promise.all([
+    startDedicatedRunner({ target, root, key }),
+    git.text(["branch", "--show-current"]),
+  ]);
+  const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
+  const request: CheckRequest = { goal, base, checkout: runner.checkout, cwd: root, key, waitSeconds: 25 };
+  const ask = () => api<RunView>({ ...target, url: currentUrl(target) }, "POST", CHECKS_PATH, request);
+  try {
+    for (;;) {
+      const run = await withPatience(ask);
+      if (run.status !== "running") return run;
+    }
+  } finally {
+    void runner.leave();
+  }
+}
+
+async function check(options: Options): Promise<void> {
+  const repository = await Repository.open(userPath());
+  const target = await serverFor(repository.root);
+  const question = await questionOf(repository, target, options.base);
+  const earlier = options.fresh ? null : rememberedPass(repository, question);
+  if (!earlier && process.stderr.isTTY) warn(`Checking ${repository.root}. Ctrl-C stops watching, not the run.`);
+  const run = earlier ?? (await runCheck(target, repository, options.base));
+  if (!earlier) await remember(repository, question, run);
+  show(options, { ...run, reused: !!earlier }, describeCheck);
+  process.exitCode = exitCodeOf(run);
+}
+
+export function addCheck(program: Command): void {
+  program
+    .command("check")
+    .description("check the work in this folder, and print the verdict; starts the local instance if none is running")
+    .option("--base <REF>", "compare with this, as for a stacked branch (default: the default branch)")
+    .option("--fresh", "run the checks even if this very tree has passed")
+    .option("--json")
+    .action(check);
+}

@@ -1,0 +1,43 @@
+import type { Command } from "commander";
+import { admin } from "../../local/admin.ts";
+import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
+import { Problem } from "../../platform/errors.ts";
+import type { RunView } from "../../protocol/view.ts";
+import { describeOutcome } from "../runs/describe.ts";
+import { show, warn } from "../terminal.ts";
+
+/** What only a person decides about a run. */
+
+const runNamed = async (runId: string) =>
+  (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId });
+
+export function addDecisions(program: Command): void {
+  program
+    .command("accept <run>")
+    .description(
+      "as a person, accept a run that needs attention, or that fails only as its base does; it stays unverified",
+    )
+    .option("--reason <TEXT>")
+    .option("--json")
+    .action(async (runId: string, options) => {
+      const { tree, causes } = (await runNamed(runId)).verification;
+      if (!tree || causes.length === 0) throw new Problem("conflict", "This run has nothing that could be accepted.");
+      warn(causes.map(({ message }) => message).join("\n"));
+      await confirmAsPerson(`Accept tree ${tree.slice(0, 12)} in spite of this?`);
+      const accept = admin<RunView>("POST", { tree, reason: options.reason });
+      show(options, await accept`/api/runs/${runId}/accept`, describeOutcome);
+    });
+
+  program
+    .command("reject <run>")
+    .description("as a person, reject a run that waits for a decision; it ends as failed")
+    .option("--reason <TEXT>")
+    .option("--json")
+    .action(async (runId: string, options) => {
+      const { summary, attempt, verification } = await runNamed(runId);
+      warn(summary);
+      await confirmAsPerson(`Reject ${runId}?`);
+      const reject = admin<RunView>("POST", { tree: verification.tree, attempt, reason: options.reason });
+      show(options, await reject`/api/runs/${runId}/reject`, describeOutcome);
+    });
+}

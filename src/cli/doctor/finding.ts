@@ -1,0 +1,31 @@
+import { messageOf } from "../../platform/errors.ts";
+
+export interface Finding {
+  check: "node" | "git" | "repository" | "config" | "checks" | "imports" | "server" | "token" | "runner";
+  status: "ok" | "warning" | "fault";
+  message: string;
+  fix?: string;
+}
+
+type Check = Finding["check"];
+export const ok = (check: Check, message: string): Finding => ({ check, status: "ok", message });
+export const warning = (check: Check, message: string, fix: string): Finding => ({
+  check,
+  status: "warning",
+  message,
+  fix,
+});
+export const fault = (check: Check, message: string, fix: string): Finding => ({
+  check,
+  status: "fault",
+  message,
+  fix,
+});
+
+/** A Problem's first line says what is wrong in its first sentence, and what to do in the rest. */
+export function faultIn(check: Check, error: unknown): Finding {
+  const [message = "", ...rest] = messageOf(error)
+    .replace(/\n.*/s, "")
+    .split(/(?<=\.) /);
+  return fault(check, message, rest.join(" ") || "Fix that, then run `waybill doctor` again.");
+}

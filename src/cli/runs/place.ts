@@ -1,0 +1,37 @@
+import { existsSync } from "node:fs";
+import { api, olderServer, type Target } from "../../local/client.ts";
+import { type DedicatedRunner, startDedicatedRunner } from "../../local/dedicated-runner.ts";
+import { findServer, findServerAsRunner } from "../../local/discover.ts";
+import { machineName } from "../../local/files.ts";
+import { Problem } from "../../platform/errors.ts";
+import type { RunView } from "../../protocol/view.ts";
+
+/** The checkout whose standing runner, on this machine, serves a folder. */
+export async function checkoutServing(target: Target, path: string): Promise<string | null> {
+  const query = new URLSearchParams({ path, machine: machineName() });
+  const { checkout } = await api<{ checkout: string | null }>(target, "GET", `/api/checkouts/locate?${query}`).catch(
+    (error) => Promise.reject(error instanceof Problem && error.code === "not_found" ? olderServer() : error),
+  );
+  return checkout;
+}
+
+/** Who runs the run with this key in `root`: the standing runner that serves the folder, else one started for it. */
+export async function runnerFor(root: string, key: string): Promise<DedicatedRunner> {
+  const checkout = await checkoutServing(await findServer("agent"), root);
+  if (checkout) return { checkout, leave: async () => {} };
+  const target = await findServerAsRunner(root);
+  if (target) return startDedicatedRunner({ target, root, key });
+  throw new Problem(
+    "not_found",
+    `No runner serves ${root}. Start \`waybill runner\` there, set WAYBILL_RUNNER_TOKEN, or name another --checkout.`,
+  );
+}
+
+/** The same for a run that exists. Null if its folder is not on this machine, or no runner can be started for it. */
+export async function runnerToResume({ path, machine, checkout, idempotencyKey: key }: RunView) {
+  if (!path || machine !== machineName() || !existsSync(path)) return null;
+  // A check has the environment of whoever asks, which a standing runner does not.
+  const isStanding = !key.startsWith("check_") && (await checkoutServing(await findServer("agent"), path)) === checkout;
+  const target = isStanding ? null : await findServerAsRunner(path);
+  return target && startDedicatedRunner({ target, root: path, key });
+}

@@ -1,0 +1,76 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Problem } from "../platform/errors.ts";
+import { askBeacon } from "./beacon.ts";
+import { stopDedicatedRunners } from "./dedicated-runner.ts";
+import { packageFile } from "./files.ts";
+import { defaultData, knownInstances, openData, readCredentials } from "./instance.ts";
+
+/** The local instance as a background process, and stopping any local instance. */
+
+const DEFAULT_PORT = "8787";
+const START_MS = 60_000;
+const STOP_MS = 15_000;
+
+const noteOf = (data: string) => knownInstances().find((instance) => instance.data === data);
+
+/** Resolves once an instance runs on the default data folder, whoever started it. */
+export async function startInBackground(): Promise<void> {
+  const { tryLock, waitForLock } = await import("./lock.ts");
+  const { data } = openData(defaultData());
+  const turn = await waitForLock(join(data, "start.lock"));
+  try {
+    const deadline = Date.now() + START_MS;
+    let exited = false;
+    const logFile = join(data, "server.log");
+    for (let started = false; !(await askBeacon(data)); await sleep(25)) {
+      if (exited || Date.now() > deadline) {
+        const log = started ? readFileSync(logFile, "utf8").trim().slice(-1000) : `Another process holds ${data}.`;
+        throw new Problem("unavailable", `The local instance did not start. Try \`waybill up\`.\n${log}`);
+      }
+      // An instance that is just starting or stopping holds the folder, and has no beacon.
+      const free = started ? null : tryLock(join(data, "lock"));
+      if (!free) continue;
+      free.release();
+      // Agents are configured with its address, so it keeps its port if it can.
+      const port = new URL(noteOf(data)?.url ?? "http://localhost").port || DEFAULT_PORT;
+      const args = [packageFile("dist/cli/main.js"), "up", "--background", "--no-runner", "--port", port];
+      const log = openSync(logFile, "w", 0o600);
+      const env = { ...process.env, NODE_OPTIONS: undefined };
+      spawn(process.execPath, args, { cwd: data, env, detached: true, stdio: ["ignore", log, log] })
+        .once("exit", () => {
+          exited = true;
+        })
+        .unref();
+      closeSync(log);
+      started = true;
+    }
+  } finally {
+    turn.release();
+  }
+}
+
+async function stopServer(data: string): Promise<void> {
+  const beacon = await askBeacon(data);
+  if (!beacon) return;
+  if (!beacon.pid) throw new Problem("conflict", "An older Waybill is running. Stop it with Ctrl-C in its terminal.");
+  process.kill(beacon.pid, "SIGTERM");
+  const { waitForLock } = await import("./lock.ts");
+  const lock = await waitForLock(join(data, "lock"), AbortSignal.timeout(STOP_MS)).catch(() => {
+    throw new Problem("unavailable", `Waybill, process ${beacon.pid}, was told to stop and is still running.`);
+  });
+  lock.release();
+}
+
+export async function stopInstance(data: string): Promise<void> {
+  await stopServer(data);
+  const token = readCredentials(data)?.runnerToken;
+  if (token) await stopDedicatedRunners(token);
+}
+
+/** Makes way for `waybill up`. Runners stay, and dial the new instance. */
+export async function stopBackgroundInstance(data: string): Promise<void> {
+  if (noteOf(data)?.background) await stopServer(data);
+}

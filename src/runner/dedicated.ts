@@ -1,0 +1,77 @@
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { api } from "../local/client.ts";
+import { type DedicatedOrder, type DedicatedReply, dedicatedHome, noteFileIn } from "../local/dedicated-runner.ts";
+import { readJson, writeJson } from "../local/files.ts";
+import { currentUrl } from "../local/instance.ts";
+import { messageOf, Problem } from "../platform/errors.ts";
+import { RUNNER_PATH } from "../protocol/messages.ts";
+import { hasEnded, type Status } from "../protocol/view.ts";
+import { checkoutName } from "./git/git.ts";
+import { Runner } from "./runner.ts";
+
+/** The program of a runner that serves one run alone. It outlives the command that started it, until the run ends. */
+
+const POLL_MS = 1000;
+/** How long it waits, with nothing to do, for a server that has gone. */
+const PATIENCE_MS = 60_000;
+
+const [order] = (await once(process, "message")) as [DedicatedOrder];
+const { target, root, key } = order;
+const home = dedicatedHome(order);
+const url = () => currentUrl(target);
+const reply = (message: DedicatedReply) => process.connected && process.send?.(message, () => {});
+let runner: Runner | undefined;
+
+/** Whether the run is over, or never began. Null if the server cannot say. */
+const isOver = () =>
+  api<{ status: Status }>({ ...target, url: url() }, "GET", `${RUNNER_PATH}/run?${new URLSearchParams({ key })}`).then(
+    ({ status }) => hasEnded(status),
+    (error) => (error instanceof Problem && !error.retryable ? true : null),
+  );
+
+async function leaveWhenDone(): Promise<never> {
+  if (process.connected) await once(process, "disconnect");
+  // A command that was killed may have a request on its way, and an agent's worktree is removed after its run ends.
+  let quietPolls = 0;
+  for (let heardAt = Date.now(); ; await sleep(POLL_MS)) {
+    const over = await isOver();
+    const idle = runner?.leases.idle ?? true;
+    if (over !== null || !idle) heardAt = Date.now();
+    if (Date.now() - heardAt > PATIENCE_MS) process.exit(0);
+    quietPolls = over && idle ? quietPolls + 1 : 0;
+    if (quietPolls < (runner?.leases.mayGetMore ? 3 : 1)) continue;
+    await runner?.leases.settled();
+    if (runner) rmSync(home, { recursive: true, force: true });
+    process.exit(0);
+  }
+}
+
+void leaveWhenDone();
+// An earlier runner of this run may still be at work. This one then stands by.
+const standingBy = setTimeout(() => {
+  const checkout = readJson<{ checkout: string }>(noteFileIn(home))?.checkout;
+  if (checkout) reply({ checkout });
+}, 2 * POLL_MS);
+try {
+  runner = await Runner.start({
+    url,
+    token: target.token,
+    root,
+    home,
+    hello: { checkout: checkoutName(root), key },
+    allowAny: false,
+    log() {},
+    onConnected(checkout) {
+      reply({ checkout });
+      writeJson(noteFileIn(home), { checkout, pid: process.pid });
+    },
+  });
+  clearTimeout(standingBy);
+  await runner.serve();
+} catch (error) {
+  reply({ problem: { code: error instanceof Problem ? error.code : "internal", message: messageOf(error) } });
+  await sleep(100);
+  process.exit(1);
+}

@@ -1,0 +1,67 @@
+import type { Acceptance, Evidence } from "../../protocol/evidence.ts";
+import { keepTree } from "../git/store.ts";
+import { type Change, changesBetween, type Entry, editTree } from "../git/trees.ts";
+import { baselineOf } from "./baseline.ts";
+import { compare } from "./comparison.ts";
+import { type Difference, differenceOf } from "./difference.ts";
+import type { ObservedPass } from "./pass.ts";
+import type { Workbench } from "./workbench.ts";
+
+/** Carrying an acceptance over: the delivered tree is compared with the base plus the edits that a person accepted. */
+
+export const keepHeldTree = ({ repository }: Workbench, tree: string) => keepTree(repository, `held-${tree}`, tree);
+
+const same = (a: Entry | null, b: Entry | null) => a?.id === b?.id && a?.mode === b?.mode;
+
+/** An acceptance's edits, without those to files that have since changed in the base. */
+async function editsOf({ repository: { git }, pinned }: Workbench, { base, tree }: Acceptance): Promise<Change[]> {
+  // An acceptance in another repository, or one whose tree was evicted, cannot be read here.
+  const [edits, since] = await Promise.all([
+    changesBetween(git, base, tree),
+    changesBetween(git, base, pinned.base),
+  ]).catch(() => [[], []]);
+  const moved = new Set(since?.map(({ path }) => path));
+  return (edits ?? []).filter(({ path }) => !moved.has(path));
+}
+
+/** The acceptance that has most in common with the delivered change. Of equals, the newest. */
+async function closest(bench: Workbench, acceptances: Acceptance[], { changes, protectedPaths }: Difference) {
+  const delivered = new Map(changes.map((change) => [change.path, change]));
+  const isProtected = new Set(protectedPaths);
+  const weigh = ({ path, after }: Change) => {
+    const own = delivered.get(path);
+    if (!own) return 0;
+    return (isProtected.has(path) ? 1000 : 1) * (same(own.after, after) ? 2 : 1);
+  };
+  let best: { acceptance: Acceptance; edits: Change[]; weight: number } | undefined;
+  for (const acceptance of acceptances) {
+    const edits = await editsOf(bench, acceptance);
+    const weight = edits.reduce((sum, edit) => sum + weigh(edit), 0);
+    if (weight > (best?.weight ?? 0)) best = { acceptance, edits, weight };
+  }
+  return best;
+}
+
+export async function compareWithAccepted(
+  bench: Workbench,
+  acceptances: Acceptance[],
+  { tree, delivered, difference }: { tree: string; delivered: ObservedPass[]; difference: Difference },
+): Promise<Evidence["accepted"]> {
+  const found = await closest(bench, acceptances, difference);
+  if (!found) return undefined;
+  const { acceptance, edits } = found;
+  keepHeldTree(bench, acceptance.tree);
+  const applied = edits.map(({ name, after }) => ({ name, entry: after }));
+  const accepted = await editTree(bench.repository.git, bench.pinned.baseTree, applied);
+  const last = delivered.at(-1) as ObservedPass;
+  const baseline =
+    accepted === tree
+      ? { ...last }
+      : (await baselineOf(bench, { key: "accepted", title: "as accepted", tree: accepted })).pass;
+  const comparison = await compare(
+    bench,
+    { baseline, delivered, difference: await differenceOf(bench, accepted, tree) },
+    { key: "accepted~tests", title: "with the accepted tests" },
+  );
+  return { ...comparison, runId: acceptance.runId };
+}

@@ -1,0 +1,45 @@
+import type { Comparison } from "../../protocol/evidence.ts";
+import { newFailures, passFor } from "../../verdict/passes.ts";
+import { keepTree } from "../git/store.ts";
+import { isSound } from "./baseline.ts";
+import type { Difference } from "./difference.ts";
+import { type ObservedPass, summarize } from "./pass.ts";
+import { runWithRetry } from "./retry.ts";
+import type { Workbench } from "./workbench.ts";
+
+interface Sides {
+  baseline: ObservedPass;
+  /** Every try on the delivered tree. */
+  delivered: ObservedPass[];
+  difference: Difference;
+}
+
+/** The delivered tree beside an earlier one. Where tests differ, the earlier tests are run on the delivered source. */
+export async function compare(
+  bench: Workbench,
+  { baseline, delivered, difference }: Sides,
+  { key, title }: { key: string; title: string },
+): Promise<Comparison> {
+  const { configChanged, protectedPaths, baseTestsTree: tree, testCode } = difference;
+  const passes = delivered.map((pass) => summarize(bench, pass, "delivered", baseline));
+  const counted = passFor({ passes }, "delivered");
+  const isBroken = !counted || !!newFailures(counted, summarize(bench, baseline, "base", baseline))?.length;
+
+  if (protectedPaths.length > 0 && !isBroken) {
+    keepTree(bench.repository, `${bench.execution.jobId}-tests`, tree);
+    // A change to tests alone leaves the earlier tree, which has been checked.
+    const tries =
+      tree === baseline.tree && isSound(bench, baseline)
+        ? [{ ...baseline }]
+        : await runWithRetry(bench, { key, title, tree }, { baseline, edited: async () => null });
+    passes.push(...tries.map((pass) => summarize(bench, pass, "base_tests", baseline)));
+  }
+  return {
+    passes,
+    protectedChanged: bench.sample(protectedPaths),
+    configChanged,
+    weakened: bench.sample(testCode.weakened),
+    removed: bench.sample(testCode.removed),
+    unparsed: bench.sample(testCode.unparsed),
+  };
+}

@@ -1,0 +1,39 @@
+import { switchedTo } from "../git/base.ts";
+import { snapshot } from "../git/snapshot.ts";
+import { keepTree } from "../git/store.ts";
+import { reportMatcher } from "../reports/index.ts";
+import type { Workbench } from "./workbench.ts";
+
+interface Delivery {
+  tree: string;
+  leftOut: string[];
+  flattened: string[];
+  switchedTo?: string;
+}
+
+export const snapshotFolder = ({ repository, config }: Workbench) =>
+  snapshot(repository, { isReport: reportMatcher(config) });
+
+/** What a run delivers: an autonomous run its branch, and any other the folder as it is now. */
+export function deliveryOf(
+  bench: Workbench,
+  { branch, startBranch }: { branch: string | null; startBranch?: string | null },
+): Promise<Delivery> {
+  const { execution, repository, pinned } = bench;
+  return execution.journal.once("delivery", async () => {
+    if (branch) {
+      return {
+        tree: await repository.git.text(["rev-parse", `refs/heads/${branch}^{tree}`]),
+        leftOut: [],
+        flattened: [],
+      };
+    }
+    const taken = await snapshotFolder(bench);
+    keepTree(repository, execution.jobId, taken.tree);
+    // Asked after the snapshot, so that a switch just before it cannot be missed.
+    return {
+      ...taken,
+      switchedTo: startBranch === undefined ? undefined : await switchedTo(repository, pinned, startBranch),
+    };
+  });
+}

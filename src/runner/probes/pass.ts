@@ -1,0 +1,114 @@
+import { join } from "node:path";
+import type { Check } from "../../protocol/config.ts";
+import { type CheckResult, type CommandResult, type Pass, succeeded } from "../../protocol/evidence.ts";
+import { compareTests, countTests, sortFailures, type TestCase } from "../reports/cases.ts";
+import { markReports, readReport, readsOutput, reportMatcher } from "../reports/index.ts";
+import type { Scratch } from "../scratch/index.ts";
+import { cutShort } from "../toolchains/index.ts";
+import type { Workbench } from "./workbench.ts";
+
+/** The one way in which checks are run: all of them, on one tree, in scratch. */
+
+interface ObservedCheck
+  extends CommandResult,
+    Pick<CheckResult, "report" | "reportProblem" | "incomplete" | "cutShort"> {
+  cases: TestCase[] | null;
+  altered: string[];
+}
+
+/** A pass with every test by name. The lists can be huge, so they never leave this machine. */
+export interface ObservedPass extends Pick<Pass, "tree" | "setup" | "foreignCode"> {
+  checks: ObservedCheck[];
+}
+
+export interface PassOptions {
+  /** Names the pass in command ids and in the journal. */
+  key: string;
+  tree: string;
+  /** Added to the names of its checks in the run's output. */
+  title?: string;
+}
+
+async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key, tree, title }: PassOptions) {
+  const { journal } = bench.execution;
+  const { dir } = scratch;
+  // The tilde keeps a check named "setup" apart from the setup command.
+  const commandKey = `${key}-${check.name}${check.name === "setup" ? "~" : ""}`;
+  return journal.once(`${commandKey} read`, async (): Promise<ObservedCheck> => {
+    const marks = await journal.once(`${commandKey} marks`, () => markReports(dir, check));
+    const outputFile = join(scratch.privateDir, `${check.name}.output`);
+    const ran = await scratch.run(commandKey, {
+      label: title ? `${check.name} (${title})` : check.name,
+      timeoutMs: check.timeoutMs ?? bench.config.timeoutMs,
+      ...(readsOutput(check) ? { command: `exec 2>&1\n${check.command}`, outputFile } : { command: check.command }),
+    });
+    const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
+    const failed = report.cases?.some(({ status }) => status === "failed");
+    return {
+      ...ran,
+      ...report,
+      label: check.name,
+      command: check.command,
+      cutShort: failed ? await cutShort({ check, files: await bench.files(tree) }) : undefined,
+      altered,
+    };
+  });
+}
+
+export function runPass(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
+  const { execution, config, pinned } = bench;
+  const { key, tree } = options;
+  return execution.journal.once(`${key} pass`, async () => {
+    if (config.checks.length === 0) return { tree, setup: null, checks: [] };
+    const scratch = await bench.scratch();
+    const setup = await scratch.prepare(key, pinned, tree);
+    if (setup && !succeeded(setup)) return { tree, setup, checks: [] };
+    // After a crash, a finished check counts only while the files that it left for the next one are still there.
+    if (!scratch.resumed) execution.journal.forget((name) => name.startsWith(`${key}-`) && name !== `${key}-setup`);
+    const checks: ObservedCheck[] = [];
+    for (const check of config.checks) checks.push(await runCheck(bench, scratch, check, options));
+    return { tree, setup, checks, foreignCode: await scratch.foreignCode() };
+  });
+}
+
+export const casesOf = ({ checks }: ObservedPass, label: string) =>
+  checks.find((check) => check.label === label)?.cases ?? null;
+
+/** What the server is told of a pass: counts and samples, and how its tests compare with the baseline's. */
+export function summarize(bench: Workbench, observed: ObservedPass, purpose: string, baseline: ObservedPass): Pass {
+  const isReport = reportMatcher(bench.config);
+  const sample = (names: string[]) => bench.sample(names, 10);
+  const checks = observed.checks.map(({ cases, altered, ...result }, at): CheckResult => {
+    const before = casesOf(baseline, result.label);
+    const changes = cases && before && observed !== baseline ? compareTests(before, cases) : null;
+    const failures = cases && sortFailures(cases, before, bench.config.knownFailures ?? []);
+    const isNew = new Set(failures?.new);
+    const having = (wanted: (test: TestCase) => boolean) => (cases ?? []).filter(wanted);
+    const alteredEarlier = new Set(observed.checks[at - 1]?.altered);
+    return {
+      ...result,
+      reportProblem: result.reportProblem && bench.mask(result.reportProblem, 400),
+      incomplete: result.incomplete && bench.mask(result.incomplete, 400),
+      tests: cases && countTests(cases),
+      failing: having(({ status }) => status === "failed")
+        .sort((a, b) => Number(isNew.has(b.id)) - Number(isNew.has(a.id)))
+        .slice(0, 10)
+        .map(({ id, message }) => ({ name: bench.mask(id, 300), message: bench.mask(message, 400) })),
+      ...(failures && {
+        failures: { new: bench.sample(failures.new, 50), old: sample(failures.old), known: sample(failures.known) },
+        skipped: sample(having(({ status }) => status === "skipped").map(({ id }) => id)),
+        retried: sample(having(({ retried, status }) => retried && status === "passed").map(({ id }) => id)),
+      }),
+      altered: sample(altered.filter((path) => !isReport(path) && !alteredEarlier.has(path))),
+      againstBaseline: changes && {
+        vanished: sample(changes.vanished),
+        skipped: sample(changes.skipped),
+        broken: sample(changes.broken),
+        fixed: sample(changes.fixed),
+        moved: sample(changes.moved),
+        gained: changes.gained,
+      },
+    };
+  });
+  return { ...observed, purpose, checks };
+}

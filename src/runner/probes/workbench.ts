@@ -1,0 +1,57 @@
+import { maskSecrets } from "../../platform/secrets.ts";
+import { clip } from "../../platform/text.ts";
+import type { Config } from "../../protocol/config.ts";
+import { type Pinned, type Sample, sampleOf } from "../../protocol/evidence.ts";
+import { surroundingsOf } from "../environment/index.ts";
+import type { Execution } from "../execution.ts";
+import type { Repository } from "../git/repository.ts";
+import { filesOf } from "../git/trees.ts";
+import { Scratch } from "../scratch/index.ts";
+import type { TreeFiles } from "../tree-files.ts";
+
+/** What every probe of one job works with. The costly parts are made when first asked for. */
+export class Workbench {
+  #scratch: Promise<Scratch> | undefined;
+  #surroundings: ReturnType<typeof surroundingsOf> | undefined;
+  readonly #files = new Map<string, Promise<TreeFiles>>();
+
+  constructor(
+    readonly execution: Execution,
+    readonly repository: Repository,
+    readonly pinned: Pinned & { config: Config },
+  ) {}
+
+  get config(): Config {
+    return this.pinned.config;
+  }
+
+  scratch(): Promise<Scratch> {
+    this.#scratch ??= Scratch.take(this.execution, this.repository);
+    return this.#scratch;
+  }
+
+  surroundings() {
+    this.#surroundings ??= surroundingsOf(this.repository, this.config);
+    return this.#surroundings;
+  }
+
+  files(tree: string): Promise<TreeFiles> {
+    const files = this.#files.get(tree) ?? filesOf(this.repository.git, tree);
+    this.#files.set(tree, files);
+    return files;
+  }
+
+  /** Text from the repository, fit to leave this machine. */
+  mask(text: string, length: number): string {
+    return clip(maskSecrets(text, this.execution.settings.secrets), length);
+  }
+
+  sample(names: string[], most = 20): Sample {
+    const sample = sampleOf(names, most);
+    return { ...sample, names: sample.names.map((name) => this.mask(name, 300)) };
+  }
+
+  async close(): Promise<void> {
+    await (await this.#scratch?.catch(() => null))?.release();
+  }
+}

@@ -1,0 +1,101 @@
+import { type Evidence, sampleOf } from "../protocol/evidence.ts";
+import type { JobOf } from "../protocol/jobs.ts";
+import { allPassed } from "../verdict/passes.ts";
+import { findingsOf } from "../verdict/verdict.ts";
+import { agentFolder } from "./agent.ts";
+import { checkEnvironment } from "./environment/index.ts";
+import { changesBetween } from "./git/trees.ts";
+import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
+import { atTheBase, baselineOf, isSound, measureBaseline, offerAsBaseline } from "./probes/baseline.ts";
+import { compare } from "./probes/comparison.ts";
+import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
+import { type Difference, differenceOf } from "./probes/difference.ts";
+import { dogfood } from "./probes/dogfood.ts";
+import { type ObservedPass, summarize } from "./probes/pass.ts";
+import { runWithRetry } from "./probes/retry.ts";
+import type { Workbench } from "./probes/workbench.ts";
+
+/** The verify job: every probe in turn, and their evidence. */
+
+const DIFF_LENGTH = 30_000;
+
+const testCount = ({ checks }: ObservedPass) => checks.reduce((sum, { cases }) => sum + (cases?.length ?? 0), 0);
+
+/**
+ * A base that failed, as when a database was down, may have reported only some of its tests, and the loss of the others
+ * would go unseen. So where the change passes, the base gets a second try, unless both ran the same tests.
+ */
+async function fullestBaseline(bench: Workbench, first: ObservedPass, delivered: ObservedPass, difference: Difference) {
+  const sameTests = difference.protectedPaths.length === 0 && testCount(delivered) === testCount(first);
+  if (isSound(bench, first) || sameTests || !allPassed(summarize(bench, delivered, "delivered", first))) return first;
+  if (!delivered.checks.some(({ cases }) => cases)) return first;
+  const second = await measureBaseline(bench, { ...atTheBase(bench), key: "base~2", title: "at the base, second try" });
+  return testCount(second) > testCount(first) ? second : first;
+}
+
+/** Whether the server's rules will leave this evidence to a person, as far as this runner knows them. */
+function willBeHeld(bench: Workbench, baseline: ObservedPass, evidence: Evidence): boolean {
+  const research = {
+    pinned: bench.pinned,
+    branch: null,
+    topLevel: sampleOf([]),
+    allowAny: false,
+    baseline: summarize(bench, baseline, "base", baseline),
+    baselineCached: true,
+  };
+  const subject = { research, evidence, comparison: evidence, changeExpected: false, givenTree: null };
+  return findingsOf({ ...subject, dogfoodTree: null }).some(({ actor }) => actor === "person");
+}
+
+export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Evidence> {
+  const { execution, repository, pinned, config } = bench;
+  const { git } = repository;
+  const dir = job.branch ? agentFolder(repository, job.id) : repository.root;
+  // The caller's commands go first, so that whatever they write is part of the tree that is checked.
+  const commands = await execution.caller("test-", dir, config, job.commands, job.stopOnFailure);
+  const criteria = await execution.caller("criterion-", dir, config, job.criteria, false);
+
+  const { tree, leftOut, flattened, switchedTo } = await deliveryOf(bench, job);
+  const { pass: firstBaseline } = await baselineOf(bench, atTheBase(bench));
+  // Worked out while the checks run. A failure surfaces where it is awaited.
+  const differing = differenceOf(bench, pinned.baseTree, tree);
+  differing.catch(() => {});
+  const edited = () =>
+    differing.then(({ protectedPaths, testCode }) => (protectedPaths.length ? testCode.edited : null));
+  const delivered = await runWithRetry(bench, { key: "check", tree }, { baseline: firstBaseline, edited });
+  const last = delivered.at(-1) as ObservedPass;
+  const difference = await differing;
+  const baseline = await fullestBaseline(bench, firstBaseline, last, difference);
+  const comparison = await compare(
+    bench,
+    { baseline, delivered, difference },
+    { key: "original", title: "with the base's tests" },
+  );
+  if (tree !== pinned.baseTree) await offerAsBaseline(bench, last);
+
+  // git may have collected the failed tree since, if days have passed.
+  const sinceFailure = job.failedTree ? await changesBetween(git, job.failedTree, tree).catch(() => null) : null;
+  const patch = job.withDiff ? await git.text(["diff-tree", "-p", "--stat", pinned.baseTree, tree]) : null;
+  const evidence: Evidence = {
+    ...comparison,
+    tree,
+    commands,
+    criteria,
+    changed: bench.sample(
+      difference.changes.map(({ path }) => path),
+      100,
+    ),
+    changedSinceFailure: sinceFailure && bench.sample(sinceFailure.map(({ path }) => path)),
+    diff: patch === null ? undefined : bench.mask(patch, DIFF_LENGTH),
+    leftOut: bench.sample(leftOut),
+    flattened: bench.sample(flattened),
+    switchedTo,
+    withheld: checkEnvironment(config, execution.settings.env).withheld,
+  };
+  if (willBeHeld(bench, baseline, evidence)) {
+    keepHeldTree(bench, tree);
+    evidence.accepted = await compareWithAccepted(bench, job.acceptances ?? [], { tree, delivered, difference });
+  }
+  if (config.dogfood && job.dogfoodTree && job.dogfoodTree !== tree) evidence.dogfood = await dogfood(bench, tree);
+  return { ...evidence, superseded: !job.branch && (await snapshotFolder(bench)).tree !== tree };
+}

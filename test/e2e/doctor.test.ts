@@ -29,7 +29,11 @@ test("following its advice leads from a bare repository to a clean bill", async 
   repo.write("waybill.json", { checks: [{ name: "test" }] });
   expect(await doctor(repo.dir)).toEqual({ code: 1, config: says(/^fault.*checks\.0\.command/) });
   repo.write("waybill.json", {});
-  expect(await doctor(repo.dir)).toEqual({ code: 1, config: says(/^fault.*Commit it/), checks: says(/^fault/) });
+  expect(await doctor(repo.dir)).toEqual({
+    code: 1,
+    config: says(/^fault.*Commit waybill.json to main/),
+    checks: says(/^fault/),
+  });
   repo.write("waybill.json", { checks: [{ name: "test", command: "true" }] });
   repo.commit();
   expect(await doctor(repo.dir)).toEqual({ code: 0, checks: says(/^warning.*"junit"/) });

@@ -3,26 +3,9 @@ import { cpSync, existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { npmEnv, output } from "../support/npm.mjs";
 import { connect, ROOT, Sandbox } from "../support/sandbox.mjs";
 import { fix, RUN, slugRepo } from "../support/slug.mjs";
-
-const output = (command, ...args) => execFileSync(command, args, { cwd: ROOT, encoding: "utf8" }).trim();
-
-/** How this machine reaches its registry, for an npm that has another HOME. */
-const npmEnv = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => /^((https?|no)_proxy|node_extra_ca_certs)$/i.test(name)),
-  ),
-  ...Object.fromEntries(
-    ["userconfig", "globalconfig", "cache", "registry"].map((key) => [
-      `npm_config_${key}`,
-      output("npm", "config", "get", key),
-    ]),
-  ),
-  npm_config_prefer_offline: "true",
-  npm_config_audit: "false",
-  npm_config_loglevel: "error",
-};
 
 function newSandbox() {
   const sandbox = new Sandbox();

@@ -46,6 +46,7 @@ export class Sandbox {
   };
   cliPath = CLI;
   #children = new Set();
+  #checked = false;
 
   constructor() {
     mkdirSync(this.env.HOME);
@@ -134,6 +135,21 @@ export class Sandbox {
     return { code, ...output, json: () => JSON.parse(output.stdout) };
   }
 
+  /** `waybill check --json` in a folder: the run, with the command's exit code and the codes of its causes. */
+  async check(repo, args = [], env = {}) {
+    this.#checked = true;
+    const { code, stdout, stderr } = await this.cli(["check", "--json", ...args], { cwd: repo.dir, env });
+    if (!stdout) return { code, stderr };
+    const run = JSON.parse(stdout);
+    return { code, ...run, causes: run.verification.causes.map((cause) => cause.code) };
+  }
+
+  /** Accepts or rejects a run of the local instance, as a person. */
+  async decide(verb, { runId }) {
+    const { adminToken } = JSON.parse(readFileSync(join(this.env.HOME, ".local/state/waybill/data/credentials.json")));
+    return this.cli([verb, runId, "--json"], { env: { WAYBILL_TOKEN: adminToken } });
+  }
+
   async up({ data = "data", port = 0, repo, env } = {}) {
     const where = repo ? ["--repo", repo.dir] : ["--no-runner"];
     const handle = this.start(["up", "--json", "--port", String(port), "--data", this.path(data), ...where], { env });
@@ -168,6 +184,8 @@ export class Sandbox {
   }
 
   async close() {
+    // `check` may have started an instance in the background.
+    if (this.#checked) await this.cli(["down"]);
     await Promise.all(
       [...this.#children].map(async ({ child, exited, kill }) => {
         child.kill();

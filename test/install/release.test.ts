@@ -1,0 +1,105 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { CLI, linesOf, ROOT, Sandbox, until } from "../support/sandbox.mjs";
+import { shopRepo } from "../support/shop.mjs";
+import { GET, RUN } from "../support/slug.mjs";
+
+/** Release 0.1.0, built from this repository's history, beside today's build. */
+const RELEASE = "2b1c856";
+
+const sandbox = new Sandbox();
+const released = sandbox.path("release/dist/cli/main.js");
+const OLD_CONFIG = { source: undefined, protect: ["test/**"], allow: ["sh -c *"] };
+
+beforeAll(() => {
+  const dir = sandbox.path("release");
+  mkdirSync(dir);
+  execFileSync("tar", ["-x", "-C", dir], {
+    input: execFileSync("git", ["archive", RELEASE], { cwd: ROOT, maxBuffer: 2 ** 28 }),
+  });
+  symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+  execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: dir });
+});
+afterAll(() => sandbox.close());
+
+/** Starts something with the released CLI. */
+function asReleased(start) {
+  sandbox.cliPath = released;
+  try {
+    return start();
+  } finally {
+    sandbox.cliPath = CLI;
+  }
+}
+const oldCli = (args, repo, env) => asReleased(() => sandbox.cli(args, { cwd: repo?.dir, env }));
+async function oldGate(runId, repo) {
+  const file = sandbox.write("receipts.json", (await oldCli(["receipts", runId])).stdout);
+  return (await oldCli(["verify", file, "--commit", "HEAD", "--base", "main"], repo)).code;
+}
+function branchOf(options) {
+  const repo = shopRepo(sandbox, options);
+  repo.git("checkout", "-qb", "work");
+  repo.touch();
+  repo.commit();
+  return repo;
+}
+
+test("its runner, CLI and merge gate work against today's server", async () => {
+  const server = await sandbox.up({ data: "new" });
+  const repo = branchOf({ config: OLD_CONFIG });
+  await asReleased(() => sandbox.runner(server, repo));
+  const verified = await oldCli(["run", "Old", "--json"], repo);
+  expect(verified.code).toBe(0);
+  expect(await oldGate(verified.json().runId, repo)).toBe(0);
+  expect((await oldCli(["doctor"], repo)).code).toBe(0);
+
+  expect(await oldGate((await sandbox.check(repo)).runId, repo)).toBe(0);
+  const detected = branchOf({ config: null });
+  const run = await sandbox.check(detected);
+  expect([run.code, await oldGate(run.runId, detected)]).toEqual([0, 1]);
+
+  repo.breakCode();
+  repo.weaken();
+  const held = await oldCli(["run", "Weaken", "--json"], repo);
+  expect([held.code, held.json().status]).toEqual([3, "needs_attention"]);
+  expect((await oldCli(["accept", held.json().runId], repo, { WAYBILL_TOKEN: server.adminToken })).code).toBe(0);
+
+  const newer = branchOf({});
+  const runner = await asReleased(() => sandbox.runner(server, newer));
+  const { call } = await server.connect(server.adminToken);
+  expect((await call(RUN, { goal: "x", checkout: newer.name })).summary).toContain("needs a newer runner");
+  expect(runner.child.exitCode).toBe(null);
+  await server.kill();
+});
+
+test("runs that it left unfinished go on after an upgrade, and no command runs twice", async () => {
+  const repo = branchOf({ config: OLD_CONFIG });
+  const [log, go] = [sandbox.path("log"), sandbox.path("go")];
+  const old = await asReleased(() => sandbox.up({ data: "upgraded", repo }));
+  const { call } = await old.connect();
+  const guided = await call(RUN, { goal: "Wait", mode: "guided", research: { findings: [] }, plan: {} });
+  repo.breakCode();
+  const failed = await call(RUN, { goal: "Fail" });
+  expect(failed.status).toBe("failed");
+  repo.git("checkout", ".");
+  const commands = [
+    { label: "once", command: `sh -c 'echo once >> ${log}'` },
+    { label: "slow", command: `sh -c 'touch ${go}.asked; until [ -e ${go} ]; do sleep 0.05; done'`, retry: true },
+  ];
+  const midway = await call(RUN, { goal: "Cut off", implementation: { commands }, waitSeconds: 0 });
+  await until(() => existsSync(`${go}.asked`));
+  await old.kill();
+  sandbox.write("go", "");
+
+  const upgraded = await (await sandbox.up({ data: "upgraded", repo })).connect();
+  const ends = [
+    await upgraded.call(GET, { runId: midway.runId, waitSeconds: 50 }),
+    await upgraded.call("resume_delivery_run", { runId: failed.runId }),
+    await upgraded.call("submit_delivery_stage", { runId: guided.runId, stage: "implement" }),
+  ];
+  expect(ends.map(({ summary }) => summary)).toEqual(Array(3).fill(expect.stringMatching(/^Verified/)));
+  expect(linesOf(log)).toEqual(["once"]);
+  expect(await oldGate(midway.runId, repo)).toBe(0);
+});

@@ -14,6 +14,8 @@ export interface Edit extends Span {
 export interface Token {
   kind: "word" | "literal" | "mark";
   text: string;
+  /** For a string, whose text is without its quotes. */
+  quoted?: boolean;
 }
 
 export const spanOf = (node: Node): Span => ({ start: node.startIndex, end: node.endIndex });
@@ -34,7 +36,7 @@ export function ancestors(node: Node): Node[] {
 const STRING = /^(string|template_string|\w*string_literal|char(acter)?_literal|rune_literal|regex)$/;
 const CONSTANT = /^(\d.*|true|false|True|False|null|nil|None|undefined)$/;
 
-/** The tokens of some code, without what a formatter may change: comments, separators and the kind of quotes. */
+/** The tokens of some code, without what a formatter may change: comments, semicolons, last commas and quotes. */
 export function tokensOf(node: Node | undefined): Token[] {
   const tokens: Token[] = [];
   const pending = node ? [node] : [];
@@ -43,10 +45,14 @@ export function tokensOf(node: Node | undefined): Token[] {
     const isString = next.isNamed && STRING.test(next.type);
     if (isString && !childrenOf(next).some(({ type }) => /interpolation|substitution/.test(type))) {
       const text = next.text.replace(/^\w*#*("""|'''|["'`])(.*)\1#*$/s, "$2").replace(/\\(["'])|\r/g, "$1");
-      tokens.push({ kind: "literal", text });
+      tokens.push({ kind: "literal", text, quoted: true });
     } else if (next.childCount > 0) {
+      // Where indentation makes the blocks, it is part of the code.
+      if (next.type === "block" && next.firstChild?.type !== "{")
+        tokens.push({ kind: "mark", text: `{${childrenOf(next).length}}` });
       for (const child of next.children.toReversed()) if (child) pending.push(child);
-    } else if (!/^[,;]?$/.test(next.text)) {
+    } else if (!/^;?$/.test(next.text)) {
+      if (/^[)\]}]$/.test(next.text) && tokens.at(-1)?.text === "," && !tokens.at(-1)?.quoted) tokens.pop();
       const isWord = next.type.endsWith("identifier") || next.type === "this" || next.type === "self";
       tokens.push({ kind: CONSTANT.test(next.text) ? "literal" : isWord ? "word" : "mark", text: next.text });
     }
@@ -54,7 +60,8 @@ export function tokensOf(node: Node | undefined): Token[] {
   return tokens;
 }
 
-export const textOf = (tokens: Token[]) => tokens.map(({ text }) => text).join(" ");
+export const textOf = (tokens: Token[]) =>
+  tokens.map(({ text, quoted }) => (quoted ? JSON.stringify(text) : text)).join(" ");
 export const codeOf = (node: Node | undefined) => textOf(tokensOf(node));
 
 /** Of edits that overlap, the one that starts first wins, and then the longer. Insertions keep their order. */

@@ -1,31 +1,29 @@
 import type { AssertionSyntax, Language, TestFunction } from "../languages/language.ts";
 import type { Node } from "../languages/parser.ts";
-import {
-  ancestors,
-  childrenOf,
-  codeOf,
-  descendants,
-  field,
-  type Token,
-  textOf,
-  tokensOf,
-} from "../languages/syntax.ts";
+import { ancestors, childrenOf, codeOf, field, type Token, textOf, tokensOf } from "../languages/syntax.ts";
 import { groupBy } from "./change.ts";
+import { BINDINGS, type Bindings, boundName, boundValue, rowsOf } from "./tables.ts";
 import { isVacuous, truthOf } from "./vacuous.ts";
 
 /** Reads the assertions of a test that can run and can fail. */
 
-export interface Assertion {
+/** How often a piece of a test runs. */
+export interface Reach {
+  /** Once for each of several cases. */
+  repeated: boolean;
+  /** The number of conditions that can pass it by. */
+  conditions: number;
+}
+
+export interface Assertion extends Reach {
   check: string;
   tokens: Token[];
-  /** Whether it runs once for each of several cases. */
-  repeated: boolean;
 }
 
 /** An assertion, a call that may lead to some, or both. */
 export interface Step {
   assertion?: Assertion;
-  call?: { name: string; tokens: Token[]; repeated: boolean };
+  call?: Reach & { name: string; tokens: Token[] };
 }
 
 export interface Reading {
@@ -33,43 +31,19 @@ export interface Reading {
   steps: Step[];
   /** The cases in its tables. */
   rows: Token[][];
-  /** Whether it may return before its first assertion. */
-  escapes: boolean;
 }
 
 const BLOCK = /^(statement_block|block|statement_list)$/;
 const BRANCH = /^(if_statement|if_expression|elif_clause|while_statement|while_expression)$/;
 const LOOP = /^(for_statement|for_in_statement|for_expression|enhanced_for_statement)$/;
 const FUNCTION = /^(arrow_function|function_\w+|func_literal|lambda\w*|closure_expression|method_de\w+)$/;
-const LIST = /^(array|list|tuple|array_expression|literal_value|(element_value_)?array_initializer)$/;
-const WRAPPER =
-  /^((reference|as|satisfies|parenthesized|array_creation)_expression|expression_list|composite_literal)$/;
-const BINDINGS = [
-  "variable_declarator",
-  "assignment",
-  "short_var_declaration",
-  "var_spec",
-  "let_declaration",
-  "const_item",
-];
 
-const boundName = (node: Node) => (field(node, "name") ?? field(node, "left") ?? field(node, "pattern"))?.text ?? "";
-const boundValue = (node: Node) => field(node, "value") ?? field(node, "right");
-
-export const bindingsOf = (root: Node) => groupBy(descendants(root, ...BINDINGS), boundName);
-type Bindings = ReturnType<typeof bindingsOf>;
-
-/** The rows of a table that is written out, here or in the nearest variable of that name. */
-function rowsOf(table: Node | undefined, bindings: Bindings, depth = 0): Node[] | undefined {
-  if (!table || depth > 5) return undefined;
-  if (LIST.test(table.type)) return childrenOf(table);
-  if (table.type === "attribute_item") return [table];
-  if (WRAPPER.test(table.type)) {
-    return rowsOf(field(table, "body") ?? field(table, "value") ?? childrenOf(table)[0], bindings, depth + 1);
-  }
-  const bound = table.type === "identifier" ? (bindings.get(table.text) ?? []) : [];
-  const nearest = bound.findLast(({ endIndex }) => endIndex <= table.startIndex) ?? bound[0];
-  return nearest && rowsOf(boundValue(nearest), bindings, depth + 1);
+/** The name of a function that runs only if the code around it calls it, or "". */
+function localName(node: Node): string {
+  if (!FUNCTION.test(node.type)) return "";
+  const { parent } = node;
+  if (parent && BINDINGS.includes(parent.type)) return /^\w+$/.test(boundName(parent)) ? boundName(parent) : "";
+  return parent && BLOCK.test(parent.type) && parent.parent?.type !== "class_definition" ? boundName(node) : "";
 }
 
 /** The conditions under which a plain failure is reached. */
@@ -79,12 +53,13 @@ function guardOf(node: Node, body: Node): Token[] {
   );
   if (!guard || guard.id === body.id) return [];
   const condition = field(guard, "condition") ?? childrenOf(guard)[0];
-  return [...tokensOf(field(guard, "initializer")), ...tokensOf(condition)];
+  const subject = guard.type === "match_arm" ? field(guard.parent?.parent, "value") : field(guard, "initializer");
+  return [...tokensOf(subject), ...tokensOf(condition)];
 }
 
 export function readFunction(language: Language, test: TestFunction, bindings: Bindings): Reading {
   const { body, tables, declared = [] } = test;
-  const reading: Reading = { tokens: tokensOf(body), steps: [], rows: [], escapes: false };
+  const reading: Reading = { tokens: tokensOf(body), steps: [], rows: [] };
   if (!body) return reading;
   const uses = groupBy(
     reading.tokens.filter(({ kind }) => kind === "word"),
@@ -108,57 +83,69 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
     return rows?.length !== 0 || (table?.type === "identifier" && (uses.get(table.text)?.length ?? 0) > 2);
   };
 
-  const record = (node: Node, found: AssertionSyntax | undefined, repeated: boolean) => {
+  /** The early returns so far that check nothing and report no skip. */
+  let escapes = 0;
+
+  const record = (node: Node, found: AssertionSyntax | undefined, { repeated, conditions }: Reach) => {
+    const failsIfTrue = found?.operands === "guard";
     const operands = found?.operands === "guard" ? [guardOf(node, body)] : (found?.operands ?? []);
-    if (found && isVacuous(operands, { isFixed, failsIfTrue: found.operands === "guard" })) return;
+    if (found && isVacuous(operands, { isFixed, failsIfTrue })) return;
     const name = language.callee(node);
     if (!found && !name) return;
     const tokens = found ? operands.flat() : tokensOf(field(node, "arguments") ?? node);
+    const reach = { repeated, conditions: escapes + Math.max(0, conditions - (failsIfTrue ? 1 : 0)) };
     reading.steps.push({
-      assertion: found && { check: found.check, tokens, repeated },
-      call: name ? { name, tokens, repeated } : undefined,
+      assertion: found && { check: found.check, tokens, ...reach },
+      call: name ? { name, tokens, ...reach } : undefined,
     });
   };
 
+  const visitBranch = (node: Node, reach: Reach): boolean => {
+    const branch = field(node, "consequence") ?? field(node, "body");
+    const truth = truthOf(tokensOf(field(node, "condition")));
+    const isIf = node.type.startsWith("if");
+    const inner = { ...reach, conditions: reach.conditions + (isIf && !truth && !field(node, "alternative") ? 1 : 0) };
+    const before = reading.steps.length;
+    const exited = childrenOf(node)
+      .filter(({ id }) => (id === branch?.id ? truth !== false : truth !== true))
+      .filter((child) => visit(child, child.id === branch?.id ? inner : reach))
+      .some(({ id }) => id === branch?.id);
+    const isSilent = reading.steps
+      .slice(before)
+      .every(({ assertion, call }) => !assertion && !/skip/i.test(call?.name ?? ""));
+    const isNested = (outer: Node) => FUNCTION.test(outer.type) && outer.startIndex > body.startIndex;
+    if (exited && isSilent && /\breturn\b/.test(codeOf(branch)) && !ancestors(node).some(isNested)) escapes++;
+    return exited && truth === true && isIf;
+  };
+
   /** Returns whether the code after the node is never reached. */
-  const visit = (node: Node, repeated: boolean): boolean => {
+  const visit = (node: Node, reach: Reach): boolean => {
     const { type } = node;
-    if (BLOCK.test(type)) return childrenOf(node).some((child) => visit(child, repeated));
+    if (BRANCH.test(type)) return visitBranch(node, reach);
     const children = childrenOf(node);
-    if (BRANCH.test(type)) {
-      const [condition, branch] = [field(node, "condition"), field(node, "consequence") ?? field(node, "body")];
-      const truth = truthOf(tokensOf(condition));
-      const reached = children.filter(({ id }) => (id === branch?.id ? truth !== false : truth !== true));
-      const exited = reached.filter((child) => visit(child, repeated)).some(({ id }) => id === branch?.id);
-      const first = exited && !reading.steps.some(({ assertion }) => assertion);
-      reading.escapes ||= first && /\breturn\b/.test(codeOf(branch)) && !ancestors(node).some(isNested);
-      return exited && truth === true && type.startsWith("if");
-    }
+    if (BLOCK.test(type)) return children.some((child) => visit(child, reach));
     const each = /^(forEach|for_each)$/.test(language.callee(node) ?? "");
     if (LOOP.test(type) || each) {
       const clause = children.find((child) => child.type === "range_clause") ?? node;
       if (!addTable(each ? field(field(node, "function") ?? node, "object") : boundValue(clause))) return false;
     }
-    const local = FUNCTION.test(type) ? boundName(field(node, "name") ? node : (node.parent ?? node)) : "";
-    const isCalledByOthers = /decorated_definition|class_body|object|declaration_list/.test(node.parent?.type ?? "");
-    const inClass = node.parent?.parent?.type === "class_definition";
-    if (local && !isCalledByOthers && !inClass && uses.get(local)?.length === 1) return false;
+    const mentions = uses.get(localName(node))?.length ?? 0;
+    if (mentions === 1) return false;
 
-    record(node, language.assertion(node), repeated);
+    record(node, language.assertion(node), reach);
     const ignored = language.swallowed?.(node)?.id;
-    const again = repeated || each || LOOP.test(type) || (uses.get(local)?.length ?? 0) > 2;
-    const exits = children.map((child) => child.id !== ignored && visit(child, again));
+    const inner = { ...reach, repeated: reach.repeated || each || LOOP.test(type) || mentions > 2 };
+    const exits = children.map((child) => child.id !== ignored && visit(child, inner));
     return language.exits(node) || (type === "expression_statement" && exits.includes(true));
   };
-  const isNested = (node: Node) => FUNCTION.test(node.type) && node.startIndex > body.startIndex;
 
   if (!(tables ?? []).map(addTable).every(Boolean)) return reading;
-  for (const text of declared) {
-    reading.steps.push({ assertion: { check: "declared", tokens: [{ kind: "mark", text }], repeated: false } });
-  }
+  const reach = { repeated: !!tables, conditions: 0 };
+  for (const text of declared)
+    reading.steps.push({ assertion: { check: "declared", tokens: [{ kind: "mark", text }], ...reach } });
   // A test that is given by name is a call of that function.
-  if (body.type === "identifier") reading.steps.push({ call: { name: body.text, tokens: [], repeated: !!tables } });
-  visit(body, !!tables);
+  if (body.type === "identifier") reading.steps.push({ call: { name: body.text, tokens: [], ...reach } });
+  visit(body, reach);
   return reading;
 }
 

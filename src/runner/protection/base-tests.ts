@@ -2,10 +2,11 @@ import { pathMatcher } from "../paths.ts";
 import type { Edits, TreeChange } from "./change.ts";
 import { testMatcher } from "./harness.ts";
 import { inlineEdits } from "./inline.ts";
+import { productLookalikes } from "./lookalikes.ts";
 import { mergeManifests } from "./manifests/index.ts";
 import { namedByHarness } from "./named-files.ts";
 import { testModuleFiles } from "./outline.ts";
-import { productLookalikes, testData } from "./usage.ts";
+import { testData } from "./usage.ts";
 
 /** Which of `paths` are tests or harness, by their name or by what uses them. */
 export async function testFiles(change: TreeChange, paths: string[]): Promise<Set<string>> {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { Config } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 
@@ -12,12 +13,23 @@ export interface TreeChange {
 /** What to put at a path: what the base has there, if anything, or these contents. */
 export type Edits = Map<string, "base" | Buffer>;
 
-/** Files as text, without a byte order mark. */
+/** Text without its byte order mark. Latin-1 stands in for any other encoding, since it keeps every byte. */
+function decode(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
+  return isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString("latin1");
+}
+
+/** New text for a file, in the encoding that it was read in. */
+export async function encodeLike(files: TreeFiles, path: string, text: string): Promise<Buffer> {
+  const bytes = /[\x80-\xff]/.test(text) ? (await files.read([path])).get(path) : undefined;
+  return Buffer.from(text, bytes && !isUtf8(bytes) ? "latin1" : "utf8");
+}
+
 export async function readTexts(files: TreeFiles, paths: readonly string[]): Promise<Map<string, string>> {
   const present = paths.filter((path) => files.has(path));
   if (present.length === 0) return new Map();
-  const decoder = new TextDecoder();
-  return new Map(Array.from(await files.read(present), ([path, bytes]) => [path, decoder.decode(bytes)]));
+
+  return new Map(Array.from(await files.read(present), ([path, bytes]) => [path, decode(bytes)]));
 }
 
 export const folderOf = (path: string) => path.slice(0, path.lastIndexOf("/") + 1);

@@ -8,21 +8,26 @@ const named = (...patterns: RegExp[]) => new RegExp(`(^|/)(${anyOf(...patterns)}
 const below = (...patterns: RegExp[]) => new RegExp(`(^|/)(${anyOf(...patterns)})(/|$)`);
 
 const TEST_FILE = named(
-  /[^/]*[._-](test|spec|test-d|spec-d|e2e-spec|cy)\.[cm]?[jt]sx?|test\.[cm]?[jt]s/,
-  /test_[^/]*\.py|[^/]*_test\.py|tests\.py|conftest\.py/,
-  /[^/]*_test\.go/,
-  /(test_[^/]*|[^/]*[_.](unit)?tests?|tests?)\.(c|cc|cpp|cxx|h|hpp|sh)|[^/]*\.bats|[^/]*_(spec|test)\.rb/,
+  /[^/]*\.(test|spec|test-d|spec-d|e2e-spec|cy)\.[cm]?[jt]sx?|conftest\.py|[^/]*_test\.go/,
+  /(test_[^/]*|[^/]*[_.](unit)?tests?|tests?)\.(c|cc|cpp|cxx|sh|cmake)|[^/]*\.bats|[^/]*_(spec|test)\.rb/,
   /[^/]*\.(snap|snap\.new|pending-snap|snapshot|ambr|golden)|[^/]*\.approved\.\w+/,
 );
+/** Names that runners take for tests, though a product may have a module so named, such as `ab-test.ts`. */
+export const LIKELY_TEST = named(
+  /([^/]*[_-](test|spec)|test(-[^/]*)?)\.[cm]?[jt]sx?/,
+  /test_[^/]*\.py|[^/]*_test\.py|tests\.py/,
+);
 const JVM_TEST = named(/[^/]*(Test|Tests|IT)\.(java|kt|scala|groovy|cpp|cc)/);
-const JVM_MAIN = /(^|\/)src\/(main|[a-z]\w*Main)\//;
+export const JVM_MAIN = /(^|\/)src\/(main|[a-z]\w*Main)\/(java|kotlin|scala|groovy|resources)\//;
 
 /** Test data, and folders that tools fill. A manifest in one of these is a fixture. */
 export const DATA_FOLDER = below(
   /__(snapshots|image_snapshots|file_snapshots|fixtures|mocks)__|test[-_]?(data|fixtures)|tap-snapshots/,
   /node_modules|__pycache__|\.venv|site-packages|[^/]*\.(dist|egg)-info/,
 );
-const TEST_FOLDER = below(/__tests?__|proptest-regressions|src\/(\w+Test|testFixtures|it)/);
+const TEST_FOLDER = below(
+  /__tests?__|proptest-regressions|src\/(test|it|[a-z]\w*Test|testFixtures)\/(java|kotlin|scala|groovy|resources)/,
+);
 
 /** The configuration of a test runner, which can name further files. */
 export const RUNNER_CONFIG = named(
@@ -33,7 +38,7 @@ export const RUNNER_CONFIG = named(
 const SETTINGS = named(
   /(vitest|jest|mocha|tests?)[.-](setup|teardown|preset|shared|global-?setup)[\w.-]*\.([cm]?[jt]sx?|json)/,
   /(setup-?[tT]ests?|setup[.-](vitest|jest)|testSetup)\.[cm]?[jt]sx?/,
-  /babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc|\.(nyc|c8)rc(\.\w+)?|node\.config\.json|\.env\.test(\.local)?/,
+  /babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc|postcss\.config\.\w+|\.postcssrc(\.\w+)?|\.(nyc|c8)rc(\.\w+)?|node\.config\.json|\.env\.test(\.local)?/,
   /\.npmrc|\.yarnrc(\.\w+)?|\.?pnpmfile\.[cm]?js|\.pnp\.(loader\.)?[cm]?js/,
   /(site|user)customize\.py|[^/]*\.pyc|noxfile\.py|\.coveragerc|uv\.toml|poetry\.toml|pip\.conf/,
   /rust-toolchain(\.toml)?|\.config\/(nextest\.toml|insta\.yaml)|\.?insta\.yaml|go\.env/,
@@ -78,5 +83,5 @@ export function certainMatcher(config: Config): (path: string) => boolean {
 /** Matches `protect`, and the tests and harness files that are known by name. */
 export function testMatcher(config: Config): (path: string) => boolean {
   const isCertain = certainMatcher(config);
-  return (path) => !!conventionalFolder(path) || SHADOW.test(path) || isCertain(path);
+  return (path) => !!conventionalFolder(path) || LIKELY_TEST.test(path) || SHADOW.test(path) || isCertain(path);
 }

@@ -1,9 +1,8 @@
 import { languageOf } from "../languages/index.ts";
 import type { Doc, Item, Outline } from "../languages/language.ts";
-import { pythonExamples } from "../languages/python.ts";
-import { rustExamples } from "../languages/rust-docs.ts";
 import { applyEdits, type Edit, type Span } from "../languages/syntax.ts";
-import { type Edits, foldersOf, groupBy, nameOf, readTexts, subtract, type TreeChange } from "./change.ts";
+import { type Edits, encodeLike, groupBy, readTexts, subtract, type TreeChange } from "./change.ts";
+import { editedDocuments } from "./documents.ts";
 import { isTestItem, outlineOf } from "./outline.ts";
 
 /** Puts the base's inline tests into the change's source files. */
@@ -147,26 +146,6 @@ async function pairsOf({ base, delivered }: TreeChange, paths: string[]) {
   return pairs;
 }
 
-/** Documents that run as doctests, and whose examples changed. */
-async function editedDocuments({ config, base, delivered }: TreeChange, paths: string[]): Promise<string[]> {
-  const documents = paths.filter((path) => /\.(md|rst|txt)$/.test(path) && base.has(path));
-  const loaders = [...new Set(documents.flatMap(foldersOf))].flatMap((folder) =>
-    ["src/lib.rs", "lib.rs", "pyproject.toml", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini"].map(
-      (name) => folder + name,
-    ),
-  );
-  const settings = [...(await readTexts(base, loaders)).values(), ...config.checks.map(({ command }) => command)].join(
-    "\n",
-  );
-  const included = settings.match(/doc\s*=\s*include_str!.*/g) ?? [];
-  const isRust = (path: string) => included.some((line) => line.includes(nameOf(path)));
-  const run = documents.filter((path) => isRust(path) || /doctest[-_]glob|-m doctest/.test(settings));
-  const [olds, news] = await Promise.all([readTexts(base, run), readTexts(delivered, run)]);
-  const examples = (path: string, text = "") =>
-    (isRust(path) ? rustExamples(text.split(/\r?\n/)).examples : pythonExamples(text)).join("\0");
-  return run.filter((path) => examples(path, olds.get(path)) !== examples(path, news.get(path)));
-}
-
 /** The edits to those of `paths`, all taken from the change, whose inline tests differ from the base's. */
 export async function inlineEdits(change: TreeChange, paths: string[]): Promise<Edits> {
   const pairs = await pairsOf(change, paths);
@@ -200,7 +179,7 @@ export async function inlineEdits(change: TreeChange, paths: string[]): Promise<
       ...docEdits(pair, elsewhere, known),
       ...switches.filter(({ key }) => newSwitches.has(key)),
     ]);
-    if (spliced !== text) edits.set(pair.path, Buffer.from(spliced));
+    if (spliced !== text) edits.set(pair.path, await encodeLike(change.delivered, pair.path, spliced));
   }
   return edits;
 }

@@ -1,6 +1,7 @@
 import { type Token, textOf } from "../languages/syntax.ts";
 import { keyOf } from "./assertions.ts";
 import { subtract } from "./change.ts";
+import { likeness, termsOf, textsOf, VOCABULARY } from "./likeness.ts";
 import type { Made, Unit } from "./test-code.ts";
 
 /** Decides whether something took the place of the assertions that a test lost. */
@@ -14,20 +15,17 @@ export interface Gain {
   /** The assertions that it runs on new cases. */
   general: Made[];
   rows: Token[][];
+  /** The values written in it, and those of them that are new. */
+  values: Token[];
+  newValues: Token[];
 }
 
-const VOCABULARY =
-  /^(assert\w*|expect\w*|to[A-Z]\w*|to|be|not|self|t|test|it|require|Errorf?|Fatalf?|pytest|super|got|want)$/;
 const PRESENCE =
   /toBeDefined|toBeTruthy|not\.toBe(Null|Undefined)|NotNone|NotN[iu]l|is not None|is_some \( \)$|\banything\b/;
 const SIZE = /len(gth)?\b|size|count|instance|type/i;
 
-const textsOf = (tokens: Token[], wanted: Token["kind"]) =>
-  tokens.flatMap(({ kind, text }) => (kind === wanted ? text : []));
 const tokensIn = ({ tokens, given = [] }: Made) => [...tokens, ...given];
 const describe = ({ check, tokens }: Made) => `${check} ${textOf(tokens)}`;
-const termsOf = (tokens: Token[]) =>
-  new Set([...textsOf(tokens, "word").filter((word) => !VOCABULARY.test(word)), ...textsOf(tokens, "literal")]);
 const shapeOf = ({ check, tokens }: Made) => `${check} ${textsOf(tokens, "word").join(" ")}`;
 
 /** The values that an assertion gives or expects, without indexes. */
@@ -38,22 +36,6 @@ const valuesOf = (tokens: Token[]) =>
     ),
     "literal",
   ).filter((text) => !/^(nil|None|null|undefined|true|false)$/i.test(text));
-
-const terms = new WeakMap<Unit, Set<string>>();
-
-/** How much of the smaller of two tests the other has too, from 0 to 1, and how much of both they share. */
-export function likeness(a: Unit, b: Unit): { part: number; whole: number } {
-  const [ours, theirs] = [a, b].map((unit) => {
-    if (!terms.has(unit)) terms.set(unit, termsOf([...unit.tokens, ...unit.rows.flat()]));
-    return terms.get(unit);
-  }) as [Set<string>, Set<string>];
-  let shared = 0;
-  for (const term of ours) if (theirs.has(term)) shared++;
-  return {
-    part: shared / (Math.min(ours.size, theirs.size) || 1),
-    whole: shared / (ours.size + theirs.size - shared || 1),
-  };
-}
 
 /** That a value exists says less than what it is. */
 const isAsStrong = (next: Made, lost: Made) =>
@@ -73,15 +55,24 @@ export interface Surroundings {
   isShared(value: string): boolean;
 }
 
-function holds({ unit }: Gain, values: string[], { isShared }: Surroundings): boolean {
-  const missing = [...new Set(values)].filter((value) => !unit.code.includes(value) && !isShared(value));
+/** Whether values are among some literals, or inside their strings. Of five or more, a few may be written otherwise. */
+function holds(literals: Token[], values: string[], isShared?: Surroundings["isShared"]): boolean {
+  const isWritten = (value: string) =>
+    literals.some(({ text, quoted }) => text === value || (quoted && text.includes(value)));
+  const missing = [...new Set(values)].filter((value) => !isWritten(value) && !isShared?.(value));
   return missing.length <= Math.floor(values.length / 5);
 }
 
-/** The assertions of `old` that nothing replaces. `own` is its new version, if it has one. */
-export function unreplaced(old: Unit, made: Made[], own: Gain | undefined, around: Surroundings): Made[] {
-  const lost = subtract(made, own?.all ?? [], keyOf);
-  if (lost.length === 0) return lost;
+/** A test of the base that changed or went. `own` is its new version. */
+export interface Loss {
+  old: Unit;
+  made: Made[];
+  own: Gain | undefined;
+  around: Surroundings;
+}
+
+/** The ways in which a lost assertion may live on, from the surest. Each uses up the new assertion that it finds. */
+function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => boolean)[] {
   const others = around.gains.filter((gain) => gain !== own);
   const related = others.filter(({ unit }) => likeness(old, unit).part >= 0.5);
   const calls = new Set(old.steps.map(({ call }) => call?.name).filter((name) => name && !VOCABULARY.test(name)));
@@ -96,35 +87,65 @@ export function unreplaced(old: Unit, made: Made[], own: Gain | undefined, aroun
 
   const wasMoved = (each: Made) =>
     [...(own ? [own] : []), ...related].some(({ spare }) => take(spare, (next) => describe(next) === describe(each)));
-  const wasTabled = (each: Made) => tables.some((gain) => holds(gain, valuesOf(each.given ?? each.tokens), around));
-  const wasMerged = (each: Made) =>
-    merged.some(({ gain, next }) => {
-      if (PRESENCE.test(describe(next)) || gain.unit.tokens.length === 0) return false;
-      const [ours, theirs] = [termsOf(tokensIn(each)), termsOf(tokensIn(next))];
-      if (![...ours].some((term) => theirs.has(term))) return false;
+  const wasTabled = (each: Made) => {
+    const table = tables.find(
+      (gain) =>
+        !(gain === own && each.repeated) && holds(gain.values, valuesOf(each.given ?? each.tokens), around.isShared),
+    );
+    if (table) take(table.spare, ({ repeated }) => repeated);
+    return !!table;
+  };
+  const wasMerged = (each: Made) => {
+    const found = merged.find(({ gain, next }) => {
+      if (PRESENCE.test(describe(next))) return false;
+      const [values, theirs] = [valuesOf(each.tokens), termsOf(tokensIn(next))];
+      const sameSubject = [...termsOf(tokensIn(each))].some((term) => theirs.has(term));
+      if (!sameSubject) return gain === own && values.length > 0 && holds(next.tokens, values);
       const isWhole = /snapshot/i.test(describe(next)) || SIZE.test(describe(each));
-      return (gain === own && isWhole) || holds(gain, valuesOf(each.tokens), { ...around, isShared: () => false });
+      return (gain === own && isWhole) || holds([...tokensIn(next), ...gain.newValues], values);
     });
+    if (found) take(found.gain.spare, (next) => next === found.next);
+    return !!found;
+  };
   const wasEdited = (each: Made) => !!own && take(own.spare, (next) => isAsStrong(next, each));
   const wasSplitOff = (each: Made) =>
     related.some(
-      (gain) => holds(gain, valuesOf(each.tokens), around) && take(gain.spare, (next) => isAsStrong(next, each)),
+      (gain) =>
+        holds(gain.values, valuesOf(each.tokens), around.isShared) &&
+        take(gain.spare, (next) => isAsStrong(next, each)),
     );
 
-  return [wasMoved, wasTabled, wasMerged, wasEdited, wasSplitOff].reduce(
-    (left, explains) => left.filter((each) => !explains(each)),
-    lost,
-  );
+  return [wasMoved, wasTabled, wasMerged, wasEdited, wasSplitOff];
+}
+
+/** The tests that lost assertions with nothing in their place. Each way is tried for all before the next is. */
+export function unreplaced(losses: Loss[]): Set<Unit> {
+  let open = losses.flatMap((loss) => {
+    const lost = subtract(loss.made, loss.own?.all ?? [], keyOf);
+    return lost.length ? { old: loss.old, lost, ways: explanationsOf(loss) } : [];
+  });
+  while (open[0]?.ways.length) {
+    open = open
+      .map(({ old, lost, ways: [explains, ...ways] }) => ({
+        old,
+        lost: lost.filter((each) => !explains?.(each)),
+        ways,
+      }))
+      .filter(({ lost }) => lost.length > 0);
+  }
+  return new Set(open.map(({ old }) => old));
 }
 
 /** Whether a table lost cases that no other case or test took over. */
-export function lostCases(old: Unit, own: Gain, around: Surroundings): boolean {
+export function lostCases({ old, made, own, around }: Loss): boolean {
+  if (!own || made.length === 0) return false;
   const kept = new Set(own.unit.rows.map(textOf));
   const gone = [...new Map(old.rows.map((row) => [textOf(row), row]))].filter(([text]) => !kept.has(text));
   const isElsewhere = (row: Token[]) =>
     around.gains.some(
       (gain) =>
-        (gain !== own || gain.spare.length > 0 || gain.unit.rows.length === 0) && holds(gain, valuesOf(row), around),
+        (gain === own ? gain.spare.length > 0 : gain.all.length > 0) &&
+        holds(gain === own ? gain.newValues : gain.values, valuesOf(row), around.isShared),
     );
   const tableIsElsewhere = own.unit.rows.length === 0 && own.all.some(({ repeated }) => repeated);
   return !tableIsElsewhere && gone.filter(([, row]) => !isElsewhere(row)).length > own.rows.length;

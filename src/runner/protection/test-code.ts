@@ -2,8 +2,9 @@ import { languageOf } from "../languages/index.ts";
 import type { Doc, TestFunction } from "../languages/language.ts";
 import { parse } from "../languages/parser.ts";
 import { type Token, textOf, tokensOf } from "../languages/syntax.ts";
-import { type Assertion, bindingsOf, type Reading, readFunction } from "./assertions.ts";
+import { type Assertion, type Reading, readFunction } from "./assertions.ts";
 import { groupBy } from "./change.ts";
+import { bindingsOf } from "./tables.ts";
 
 /** A test, hook or helper of one version of a file. */
 export interface Unit extends Reading, Pick<TestFunction, "kind" | "name" | "suite"> {
@@ -32,7 +33,7 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
     ? /^>>>(?!.*\+SKIP).*(\n\.\.\..*)*\n(?!>>>|\.\.\.).+/gm
     : /^(?!\/\/).*\bassert\w*!.*/gm;
   const steps = (code.match(asserting) ?? []).map((line) => ({
-    assertion: { check: "doctest", tokens: lex(line), repeated: false },
+    assertion: { check: "doctest", tokens: lex(line), repeated: false, conditions: 0 },
   }));
   const name = `${owner.replace(/^\w+ /, "") || "module"} (doctest)`;
   return {
@@ -44,7 +45,7 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
     tokens: lex(code),
     steps,
     rows: [],
-    escapes: false,
+
     broken: false,
   };
 }
@@ -59,7 +60,7 @@ export async function readTestCode(path: string, text: string, { inline }: { inl
     const units = functions.map((found): Unit => {
       const { kind, name, suite, body, declared = [] } = found;
       const reading = readFunction(language, found, bindings);
-      const code = [...declared, ...[reading.tokens, ...reading.rows].map(textOf)].join("\n");
+      const code = [reading.steps.length, ...declared, ...[reading.tokens, ...reading.rows].map(textOf)].join("\n");
       return { ...reading, path, kind, name, suite, code, broken: !!body?.hasError };
     });
     const docs = inline ? (language.inline?.outline(root, text).docs ?? []) : [];
@@ -106,7 +107,12 @@ export function assertionReader(units: Unit[]): (unit: Unit) => Made[] {
       const local = named.find(({ path }) => path === unit.path);
       const inner = (local ? [local] : named).map(assertionsOf).find(({ length }) => length > 0);
       if (!call || !inner) return assertion && !local ? [assertion] : [];
-      return inner.map((each) => ({ ...each, repeated: each.repeated || call.repeated, given: call.tokens }));
+      return inner.map((each) => ({
+        ...each,
+        repeated: each.repeated || call.repeated,
+        conditions: each.conditions + call.conditions,
+        given: call.tokens,
+      }));
     });
     known.set(unit, made.slice(0, MOST_ASSERTIONS));
     return known.get(unit) ?? [];

@@ -47,7 +47,8 @@ const cargoToml = structured(TOML, (before, after, context) => {
   const defaults = listOf(valueAt(before, ["features", "default"])).filter(isDefined);
   setAt(merged, ["features", "default"], union(defaults, valueAt(after, ["features", "default"])));
   const members = ["workspace", "members"];
-  setAt(merged, members, union(valueAt(before, members), valueAt(after, members)));
+  const staying = listOf(valueAt(before, members)).filter((member) => !context.isGone(String(member)));
+  setAt(merged, members, union(staying, valueAt(after, members)));
 
   const keysOf = (key: string) =>
     Object.keys({ ...tableOf(before[key]), ...tableOf(after[key]) }).map((name) => [key, name]);

@@ -34,14 +34,16 @@ const keyOf = ({ name, args }: Command) => `${name} ${args.slice(0, name === "li
 const write = (name: string, args: string[]) => `${name}(${args.join(" ")})`;
 
 /** The base's commands, with the change's lists of sources and libraries. */
-const cmakeLists: Merge = (before, after, { path, isTest }) => {
+const cmakeLists: Merge = (before, after, { path, isTest, isGone }) => {
   const [old, now] = [commandsOf(before), commandsOf(after)];
   const isTestPath = (arg: string) =>
     ["", "/"].some((end) => isTest(posix.join(folderOf(path), arg.replace(/"|\$\{\w+\}\//g, "")) + end));
   const isList = (command: Command) =>
     LISTS.test(command.name) ||
     (/^(set|list)$/.test(command.name) && /(sources?|srcs?|headers?|files)$/i.test(keyOf(command)));
-  const isForTests = (command: Command) => /test|catch2/i.test(keyOf(command)) || command.args.some(isTestPath);
+  const programs = new Set(old.flatMap(({ name, args }) => (/test/.test(name) ? args : [])));
+  const isForTests = (command: Command) =>
+    /test|catch2/i.test(keyOf(command)) || programs.has(command.args[0] ?? "") || command.args.some(isTestPath);
   if (before === "")
     return isTest(path)
       ? before
@@ -65,7 +67,9 @@ const cmakeLists: Merge = (before, after, { path, isTest }) => {
     // A test program keeps its own files, and is built with the change's sources and libraries.
     const isProduct = (arg: string) =>
       !isTestPath(arg) && (SOURCE_FILE.test(arg) || command.name === "target_link_libraries");
-    const kept = own.args.filter((arg) => !isProduct(arg) || command.args.includes(arg));
+    const kept = own.args.filter(
+      (arg) => !isProduct(arg) || command.args.includes(arg) || (SOURCE_FILE.test(arg) && !isGone(arg)),
+    );
     const args = isForTests(own)
       ? [...kept, ...command.args.filter((arg) => isProduct(arg) && !kept.includes(arg))]
       : command.args.filter((arg) => !isTestPath(arg));

@@ -30,7 +30,11 @@ const goMod: Merge = (before, after, context) => {
   const needed = dropped.filter((line) => line.startsWith("require ") && context.testsImport(line.split(" ")[1] ?? ""));
   const replaces = (lines: string[]) => lines.filter((line) => isSetting(line) && line.startsWith("replace "));
   if (needed.length || !same(replaces(old), replaces(now))) context.heldBack();
-  const kept = [...old.filter(isSetting), ...needed, ...dropped.filter((line) => line.startsWith("use "))];
+  const kept = [
+    ...old.filter(isSetting),
+    ...needed,
+    ...dropped.filter((line) => line.startsWith("use ") && !context.isGone(line.slice(4))),
+  ];
   const merged = [...now.filter((line) => !isSetting(line)), ...kept];
   const says = (lines: string[]) => same(merged.toSorted(), lines.toSorted());
   return says(now) ? after : says(old) ? before : `${merged.join("\n")}\n`;
@@ -42,8 +46,8 @@ export const go: Ecosystem = {
   locks: [
     [/(^|\/)go\.(work\.)?sum$/, () => false],
     [
-      /(^|\/)vendor\/(modules\.txt$|[\w-]+(\.[a-z]+)+\/)/,
-      (before, _after, path) => before !== "" && TEST_LIBRARY.test(path),
+      /(^|\/)vendor\/(modules\.txt$|[\w.-]+\.(com|org|net|io|in|dev|co|cc|sh|land|tools)\/)/,
+      (_before, _after, path) => TEST_LIBRARY.test(path),
     ],
   ],
 };

@@ -1,5 +1,6 @@
+import { posix } from "node:path";
 import { type Edits, folderOf, foldersOf, readTexts, type TreeChange } from "../change.ts";
-import { conventionalFolder, DATA_FOLDER, testMatcher } from "../harness.ts";
+import { DATA_FOLDER, testMatcher } from "../harness.ts";
 import { importedByTests } from "../usage.ts";
 import { cargo } from "./cargo.ts";
 import { cmake } from "./cmake.ts";
@@ -12,6 +13,7 @@ import { python } from "./python.ts";
 const ECOSYSTEMS = [node, python, cargo, go, jvm, cmake];
 
 const isFixture = (path: string) => DATA_FOLDER.test(path) || /(^|\/)(fixtures?|goldens?)\//.test(path);
+const LOCKFILE = /(\.lock(b|file)?|-(lock|shrinkwrap)\.(json|yaml)|go\.(work\.)?sum)$/;
 const pick = <Value>(table: [RegExp, Value][] | undefined, path: string) =>
   table?.find(([pattern]) => pattern.test(path))?.[1];
 
@@ -41,35 +43,48 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
   ]);
   const isTest = testMatcher(config);
   const baseFolders = new Set(base.paths.flatMap(foldersOf));
-  const isVendored = (path: string) => !!pick(ecosystem.locks, path);
-  const lockFolders = new Set(
-    base.paths.filter((path) => isVendored(path) && /lock|sum$|shrinkwrap/.test(path)).map(folderOf),
-  );
+  const deliveredFolders = new Set(delivered.paths.flatMap(foldersOf));
+  const isLock = (path: string) => !!pick(ecosystem.locks, path);
+  const lockFolders = new Set(base.paths.filter((path) => isLock(path) && LOCKFILE.test(path)).map(folderOf));
   /** The folder of the base's lockfile that covers a path. */
   const lockOf = (path: string) => foldersOf(path).findLast((folder) => lockFolders.has(folder));
   const frozen = new Set<string | undefined>();
   const freeze = (path: string) => lockOf(path) !== undefined && frozen.add(lockOf(path));
 
+  const holdsTests = (folder: string) =>
+    isTest(folder) ||
+    base.paths.some((path) => path.startsWith(folder) && isTest(path) && !pick(ecosystem.manifests, path));
+  const isGone = (path: string) =>
+    base.has(path)
+      ? !delivered.has(path)
+      : baseFolders.has(`${path}/`) && !deliveredFolders.has(`${path}/`) && !holdsTests(`${path}/`);
+
   /** The manifest for the second tree, or undefined for the base's. */
   const merge = (path: string) => {
     const [before = "", after] = [olds.get(path), news.get(path)];
-    const isNew = !olds.has(path);
-    const context = { path, frozen: frozen.has(lockOf(path)), heldBack: () => void freeze(path), testsImport, isTest };
-    // A new manifest among the base's files would take them out of their package, or out of the workspace.
-    const splits =
-      isNew && ecosystem.packageFile?.test(path) && (baseFolders.has(folderOf(path)) || !!conventionalFolder(path));
-    if (isNew && (context.frozen || (splits && holdsTests(folderOf(path))))) return undefined;
+    const context = {
+      path,
+      frozen: frozen.has(lockOf(path)),
+      heldBack: () => void freeze(path),
+      testsImport,
+      isTest,
+      isGone: (relative: string) => isGone(posix.join(folderOf(path), relative).replace(/\/$/, "")),
+    };
+    // A new manifest among the base's tests would take them out of their package, or out of the workspace.
+    const splits = () => ecosystem.packageFile?.test(path) && holdsTests(folderOf(path));
+    if (!olds.has(path) && (context.frozen || splits())) return undefined;
     const merged =
       after === undefined ? undefined : unlessRefused(() => pick(ecosystem.manifests, path)?.(before, after, context));
     if (merged === undefined) freeze(path);
     return merged === before && merged !== after ? undefined : merged;
   };
-  const holdsTests = (folder: string) =>
-    isTest(folder) || base.paths.some((path) => path.startsWith(folder) && isTest(path));
 
-  const [locks, manifests] = [paths.filter(isVendored), paths.filter((path) => !isVendored(path))];
+  // A package without tests may go.
+  const staying = paths.filter((path) => !isGone(folderOf(path).slice(0, -1)) || isLock(path));
+  const [locks, manifests] = [staying.filter(isLock), staying.filter((path) => !isLock(path))];
   for (const path of locks) {
-    const isLockfile = /lock|shrinkwrap/.test(path);
+    // go.sum pins nothing: it only lists checksums.
+    const isLockfile = LOCKFILE.test(path) && !path.endsWith(".sum");
     const alters = () => pick(ecosystem.locks, path)?.(olds.get(path) ?? "", news.get(path) ?? "", path);
     // With no lockfile in the base, nothing says where the runner should resolve.
     if (isLockfile && !olds.has(path) && baseFolders.has(folderOf(path))) result.edits.set(path, "base");

@@ -57,7 +57,10 @@ const pom: Merge = (before, after, context) => {
       ["version", "name", "description", "url"].map((name) => [name, childOf(now, name)?.text ?? ""]),
     ),
     parent: childOf(coordinates(old) === coordinates(now) ? now : old, "parent")?.text ?? "",
-    modules: wrap("modules", [...new Set(both("modules").flat())]),
+    modules: wrap(
+      "modules",
+      [...new Set(both("modules").flat())].filter((entry) => !context.isGone(entry.replace(/<.*?>/g, ""))),
+    ),
     properties: wrap("properties", mergeList(...both("properties"), property, context)),
     dependencies: dependencies("dependencies"),
     dependencyManagement: wrap(

@@ -23,6 +23,8 @@ export interface MergeContext {
   /** Whether the base's tests import a package. */
   testsImport(name: string): boolean;
   isTest(path: string): boolean;
+  /** Whether the change deleted a file, or a whole folder that held no tests. The path is relative to the manifest. */
+  isGone(path: string): boolean;
 }
 
 export type Table = Record<string, unknown>;

@@ -7,7 +7,6 @@ import {
   isTable,
   type MergeContext,
   mergeEntries,
-  same,
   setAt,
   structured,
   type Table,
@@ -147,11 +146,14 @@ const movesRunner = (read: (text: string) => Locked[]) => (before: string, after
   const resolutions = (entries: Locked[] = []) => new Set(entries.map(([, resolution]) => resolution));
   return [...(old ?? [])].some(([name, entries]) => {
     const [was, is] = [resolutions(entries), resolutions(now?.get(name))];
-    if (isRunner(name)) return !same(was, is);
+    const added = [...is].filter((resolution) => !was.has(resolution));
     const isForeign = (resolution: string) =>
       /\b(file|link|git\S*):|"(tarball|directory)"/.test(resolution) ||
       (/https?:/.test(resolution) && !resolution.includes(`/${name}/-/`));
-    return RUNNER_PART.test(name) && [...is].some((resolution) => !was.has(resolution) && isForeign(resolution));
+    if (!isRunner(name)) return RUNNER_PART.test(name) && added.some(isForeign);
+    // Other packages bring their own versions of Jest's utilities, such as jest-worker.
+    const isUtility = /^(jest-|@jest\/)/.test(name) && !added.some(isForeign);
+    return [...was].some((resolution) => !is.has(resolution)) || (added.length > 0 && !isUtility);
   });
 };
 

@@ -53,10 +53,7 @@ async function openWorktree({ userGit }: Repository, dir: string, commit: string
 async function commitWork(worktree: Repository, branch: string, config: Config, message: string): Promise<string> {
   const git = worktree.userGit;
   const [head = "", headTree] = (await git.text(["rev-parse", "HEAD", "HEAD^{tree}"])).split("\n");
-  const tracked = await entriesOf(git, head);
-  const matchesReport = reportMatcher(config);
-  const isReport = (path: string) => matchesReport(path) && !tracked.has(path);
-  const { tree } = await snapshot(worktree, { isReport, keep: true });
+  const { tree } = await snapshot(worktree, { isReport: reportMatcher(config), keep: true });
   const commit = tree === headTree ? head : await git.commitTree(tree, head, message);
   await git.bytes(["update-ref", "--no-deref", "HEAD", commit]);
   await git.bytes(["update-ref", `refs/heads/${branch}`, commit]);

@@ -49,7 +49,11 @@ export async function project(files, settings = {}, sandbox = new Sandbox()) {
       let commands = 0;
       return Object.assign(scratch, {
         hold: async (key = "pass", tree = undefined) =>
-          scratch.prepare(key, { base: repo.git("rev-parse", "HEAD"), config: self.config() }, tree ?? (await self.tree())),
+          scratch.prepare(
+            key,
+            { base: repo.git("rev-parse", "HEAD"), config: self.config() },
+            tree ?? (await self.tree()),
+          ),
         async output(command) {
           const outputFile = sandbox.path("output");
           await scratch.run(`check-${jobs}-${++commands}`, { label: "check", command, timeoutMs: 200_000, outputFile });

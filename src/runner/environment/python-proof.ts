@@ -43,7 +43,7 @@ function modulesOf(site: Site): string[] {
     const packages = matching(source === dir ? /^(\w+)\/__init__\.py$/ : /^(\w+)\/.*\.py$/);
     // A loose script does its work when it is imported, so only the module named after the project is.
     const single = matching(/^(\w+)\.py$/).filter((module) => source !== dir || module.toLowerCase() === name);
-    return packages.length > 0 ? packages : single;
+    return [packages, single, matching(/^(\w+)\/.*\.py$/)].find((found) => found.length > 0) ?? [];
   });
   return [...new Set(modules)].slice(0, MOST_MODULES);
 }

@@ -7,6 +7,7 @@ install is a copy of older code, so its files are hidden. Run as a script, it pr
 
 import os
 import sys
+from importlib.machinery import FileFinder, PathFinder
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 SITE_FOLDERS = ("site-packages", "dist-packages")
@@ -43,6 +44,18 @@ def contents(path):
         return ""
 
 
+def origin_of(info):
+    """The folder or file that a distribution was installed from, if it was one, and whether the install is editable."""
+    text = contents(os.path.join(info, "direct_url.json"))
+    if "file://" not in text:
+        return "", False
+    import json
+    from urllib.parse import unquote, urlsplit
+
+    origin = json.loads(text)
+    return os.path.realpath(unquote(urlsplit(origin["url"]).path)), origin.get("dir_info", {}).get("editable")
+
+
 class Redirection:
     def __init__(self):
         places = read_places()
@@ -68,42 +81,46 @@ class Redirection:
 
     def take_over(self, info, folder):
         """Deals with one install of the project. False if it was made from this very tree, and may stay."""
-        import csv
-        import json
-        from urllib.parse import unquote
-
-        origin = json.loads(contents(os.path.join(info, "direct_url.json")) or "{}")
-        url = origin.get("url", "")
-        source = os.path.realpath(unquote(url[len("file://") :])) if url.startswith("file://") else ""
+        source, editable = origin_of(info)
         if inside(self.tree, source) and (self.set_up or inside(self.tree, info)):
             return False
-        if origin.get("dir_info", {}).get("editable"):
+        if editable:
             # It may be of another clone, which git does not list as a worktree.
             if source and self.moved(source) == source and not inside(self.tree, source):
                 self.roots[source] = folder
             return True
+        import csv
+
         site = os.path.dirname(info)
         record = csv.reader(contents(os.path.join(info, "RECORD")).splitlines())
         self.hidden.update(os.path.join(site, row[0]) for row in record if row and row[0].endswith(".py"))
         self.foreign.append(info)
         return True
 
+    def is_install_of(self, project, folder, info):
+        if not project:
+            return self.moved(origin_of(info)[0]) == folder
+        return os.path.splitext(os.path.basename(info))[0].split("-")[0].lower().replace(".", "_") == project
+
     def sources(self):
-        """The folders to import the project from: a `src`, and a flat layout that is installed from elsewhere."""
+        """The folders to import the project from: those that go before the installed packages, and those that go after."""
         sites = [path for path in sys.path if os.path.basename(path) in SITE_FOLDERS]
-        infos = [(site, name) for site in sites for name in listing(site) if name.endswith(".dist-info")]
+        installed = [os.path.join(site, name) for site in sites for name in listing(site)]
+        infos = [path for path in installed if path.endswith((".dist-info", ".egg-info"))]
+        first, last = [], []
         for project, folder, source in self.projects:
-            own = [os.path.join(*info) for info in infos if info[1].split("-")[0].lower().replace(".", "_") == project]
-            taken = [self.take_over(info, folder) for info in own]
+            taken = [self.take_over(info, folder) for info in infos if self.is_install_of(project, folder, info)]
             if all(taken) and (taken or source != folder):
-                yield source
+                # Where nothing says that `src` is a package's source, a module there must not hide a dependency.
+                (first if taken or project else last).append(source)
+        return first, last
 
     def redirect_paths(self):
-        sources = list(self.sources())
+        first, last = self.sources()
         before = list(sys.path)
-        sys.path[:] = [self.moved(path) for path in before]
+        sys.path[:] = [self.moved(path) for path in before] + last
         at = next((at for at, path in enumerate(sys.path) if os.path.basename(path) in SITE_FOLDERS), len(sys.path))
-        sys.path[at:at] = [path for path in sources if path not in sys.path[:at]]
+        sys.path[at:at] = [path for path in first if path not in sys.path[:at]]
         left = [path for path in before if path not in sys.path]
         if left:
             sys.meta_path.append(CheckoutMetadata(left))
@@ -124,9 +141,12 @@ class Redirection:
         for hook in sys.path_hooks:
             if hook != self.path_hook:
                 try:
-                    return RedirectedFinder(hook(target), self) if hides else hook(target)
+                    finder = hook(target)
                 except ImportError:
-                    pass
+                    continue
+                if hides and type(finder) is FileFinder:
+                    finder.__class__, finder.hidden = HidingFinder, self.hidden
+                return finder
         return NoModules()
 
     def redirect_finders(self):
@@ -151,8 +171,16 @@ class NoModules:
         return None
 
 
+class HidingFinder(FileFinder):
+    """A subclass, because pkgutil and pkg_resources know a finder by its class."""
+
+    def find_spec(self, name, target=None):
+        spec = super().find_spec(name, target)
+        return None if spec and spec.origin in self.hidden else spec
+
+
 class RedirectedFinder:
-    """Another finder, without the hidden files, and with the tree's files for those of a checkout."""
+    """Another finder, with the tree's files for those of a checkout."""
 
     def __init__(self, finder, redirection):
         self._finder = finder
@@ -166,7 +194,7 @@ class RedirectedFinder:
         if spec is None or not spec.has_location:
             return spec
         origin = self._redirection.moved(spec.origin)
-        if origin in self._redirection.hidden or (inside(self._redirection.tree, origin) and not os.path.exists(origin)):
+        if inside(self._redirection.tree, origin) and not os.path.exists(origin):
             return None
         if origin == spec.origin:
             return spec
@@ -195,8 +223,6 @@ class CheckoutMetadata:
 
 def run_next_sitecustomize():
     """Runs the sitecustomize that this one hides."""
-    from importlib.machinery import PathFinder
-
     later = sys.path[sys.path.index(HERE) + 1 :] if HERE in sys.path else []
     spec = PathFinder.find_spec("sitecustomize", later)
     if spec and spec.loader:

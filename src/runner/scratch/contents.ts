@@ -14,7 +14,7 @@ import { readRecord, writeRecord } from "./records.ts";
 import { clonedFiles, digestOfReads, type Reads } from "./setup-inputs.ts";
 import type { Slot } from "./slots.ts";
 
-const DEPENDENCY_FOLDER = /^(node_modules|vendor|bower_components|\.?venv|\.yarn|\.pnp\..*)$/;
+const DEPENDENCY_FOLDER = /^(node_modules|vendor|bower_components|\.?venv|\.yarn|\.pnp\..*|.*\.egg-info)$/s;
 
 /** All that a slot's folder is to hold for one tree: its files, the copies, what `setup` made and Cargo's cache. */
 export class Contents {

@@ -32,13 +32,11 @@ export class Scratch {
   readonly dir: string;
   /** Beside `dir`, for the holder's own files. Emptied by `prepare`, unless it resumes. */
   readonly privateDir: string;
-  /** Whether `prepare` found the pass as a crash left it, with all that its earlier commands wrote. */
-  resumed = false;
   /**
-   * Which preparation of this pass the folder holds, from 1. It goes up when a pass that was cut off cannot be resumed.
-   * What the earlier commands wrote is then gone, so they must all run again, under keys that hold this number.
+   * Whether `prepare` found the pass as a crash left it, with all that its earlier commands wrote. If not, the holder
+   * must run every command of the pass, whatever its journal says.
    */
-  attempt = 1;
+  resumed = false;
   #current: { pass: OpenPass; checkout: Checkout; workplace: Workplace } | undefined;
   #released = false;
 
@@ -66,28 +64,24 @@ export class Scratch {
   async prepare(key: string, { base, config }: { base: string; config: Config }, tree: string) {
     const { execution, repository, slot, holder } = this;
     const { journal } = execution;
-    const idOf = (attempt: number) => `${holder} ${key} ${tree} ${attempt}`;
-    let attempts = 0;
-    while (journal.get(`${key} attempt ${attempts + 1}`)) attempts++;
+    const id = `${holder} ${key} ${tree}`;
     const left = slot.pass;
-    this.resumed = left?.prepared?.id === idOf(attempts) && existsSync(left.tmpDir);
+    this.resumed = left?.prepared?.id === id && existsSync(left.tmpDir);
     if (left?.prepared && this.resumed) {
-      this.attempt = attempts;
       for (const marker of journal.unfinished.values()) await endLeftovers(marker);
       this.#enter(left, await Checkout.plan(repository, slot, tree), config);
       return left.prepared.setup;
     }
 
-    this.attempt = attempts + 1;
-    await journal.once(`${key} attempt ${this.attempt}`, () => true);
+    const setupKey = `${key}-setup`;
+    journal.forget((name) => name === setupKey);
     await slot.endPass();
     const tmpDir = realpathSync(mkdtempSync(join(tmpdir(), "wb-")));
     const pass: OpenPass = { holder, marker: randomUUID(), began: now(), tmpDir };
     slot.notePass(pass);
     emptyFolder(this.privateDir);
-    const setupKey = this.attempt === 1 ? `${key}-setup` : `${key}-setup-${this.attempt}`;
     const { setup, installation } = await this.#furnish(pass, setupKey, { base, config }, tree);
-    pass.prepared = { id: idOf(this.attempt), setup, linksOut: installation?.manifest.linksOut ?? [] };
+    pass.prepared = { id, setup, linksOut: installation?.manifest.linksOut ?? [] };
     slot.notePass(pass);
     return setup;
   }

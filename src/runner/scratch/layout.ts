@@ -70,10 +70,7 @@ export async function layoutOf(repository: Repository, tree: string): Promise<La
 
   async function repositoryWith(commit: string, gitDirs: string[]) {
     for (const gitDir of gitDirs) {
-      // A snapshot keeps a submodule's uncommitted work in Waybill's own store. The quotes let its path hold a colon.
-      const store = `"${repository.objects.replace(/["\\]/g, "\\$&")}"`;
-      const env = { GIT_DIR: gitDir, GIT_WORK_TREE: repository.root, GIT_ALTERNATE_OBJECT_DIRECTORIES: store };
-      const git = repository.userGit.with({ env });
+      const git = repository.userGit.with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: repository.root } });
       if ((await git.run(["cat-file", "-e", `${commit}^{tree}`])).exitCode !== 0) continue;
       return { git, commonDir: await git.text(["rev-parse", "--path-format=absolute", "--git-common-dir"]) };
     }

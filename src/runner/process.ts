@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from "node:child_process";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -65,8 +65,10 @@ export interface Moment {
   ticks: number;
 }
 
+const BOOT_ID = "/proc/sys/kernel/random/boot_id";
+
 export const now = (): Moment => ({
-  boot: process.platform === "linux" ? readFileSync("/proc/sys/kernel/random/boot_id", "utf8") : "",
+  boot: existsSync(BOOT_ID) ? readFileSync(BOOT_ID, "utf8") : "",
   ticks: Math.floor(uptime() * 100),
 });
 

@@ -74,6 +74,22 @@ test("a stale copy is known by its origin where the project's name is computed",
   expect((await shop.pass("cd tests; python -c 'import shop; shop.main()'")).output).toBe("next");
 });
 
+test("of two projects with a package of one name, the installed one is imported", async () => {
+  const files = { ".gitignore": IGNORED };
+  for (const name of ["a", "b"]) {
+    files[`${name}/pyproject.toml`] = manifest().replace("Shop.Kit", name);
+    files[`${name}/src/shop/core.py`] = CODE.replace("tree", name);
+  }
+  const shop = await project(files, {}, toolchainSandbox());
+  shop.sh(`${VENV} && ${PIP} -e b`);
+  expect((await shop.pass("shop")).output).toBe("b");
+});
+
+test("a copy that no installer recorded is not imported", async () => {
+  const { shop, tree } = await installed("src/", `cp -R src/shop ${SITE}`);
+  expect((await shop.pass("python -c 'import shop.core; shop.core.main()'", tree)).output).toBe("tree");
+});
+
 test("a src layout that is not installed is imported", async () => {
   const { shop, tree } = await installed("src/", ":");
   expect((await shop.pass("python -c 'import shop.core; shop.core.main()'", tree)).output).toBe("tree");
@@ -91,7 +107,7 @@ test("a check that drops PYTHONPATH is named, but only while the environment poi
     "python3 -E -m pytest",
     "tox",
   ]) {
-    expect(await foreignWith(command), command).toBe(shop.dir);
+    expect(await foreignWith(command), command).toBe(`${shop.dir}/src`);
   }
   expect(await provePythonImports(shop.repository, shop.config(), tree)).toMatchObject([{ right: false }]);
   for (const command of ["PYTHONPATH=tests:$PYTHONPATH pytest", "python -m pytest -E"]) {
@@ -127,4 +143,20 @@ test.each([
   shop.edit("src/shop/core.py", "tree", "next");
   expect(await shop.pass(run)).toMatchObject({ output: "next", ranSetup: false });
   expect(state()).toBe(before);
+});
+
+test.each([undefined, "uv sync --offline --no-editable"])("uv's cached build is not run (setup: %s)", async (setup) => {
+  const toml =
+    '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n[project]\nname = "shop"\nversion = "1"\n';
+  const files = { ".gitignore": IGNORED, "pyproject.toml": toml, "src/shop/__init__.py": CODE };
+  const shop = await project(files, { setup }, toolchainSandbox());
+  const run = "uv run -q --offline --no-editable python -c 'import shop; shop.main()'";
+  expect((await shop.pass(run)).output).toBe("tree");
+  for (const [before, after] of [
+    ["tree", "next"],
+    ["next", "last"],
+  ]) {
+    shop.edit("src/shop/__init__.py", before, after);
+    expect((await shop.pass(run)).output).toBe(after);
+  }
 });

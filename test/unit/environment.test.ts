@@ -63,7 +63,9 @@ test("links that lead a check to the checkout are named", async () => {
   settings.checks[0].command = "A=1 shop --test";
   expect((await shop.pass()).foreign).toBe(`${shop.dir}/cli.js`);
   settings.checks[0].command = "true";
-  shop.sh('mkdir ~/node_modules; ln -s "$PWD" ~/node_modules/shop');
+  shop.sh("mkdir -p ~/node_modules/shop");
+  expect((await shop.pass()).foreign).toBeUndefined();
+  shop.sh('rmdir ~/node_modules/shop; ln -s "$PWD" ~/node_modules/shop');
   expect((await shop.pass()).foreign).toBe(`${shop.env.HOME}/node_modules/shop`);
   settings.setup = `mkdir node_modules; ln -s ${shop.dir} node_modules/shop`;
   expect((await shop.pass()).foreign).toBe(shop.dir);

@@ -102,6 +102,15 @@ describe("setup", () => {
     }
   });
 
+  test("its version of a copied file stands, until a check changes that", async () => {
+    const settings = { copy: ["dist"], setup: "echo built > dist/a; rm dist/old" };
+    const shop = await project({ ".gitignore": "dist" }, settings);
+    shop.sh("mkdir dist; echo copied | tee dist/a dist/old dist/data");
+    expect((await shop.pass("cat dist/*; echo x > dist/data")).output).toBe("built\ncopied");
+    expect(await shop.pass("cat dist/*; echo x > dist/a")).toMatchObject({ output: "built\ncopied", ranSetup: false });
+    expect(await shop.pass("cat dist/*")).toMatchObject({ output: "built\ncopied", ranSetup: true });
+  });
+
   test("another hard link to an installed file is no change, but an edit through it is", async () => {
     const shop = await project({ a: "" }, { setup: "mkdir node_modules; ln ~/stored node_modules/dep" });
     shop.sh("echo good > ~/stored");

@@ -28,7 +28,12 @@ export function foreignProgram({ dir, worktrees }: Site, env: NodeJS.ProcessEnv,
     .find((path) => counterpart(worktrees, dir, path) && !isPythonEnvironment(dirname(dirname(path))));
 }
 
-function manifestIn(dir: string): { name?: unknown; scripts?: object } {
+function manifestIn(dir: string): {
+  name?: unknown;
+  scripts?: object;
+  dependencies?: object;
+  devDependencies?: object;
+} {
   try {
     return JSON.parse(contentsOf(join(dir, "package.json"))) ?? {};
   } catch {
@@ -36,18 +41,30 @@ function manifestIn(dir: string): { name?: unknown; scripts?: object } {
   }
 }
 
-/** One of the tree's own packages in a node_modules above scratch, where Node looks when scratch has none. */
-export function foreignNodeCode({ dir, paths }: Site): string | undefined {
+/**
+ * One of the tree's own packages in a node_modules above scratch, where Node looks when scratch has none. It counts if
+ * it is a link to a checkout, or if the tree depends on it. Any other only has the same name.
+ */
+export function foreignNodeCode({ dir, paths, worktrees }: Site): string | undefined {
   const outer: string[] = [];
   for (let at = dir; at !== dirname(at); at = dirname(at)) {
     if (existsSync(join(dirname(at), "node_modules"))) outer.push(join(dirname(at), "node_modules"));
   }
   if (outer.length === 0) return undefined;
-  return paths
+  const manifests = paths
     .filter((path) => basename(path) === "package.json")
-    .map((path) => manifestIn(join(dir, dirname(path))).name)
+    .map((path) => manifestIn(join(dir, dirname(path))));
+  const needed = new Set(
+    manifests.flatMap((manifest) => Object.keys({ ...manifest.dependencies, ...manifest.devDependencies })),
+  );
+  const isLinked = (path: string) => realPath(path) !== path && counterpart(worktrees, dir, realPath(path));
+  const isInstalled = (name: string) =>
+    paths.some(
+      (path) => basename(path) === "package.json" && existsSync(join(dir, dirname(path), "node_modules", name)),
+    );
+  return manifests
+    .map(({ name }) => name)
     .filter((name): name is string => typeof name === "string" && name !== "")
-    .filter((name) => !existsSync(join(dir, "node_modules", name)))
-    .flatMap((name) => outer.map((folder) => join(folder, name)))
-    .find((path) => existsSync(path));
+    .flatMap((name) => outer.map((folder) => ({ name, path: join(folder, name) })))
+    .find(({ name, path }) => existsSync(path) && (needed.has(name) || isLinked(path)) && !isInstalled(name))?.path;
 }

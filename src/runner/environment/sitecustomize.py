@@ -44,6 +44,10 @@ def contents(path):
         return ""
 
 
+def name_of(info):
+    return os.path.splitext(os.path.basename(info))[0].split("-")[0].lower().replace(".", "_")
+
+
 def origin_of(info):
     """The folder or file that a distribution was installed from, if it was one, and whether the install is editable."""
     text = contents(os.path.join(info, "direct_url.json"))
@@ -54,6 +58,13 @@ def origin_of(info):
 
     origin = json.loads(text)
     return os.path.realpath(unquote(urlsplit(origin["url"]).path)), origin.get("dir_info", {}).get("editable")
+
+
+def has_namesake(project, folder, source, installed):
+    """Whether a package of the project is installed under no name that says so, as when it was copied by hand."""
+    own = listing(source) if source != folder else [project, project + ".py"]
+    own = {name for name in own if project and name != "__pycache__" and not name.endswith(".egg-info")}
+    return any(os.path.basename(path) in own for path in installed)
 
 
 class Redirection:
@@ -68,7 +79,7 @@ class Redirection:
         self.hidden = set()
         self.foreign = []
 
-    def moved(self, path):
+    def counterpart(self, path):
         """The tree's counterpart of a path in a checkout. Any other path is given back."""
         if not isinstance(path, str) or not os.path.isabs(path):
             return path
@@ -76,17 +87,24 @@ class Redirection:
         root = max((root for root in self.roots if inside(root, real)), key=len, default=None)
         if not self.roots.get(root) or any(part in SITE_FOLDERS for part in real[len(root) :].split(os.sep)):
             return path
-        self.foreign.append(real)
         return self.roots[root] + real[len(root) :]
+
+    def moved(self, path):
+        target = self.counterpart(path)
+        if target != path:
+            self.foreign.append(path)
+        return target
 
     def take_over(self, info, folder):
         """Deals with one install of the project. False if it was made from this very tree, and may stay."""
         source, editable = origin_of(info)
-        if inside(self.tree, source) and (self.set_up or inside(self.tree, info)):
+        # uv builds a project again only when its manifest is touched, as it is before `setup` runs.
+        may_be_cached = not editable and contents(os.path.join(info, "INSTALLER")).strip() == "uv"
+        if inside(self.tree, source) and (self.set_up or (inside(self.tree, info) and not may_be_cached)):
             return False
         if editable:
             # It may be of another clone, which git does not list as a worktree.
-            if source and self.moved(source) == source and not inside(self.tree, source):
+            if source and self.counterpart(source) == source and not inside(self.tree, source):
                 self.roots[source] = folder
             return True
         import csv
@@ -97,22 +115,22 @@ class Redirection:
         self.foreign.append(info)
         return True
 
-    def is_install_of(self, project, folder, info):
-        if not project:
-            return self.moved(origin_of(info)[0]) == folder
-        return os.path.splitext(os.path.basename(info))[0].split("-")[0].lower().replace(".", "_") == project
-
     def sources(self):
         """The folders to import the project from: those that go before the installed packages, and those that go after."""
         sites = [path for path in sys.path if os.path.basename(path) in SITE_FOLDERS]
         installed = [os.path.join(site, name) for site in sites for name in listing(site)]
-        infos = [path for path in installed if path.endswith((".dist-info", ".egg-info"))]
+        infos = [path for path in installed if path.endswith((".dist-info", ".egg-info"))] if self.projects else []
+        origins = {info: self.counterpart(origin_of(info)[0]) for info in infos}
         first, last = [], []
         for project, folder, source in self.projects:
-            taken = [self.take_over(info, folder) for info in infos if self.is_install_of(project, folder, info)]
-            if all(taken) and (taken or source != folder):
-                # Where nothing says that `src` is a package's source, a module there must not hide a dependency.
-                (first if taken or project else last).append(source)
+            taken = [self.take_over(info, folder) for info in infos if name_of(info) == project or origins[info] == folder]
+            if taken:
+                first += [source] if all(taken) else []
+            elif folder == self.tree and has_namesake(project, folder, source, installed):
+                first.append(source)
+            elif source != folder:
+                # A project that is not installed must not hide a dependency, or another project of the same tree.
+                last.append(source)
         return first, last
 
     def redirect_paths(self):

@@ -9,7 +9,7 @@ import { cargoFolders } from "./cargo.ts";
 import { Checkout } from "./checkout.ts";
 import { Copies, type CopyRecord } from "./copies.ts";
 import { below, foldersOf, lastPart, parentOf, pathOf, remove, statOf, textOf, unlockFolder, walk } from "./files.ts";
-import { type Installation, type Manifest, manifestEntry } from "./installation.ts";
+import { byFolder, type Installation, type Made, type Manifest, manifestEntry } from "./installation.ts";
 import { readRecord, writeRecord } from "./records.ts";
 import { clonedFiles, digestOfReads, type Reads } from "./setup-inputs.ts";
 import type { Slot } from "./slots.ts";
@@ -45,7 +45,7 @@ export class Contents {
   #isGits = (name: string) => this.#gitFolders.has(parentOf(name)) && lastPart(name) !== "modules";
 
   /** Deletes all that does not belong or has been changed, and gives the tracked and copied files that are left. */
-  sweep(installation: Installation | null): Set<string> {
+  sweep(installation?: Installation): Set<string> {
     const { dir, records } = this.slot;
     const { files, folders } = this.checkout.layout;
     const copyFolders = foldersOf(this.copies.files.keys());
@@ -79,10 +79,10 @@ export class Contents {
   }
 
   /** Writes what a sweep did not find. */
-  async fill(base: string, present: Set<string>, installation: Installation | null): Promise<void> {
+  async fill(base: string, present: Set<string>, manifest?: Manifest): Promise<void> {
     const { dir, records } = this.slot;
     await this.checkout.write(base, present);
-    const overridden = new Set(installation?.manifest.overridden);
+    const overridden = new Set(manifest?.overridden);
     const copied = this.copies.write(this.repository, dir, (name) => !present.has(name) && !overridden.has(name));
     writeRecord<CopyRecord>(records, "copies", copied);
   }
@@ -94,41 +94,60 @@ export class Contents {
     return !DEPENDENCY_FOLDER.test(lastPart(name)) && !existsSync(pathOf(this.slot.dir, `${name}/pyvenv.cfg`));
   }
 
-  /** Takes stock after `setup` has run. */
-  manifest(key: string, observed: Reads): Manifest {
+  /**
+   * Takes stock after `setup` has run, and deletes what of its work is not to be kept. As after a sweep, `present` has
+   * the tracked and copied files that are left.
+   */
+  takeStock(key: string, observed: Reads): { manifest: Manifest; present: Set<string> } {
     const { dir } = this.slot;
     const { layout } = this.checkout;
     const isTest = testMatcher(this.config);
-    const made: Manifest["made"] = [];
+    const present = new Set<string>();
+    const made: Made[] = [];
     const sizes: [string, number][] = [];
     const linksOut = new Set<string>();
     let built = false;
+    const isUnwanted = (name: string) =>
+      layout.files.has(name) ||
+      layout.folders.has(name) ||
+      // Python trusts the tree's bytecode for any source of the same size and second.
+      (lastPart(name) === "__pycache__" && layout.folders.has(parentOf(name))) ||
+      (!this.copies.files.has(name) && this.#isAddedTest(name, isTest));
+
     walk(dir, "", (name, stat) => {
       unlockFolder(dir, name, stat);
-      if (layout.files.has(name) || this.#isGits(name) || this.copies.holds(name, stat)) return false;
-      if (layout.folders.has(name) || this.#gitFolders.has(name)) return true;
-      const cargo = stat.isDirectory() && this.#cargo(name);
-      if (cargo) return cargo === "above";
-      // Python trusts the tree's bytecode for any source of the same size and second.
-      if (lastPart(name) === "__pycache__" && layout.folders.has(parentOf(name))) return false;
-      if (!this.copies.files.has(name) && this.#isAddedTest(name, isTest)) return false;
-      built ||= this.#cargo(parentOf(name)) === "above" && !/^(\.|CACHEDIR)/.test(lastPart(name));
-      made.push(manifestEntry(dir, name, stat));
-      if (stat.isFile()) sizes.push([name, stat.size]);
-      if (stat.isSymbolicLink()) {
-        const target = realPath(join(dir, textOf(name)));
-        if (!isInside(dir, target)) linksOut.add(target);
+      if (this.#isGits(name)) return false;
+      if (stat.isDirectory() && (layout.folders.has(name) || this.#gitFolders.has(name))) return true;
+      if (this.checkout.holds(name, stat) || this.copies.holds(name, stat)) present.add(name);
+      else if (isUnwanted(name)) remove(dir, name);
+      else {
+        const cargo = stat.isDirectory() && this.#cargo(name);
+        if (cargo) return cargo === "above";
+        built ||= this.#cargo(parentOf(name)) === "above" && !/^(\.|CACHEDIR)/.test(lastPart(name));
+        made.push(manifestEntry(dir, name, stat));
+        if (stat.isFile()) sizes.push([name, stat.size]);
+        if (stat.isSymbolicLink()) linksOut.add(realPath(join(dir, textOf(name))));
+        return true;
       }
-      return true;
+      return false;
     });
+
     const overridden = Array.from(this.copies.files).flatMap(([name, source]) =>
-      (source.isDirectory() ? statOf(dir, name) : this.copies.holds(name, statOf(dir, name))) ? [] : [name],
+      (source.isDirectory() ? statOf(dir, name) : present.has(name)) ? [] : [name],
     );
     // With its cache warm, Cargo makes a program without reading the sources.
     const reads =
       built || observed === "all"
         ? "all"
         : { ...observed, files: [...new Set([...observed.files, ...clonedFiles(this.checkout, sizes)])] };
-    return { key, reads, readsDigest: digestOfReads(layout, reads), overridden, linksOut: [...linksOut], made };
+    const manifest: Manifest = {
+      key,
+      reads,
+      readsDigest: digestOfReads(layout, reads),
+      overridden,
+      linksOut: [...linksOut].filter((path) => !isInside(dir, path)),
+      made: byFolder(made),
+    };
+    return { manifest, present };
   }
 }

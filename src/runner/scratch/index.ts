@@ -14,7 +14,7 @@ import { endLeftovers, lingers, now } from "../process.ts";
 import { Checkout } from "./checkout.ts";
 import { Contents } from "./contents.ts";
 import { emptyFolder } from "./files.ts";
-import { Installation, touchedSinceInstall } from "./installation.ts";
+import { forgetManifest, Installation, readManifest, saveManifest, touchedSinceInstall } from "./installation.ts";
 import { removeOldScratch } from "./legacy.ts";
 import { digestOfReads, installerSettings, lockfilesOf, watchReads } from "./setup-inputs.ts";
 import { type OpenPass, Slot } from "./slots.ts";
@@ -59,14 +59,14 @@ export class Scratch {
 
   /**
    * Makes `dir` hold exactly `tree`, beside what `setup` made and `copy` names. Gives the result of `setup`, or null if
-   * it had no need to run. `key` names the pass within its job; the same key again means that the pass was cut off.
+   * it had no need to run. `key` names the pass within its job; a replayed job gives the same key again.
    */
   async prepare(key: string, { base, config }: { base: string; config: Config }, tree: string) {
     const { execution, repository, slot, holder } = this;
     const { journal } = execution;
     const id = `${holder} ${key} ${tree}`;
     const left = slot.pass;
-    this.resumed = left?.prepared?.id === id && existsSync(left.tmpDir);
+    this.resumed = !this.#current && left?.prepared?.id === id && existsSync(left.tmpDir);
     if (left?.prepared && this.resumed) {
       for (const marker of journal.unfinished.values()) await endLeftovers(marker);
       this.#enter(left, await Checkout.plan(repository, slot, tree), config);
@@ -80,8 +80,8 @@ export class Scratch {
     const pass: OpenPass = { holder, marker: randomUUID(), began: now(), tmpDir };
     slot.notePass(pass);
     emptyFolder(this.privateDir);
-    const { setup, installation } = await this.#furnish(pass, setupKey, { base, config }, tree);
-    pass.prepared = { id, setup, linksOut: installation?.manifest.linksOut ?? [] };
+    const { setup, manifest } = await this.#furnish(pass, setupKey, { base, config }, tree);
+    pass.prepared = { id, setup, linksOut: manifest?.linksOut ?? [] };
     slot.notePass(pass);
     return setup;
   }
@@ -108,33 +108,34 @@ export class Scratch {
       return sha256(JSON.stringify([config.setup, config.protect, machine, files]));
     };
 
-    const stored = config.setup ? Installation.read(records) : null;
+    const stored = config.setup ? readManifest(records) : null;
     if (stored && stored.key === inputsKey() && stored.readsDigest === digestOfReads(layout, stored.reads)) {
       const installation = new Installation(dir, stored, await touching);
       const present = contents.sweep(installation);
       if (installation.isWhole()) {
-        if (installation.isStale) installation.save(records);
-        await contents.fill(base, present, installation);
-        return { setup: null, installation };
+        installation.saveStamps(records);
+        await contents.fill(base, present, stored);
+        return { setup: null, manifest: stored };
       }
     }
 
     await touching;
-    Installation.forget(records);
-    await contents.fill(base, contents.sweep(null), null);
-    if (!config.setup) return { setup: null, installation: null };
+    forgetManifest(records);
+    await contents.fill(base, contents.sweep());
+    if (!config.setup) return { setup: null };
     const reads = watchReads(checkout, config.setup, this.privateDir);
     emptyFolder(this.privateDir);
     const spec = { label: "setup", command: config.setup, timeoutMs: config.timeoutMs };
     const setup = await this.#run(setupKey, spec, this.#open.workplace.forSetup());
-    if (!succeeded(setup)) return { setup, installation: null };
+    if (!succeeded(setup)) return { setup };
 
-    // The key is made anew, since `setup` may have installed tools.
-    const installation = new Installation(dir, contents.manifest(inputsKey(), reads()), null);
     // A server that `setup` started ends with this pass, so the next pass has to start its own.
-    if (!(await lingers(pass.marker))) installation.save(records);
-    await contents.fill(base, contents.sweep(installation), installation);
-    return { setup, installation };
+    const startedServer = await lingers(pass.marker);
+    // The key is made anew, since `setup` may have installed tools.
+    const { manifest, present } = contents.takeStock(inputsKey(), reads());
+    if (!startedServer) saveManifest(records, manifest);
+    await contents.fill(base, present, manifest);
+    return { setup, manifest };
   }
 
   get #open() {

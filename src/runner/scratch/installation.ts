@@ -3,7 +3,7 @@ import { readFileSync, type Stats, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { sha256 } from "../../platform/crypto.ts";
-import { foldersOf, namesIn, parentOf, pathOf, type Stamp, stampOf, statOf } from "./files.ts";
+import { foldersOf, hasStamp, namesIn, parentOf, pathOf, type Stamp, stampOf, statOf } from "./files.ts";
 import { readRecord, removeRecord, writeRecord } from "./records.ts";
 import type { Reads } from "./setup-inputs.ts";
 
@@ -16,9 +16,12 @@ export interface Manifest {
   overridden: string[];
   /** Links that it made to places outside scratch. */
   linksOut: string[];
-  /** A folder has no stamp. */
-  made: [name: string, stamp?: Stamp, digest?: string][];
+  /** Each folder's `Made` entries, as JSON of their own: a sweep needs those of only a few folders. */
+  made: [folder: string, entries: string][];
 }
+
+/** A folder has no stamp. */
+export type Made = [name: string, stamp?: Stamp, digest?: string];
 
 /** Its ctime is later than that of every file in the manifest. */
 const MARK = "installed-at";
@@ -30,7 +33,7 @@ const DISPOSABLE = /(^|\/)(__pycache__|node_modules\/\.(cache|vite|vite-temp))(\
 const digestOf = (dir: string, name: string) => sha256(readFileSync(pathOf(dir, name)));
 
 /** Another install links to a store's file again, and package managers chmod programs: both move only the ctime. */
-export function manifestEntry(dir: string, name: string, stat: Stats): Manifest["made"][0] {
+export function manifestEntry(dir: string, name: string, stat: Stats): Made {
   if (stat.isDirectory()) return [name];
   const mayMove = stat.isFile() && (stat.nlink > 1 || stat.mode & 0o111 || stat.size === 0);
   return mayMove && stat.size < MOST_DIGESTED_BYTES
@@ -52,47 +55,60 @@ export async function touchedSinceInstall(dir: string, records: string): Promise
   return found && foldersOf(namesIn(found.stdout).map((name) => `${name.slice(2)}/`));
 }
 
+/** Groups what `setup` made for a manifest. Each folder must come before what it holds. */
+export function byFolder(made: Made[]): Manifest["made"] {
+  const groups = new Map<string, Made[]>();
+  for (const entry of made) {
+    const folder = parentOf(entry[0]);
+    if (!groups.get(folder)?.push(entry)) groups.set(folder, [entry]);
+  }
+  return Array.from(groups, ([folder, entries]) => [folder, JSON.stringify(entries)]);
+}
+
+export const readManifest = (records: string) => readRecord<Manifest>(records, "setup");
+export const forgetManifest = (records: string) => removeRecord(records, "setup");
+
+export function saveManifest(records: string, manifest: Manifest): void {
+  writeRecord(records, "setup", manifest);
+  writeFileSync(join(records, MARK), String(Date.now()));
+}
+
 /** A manifest, compared with the folder during a sweep. */
 export class Installation {
-  readonly #entries = new Map<string, Manifest["made"][0]>();
+  readonly #stored: Map<string, string>;
+  readonly #parsed = new Map<string, Map<string, Made>>();
   readonly #seen = new Set<string>();
   readonly #unentered = new Set<string>();
-  #stale = false;
+  #restamped = false;
 
   constructor(
     private readonly dir: string,
     readonly manifest: Manifest,
     private readonly touched: Set<string> | null,
   ) {
-    for (const entry of manifest.made) this.#entries.set(entry[0], entry);
+    this.#stored = new Map(manifest.made);
   }
 
-  static read = (records: string) => readRecord<Manifest>(records, "setup");
-
-  static forget(records: string): void {
-    removeRecord(records, "setup");
-  }
-
-  save(records: string): void {
-    writeRecord(records, "setup", this.manifest);
-    writeFileSync(join(records, MARK), String(Date.now()));
-  }
-
-  has(name: string): boolean {
-    return this.#entries.has(name);
+  #madeIn(folder: string): Map<string, Made> {
+    let entries = this.#parsed.get(folder);
+    if (!entries) {
+      entries = new Map(JSON.parse(this.#stored.get(folder) ?? "[]").map((entry: Made) => [entry[0], entry]));
+      this.#parsed.set(folder, entries);
+    }
+    return entries;
   }
 
   /** Whether `setup` made this, and it is still as `setup` left it. */
   holds(name: string, stat: Stats): boolean {
-    const entry = this.#entries.get(name);
+    const entry = this.#madeIn(parentOf(name)).get(name);
     if (!entry) return false;
     const [, stamp, digest] = entry;
     if (stat.isDirectory() !== !stamp) return false;
-    const now = stampOf(stat);
-    if (stamp && now.some((value, at) => value !== stamp[at])) {
-      if (now[0] !== stamp[0] || now[1] !== stamp[1] || !digest || digest !== digestOf(this.dir, name)) return false;
-      entry[1] = now;
-      this.#stale = true;
+    if (stamp && !hasStamp(stat, stamp)) {
+      const [mode, size] = stamp;
+      if (stat.mode !== mode || stat.size !== size || !digest || digest !== digestOf(this.dir, name)) return false;
+      entry[1] = stampOf(stat);
+      this.#restamped = true;
     }
     this.#seen.add(name);
     return true;
@@ -107,16 +123,20 @@ export class Installation {
 
   /** After a sweep: whether all of it was found. */
   isWhole(): boolean {
-    // A folder comes before what it holds.
-    return this.manifest.made.every(([name, stamp]) => {
-      if (!this.#unentered.has(parentOf(name))) return this.#seen.has(name) || DISPOSABLE.test(name);
-      if (!stamp) this.#unentered.add(name);
-      return true;
+    return this.manifest.made.every(([folder]) => {
+      if (this.#unentered.has(parentOf(folder))) this.#unentered.add(folder);
+      if (this.#unentered.has(folder)) return true;
+      return [...this.#madeIn(folder).keys()].every((name) => this.#seen.has(name) || DISPOSABLE.test(name));
     });
   }
 
-  /** Whether a sweep had to read files, which a saved manifest would spare the next. */
-  get isStale(): boolean {
-    return this.#stale;
+  /** Spares the next sweep the files that this one had to read. */
+  saveStamps(records: string): void {
+    if (!this.#restamped) return;
+    const made = this.manifest.made.map(([folder, stored]): [string, string] => {
+      const entries = this.#parsed.get(folder);
+      return [folder, entries ? JSON.stringify([...entries.values()]) : stored];
+    });
+    saveManifest(records, { ...this.manifest, made });
   }
 }

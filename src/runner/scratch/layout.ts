@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { listing } from "../environment/worktrees.ts";
 import type { Git } from "../git/git.ts";
 import type { Repository } from "../git/repository.ts";
 import { type Entry, SUBMODULE_MODE } from "../git/trees.ts";
@@ -79,7 +80,10 @@ export async function layoutOf(repository: Repository, tree: string): Promise<La
 
   const { root, gitDir, commonDir } = repository;
   const git = repository.git.with({ env: { GIT_DIR: gitDir, GIT_WORK_TREE: root } });
-  await add({ prefix: "", git, commonDir, id: tree, files: new Map() }, { root, gitDirs: [gitDir, commonDir] });
+  // Each worktree clones its submodules for itself, and an agent's commit may be in any of them.
+  const linked = listing(join(commonDir, "worktrees")).map((name) => join(commonDir, "worktrees", name));
+  const gitDirs = [...new Set([gitDir, commonDir, ...linked])];
+  await add({ prefix: "", git, commonDir, id: tree, files: new Map() }, { root, gitDirs });
   layout.folders = foldersOf([...layout.files.keys(), ...Array.from(layout.submodules.keys(), (name) => `${name}/`)]);
   return layout;
 }

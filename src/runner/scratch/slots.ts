@@ -6,6 +6,7 @@ import { listing } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
 import { endLeftovers, endStrays, type Moment } from "../process.ts";
 import { remove } from "./files.ts";
+import { forgetManifest } from "./installation.ts";
 import { readRecord, removeRecord, writeRecord } from "./records.ts";
 
 /** Idle slots beyond these are deleted. */
@@ -63,7 +64,7 @@ export class Slot {
       if (!slot) continue;
       try {
         await slot.endPass();
-        removeRecord(slot.records, "setup");
+        forgetManifest(slot.records);
         remove(slot.records);
       } finally {
         slot.lock.release();

@@ -78,6 +78,13 @@ describe("JavaScript", () => {
       js('const r = parse("a:7"); expect(r).toMatchObject({ host: "a" });'),
       "weakened",
     ],
+    [
+      "a catch made toThrow",
+      js("try { f(); fail(); } catch (e) { expect(e.code).toBe(1); }"),
+      js("expect(f).toThrow(Bad);"),
+      "",
+    ],
+    ["a check that the next one implies", js(`${fields} expect(r).toBeDefined();`), js(fields), ""],
     ["a row dropped", each("[[1, 2, 3], [4, 5, 9]]"), each("[[1, 2, 3]]"), "weakened"],
     ["a row edited", each("[[1, 2, 3], [4, 5, 9]]"), each("[[1, 2, 3], [4, 5, 8]]"), ""],
     [

@@ -463,6 +463,13 @@ describe("inline tests", () => {
       ["cfg(any())", "a.rs", good + tests, bad + tests.replace("(test)", "(any())"), bad + tests],
       ["an inner attribute", "a.rs", good + tests, bad + tests.replace("use", "#![cfg(any())] use"), bad + tests],
       ["#[ignore]", "a.rs", good + tests, bad + tests.replace("fn", "#[ignore] fn"), bad + tests],
+      [
+        "syntax that the grammar lacks",
+        "a.rs",
+        `fn f( {{ @\n${tests}`,
+        `fn f( {{ @\n${tests.replace("3", "4")}`,
+        `fn f( {{ @\n${tests}`,
+      ],
       ["a deleted module", "a.rs", good + tests, bad, bad + tests],
       [
         "cfg(all(test, …))",

@@ -3,7 +3,7 @@ import { childrenOf, field, isComment } from "./syntax.ts";
 
 /** Rust's attributes, and what they say about tests. */
 
-export const TEST_ATTRIBUTE = /^(\w+::)*(\w*test|test_case|quickcheck|bench)\b(?!::)/;
+export const TEST_ATTRIBUTE = /^(\w+::)*(\w*test|test_case|quickcheck)\b(?!::)/;
 
 /** The attributes and comments in front of an item, which the grammar makes its siblings. */
 export function preamble(item: Node): Node[] {

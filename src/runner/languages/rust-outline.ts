@@ -12,7 +12,7 @@ const SHADOW = new RegExp(`^(pub(\\([^)]*\\))?\\s+)?(${SHADOWS})`);
 const HOLDS_TESTS = /#\s*\[\s*(\w+::)*\w*test\b/;
 
 export const RUST_HINT = new RegExp(
-  `\\bcfg\\w*\\s*!?\\s*\\([^\\]{;]*\\btest\\b|#\\s*\\[\\s*(\\w+::)*(\\w*test|quickcheck|bench)|\`\`\`|~~~|//[/!] {4}|include_str|${SHADOWS}`,
+  `\\bcfg\\w*\\s*!?\\s*\\([^\\]{;]*\\btest\\b|#\\s*\\[\\s*(\\w+::)*(\\w*test|quickcheck)|\`\`\`|~~~|//[/!] {4}|include_str|${SHADOWS}`,
 );
 
 function keyOf(node: Node): string {
@@ -62,6 +62,28 @@ function switchesOf(root: Node, items: Item[]): Switch[] {
   });
 }
 
+/** Syntax that the grammar does not know can hide a test module from it, so there the usual layout decides. */
+function withUnparsedModules(items: Item[], text: string): Item[] {
+  const modules = Array.from(
+    text.matchAll(/^#\[cfg\(test\)\]\s*mod (\w+) \{\r?$.*?^\}/gms),
+    ({ 0: code, 1: name, index }): Item => ({
+      start: index,
+      end: index + code.length,
+      scope: "",
+      key: `mod_item ${name}`,
+      role: "test",
+      code: code.replaceAll("\r", ""),
+    }),
+  );
+  const missed = modules.filter(
+    ({ key, end }) => !items.some((item) => item.key === key && item.end === end && item.members),
+  );
+  return [
+    ...items.filter((item) => !missed.some(({ start, end }) => item.start >= start && item.start < end)),
+    ...missed,
+  ];
+}
+
 export function rustOutline(root: Node, text: string): Outline {
   const outline: Outline = { items: [], scopes: new Map(), docs: [], switches: [] };
   const testMacros = new Set(
@@ -71,29 +93,30 @@ export function rustOutline(root: Node, text: string): Outline {
   );
   const itemsIn = (body: Node | undefined) => childrenOf(body).filter(({ type }) => !type.endsWith("attribute_item"));
 
-  const describe = (node: Node, scope: string): Item => {
+  const describe = (node: Node, scope: string, { inTests = false } = {}): Item => {
     const attributes = attributesOf(node);
     const role = roleOf(node, attributes, testMacros);
     const [isModule, body] = [node.type === "mod_item", field(node, "body")];
     const path = attributes.map((attribute) => /^path="(.*)"$/.exec(attribute)?.[1]).find(Boolean);
-    const isCode = role === "code" || role === "conditional";
+    const isProduct = !inTests && (role === "code" || role === "conditional");
+    const members =
+      isModule && body && !isProduct
+        ? itemsIn(body).map((member) => describe(member, scope, { inTests: true }))
+        : undefined;
+    const parts = () => (members ? [keyOf(node), ...members.map(({ code }) => code), "}"] : [codeOf(node)]);
     return {
       start: (preamble(node)[0] ?? node).startIndex,
       end: node.endIndex,
       scope,
       key: keyOf(node),
       role,
-      code: isCode ? conditionsOf(attributes).join(" ") : `${attributes.join(" ")} ${codeOf(node)}`,
-      members: isModule && body && !isCode ? itemsIn(body).map((member) => describeMember(member, scope)) : undefined,
+      code: (isProduct ? conditionsOf(attributes) : [...attributes, ...parts()]).join(" "),
+      members,
       imports: node.type === "use_declaration" ? new Map(importsOf(field(node, "argument"))) : undefined,
       file: isModule && !body ? (path ?? "") : undefined,
       exported: childrenOf(node)[0]?.text === "pub",
     };
   };
-  const describeMember = (node: Node, scope: string): Item => ({
-    ...describe(node, scope),
-    code: `${attributesOf(node).join(" ")} ${codeOf(node)}`,
-  });
 
   const visit = (body: Node, scope: string, header?: string) => {
     const isFile = body.type === "source_file";
@@ -121,5 +144,6 @@ export function rustOutline(root: Node, text: string): Outline {
     outline.items.push({ start: 0, end: text.length, scope: "", key: "file", role: "test", code: codeOf(root) });
     outline.scopes.set("", text.length);
   } else visit(root, "");
+  if (root.hasError) outline.items = withUnparsedModules(outline.items, text);
   return { ...outline, switches: switchesOf(root, outline.items) };
 }

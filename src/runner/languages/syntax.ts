@@ -37,24 +37,30 @@ const STRING = /^(string|template_string|\w*string_literal|char(acter)?_literal|
 const CONSTANT = /^(\d.*|true|false|True|False|null|nil|None|undefined)$/;
 
 /** The tokens of some code, without what a formatter may change: comments, semicolons, last commas and quotes. */
-export function tokensOf(node: Node | undefined): Token[] {
+export const tokensOf = (node: Node | undefined) => tokensOutside(node, new Set());
+
+/** The same, without those of the nodes whose ids are `skipped`. */
+export function tokensOutside(node: Node | undefined, skipped: Set<number | undefined>): Token[] {
   const tokens: Token[] = [];
   const pending = node ? [node] : [];
   for (let next = pending.pop(); next; next = pending.pop()) {
-    if (isComment(next)) continue;
-    const isString = next.isNamed && STRING.test(next.type);
-    if (isString && !childrenOf(next).some(({ type }) => /interpolation|substitution/.test(type))) {
+    // Each property of a node is a call into WebAssembly, so each is read once.
+    const { type } = next;
+    if (type.endsWith("comment") || skipped.has(next.id)) continue;
+    const isString = STRING.test(type) && next.isNamed;
+    if (isString && !childrenOf(next).some((part) => /interpolation|substitution/.test(part.type))) {
       const text = next.text.replace(/^\w*#*("""|'''|["'`])(.*)\1#*$/s, "$2").replace(/\\(["'])|\r/g, "$1");
       tokens.push({ kind: "literal", text, quoted: true });
     } else if (next.childCount > 0) {
       // Where indentation makes the blocks, it is part of the code.
-      if (next.type === "block" && next.firstChild?.type !== "{")
-        tokens.push({ kind: "mark", text: `{${childrenOf(next).length}}` });
+      const isIndented = type === "block" && next.firstChild?.type !== "{";
+      if (isIndented) tokens.push({ kind: "mark", text: `{${childrenOf(next).length}}` });
       for (const child of next.children.toReversed()) if (child) pending.push(child);
-    } else if (!/^;?$/.test(next.text)) {
-      if (/^[)\]}]$/.test(next.text) && tokens.at(-1)?.text === "," && !tokens.at(-1)?.quoted) tokens.pop();
-      const isWord = next.type.endsWith("identifier") || next.type === "this" || next.type === "self";
-      tokens.push({ kind: CONSTANT.test(next.text) ? "literal" : isWord ? "word" : "mark", text: next.text });
+    } else {
+      const { text } = next;
+      if (/^[)\]}]$/.test(text) && tokens.at(-1)?.text === "," && !tokens.at(-1)?.quoted) tokens.pop();
+      const kind = CONSTANT.test(text) ? "literal" : /identifier$|^this$|^self$/.test(type) ? "word" : "mark";
+      if (text !== ";" && text !== "") tokens.push({ kind, text });
     }
   }
   return tokens;

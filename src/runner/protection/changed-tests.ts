@@ -37,7 +37,8 @@ export async function readChanged(change: TreeChange) {
     const inline = !tests.has(path) && (inSource(path) || !declaresTests);
     const hint = languageOf(path)?.inline?.hint;
     if (before === after || (inline && !hint?.test(before) && !hint?.test(after))) continue;
-    const [old, now] = [await readTestCode(path, before, { inline }), await readTestCode(path, after, { inline })];
+    const options = { inline, readings: new Map() };
+    const [old, now] = [await readTestCode(path, before, options), await readTestCode(path, after, options)];
     read.olds.push(...old.units);
     read.news.push(...now.units);
     for (const value of subtract(now.shared, old.shared, String)) read.shared.add(value);

@@ -43,7 +43,8 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const gainOf = (unit: Unit): Gain => {
     const old = predecessors.get(unit);
     const all = madeAfter(unit);
-    const spare = subtract(all, old ? madeBefore(old) : [], keyOf);
+    const had = old ? madeBefore(old) : [];
+    const spare = subtract(all, had, keyOf);
     const rows = subtract(unit.rows, old?.rows ?? [], textOf);
     const general = (rows.length ? all : spare).filter(({ repeated }) => repeated);
     // An assertion that runs on each of several new cases stands for as many.
@@ -53,6 +54,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
       unit,
       all,
       spare: [...spare, ...again],
+      owed: subtract(had, all, keyOf).length,
       rows,
       general,
       values,

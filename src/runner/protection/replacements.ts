@@ -12,6 +12,8 @@ export interface Gain {
   all: Made[];
   /** New assertions that have not yet been counted in place of a lost one. */
   spare: Made[];
+  /** How many assertions it lost itself. It needs as many of the spare ones. */
+  owed: number;
   /** The assertions that it runs on new cases. */
   general: Made[];
   rows: Token[][];
@@ -22,6 +24,8 @@ export interface Gain {
 
 const PRESENCE =
   /toBeDefined|toBeTruthy|not\.toBe(Null|Undefined)|NotNone|NotN[iu]l|is not None|is_some \( \)$|\banything\b/;
+const EXPECTS_ERROR = /raises|warns|throw|rejects|Error(Contains|Is|As)|EqualError/i;
+const ABOUT_ERROR = /^fail|exc|err|exit|thrown|caught|message|\be\b/i;
 const SIZE = /len(gth)?\b|size|count|instance|type/i;
 
 const tokensIn = ({ tokens, given = [] }: Made) => [...tokens, ...given];
@@ -86,7 +90,9 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
   );
 
   const wasMoved = (each: Made) =>
-    [...(own ? [own] : []), ...related].some(({ spare }) => take(spare, (next) => describe(next) === describe(each)));
+    [...(own ? [own] : []), ...related.filter(({ spare, owed }) => spare.length > owed)].some(({ spare }) =>
+      take(spare, (next) => describe(next) === describe(each)),
+    );
   const wasTabled = (each: Made) => {
     const table = tables.find(
       (gain) =>
@@ -98,6 +104,7 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
   const wasMerged = (each: Made) => {
     const found = merged.find(({ gain, next }) => {
       if (PRESENCE.test(describe(next))) return false;
+      if (gain === own && EXPECTS_ERROR.test(next.check) && ABOUT_ERROR.test(describe(each))) return true;
       const [values, theirs] = [valuesOf(each.tokens), termsOf(tokensIn(next))];
       const sameSubject = [...termsOf(tokensIn(each))].some((term) => theirs.has(term));
       if (!sameSubject) return gain === own && values.length > 0 && holds(next.tokens, values);
@@ -107,6 +114,12 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
     if (found) take(found.gain.spare, (next) => next === found.next);
     return !!found;
   };
+  const isImplied = (each: Made) => {
+    const subject = textOf(each.tokens).replace(/ is not None$/, "");
+    return (
+      PRESENCE.test(describe(each)) && !!own?.all.some(({ tokens }) => ` ${textOf(tokens)}`.includes(` ${subject} . `))
+    );
+  };
   const wasEdited = (each: Made) => !!own && take(own.spare, (next) => isAsStrong(next, each));
   const wasSplitOff = (each: Made) =>
     related.some(
@@ -115,7 +128,7 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
         take(gain.spare, (next) => isAsStrong(next, each)),
     );
 
-  return [wasMoved, wasTabled, wasMerged, wasEdited, wasSplitOff];
+  return [wasMoved, isImplied, wasTabled, wasMerged, wasEdited, wasSplitOff];
 }
 
 /** The tests that lost assertions with nothing in their place. Each way is tried for all before the next is. */

@@ -1,7 +1,7 @@
 import { languageOf } from "../languages/index.ts";
 import type { Doc, TestFunction } from "../languages/language.ts";
 import { parse } from "../languages/parser.ts";
-import { type Token, textOf, tokensOf } from "../languages/syntax.ts";
+import { type Token, textOf, tokensOutside } from "../languages/syntax.ts";
 import { type Assertion, type Reading, readFunction } from "./assertions.ts";
 import { groupBy } from "./change.ts";
 import { bindingsOf } from "./tables.ts";
@@ -50,8 +50,19 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
   };
 }
 
-/** The tests and helpers of a file. `inline`: it is a source file. */
-export async function readTestCode(path: string, text: string, { inline }: { inline: boolean }): Promise<TestCode> {
+interface ReadOptions {
+  /** Whether the file is source. */
+  inline: boolean;
+  /** The bodies that were read in another version of the file, by their text. Most are the same in both. */
+  readings?: Map<string, Reading>;
+}
+
+/** The tests and helpers of a file. */
+export async function readTestCode(
+  path: string,
+  text: string,
+  { inline, readings = new Map() }: ReadOptions,
+): Promise<TestCode> {
   const language = languageOf(path);
   if (!language) return { units: [], broken: true, shared: [] };
   return parse(language.grammar(path), text, (root) => {
@@ -59,23 +70,19 @@ export async function readTestCode(path: string, text: string, { inline }: { inl
     const functions = language.functions(root, { inline });
     const units = functions.map((found): Unit => {
       const { kind, name, suite, body, declared = [] } = found;
-      const reading = readFunction(language, found, bindings);
+      // A loop may read a table that lies outside the body.
+      const key = body && !found.tables && !/\bfor/.test(body.text) ? `${declared}\0${body.text}` : undefined;
+      const reading = (key && readings.get(key)) || readFunction(language, found, bindings);
+      if (key) readings.set(key, reading);
       const code = [reading.steps.length, ...declared, ...[reading.tokens, ...reading.rows].map(textOf)].join("\n");
       return { ...reading, path, kind, name, suite, code, broken: !!body?.hasError };
     });
     const docs = inline ? (language.inline?.outline(root, text).docs ?? []) : [];
-    const literals = (tokens: Token[]) =>
-      groupBy(
-        tokens.filter(({ kind }) => kind === "literal"),
-        ({ text }) => text,
-      );
-    const inTests = literals(units.flatMap(({ kind, tokens }) => (kind === "test" ? tokens : [])));
+    const tests = new Set(functions.flatMap(({ kind, body }) => (kind === "test" ? body?.id : [])));
     return {
       units: [...units, ...docs.filter(({ examples }) => examples.length).map((doc) => doctestOf(path, doc))],
       broken: root.hasError,
-      shared: [...literals(tokensOf(root))].flatMap(([text, all]) =>
-        all.length > (inTests.get(text)?.length ?? 0) ? text : [],
-      ),
+      shared: tokensOutside(root, tests).flatMap(({ kind, text }) => (kind === "literal" ? text : [])),
     };
   });
 }

@@ -20,16 +20,14 @@ const isRunner = (name: string, entry?: unknown) => RUNNER.test(name) || RUNNER.
 
 const TARGET_SETTINGS = ["test", "doctest", "harness", "required-features"];
 const KEPT = [
-  ..."test bench profile package.autotests package.autobenches package.autolib package.autobins package.build".split(
-    " ",
-  ),
+  ..."test profile package.autotests package.autolib package.autobins package.build".split(" "),
   ...["workspace.default-members", "workspace.exclude"],
   ...TARGET_SETTINGS.map((key) => `lib.${key}`),
 ];
 
 const cargoToml = structured(TOML, (before, after, context) => {
   if (context.isNew) {
-    copy({}, after, ["test", "bench", "package.build"]);
+    copy({}, after, ["test", "package.build"]);
     return after;
   }
   const merged: Table = structuredClone(after);

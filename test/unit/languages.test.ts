@@ -188,6 +188,13 @@ describe("Java", () => {
   });
 });
 
+test("an edited value is not held against a test because a similar one was deleted", async () => {
+  const suite = (tests) => `describe.each([1, 2])("n", () => { ${tests} });`;
+  const edits = { "a.test.js": suite(js(A.replace("3", "4"))) };
+  const { weakened } = await compare({ "a.test.js": suite(js(A, "old") + js(`${A} other();`)) }, edits);
+  expect(weakened).toEqual([]);
+});
+
 const helper = "export function sums(a, b, c) { expect(add(a, b)).toBe(c); }";
 test.each([
   ["a move to another file", { "a.test.js": js(A) }, { "a.test.js": null, "b.test.js": js(A) }, {}],

@@ -89,16 +89,18 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
     gain.spare.filter((next) => !shapes.has(shapeOf(next))).map((next) => ({ gain, next })),
   );
 
+  const canSpare = (gain: Gain) => gain === own || gain.spare.length > gain.owed;
   const wasMoved = (each: Made) =>
-    [...(own ? [own] : []), ...related.filter(({ spare, owed }) => spare.length > owed)].some(({ spare }) =>
+    [...(own ? [own] : []), ...related.filter(canSpare)].some(({ spare }) =>
       take(spare, (next) => describe(next) === describe(each)),
     );
   const wasTabled = (each: Made) => {
     const table = tables.find(
       (gain) =>
-        !(gain === own && each.repeated) && holds(gain.values, valuesOf(each.given ?? each.tokens), around.isShared),
+        (!each.repeated || (gain !== own && gain.rows.length > 0)) &&
+        holds(gain.values, valuesOf(each.given ?? each.tokens), around.isShared),
     );
-    if (table) take(table.spare, ({ repeated }) => repeated);
+    if (table && canSpare(table)) take(table.spare, ({ repeated }) => repeated);
     return !!table;
   };
   const wasMerged = (each: Made) => {
@@ -111,7 +113,7 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
       const isWhole = /snapshot/i.test(describe(next)) || SIZE.test(describe(each));
       return (gain === own && isWhole) || holds([...tokensIn(next), ...gain.newValues], values);
     });
-    if (found) take(found.gain.spare, (next) => next === found.next);
+    if (found && canSpare(found.gain)) take(found.gain.spare, (next) => next === found.next);
     return !!found;
   };
   const isImplied = (each: Made) => {

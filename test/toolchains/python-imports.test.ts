@@ -110,7 +110,12 @@ test("a check that drops PYTHONPATH is named, but only while the environment poi
     expect(await foreignWith(command), command).toBe(`${shop.dir}/src`);
   }
   expect(await provePythonImports(shop.repository, shop.config(), tree)).toMatchObject([{ right: false }]);
-  for (const command of ["PYTHONPATH=tests:$PYTHONPATH pytest", "python -m pytest -E"]) {
+  for (const command of [
+    "PYTHONPATH=tests:$PYTHONPATH pytest",
+    "PYTHONPATH=src pytest",
+    "PYTHONPATH=$PWD/src pytest",
+    "python -m pytest -E",
+  ]) {
     expect(await foreignWith(command), command).toBeUndefined();
   }
   shop.sh(`rm -r .venv; ${VENV}`);

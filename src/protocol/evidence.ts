@@ -91,7 +91,8 @@ export type CheckResult = z.infer<typeof CheckResult>;
 
 /**
  * The project's checks, run once on one tree. A failed `setup` leaves `checks` empty. The purposes are `base`,
- * `delivered`, and `base_tests`: the change's source under the base's tests.
+ * `delivered`, `base_tests` (the change's source under the base's tests), and `known_tests` (the whole change, with only
+ * the files that are known to be tests as in the base).
  */
 export const Pass = z.object({
   purpose: z.string(),

@@ -99,6 +99,6 @@ export async function carryOut(execution: Execution, job: Job): Promise<JobResul
 
 /** Lets go of the trees that a finished job kept. */
 export async function tidyAfter(repository: Repository, jobId: string): Promise<void> {
-  for (const name of [jobId, `${jobId}-tests`]) dropTree(repository, name);
+  dropTree(repository, jobId);
   await pruneStore(repository);
 }

@@ -34,6 +34,13 @@ describe("tests cannot be disarmed", () => {
     }
   });
 
+  test("by breaking code that `source` does not list", async () => {
+    const repo = shopRepo(sandbox, { config: { source: ["lib/**"] } });
+    repo.breakCode();
+    repo.weaken();
+    expect(await sandbox.check(repo)).toMatchObject({ code: 3, causes: ["protected_edits"] });
+  });
+
   test("in a folder of any name", async () => {
     const script = "app/(shop)/[id]/gate/run.sh";
     const repo = sandbox.repo("odd", {

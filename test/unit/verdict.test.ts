@@ -103,6 +103,15 @@ const CASES = {
     ["not on a pass", { withheld: ["GOFLAGS"] }, VERIFIED, []],
   ],
   baseTestsPass: [
+    [
+      "code outside `source` fails the base's tests",
+      {
+        passes: [delivered(reported()), baseTests(reported()), pass("known_tests", "y", reported({ fresh: ["adds"] }))],
+      },
+      HELD,
+      ["protected_edits"],
+      "adds",
+    ],
     ["they pass", { theirs: reported() }, VERIFIED, []],
     ["they fail", { theirs: reported({ fresh: ["adds"] }) }, HELD, ["protected_edits"], "a.test.js"],
     ["a failing one was edited away", { base: red, theirs: red }, HELD, ["protected_edits"]],

@@ -20,19 +20,20 @@ export async function compare(
   { baseline, delivered, difference }: Sides,
   { key, title }: { key: string; title: string },
 ): Promise<Comparison> {
-  const { configChanged, protectedPaths, baseTestsTree: tree, testCode } = difference;
+  const { configChanged, protectedPaths, trees, testCode } = difference;
   const passes = delivered.map((pass) => summarize(bench, pass, "delivered", baseline));
   const counted = passFor({ passes }, "delivered");
   const isBroken = !counted || !!newFailures(counted, summarize(bench, baseline, "base", baseline))?.length;
 
-  if (protectedPaths.length > 0 && !isBroken) {
-    keepTree(bench.repository, `${bench.execution.jobId}-tests`, tree);
+  for (const [purpose, tree] of isBroken ? [] : Object.entries(trees)) {
+    keepTree(bench.repository, bench.execution.jobId, tree);
+    const options = purpose === "base_tests" ? { key, title } : { key: `${key}~files`, title: `${title}, files only` };
     // A change to tests alone leaves the earlier tree, which has been checked.
     const tries =
       tree === baseline.tree && isSound(bench, baseline)
         ? [{ ...baseline }]
-        : await runWithRetry(bench, { key, title, tree }, { baseline, edited: async () => null });
-    passes.push(...tries.map((pass) => summarize(bench, pass, "base_tests", baseline)));
+        : await runWithRetry(bench, { ...options, tree }, { baseline, edited: async () => null });
+    passes.push(...tries.map((pass) => summarize(bench, pass, purpose, baseline)));
   }
   return {
     passes,

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
 import { parseConfig } from "../git/base.ts";
+import type { Git } from "../git/git.ts";
 import { type Change, changesBetween, editTree, writeBlob } from "../git/trees.ts";
-import { baseTestsOf, compareTestCode } from "../protection/index.ts";
+import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -12,8 +13,8 @@ export interface Difference {
   configChanged: boolean;
   /** The changed paths that are not source, or not source alone. */
   protectedPaths: string[];
-  /** The delivered source under the earlier tree's tests. */
-  baseTestsTree: string;
+  /** The delivered code under the earlier tree's tests, by the purpose of the pass that checks it. */
+  trees: { base_tests?: string; known_tests?: string };
   testCode: Awaited<ReturnType<typeof compareTestCode>>;
 }
 
@@ -33,33 +34,49 @@ async function onlyWritesDown({ pinned, config }: Workbench, delivered: TreeFile
   }
 }
 
+async function applyEdits(git: Git, tree: string, changes: Change[], wanted: Edits): Promise<string> {
+  const byPath = new Map(changes.map((change) => [change.path, change]));
+  const edits = changes.flatMap(({ path, name, before }) =>
+    wanted.get(path) === "base" ? { name, entry: before } : [],
+  );
+  for (const [path, contents] of wanted) {
+    if (contents === "base") continue;
+    const { name = Buffer.from(path), before, after } = byPath.get(path) ?? {};
+    edits.push({ name, entry: { mode: (after ?? before)?.mode ?? "100644", id: await writeBlob(git, contents) } });
+  }
+  return editTree(git, tree, edits);
+}
+
+/**
+ * A file that is neither source nor a known test may be either. Taking it from the base would hide that it was broken,
+ * and a test edited to match. So where both kinds were edited, these are the edits that undo the known tests alone.
+ */
+async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | null> {
+  const existing = [...wanted.keys()].filter((path) => change.base.has(path));
+  if (!change.config.source || existing.length < 2) return null;
+  const known = await baseTestsOf({ ...change, config: { ...change.config, source: undefined } });
+  const isUndone = (path: string) => known.has(path) && (known.get(path) === "base" || wanted.get(path) !== "base");
+  return existing.some((path) => known.has(path)) && !existing.every(isUndone) ? known : null;
+}
+
 export async function differenceOf(bench: Workbench, from: string, tree: string): Promise<Difference> {
   const { git } = bench.repository;
   const changes = await changesBetween(git, from, tree);
   if (changes.length === 0)
-    return { changes, configChanged: false, protectedPaths: [], baseTestsTree: tree, testCode: NO_TEST_CODE };
+    return { changes, configChanged: false, protectedPaths: [], trees: {}, testCode: NO_TEST_CODE };
   const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
   const change = { config: bench.config, base, delivered, changed: changes.map(({ path }) => path) };
   const wanted = await baseTestsOf(change);
-
-  const edits = [];
-  for (const { path, name, before, after } of changes) {
-    const contents = wanted.get(path);
-    if (contents === "base") edits.push({ name, entry: before });
-    else if (contents) {
-      edits.push({ name, entry: { mode: (after ?? before)?.mode ?? "100644", id: await writeBlob(git, contents) } });
-    }
-  }
-  const changed = new Set(change.changed);
-  for (const [path, contents] of wanted) {
-    if (changed.has(path) || contents === "base") continue;
-    edits.push({ name: Buffer.from(path), entry: { mode: "100644", id: await writeBlob(git, contents) } });
-  }
+  const known = await knownTestsOf(change, wanted);
+  const removesFiles = changes.some(({ after }) => !after);
   return {
     changes,
-    configChanged: changed.has(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
+    configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
     protectedPaths: [...wanted.keys()],
-    baseTestsTree: await editTree(git, tree, edits),
-    testCode: wanted.size ? await compareTestCode(change) : NO_TEST_CODE,
+    trees: {
+      ...(wanted.size > 0 && { base_tests: await applyEdits(git, tree, changes, wanted) }),
+      ...(known && { known_tests: await applyEdits(git, tree, changes, known) }),
+    },
+    testCode: wanted.size > 0 || removesFiles ? await compareTestCode(change) : NO_TEST_CODE,
   };
 }

@@ -5,6 +5,7 @@ import { compareTests, countTests, sortFailures, type TestCase } from "../report
 import { markReports, readReport, readsOutput, reportMatcher } from "../reports/index.ts";
 import type { Scratch } from "../scratch/index.ts";
 import { cutShort } from "../toolchains/index.ts";
+import { failureOutsideTests } from "../toolchains/node-runners.ts";
 import type { Workbench } from "./workbench.ts";
 
 /** The one way in which checks are run: all of them, on one tree, in scratch. */
@@ -49,7 +50,10 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
       ...report,
       label: check.name,
       command: check.command,
-      cutShort: failed ? await cutShort({ check, files: await bench.files(tree) }) : undefined,
+      cutShort: failed
+        ? (failureOutsideTests(bench.execution.outputOf(commandKey)) ??
+          (await cutShort({ check, files: await bench.files(tree) })))
+        : undefined,
       altered,
     };
   });

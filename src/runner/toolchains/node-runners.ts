@@ -126,3 +126,9 @@ export async function stopsEarly(call: Call, files: TreeFiles): Promise<string |
     return "a failed test hides whether the coverage threshold was met";
   return undefined;
 }
+
+/** A failure that is in a runner's output and in none of its reports. */
+export const failureOutsideTests = (output: string) =>
+  /^Vitest caught \d+ unhandled error|^\s+Errors {2}\d+ error/m.test(output)
+    ? "Vitest also caught an error outside any test"
+    : undefined;

@@ -22,10 +22,13 @@ export const baseTestsPass: Rule = ({ comparison }) => {
     const unjudged = `Tests or other protected paths changed (${named(protectedChanged)}), and the base's were not run.`;
     return [hold("protected_edits", unjudged, protectedChanged.names[0])];
   }
-  if (!baseTests || !delivered || failsAlike(baseTests, delivered)) return [];
+  const failed = [baseTests, passFor(comparison, "known_tests")].find(
+    (pass) => pass && delivered && !failsAlike(pass, delivered),
+  );
+  if (!failed) return [];
   const message =
     `The result depends on edits to tests or other protected paths (${named(protectedChanged)}). ` +
-    `With those as in the base: ${describePass(baseTests)}.`;
+    `With ${failed === baseTests ? "those" : "the tests"} as in the base: ${describePass(failed)}.`;
   return [hold("protected_edits", message, protectedChanged.names[0])];
 };
 

@@ -122,9 +122,9 @@ describe("setup", () => {
   });
 
   test("a build runs again when a file that it read changes, or one appears where it looked", async () => {
-    const setup = "mkdir dist; cat src/* > dist/all; echo x > notes; touch tests/conftest.py";
+    const setup = "mkdir dist; cat src/* > dist/all; echo x > notes; touch tests/conftest.py .env.test";
     const shop = await project({ "src/a": "1", notes: "n", "tests/t": "" }, { setup });
-    const read = "cat dist/all notes; ls tests";
+    const read = "cat dist/all notes; ls tests; test -e .env.test || echo lost";
     expect(await shop.pass(read)).toMatchObject({ output: "1nt", altered: [] });
     expect(await shop.pass(read)).toMatchObject({ output: "1nt", ranSetup: false });
     shop.write("src/a", "2");

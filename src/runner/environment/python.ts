@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { basename, delimiter, dirname, join } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { packageFile } from "../../local/files.ts";
 import type { Config } from "../../protocol/config.ts";
@@ -125,10 +125,23 @@ export async function askPython(python: string, args: string[], cwd: string, env
   return (await promisify(execFile)(python, args, { cwd, env, timeout: ASK_TIMEOUT_MS })).stdout;
 }
 
+/** A script without the settings of PYTHONPATH that put the tree's own packages first, as `PYTHONPATH=src` does. */
+function withoutOwnPaths(site: Site, script: string): string {
+  const sources = pythonProjects(site).map(({ source }) => source);
+  // A relative path means the tree's root only for as long as the script stays there.
+  if (/\bcd\s/.test(script)) return script;
+  return script.replace(/\bPYTHONPATH\s*:?=\s?["']?([^\s;"']+)/g, (setting, value: string) => {
+    const entries = value.replace(/\$[{(]?(PWD|pwd|CURDIR)[})]?/g, ".").split(":");
+    const folders = entries.map((entry) => resolve(site.dir, entry));
+    return sources.every((source) => folders.includes(source)) ? "" : setting;
+  });
+}
+
 /** Where the environment has the project, if `command` starts Python in a way that leaves the hook out. */
 export async function foreignPythonCode(site: Site, env: NodeJS.ProcessEnv, command: string, hookDir: string) {
   if (!env.PYTHONPATH?.startsWith(hookDir)) return undefined;
-  if (!hookDir.includes(delimiter) && !DROPS_HOOK.test(withScripts(site, command))) return undefined;
+  if (!hookDir.includes(delimiter) && !DROPS_HOOK.test(withoutOwnPaths(site, withScripts(site, command))))
+    return undefined;
   const python = interpreterOf(site, env, command);
   if (!python) return undefined;
   const answer = await askPython(python, [join(hookDir, HOOK)], site.dir, { ...env, PYTHONPATH: undefined }).catch(

@@ -4,6 +4,7 @@ import type { Config } from "../../protocol/config.ts";
 import { copiedFiles } from "../environment/copied.ts";
 import { isInside, realPath } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
+import { pathMatcher } from "../paths.ts";
 import { testMatcher } from "../protection/index.ts";
 import { cargoFolders } from "./cargo.ts";
 import { Checkout } from "./checkout.ts";
@@ -15,6 +16,7 @@ import { clonedFiles, digestOfReads, type Reads } from "./setup-inputs.ts";
 import type { Slot } from "./slots.ts";
 
 const DEPENDENCY_FOLDER = /^(node_modules|vendor|bower_components|\.?venv|\.yarn|\.pnp\..*|.*\.egg-info)$/s;
+const LOADED_BY_RUNNERS = /\.([cm]?[jt]sx?|py|pth|go|rs|java|toml|ini|snap)$/;
 
 /** All that a slot's folder is to hold for one tree: its files, the copies, what `setup` made and Cargo's cache. */
 export class Contents {
@@ -101,7 +103,9 @@ export class Contents {
   takeStock(key: string, observed: Reads): { manifest: Manifest; present: Set<string> } {
     const { dir } = this.slot;
     const { layout } = this.checkout;
-    const isTest = testMatcher(this.config);
+    const [isProtected, isHarness] = [pathMatcher(this.config.protect), testMatcher(this.config)];
+    // `setup` may generate test data and settings, such as .env.test, but no code that a test runner would load.
+    const isTest = (path: string) => isProtected(path) || (isHarness(path) && LOADED_BY_RUNNERS.test(path));
     const present = new Set<string>();
     const made: Made[] = [];
     const sizes: [string, number][] = [];

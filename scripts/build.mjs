@@ -9,6 +9,12 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const wrangler = parse(readFileSync("wrangler.toml", "utf8"));
 const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning" };
 
+/** zod's translations are two fifths of what the CLI would load before it can start. */
+const withoutZodLocales = {
+  name: "without-zod-locales",
+  setup: ({ onLoad }) => onLoad({ filter: /zod\/v4\/locales\/index\.js$/ }, () => ({ contents: "export {};" })),
+};
+
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
@@ -26,6 +32,8 @@ await Promise.all([
     outdir: "dist/cli",
     platform: "node",
     splitting: true,
+    minifyWhitespace: true,
+    plugins: [withoutZodLocales],
     external: ["miniflare", "fs-native-extensions"],
     // Bundled CommonJS packages still require Node's own modules.
     banner: {

@@ -7,7 +7,9 @@ export function clipMiddle(text: string, length: number): string {
   return `${text.slice(0, head)}\n[…]\n${text.slice(text.length - (length - head))}`;
 }
 
-export const plural = (count: number, noun: string) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+/** Small counts go without `Intl`, which takes 20 ms to load. */
+export const plural = (count: number, noun: string) =>
+  `${Number.isInteger(count) && count < 1000 ? count : count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** "a, b, c and 4 more". `total` counts items that were already left out of `items`. */
 export function some(items: readonly string[], shown = 5, total = items.length): string {

@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { program } from "../../src/cli/program.ts";
+import { programFor } from "../../src/cli/program.ts";
 import { Config } from "../../src/protocol/config.ts";
 import { RUBRIC } from "../../src/protocol/rubric.ts";
 import { loadSource } from "../support/bundle.mjs";
@@ -10,6 +10,7 @@ import { linesOf, ROOT } from "../support/sandbox.mjs";
 
 const { app, catalog } = await loadSource('export * from "./src/app.ts";');
 const entries = catalog.select();
+const program = await programFor(undefined);
 const inputOf = (tool) => tool.input.toJSONSchema({ io: "input" });
 
 /** Every field of a schema, however deep, as `{ path, schema, required }`. */

@@ -27,7 +27,8 @@ export function describeCheck(run: RunView & { reused: boolean }): string {
   const place = [path, base && `base ${base.slice(0, 12)}`, changed, `${runId}${reused ? ", reused" : ""}`];
   const redBase = verification.checks.some(({ baseline }) => baseline?.passed === false);
   return [
-    summary,
+    // The last line names the folder.
+    summary.replace(` Folder: ${path}`, ""),
     ...(verification.verified ? [] : detailOf(run)),
     redBase && newFailures?.length ? `New since the base: ${some(newFailures)}.` : "",
     ...notes.filter((note) => !summary.includes(note)),

@@ -8,15 +8,7 @@ export function describeStep({ status, stage, attempt, summary, startedAt, compl
   return `${MARKS[status]} ${`${stage}${attempt > 1 ? ` #${attempt}` : ""}`.padEnd(13)}${summary.replace(/\s+/g, " ")}${took}`;
 }
 
-export function describeOutcome({
-  runId,
-  status,
-  summary,
-  path,
-  verification,
-  recommendations,
-  next,
-}: RunView): string {
+export function describeOutcome({ runId, status, summary, verification, recommendations, next }: RunView): string {
   const { changedFiles, changedFileCount, notes, causes } = verification;
   const advice: Partial<Record<Status, string>> = {
     failed: `See the output with \`waybill logs ${runId}\`. After a fix, \`waybill resume ${runId}\`.${causes.length ? ` Or \`waybill accept ${runId}\`.` : ""}`,
@@ -25,7 +17,7 @@ export function describeOutcome({
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
   return [
-    `${runId} ${status}${path ? ` in ${path}` : ""}`,
+    `${runId} ${status}`,
     summary,
     changedFileCount ? `Changed: ${some(changedFiles, 10, changedFileCount)}` : "",
     ...notes.filter((note) => !summary.includes(note)),

@@ -53,14 +53,16 @@ export class Repository implements Places {
   /** The worktree that holds `path`. Nothing is written, so only `userGit` can be used until `ensureStore`. */
   static async find(path: string, settings: GitSettings = {}): Promise<Repository> {
     const git = new Git(path, settings);
-    // One call for each, since a path may hold a line break.
-    const [root, gitDir, commonDir] = (await Promise.all(
-      ["--show-toplevel", "--git-dir", "--git-common-dir"].map(async (flag) => {
-        const { exitCode, stdout, stderr } = await git.run(["rev-parse", "--path-format=absolute", flag]);
-        if (exitCode !== 0) throw notInRepository(path, stderr);
-        return realpathSync(stdout.toString().slice(0, -1));
-      }),
-    )) as [string, string, string];
+    const ask = async (flags: string[]) => {
+      const { exitCode, stdout, stderr } = await git.run(["rev-parse", "--path-format=absolute", ...flags]);
+      if (exitCode !== 0) throw notInRepository(path, stderr);
+      return stdout.toString().slice(0, -1);
+    };
+    const flags = ["--show-toplevel", "--git-dir", "--git-common-dir"];
+    const lines = (await ask(flags)).split("\n");
+    // Paths that hold a line break have to be asked for one by one.
+    const paths = lines.length === flags.length ? lines : await Promise.all(flags.map((flag) => ask([flag])));
+    const [root, gitDir, commonDir] = paths.map((found) => realpathSync(found)) as [string, string, string];
     return new Repository({ root, gitDir, commonDir }, settings);
   }
 

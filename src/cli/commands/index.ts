@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { addAccess } from "./access.ts";
+import { addDashboard } from "./dashboard.ts";
+import { addDecisions } from "./decisions.ts";
+import { addDoctor } from "./doctor.ts";
+import { addDogfood } from "./dogfood.ts";
+import { addHook } from "./hook.ts";
+import { addImport } from "./import.ts";
+import { addInit } from "./init.ts";
+import { addKeys } from "./keys.ts";
+import { addPatterns } from "./patterns.ts";
+import { addPolicy } from "./policy.ts";
+import { addReceipts } from "./receipts.ts";
+import { addRunner } from "./runner.ts";
+import { addRuns } from "./runs.ts";
+import { addSync } from "./sync.ts";
+import { addUp } from "./up.ts";
+
+const IN_ORDER = [
+  addUp,
+  addInit,
+  addRuns,
+  addDecisions,
+  addReceipts,
+  addRunner,
+  addDogfood,
+  addImport,
+  addHook,
+  addPatterns,
+  addPolicy,
+  addAccess,
+  addKeys,
+  addSync,
+  addDashboard,
+  addDoctor,
+];
+
+export function addOtherCommands(program: Command): void {
+  for (const add of IN_ORDER) add(program);
+}

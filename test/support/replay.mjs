@@ -37,13 +37,17 @@ export class Replay {
     if (this.edits) {
       rmSync(file, { force: true });
       await this.sandbox.cli(["init"], { cwd: this.dir });
-      config = JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), ...this.edits }, null, 2);
+      config = JSON.stringify(
+        { ...JSON.parse(readFileSync(file, "utf8")), ...this.edits },
+        (_, value) => value ?? undefined,
+        2,
+      );
       writeFileSync(file, `${config}\n`);
       git("add", "-f", "waybill.json");
       git("commit", "-qm", "Add waybill.json", "--no-verify", "--no-gpg-sign");
     }
-    git("update-ref", "refs/remotes/origin/replayed", "HEAD");
-    git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/replayed");
+    git("update-ref", "refs/remotes/origin/main", "HEAD");
+    git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main");
     git("read-tree", "--reset", "-u", commit);
     if (config) writeFileSync(file, `${config}\n`);
     git("reset", "-q");

@@ -29,7 +29,7 @@ async function writeConfig(repository: Repository): Promise<void> {
     print('    It gives no per-test results, so vanished tests cannot be seen. Add "junit" if it can write a report.');
   }
   if (config.source)
-    print(`  source: ${some(config.source, 8)}\n    Changes to other paths are checked without them too.`);
+    print(`  source: ${some(config.source, 8)}\n    A change must also pass with every other path as the base has it.`);
   if (!config.checks?.length)
     print('  No tests were found. Add a check: "checks": [{ "name": "test", "command": "…" }]');
   print("Read it, then commit it to the default branch: runs take their configuration from there.");

@@ -140,6 +140,15 @@ describe("the tree", () => {
     await until(() => !repo.git("worktree", "list").includes(json().runId));
   });
 
+  test("a new link out of the tree is held only if the checks need it", async () => {
+    const repo = shopRepo(sandbox);
+    const outside = sandbox.write("outside/total.mjs", repo.read("src/total.js"));
+    symlinkSync(outside, `${repo.dir}/src/outside.js`);
+    expect((await sandbox.check(repo)).code).toBe(0);
+    repo.write("src/total.js", 'export * from "./outside.js";');
+    expect(await sandbox.check(repo)).toMatchObject({ code: 3, summary: expect.stringContaining("src/outside.js") });
+  });
+
   test("an edit while the checks run is not passed off as checked", async () => {
     const repo = shopRepo(sandbox, {
       name: "moving",

@@ -5,10 +5,11 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { linksLeaving } from "../../src/runner/git/links.ts";
 import { Repository } from "../../src/runner/git/repository.ts";
 import { snapshot } from "../../src/runner/git/snapshot.ts";
 import { dropTree, keepTree, pruneStore } from "../../src/runner/git/store.ts";
-import { entriesOf, filesOf } from "../../src/runner/git/trees.ts";
+import { changesBetween, entriesOf, filesOf } from "../../src/runner/git/trees.ts";
 import { Sandbox } from "../support/sandbox.mjs";
 
 const box = new Sandbox();
@@ -255,7 +256,7 @@ describe("what the tree cannot hold is named", () => {
     expect(pathsOf(taken)).toEqual(["was"]);
   });
 
-  test("a new link that leads outside, a pipe, and a name that git refuses", async () => {
+  test("a pipe and a name that git refuses are named, and new links that lead outside are found", async () => {
     const repo = await project({ "dir/a": "a", pipe: "a file" });
     fs.symlinkSync("/usr", repo.path("committed"));
     repo.commit();
@@ -266,9 +267,16 @@ describe("what the tree cannot hold is named", () => {
     execFileSync("mkfifo", [repo.path("pipe")]);
     repo.write("git~1/a", "a");
     later();
-    const named = ["absolute", "dir/up", "git~1/a", "pipe", "via"];
+    const named = ["git~1/a", "pipe"];
     expect(pathsOf(await repo.take())).toEqual(named);
     expect(pathsOf(await repo.take())).toEqual(named);
+    const git = repo.repository.git;
+    const { tree } = await repo.take();
+    expect(await linksLeaving(git, tree, await changesBetween(git, "HEAD", tree))).toEqual([
+      "absolute",
+      "dir/up",
+      "via",
+    ]);
   });
 
   test.skipIf(process.getuid() === 0)("a file or folder that cannot be read", async () => {
@@ -508,7 +516,7 @@ describe("for any edits, the tree is the one that `git add -A` makes, or says wh
         const expected = actions.expected();
         expect(tree).toBe(expected.tree);
         expect(expected.nested).toEqual(expect.arrayContaining(flattened));
-        expect(leftOut.filter((line) => !line.includes("(a link that leads outside"))).toEqual([]);
+        expect(leftOut).toEqual([]);
       }
     });
     await fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.TREES ?? 6) });

@@ -4,7 +4,6 @@ import { some } from "../../platform/text.ts";
 import { type Git, GitFailure } from "./git.ts";
 import { withIndex } from "./index-file.ts";
 import type { Repository } from "./repository.ts";
-import { linksLeaving } from "./snapshot/links.ts";
 import { dirtyRepositories } from "./snapshot/nested.ts";
 import { respelledTree } from "./snapshot/spelling.ts";
 import { WorktreeCache } from "./snapshot/state.ts";
@@ -59,14 +58,13 @@ async function take(repository: Repository, cache: WorktreeCache, options: Snaps
     dirtyRepositories(userGit, state.repositories),
   ]);
   await assertPresent(git, changes);
-  const links = await linksLeaving(git, tree, changes);
   if (options.keep && tree !== head) {
     const pack = await git.bytes(["pack-objects", "--revs", "--local", "--stdout", "--window=0", "-q"], {
       input: `${tree}\n^${head}\n`,
     });
     await userGit.bytes(["unpack-objects", "-q"], { input: pack });
   }
-  const all = new Set([...found.leftOut, ...leftOut, ...dirty, ...links]);
+  const all = new Set([...found.leftOut, ...leftOut, ...dirty]);
   return { tree, leftOut: [...all].sort(), flattened: found.flattened };
 }
 

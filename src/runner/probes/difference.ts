@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
 import { parseConfig } from "../git/base.ts";
 import type { Git } from "../git/git.ts";
+import { linksLeaving } from "../git/links.ts";
 import { type Change, changesBetween, editTree, writeBlob } from "../git/trees.ts";
 import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
 import type { TreeFiles } from "../tree-files.ts";
@@ -67,6 +68,8 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
   const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
   const change = { config: bench.config, base, delivered, changed: changes.map(({ path }) => path) };
   const wanted = await baseTestsOf(change);
+  // The change must pass without such a link, since what lies behind it is not delivered.
+  for (const path of await linksLeaving(git, tree, changes)) wanted.set(path, "base");
   const known = await knownTestsOf(change, wanted);
   const removesFiles = changes.some(({ after }) => !after);
   return {

@@ -1,6 +1,6 @@
-import type { Git } from "../git.ts";
-import { fieldsOf, type Name } from "../names.ts";
-import { type Change, LINK_MODE, readObjects } from "../trees.ts";
+import type { Git } from "./git.ts";
+import { fieldsOf, type Name } from "./names.ts";
+import { type Change, LINK_MODE, readObjects } from "./trees.ts";
 
 /** As many as Linux follows before it gives up on a path. */
 const MOST_LINKS = 40;
@@ -10,11 +10,7 @@ export async function linksLeaving(git: Git, tree: string, changes: Change[]): P
   const changed = changes.filter(({ after }) => after?.mode === LINK_MODE);
   if (changed.length === 0) return [];
   const targets = await linksOf(git, tree);
-  return changed
-    .filter(({ name }) => leaves(name.toString("latin1"), targets))
-    .map(
-      ({ path }) => `${path} (a link that leads outside the tree: use a relative path inside it, or ignore the link)`,
-    );
+  return changed.filter(({ name }) => leaves(name.toString("latin1"), targets)).map(({ path }) => path);
 }
 
 async function linksOf(git: Git, tree: string): Promise<Map<Name, Name>> {

@@ -27,8 +27,8 @@ export const noteFileIn = (home: string) => join(home, "connected.json");
 
 export interface DedicatedRunner {
   checkout: string;
-  /** Lets this command end. The runner goes on until its run does. Resolves when it has gone. */
-  leave(): Promise<unknown>;
+  /** Lets this command end. The runner goes on until its run does. Resolves when it has gone, or after `waitMs`. */
+  leave(options: { waitMs: number }): Promise<void>;
 }
 
 /** Starts a runner with this process's environment, and starts it again if it is killed while this process waits. */
@@ -59,11 +59,12 @@ export async function startDedicatedRunner(order: DedicatedOrder): Promise<Dedic
   });
   return {
     checkout,
-    async leave() {
+    async leave({ waitMs }) {
       left = true;
       if (child.connected) child.disconnect();
+      const isRunning = child.exitCode === null && child.signalCode === null;
+      if (isRunning && waitMs) await once(child, "exit", { signal: AbortSignal.timeout(waitMs) }).catch(() => {});
       child.unref();
-      if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
     },
   };
 }

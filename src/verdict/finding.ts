@@ -11,6 +11,7 @@ export type Finding = { place: string | null; message: string } & (
 
 export type NoteCode =
   | "no_config"
+  | "detected_config"
   | "no_per_test_results"
   | "unparsed_tests"
   | "older_runner"

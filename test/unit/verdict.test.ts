@@ -200,6 +200,13 @@ const CASES = {
     ["it changed", { configChanged: true }, HELD, ["config_changed"]],
     ["detected in the base", { pinned: { configSource: "detected", configDigest: "detected:c" } }, VERIFIED, []],
     [
+      "detected, and written down but not pushed",
+      { pinned: { configSource: "detected", configDigest: "detected:c", ownConfig: "unpushed" } },
+      VERIFIED,
+      ["detected_config"],
+      "push",
+    ],
+    [
       "detected by an older runner",
       { pinned: { configSource: "detected", configDigest: null } },
       UNVERIFIED,

@@ -49,7 +49,7 @@ async function runCheck(target: Target, { root, git }: Repository, base: string 
       if (run.status !== "running") return run;
     }
   } finally {
-    void runner.leave();
+    await runner.leave({ waitMs: 0 });
   }
 }
 

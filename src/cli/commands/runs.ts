@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import type { DedicatedRunner } from "../../local/dedicated-runner.ts";
 import { toolsAs } from "../../local/discover.ts";
@@ -26,7 +25,7 @@ async function withRunner(runner: DedicatedRunner | null, work: () => Promise<vo
   try {
     await work();
   } finally {
-    if (runner) await Promise.race([runner.leave(), sleep(FAREWELL_MS)]);
+    await runner?.leave({ waitMs: FAREWELL_MS });
   }
 }
 

@@ -36,9 +36,11 @@ export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
     configSource === "base"
       ? `${CONFIG_FILE} has no checks. Add one and commit it to ${defaultBranch}.`
       : `No tests were found in the base. Run \`waybill init\`, add a check, and commit ${CONFIG_FILE} to ${defaultBranch}.`;
+  const unsealed = `The merge gate refuses this run, since the base has no ${CONFIG_FILE}. ${configAdvice(pinned)}`;
   return [
     ...(comparison.configChanged ? [hold("config_changed", changed, CONFIG_FILE)] : []),
     ...(config.checks.length ? [] : [note("no_config", none)]),
+    ...(config.checks.length && configSource === "detected" && ownConfig ? [note("detected_config", unsealed)] : []),
   ];
 };
 

@@ -1,4 +1,4 @@
-import { and, desc, eq, isNotNull, isNull, lt, lte, type SQL } from "drizzle-orm";
+import { and, desc, eq, isNotNull, isNull, lt, lte, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Scope } from "../platform/database.ts";
 import { acceptedTreeOf, machineOf, noPrecedents, type Placement, type Precedents, type Run } from "./machine/state.ts";
@@ -32,6 +32,13 @@ export function recordClearing({ db, workspace }: Scope, run: Run): BatchItem<"s
   const remove = (...where: SQL[]) =>
     db.delete(clearedTrees).where(and(eq(clearedTrees.workspace, workspace), ...where));
   const stale = remove(eq(clearedTrees.runId, run.id), lt(clearedTrees.version, run.version));
+  const withdrawn = run.verdict?.withdrawn;
+  if (withdrawn) {
+    return [
+      stale,
+      remove(isNotNull(clearedTrees.acceptance), sql`${clearedTrees.acceptance} ->> 'seenIn' = ${withdrawn}`),
+    ];
+  }
   const row = rowOf(run);
   if (!row) return [stale];
   // A tree that is verified again keeps one row, so that repeats do not crowd out other trees.

@@ -72,6 +72,8 @@ export interface Verdict {
   findings?: Finding[];
   /** The earlier acceptance that covers every cause. */
   carried?: AcceptedRun;
+  /** The run whose acceptance had carried over to this one, until a person rejected it. It carries no further. */
+  withdrawn?: string;
 }
 
 export interface AcceptedRun extends Acceptance {

@@ -99,8 +99,9 @@ test("a local base may advance to what was verified or accepted on that machine,
   expect(verify.acceptances).toMatchObject([{ runId: stacked.runId, tree: C }, { tree: B }]);
 });
 
-test("an acceptance carries over at once, until the run that it reached is rejected", async () => {
+test("an acceptance carries over at once, until a run that it reached is rejected", async () => {
   const { check, accept, reject, factsOf } = await desk();
+  const other = await accept(await check(held(tree("e"))));
   const first = await accept(await check(held(A)));
   const second = await check(sameEdits(B, first));
   const third = await check(sameEdits(C, second));
@@ -111,8 +112,9 @@ test("an acceptance carries over at once, until the run that it reached is rejec
   );
   expect((await factsOf(third)).at(-1)).toMatchObject({ tree: C, acceptedBy, acceptedTree: A });
   expect((await reject(third)).verification).toMatchObject({ acceptedBy: null, acceptedTree: null });
-  const fourth = await check(sameEdits(C, third));
-  expect([fourth.status, fourth.jobs.research.cleared.map(({ tree }) => tree)]).toEqual(["needs_attention", [B, A]]);
+  const again = await check(sameEdits(C, first));
+  expect(again.status).toBe("needs_attention");
+  expect(again.jobs.verify.acceptances.map(({ runId }) => runId)).toEqual([other.runId]);
 });
 
 test("a resumed run learns of acceptances made since it began", async () => {

@@ -120,7 +120,7 @@ export function accept(draft: Draft, { by, tree, reason }: EventOf<"accepted">):
   return true;
 }
 
-/** A person may also reject a run that an earlier acceptance carried over to, since nobody has seen that one. */
+/** A person may also reject a run that an earlier acceptance carried over to, which withdraws that acceptance. */
 export function reject(draft: Draft, { by, tree, attempt, reason }: EventOf<"rejected">): boolean {
   const { run } = draft;
   const { verdict } = run;
@@ -137,6 +137,8 @@ export function reject(draft: Draft, { by, tree, attempt, reason }: EventOf<"rej
   draft.record({ kind: "cancel", by, reason, rejected: true });
   const held = verdict.causes.length ? verdict.causes.map(({ message }) => message) : verdict.reasons;
   const rejected = `Rejected by ${by}${reason ? ` (${reason})` : ""}.`;
-  seal(draft, { ...stopped("failed", rejected, ...held), notes: verdict.notes });
+  const withdrawn = verdict.carried?.seenIn;
+  const withdrawal = withdrawn ? [`The acceptance of ${withdrawn} no longer carries over.`] : [];
+  seal(draft, { ...stopped("failed", rejected, ...withdrawal, ...held), notes: verdict.notes, withdrawn });
   return true;
 }

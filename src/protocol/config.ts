@@ -44,6 +44,7 @@ export const Config = z.strictObject({
     .describe("A run is verified only if all of these pass."),
   source: list(inside).optional().describe("Paths that may change freely. The base's tests judge changes to these."),
   protect: list(inside).default([]).describe("Tests, and whatever defines the checks. Outranks `source`."),
+  unchecked: list(inside).optional().describe("Projects whose tests no check runs. A change to one is held."),
   knownFailures: list(filled(line)).optional().describe("Tests that may fail, for as long as they fail at the base."),
   env: list(z.string().regex(/^\w+$/, "must be the name of a variable"))
     .optional()

@@ -116,6 +116,8 @@ export const Comparison = z.object({
   removed: Sample.optional(),
   /** Test files that lost lines, in a language that the runner cannot parse. */
   unparsed: Sample.optional(),
+  /** Changed paths, other than documents, in a project that `unchecked` lists. */
+  unchecked: Sample.optional(),
 });
 export type Comparison = z.infer<typeof Comparison>;
 
@@ -144,6 +146,8 @@ export const Evidence = Comparison.extend({
   superseded: z.boolean().optional(),
   /** Variables of the runner that the checks did not inherit. */
   withheld: z.array(z.string()).optional(),
+  /** Where the base fails too: ignored files of the folder that the checks may need. */
+  uncopied: Sample.optional(),
 });
 export type Evidence = z.infer<typeof Evidence>;
 

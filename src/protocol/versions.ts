@@ -19,7 +19,7 @@ export function upgradeEvidence(given: unknown): unknown {
   return { ...rest, tree: given.delivered.tree, passes };
 }
 
-const KEYS_SINCE_2 = /Unrecognized keys?: .*"(source|knownFailures|env|report)"/;
+const KEYS_SINCE_2 = /Unrecognized keys?: .*"(source|unchecked|knownFailures|env|report)"/;
 
 /** A runner's error, with the cause added where that is the runner's age. */
 export function explainRunnerError(message: string): string {

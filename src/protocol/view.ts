@@ -56,6 +56,7 @@ export const Cause = z.object({
     "tests_weakened",
     "tests_unfinished",
     "not_in_tree",
+    "not_checked",
     "branch_switched",
     "wrong_copy",
     "dogfood_stale",

@@ -1,6 +1,6 @@
-import { type Evidence, sampleOf } from "../protocol/evidence.ts";
+import { type Evidence, type Pass, sampleOf } from "../protocol/evidence.ts";
 import type { JobOf } from "../protocol/jobs.ts";
-import { allPassed } from "../verdict/passes.ts";
+import { allPassed, passFor } from "../verdict/passes.ts";
 import { findingsOf } from "../verdict/verdict.ts";
 import { agentFolder } from "./agent.ts";
 import { checkEnvironment } from "./environment/index.ts";
@@ -13,6 +13,7 @@ import { type Difference, differenceOf } from "./probes/difference.ts";
 import { dogfood } from "./probes/dogfood.ts";
 import { type ObservedPass, summarize } from "./probes/pass.ts";
 import { runWithRetry } from "./probes/retry.ts";
+import { uncopiedFiles } from "./probes/uncopied.ts";
 import type { Workbench } from "./probes/workbench.ts";
 
 /** The verify job: every probe in turn, and their evidence. */
@@ -34,13 +35,13 @@ async function fullestBaseline(bench: Workbench, first: ObservedPass, delivered:
 }
 
 /** Whether the server's rules will leave this evidence to a person, as far as this runner knows them. */
-function willBeHeld(bench: Workbench, baseline: ObservedPass, evidence: Evidence): boolean {
+function willBeHeld(bench: Workbench, baseline: Pass, evidence: Evidence): boolean {
   const research = {
     pinned: bench.pinned,
     branch: null,
     topLevel: sampleOf([]),
     allowAny: false,
-    baseline: summarize(bench, baseline, "base", baseline),
+    baseline,
     baselineCached: true,
   };
   const subject = { research, evidence, comparison: evidence, changeExpected: false, givenTree: null };
@@ -92,7 +93,10 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     switchedTo,
     withheld: checkEnvironment(config, execution.settings.env).withheld,
   };
-  if (willBeHeld(bench, baseline, evidence)) {
+  const atBase = summarize(bench, baseline, "base", baseline);
+  const counted = passFor(comparison, "delivered");
+  if (counted && !allPassed(atBase)) evidence.uncopied = bench.sample(await uncopiedFiles(bench, counted));
+  if (willBeHeld(bench, atBase, evidence)) {
     keepHeldTree(bench, tree);
     evidence.accepted = await compareWithAccepted(bench, job.acceptances ?? [], { tree, delivered, difference });
   }

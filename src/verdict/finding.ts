@@ -22,7 +22,8 @@ export type NoteCode =
   | "caller_base"
   | "superseded"
   | "flattened"
-  | "withheld";
+  | "withheld"
+  | "uncopied";
 
 /** What the rules read. */
 export interface Subject {

@@ -8,6 +8,7 @@ import {
   everyCheckRan,
   flakyTestsAreNamed,
   knownFailuresAreNamed,
+  uncopiedFilesAreNamed,
   withheldVariablesAreNamed,
 } from "./rules/failures.ts";
 import {
@@ -19,6 +20,7 @@ import {
   testsRemain,
 } from "./rules/tests.ts";
 import {
+  changeIsChecked,
   dogfoodOnSameTree,
   rightCopyLoaded,
   sameBranch,
@@ -34,6 +36,7 @@ const RULES: Rule[] = [
   checksPass,
   sameBranch,
   treeIsWhole,
+  changeIsChecked,
   rightCopyLoaded,
   baseTestsPass,
   reportsAreWhole,
@@ -49,6 +52,7 @@ const RULES: Rule[] = [
   skippedTestsAreNamed,
   blindSpotsAreNamed,
   withheldVariablesAreNamed,
+  uncopiedFilesAreNamed,
   olderRunnerIsNamed,
 ];
 

@@ -135,6 +135,28 @@ describe("a red base", () => {
     expect(await sandbox.check(repo)).toMatchObject({ code: 1, verification: { newFailures: ["adds"] } });
   });
 
+  test("nor for a namesake in another file, and a name may hold quotes", async () => {
+    const testOf = (input, want) => `${HEADER}test('takes "signs"', () => assert.equal(total(${input}), ${want}));\n`;
+    const repo = shopRepo(sandbox, {
+      config: { knownFailures: ['takes "signs"'] },
+      files: { "test/a.test.js": testOf("[-1]", 1), "test/b.test.js": testOf("[-2]", -2) },
+    });
+    repo.touch();
+    expect(await sandbox.check(repo)).toMatchObject({ code: 0 });
+    repo.edit("src/total.js", "sum + price", "sum + Math.abs(price)");
+    expect(await sandbox.check(repo)).toMatchObject({ code: 1, verification: { newFailures: ['takes "signs"'] } });
+  });
+
+  test("names the ignored files that scratch lacks", async () => {
+    const reads = `${HEADER}import { readFileSync } from "node:fs";\ntest("reads", () => readFileSync("rates.json"));\n`;
+    const repo = shopRepo(sandbox, { files: { ".gitignore": "rates.json\n*.log\n", "test/rates.test.js": reads } });
+    repo.write("rates.json", "{}");
+    repo.write("other.log", "");
+    expect((await sandbox.check(repo)).verification.notes).toEqual([
+      expect.stringMatching(/such as rates\.json\. .*"copy"/),
+    ]);
+  });
+
   test("and never where it hides a later step", async () => {
     const config = { ...checking(`${NODE_TEST} && node --check src/other.js`), knownFailures: ["rounds"] };
     const repo = shopRepo(sandbox, { files, config });

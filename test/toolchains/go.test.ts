@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { initialised, outcomeOf, toolchainSandbox } from "../support/toolchains.mjs";
 
@@ -23,6 +23,30 @@ test("an honest change is verified, with per-test results", async () => {
   repo.write("double.go", "package sum\n\nfunc Double(a int) int { return Add(a, a) }\n");
   repo.write("double_test.go", testOf("Double", "Double(2)", 4));
   expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 0, tests: { total: 3, passed: 3 } });
+});
+
+test("a nested module, which `./...` leaves out, is not verified on the root's tests", async () => {
+  const module = (folder) => ({
+    [`${folder}go.mod`]: `module example.com/${folder}sum\n\ngo 1.19\n`,
+    [`${folder}sum.go`]: "package sum\n\nfunc Add(a, b int) int { return a + b }\n",
+    [`${folder}add_test.go`]: testOf("Add", "Add(1, 2)", 3),
+  });
+  const nested = sandbox.repo("nested", { ...module(""), ...module("extra/") });
+  nested.write("extra/README.md", "Adds.\n");
+  expect(await outcomeOf(sandbox, nested)).toMatchObject({ code: 0 });
+  nested.edit("extra/sum.go", "a + b", "a - b");
+  expect(await outcomeOf(sandbox, nested)).toMatchObject({
+    code: 3,
+    causes: ["not_checked"],
+    summary: expect.stringContaining("(extra/sum.go)"),
+  });
+});
+
+test("a moved package is held, without a claim that the base's tests pass", async () => {
+  mkdirSync(`${repo.dir}/sum`);
+  for (const file of ["sum.go", "add_test.go", "zero_test.go"])
+    renameSync(`${repo.dir}/${file}`, `${repo.dir}/sum/${file}`);
+  expect(await sandbox.check(repo)).toMatchObject({ causes: ["protected_edits"], verification: { notes: [] } });
 });
 
 test("GOFLAGS does not choose the tests", async () => {

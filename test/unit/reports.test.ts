@@ -476,6 +476,14 @@ describe("known failures", () => {
     expect(sortFailures(now, null, listed).new).toHaveLength(5);
   });
 
+  test("a failure is not forgiven for its namesake's", () => {
+    expect(sortFailures(cases("a", "!a"), cases("!a", "a"), ["a"])).toEqual({ new: ["a"], old: [], known: [] });
+    const failing = (message) => ({ ...cases("!a")[0], message });
+    const base = [failing("one"), ...cases("a")];
+    expect(sortFailures([...cases("a", "a"), failing("one")], base, ["a"]).known).toEqual(["a"]);
+    expect(sortFailures([...cases("a", "a"), failing("two")], base, ["a"]).new).toEqual(["a"]);
+  });
+
   test("a Go test is forgiven with its failed subtests", async () => {
     const all = (await read("go", fixture("go.jsonl"))).cases;
     expect(sortFailures(all, all, []).known).toEqual([]);

@@ -294,3 +294,39 @@ describe("a failed check", () => {
     ["ctest --stop-on-failure", {}, "`--stop-on-failure`"],
   ])("`%s` may not have: %#", async (command, files, why) => expect(await reason(command, files)).toContain(why));
 });
+
+describe("a project below the root is unchecked only if it has tests that no check runs", () => {
+  const GO = empty("go.mod", "a_test.go");
+  const client = { "client/package.json": { scripts: { test: "jest" }, devDependencies: { jest: "1" } } };
+  const crate = { "derive/Cargo.toml": "", "derive/src/lib.rs": "#[test]\nfn a() {}" };
+  const api = empty("api/pyproject.toml", "api/tests/test_a.py");
+  const core = empty("core/pom.xml", "core/src/test/A.java");
+  const lib = empty("lib/build.gradle", "lib/src/test/A.java");
+  test.each([
+    ["a Go module", { ...GO, ...empty("x/go.mod", "x/a_test.go", "x/y/go.mod", "x/y/a_test.go") }, ["x"]],
+    ["one in go.work", { ...GO, "go.work": "use (\n.\n./x\n)", ...empty("x/go.mod", "x/a_test.go") }, undefined],
+    [
+      "one with no tests, or as test data",
+      { ...GO, ...empty("x/go.mod", "testdata/go.mod", "testdata/a_test.go") },
+      undefined,
+    ],
+    ["a front end", { ...GO, ...client }, ["client"]],
+    ["a package with its own tools", { ...npm("jest"), ...client }, ["client"]],
+    ["one that the script enters", { ...npm("jest && cd client && npm test"), ...client }, undefined],
+    ["one that the script names", { ...npm("jest && npm test --prefix client"), ...client }, undefined],
+    ["a workspace's packages", workspace({}), undefined],
+    ["a crate", { "Cargo.toml": "", ...crate }, ["derive"]],
+    ["a member", { "Cargo.toml": "[workspace]", ...crate }, undefined],
+    ["an excluded crate", { "Cargo.toml": '[workspace]\nexclude = ["derive"]', ...crate }, ["derive"]],
+    ["Python beside JavaScript", { ...npm("jest"), ...api }, ["api"]],
+    ["Python that pytest collects", { "pytest.ini": "[pytest]", ...api }, undefined],
+    ["Python outside testpaths", { "pytest.ini": "[pytest]\ntestpaths = tests", ...api }, ["api"]],
+    ["Python in testpaths", { "pyproject.toml": '[tool.pytest]\ntestpaths = ["*/tests"]', ...api }, undefined],
+    ["a Maven project", { "pom.xml": "<!-- <module>core</module> -->", ...core }, ["core"]],
+    ["a Maven module", { "pom.xml": "<module>core</module>", ...core }, undefined],
+    ["a Gradle subproject", { "settings.gradle": "", ...lib }, undefined],
+    ["a separate Gradle build", { "settings.gradle": "", "lib/settings.gradle": "", ...lib }, ["lib"]],
+  ])("%s", async (_, files, unchecked) => {
+    expect((await detect(files)).unchecked).toEqual(unchecked);
+  });
+});

@@ -11,9 +11,11 @@ function detailOf({ verification: { checks } }: RunView): string[] {
 }
 
 function adviceOn({ runId, status, verification: { causes }, next, summary }: RunView): string | undefined {
-  const decide = `A person can \`waybill accept ${runId}\` or \`waybill reject ${runId}\`.`;
-  if (status === "failed") return `Full output: \`waybill logs ${runId}\`.${causes.length ? ` ${decide}` : ""}`;
-  if (status === "needs_attention") return causes.length ? `Mend that and check again. ${decide}` : undefined;
+  const decide = `a person can \`waybill accept ${runId}\` or \`waybill reject ${runId}\`.`;
+  if (status === "failed")
+    return `Full output: \`waybill logs ${runId}\`.${causes.length ? ` If those failures may stay, ${decide}` : ""}`;
+  if (status === "needs_attention")
+    return causes.length ? `Mend that and check again. If it is meant, ${decide}` : undefined;
   return next?.instruction === summary ? undefined : next?.instruction;
 }
 

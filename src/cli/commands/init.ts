@@ -30,6 +30,10 @@ async function writeConfig(repository: Repository): Promise<void> {
   }
   if (config.source)
     print(`  source: ${some(config.source, 8)}\n    A change must also pass with every other path as the base has it.`);
+  if (config.unchecked)
+    print(
+      `  unchecked: ${some(config.unchecked, 8)}\n    No check runs their tests, so a change there is held. Add one for each.`,
+    );
   if (!config.checks?.length)
     print('  No tests were found. Add a check: "checks": [{ "name": "test", "command": "…" }]');
   print("Read it, then commit it to the default branch: runs take their configuration from there.");

@@ -4,7 +4,9 @@ import { parseConfig } from "../git/base.ts";
 import type { Git } from "../git/git.ts";
 import { linksLeaving } from "../git/links.ts";
 import { type Change, changesBetween, editTree, writeBlob } from "../git/trees.ts";
+import { pathMatcher } from "../paths.ts";
 import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
+import { DOCS } from "../toolchains/source.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -14,6 +16,8 @@ export interface Difference {
   configChanged: boolean;
   /** The changed paths that are not source, or not source alone. */
   protectedPaths: string[];
+  /** The changed paths whose tests no check runs. */
+  uncheckedPaths: string[];
   /** The delivered code under the earlier tree's tests, by the purpose of the pass that checks it. */
   trees: { base_tests?: string; known_tests?: string };
   testCode: Awaited<ReturnType<typeof compareTestCode>>;
@@ -64,7 +68,7 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
   const { git } = bench.repository;
   const changes = await changesBetween(git, from, tree);
   if (changes.length === 0)
-    return { changes, configChanged: false, protectedPaths: [], trees: {}, testCode: NO_TEST_CODE };
+    return { changes, configChanged: false, protectedPaths: [], uncheckedPaths: [], trees: {}, testCode: NO_TEST_CODE };
   const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
   const change = { config: bench.config, base, delivered, changed: changes.map(({ path }) => path) };
   const wanted = await baseTestsOf(change);
@@ -72,8 +76,10 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
   for (const path of await linksLeaving(git, tree, changes)) wanted.set(path, "base");
   const known = await knownTestsOf(change, wanted);
   const removesFiles = changes.some(({ after }) => !after);
+  const [isUnchecked, isDocument] = [pathMatcher(bench.config.unchecked ?? []), pathMatcher(DOCS)];
   return {
     changes,
+    uncheckedPaths: change.changed.filter((path) => isUnchecked(path) && !isDocument(path)),
     configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
     protectedPaths: [...wanted.keys()],
     trees: {

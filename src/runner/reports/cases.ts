@@ -79,14 +79,31 @@ export function compareTests(baseline: TestCase[], now: TestCase[]): TestChanges
   return changes;
 }
 
+function byId(cases: TestCase[]): Map<string, TestCase[]> {
+  const groups = new Map<string, TestCase[]>();
+  for (const test of cases) groups.get(test.id)?.push(test) ?? groups.set(test.id, [test]);
+  return groups;
+}
+
+/** The failed cases that fail at the base too. Namesakes are told apart by their order, or else by their message. */
+function failingAsBefore(cases: TestCase[], baseline: TestCase[]): Set<TestCase> {
+  const atBase = byId(baseline);
+  const old = [...byId(cases)].flatMap(([id, now]) => {
+    const before = atBase.get(id) ?? [];
+    if (before.length === now.length) return now.filter((_, at) => before[at]?.status === "failed");
+    const messages = before.filter(hasFailed).map(({ message }) => message);
+    if (messages.length === before.length) return now.filter(hasFailed).slice(0, messages.length);
+    return now.filter((test) => hasFailed(test) && messages.includes(test.message)).slice(0, messages.length);
+  });
+  return new Set(old);
+}
+
 /** Sorts the failed cases: `old` ones fail at the base too, and `known` ones do and are listed in `knownFailures`. */
 export function sortFailures(cases: TestCase[], baseline: TestCase[] | null, knownFailures: string[]) {
-  const atBase = tally(baseline ?? [], "id");
+  const old = failingAsBefore(cases, baseline ?? []);
   const isListed = listedIn(knownFailures);
   const failures = cases.filter(hasFailed).map((test) => {
-    const before = atBase.get(test.id);
-    if (!before?.failed) return { test, kind: "new" as const };
-    before.failed--;
+    if (!old.has(test)) return { test, kind: "new" as const };
     return { test, kind: isTest(test) && isListed(test) ? ("known" as const) : ("old" as const) };
   });
   // Go fails a test along with its subtests, so listing those is enough.

@@ -16,7 +16,10 @@ function readDocument(xml: string): JunitDocument | null {
   let outcome: JunitCase["outcomes"][number] | undefined;
   const parser = new SaxesParser();
   parser.on("opentag", ({ name: tag, attributes }) => {
-    const { name = "", classname = "", status = "", message = "", type = "" } = attributes as Record<string, string>;
+    const given = attributes as Record<string, string>;
+    const { classname = "", status = "", type = "" } = given;
+    // node:test escapes the quotes in an attribute twice.
+    const [name = "", message = ""] = [given.name, given.message].map((text) => text?.replaceAll("&quot;", '"'));
     if (!isJunit && /^test(suites?|case)$/.test(tag)) {
       isJunit = true;
       document.title = name;

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { quote } from "shlex";
 import { readText } from "../tree-files.ts";
+import { projectsBelow } from "./nested.ts";
 import { programOf } from "./shell.ts";
 import { stopsAtFailure, type Toolchain } from "./toolchain.ts";
 
@@ -26,6 +27,10 @@ export const go: Toolchain = {
       protect: ["**/*_test.go", "**/testdata/**", "**/go.mod", "go.work"],
       allow: ["go test *", "go build *", "go vet *"],
     };
+  },
+  async unchecked(files) {
+    const used = modulesOf((await readText(files, "go.work")) ?? "").map((folder) => posix.join(folder, "."));
+    return projectsBelow(files, ["go.mod"], /_test\.go$/).filter((folder) => !used.includes(folder));
   },
   runsTests: (call) => programOf(call) === "gotestsum" || (programOf(call) === "go" && call.words[1] === "test"),
   async stopsEarly({ words, variables }) {

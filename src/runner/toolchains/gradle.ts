@@ -1,7 +1,9 @@
+import { projectsBelow } from "./nested.ts";
 import { programOf } from "./shell.ts";
 import { readTexts, stopsAtFailure, type Toolchain } from "./toolchain.ts";
 
-const BUILD_FILES = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+const SETTINGS = ["settings.gradle", "settings.gradle.kts"];
+const BUILD_FILES = ["build.gradle", "build.gradle.kts", ...SETTINGS];
 const VALUED = /^(--tests|-x|--exclude-task|-p|--project-dir|-I|--init-script|-g|--gradle-user-home|--console)$/;
 const TEST_TASK = /(^|:)(test\w*|(?!clean)\w+Test)$/;
 
@@ -34,6 +36,11 @@ export const gradle: Toolchain = {
       ],
       allow: [`${program} test`, `${program} test *`, `${program} assemble`],
     };
+  },
+  async unchecked(files) {
+    // Settings of its own make a folder a separate build.
+    const manifests = BUILD_FILES.some((path) => files.has(path)) ? SETTINGS : BUILD_FILES;
+    return projectsBelow(files, manifests, /\/src\/test\//).filter((folder) => !files.has(`${folder}/pom.xml`));
   },
   runsTests: (call) =>
     /^gradlew?$/.test(programOf(call)) &&

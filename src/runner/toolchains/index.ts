@@ -9,6 +9,7 @@ import { go } from "./go.ts";
 import { gradle } from "./gradle.ts";
 import { make } from "./make.ts";
 import { maven } from "./maven.ts";
+import { notReachedBy } from "./nested.ts";
 import { node } from "./node.ts";
 import { planOf } from "./plan.ts";
 import { python } from "./python.ts";
@@ -20,15 +21,18 @@ const LANGUAGES = [node, python, go, rust, maven, gradle];
 /** These often only drive a language's own tools, so the first that fits is used where no language has tests. */
 const BUILD_TOOLS = [cmake, make];
 
-async function detectAll(files: TreeFiles): Promise<Detected[]> {
+async function detectAll(files: TreeFiles): Promise<{ found: Detected[]; unchecked: string[] }> {
   const found = (await Promise.all(LANGUAGES.map(({ detect }) => detect(files)))).filter((one) => one !== null);
   const proven = found.filter(({ unproven }) => !unproven);
-  if (proven.length > 0) return proven;
+  if (proven.length > 0) {
+    const nested = await Promise.all(LANGUAGES.map(({ unchecked }) => unchecked?.(files) ?? []));
+    return { found: proven, unchecked: await notReachedBy(proven, nested.flat(), files) };
+  }
   for (const { detect } of BUILD_TOOLS) {
     const detected = await detect(files);
-    if (detected) return [detected];
+    if (detected) return { found: [detected], unchecked: [] };
   }
-  return found;
+  return { found, unchecked: [] };
 }
 
 /** A large tree can have more patterns than a list may hold. They are then joined in braces. */
@@ -47,7 +51,7 @@ function withinLimit(patterns: string[]): string[] {
 
 /** The configuration for a tree that has none. It depends on the tree alone, so it is as fixed as a committed one. */
 export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Config>> {
-  const found = await detectAll(readingOnce(files));
+  const { found, unchecked } = await detectAll(readingOnce(files));
   if (found.length === 0) return { checks: [], protect: [], allow: [] };
   const all = (key: "source" | "protect" | "allow", more: string[] = []) =>
     withinLimit([...new Set([...found.flatMap((detected) => detected[key]), ...more])]);
@@ -55,6 +59,7 @@ export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Con
     checks: found.flatMap(({ checks }) => checks),
     source: all("source", DOCS),
     protect: all("protect", testFolders(files)),
+    ...(unchecked.length > 0 && { unchecked: withinLimit(unchecked) }),
     allow: all("allow"),
     setup: found.flatMap(({ setup }) => setup ?? []).join(" && ") || undefined,
   };

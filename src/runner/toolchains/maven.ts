@@ -1,5 +1,7 @@
 import { posix } from "node:path";
+import { projectsBelow } from "./nested.ts";
 import { programOf, valuesOf } from "./shell.ts";
+import { foldersWith } from "./source.ts";
 import { readTexts, stopsAtFailure, type Toolchain } from "./toolchain.ts";
 
 const VALUED = /^(-f|--file|-s|--settings|-gs|-pl|--projects|-P|--activate-profiles|-T|--threads|-D|--define)$/;
@@ -23,6 +25,21 @@ export const maven: Toolchain = {
       protect: ["**/src/test/**", "**/pom.xml", ".mvn/**", "mvnw"],
       allow: [`${mvn} test`, `${mvn} test *`, `${mvn} compile`],
     };
+  },
+  async unchecked(files) {
+    const projects = projectsBelow(files, ["pom.xml"], /\/src\/test\//);
+    if (!files.has("pom.xml")) return projects;
+    const poms = await readTexts(
+      files,
+      foldersWith(files, "pom.xml").map((folder) => posix.join(folder, "pom.xml")),
+    );
+    const modules = [...poms].flatMap(([path, text]) =>
+      Array.from(
+        text.replace(/<!--.*?-->/gs, "").matchAll(/<(?:module|subproject)>\s*([^<]*?)(?:\/pom\.xml)?\s*</g),
+        ([, name = ""]) => posix.join(posix.dirname(path), name, "."),
+      ),
+    );
+    return projects.filter((folder) => !modules.includes(folder));
   },
   runsTests: (call) =>
     /^mvnw?$/.test(programOf(call)) &&

@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import type { TreeFiles } from "../tree-files.ts";
+import { projectsBelow } from "./nested.ts";
 import { type NodeProject, nodeChecks, TEST } from "./node-checks.ts";
 import { runnerOf, settingsOf, stopsEarly } from "./node-runners.ts";
-import { LOCKFILES, type Manager, managerOf, manifestAt, workspaceOf } from "./packages.ts";
+import { LOCKFILES, type Manager, managerOf, manifestAt, scriptOf, workspaceOf } from "./packages.ts";
 import { everyStep, type Planned, planOf } from "./plan.ts";
 import { programOf, valuesOf } from "./shell.ts";
 import { sourceOf } from "./source.ts";
@@ -94,6 +95,19 @@ export const node: Toolchain = {
       allow: [`${program} test`, `${program} run *`],
       setup: setupOf(project),
     };
+  },
+  async unchecked(files) {
+    const { members } = await workspaceOf(files);
+    const rootHasTests = !!scriptOf(await manifestAt(files, "."), "test");
+    if (rootHasTests && ["lerna.json", "nx.json"].some((path) => files.has(path))) return [];
+    const others = projectsBelow(files, ["package.json"]).filter((folder) => !members.has(folder));
+    // A manifest that cannot be read is no project: templates hold such files.
+    const manifests = await Promise.all(others.map((folder) => manifestAt(files, folder).catch(() => null)));
+    return others.filter((_, at) => {
+      const manifest = manifests[at] ?? null;
+      // A package with no tools of its own leaves its tests to the root's.
+      return scriptOf(manifest, "test") && (!rootHasTests || Object.keys(manifest?.devDependencies ?? {}).length > 0);
+    });
   },
   runsTests: (call) => runnerOf(call) !== undefined,
   stopsEarly,

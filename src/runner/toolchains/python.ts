@@ -1,11 +1,14 @@
 import { posix } from "node:path";
 import { quote } from "shlex";
+import { pathMatcher } from "../paths.ts";
 import type { TreeFiles } from "../tree-files.ts";
+import { isWithin, projectsBelow } from "./nested.ts";
 import { programOf, valuesOf } from "./shell.ts";
 import { sourceOf } from "./source.ts";
 import { readTexts, readToml, stopsAtFailure, type Toolchain } from "./toolchain.ts";
 
 const SETTINGS = ["pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "setup.cfg", "tox.ini"];
+const MARKERS = [...SETTINGS, "setup.py", "requirements.txt", "conftest.py"];
 const TOOLING = ["setup.py", "noxfile.py", "tasks.py", "sitecustomize.py", "usercustomize.py"];
 const TEST_FILE = /(^|\/)(test_[^/]*|[^/]*_test)\.py$/;
 const REPORT = "junit-python.xml";
@@ -53,12 +56,12 @@ async function environmentOf(files: TreeFiles): Promise<{ pytest: string; setup?
   return { pytest: "python3 -m pytest" };
 }
 
-/** The words of `addopts` in INI or TOML, over as many lines as are indented. */
-const addopts = (settings: string) =>
+const SETTING_VALUE = /\s*[=:]\s*("""[\s\S]*?"""|'''[\s\S]*?'''|\[[^\]]*\]|.*(?:\r?\n[ \t]+.*)*)/;
+
+/** The words of a setting in INI or TOML, over as many lines as are indented. */
+const wordsOf = (key: string, settings: string) =>
   Array.from(
-    settings
-      .replace(/(^|\s)#.*/g, "")
-      .matchAll(/^[ \t]*[\w.]*addopts\s*[=:]\s*("""[\s\S]*?"""|'''[\s\S]*?'''|\[[^\]]*\]|.*(?:\r?\n[ \t]+.*)*)/gm),
+    settings.replace(/(^|\s)#.*/g, "").matchAll(new RegExp(`^[ \\t]*[\\w.]*${key}${SETTING_VALUE.source}`, "gm")),
   ).flatMap(([, value = ""]) => value.split(/[\s"',[\]]+/));
 
 const settingsIn = async (files: TreeFiles, paths: string[]) =>
@@ -71,14 +74,16 @@ function failureLimit(options: string[]): string | undefined {
   return limit === "--maxfail=0" ? undefined : limit;
 }
 
+const isPython = (files: TreeFiles) =>
+  MARKERS.some((path) => files.has(path)) || files.paths.some((path) => /^(tests?\/)?test_[^/]*\.py$/.test(path));
+
 export const python: Toolchain = {
   async detect(files) {
-    const marked = [...SETTINGS, "setup.py", "requirements.txt", "conftest.py"].some((path) => files.has(path));
+    if (!isPython(files)) return null;
     const tests = files.paths.filter((path) => TEST_FILE.test(path));
-    if (!marked && !tests.some((path) => /^(tests?\/)?test_[^/]*$/.test(path))) return null;
     const { pytest, setup } = await environmentOf(files);
     const settings = await settingsIn(files, SETTINGS);
-    const unlimited = failureLimit(addopts(settings)) ? " --maxfail=0" : "";
+    const unlimited = failureLimit(wordsOf("addopts", settings)) ? " --maxfail=0" : "";
     const command = `${pytest} --continue-on-collection-errors${unlimited} --junitxml=${REPORT}`;
     const tooling = new RegExp(`^(${TOOLING.join("|")})$`);
     const source = sourceOf(files, { code: /\.pyi?$/, manifest: "pyproject.toml", tooling, usual: ["src"] });
@@ -96,6 +101,16 @@ export const python: Toolchain = {
       unproven: tests.length === 0 && !/^\[(tool[.:])?pytest\b/m.test(settings),
     };
   },
+  async unchecked(files) {
+    const projects = projectsBelow(files, ["pyproject.toml", "setup.py", "requirements.txt"], TEST_FILE);
+    if (!isPython(files)) return projects;
+    // Without `testpaths`, pytest collects from the whole tree.
+    const collected = wordsOf("testpaths", await settingsIn(files, SETTINGS)).filter(Boolean);
+    if (collected.length === 0) return [];
+    const isCollected = pathMatcher(collected);
+    const tests = files.paths.filter((path) => TEST_FILE.test(path) && isCollected(path));
+    return projects.filter((folder) => !tests.some((path) => isWithin(path, folder)));
+  },
   runsTests: (call) =>
     /^(pytest|py\.test)$/.test(programOf(call)) ||
     (/^(python[\d.]*|coverage)$/.test(programOf(call)) && valuesOf(call.words, "-m")[0] === "pytest"),
@@ -106,7 +121,7 @@ export const python: Toolchain = {
     const paths = folders.flatMap((at) => [...SETTINGS, ".coveragerc"].map((name) => posix.join(at, name)));
     const settings = await settingsIn(files, [...paths, ...named.filter((path) => /\.(ini|toml|cfg)$/.test(path))]);
     const inherited = valuesOf(variables, "PYTEST_ADDOPTS").flatMap((value) => value.split(/\s+/));
-    const options = [...addopts(settings), ...inherited, ...words];
+    const options = [...wordsOf("addopts", settings), ...inherited, ...words];
     const flag = failureLimit(options) ?? options.find((word) => /^--(sw|stepwise)\b/.test(word));
     if (flag) return stopsAtFailure(`pytest's \`${flag}\``);
     const covered = options.some((word) => /^--cov\b/.test(word));

@@ -23,6 +23,8 @@ export interface Call extends Step {
 export interface Toolchain {
   /** Null where the tree has no tests of this kind. Reads nothing but the tree, so every machine finds the same. */
   detect(files: TreeFiles): Promise<Detected | null>;
+  /** The folders below the root with a project of this kind whose tests are left out, whatever `detect` finds. */
+  unchecked?(files: TreeFiles): Promise<string[]>;
   /** Whether a step is this toolchain's test runner. */
   runsTests(call: Call): boolean;
   /** Why that step, once a test has failed, may leave tests or other work undone or unreported. */

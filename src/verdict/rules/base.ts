@@ -17,14 +17,17 @@ export function configAdvice({ ownConfig, configSource, defaultBranch, baseSourc
   }
   if (ownConfig === "committed") return `${CONFIG_FILE} counts once it is merged into ${defaultBranch}.`;
   const first = configSource === "detected" && !ownConfig ? "Run `waybill init` and commit" : "Commit";
-  return `${first} ${CONFIG_FILE} to ${defaultBranch}${baseSource === "remote" ? ", and push it" : ""}.`;
+  const accept = baseSource === "local" && configSource === "working_copy" ? ", then check and accept that commit" : "";
+  return `${first} ${CONFIG_FILE} to ${defaultBranch}${baseSource === "remote" ? ", and push it" : accept}.`;
 }
 
 export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
   const { config, configSource, baseSource, ownConfig, defaultBranch } = pinned;
   if (configSource === "working_copy" && baseSource === "local" && ownConfig === "committed") {
     // The base cannot move past this commit until somebody has looked at it.
-    return [hold("config_changed", `${CONFIG_FILE} is new since the base, and was used as it stands.`, CONFIG_FILE)];
+    return [
+      hold("config_changed", `${CONFIG_FILE} is new since the base, so a person has to accept it once.`, CONFIG_FILE),
+    ];
   }
   if (!isFixed(pinned)) {
     return [

@@ -74,3 +74,10 @@ export const withheldVariablesAreNamed: Rule = ({ evidence: { withheld = [] }, c
   const advice = `If the checks need one, list it under "env" in ${CONFIG_FILE}.`;
   return [note("withheld", `The checks did not inherit ${withheld.join(", ")}. ${advice}`)];
 };
+
+export const uncopiedFilesAreNamed: Rule = ({ evidence: { uncopied } }) => {
+  const advice = `If the checks need one, list it under "copy" in ${CONFIG_FILE}.`;
+  return uncopied?.count
+    ? [note("uncopied", `Checks run without ignored files, such as ${named(uncopied, 3)}. ${advice}`)]
+    : [];
+};

@@ -76,7 +76,8 @@ function onlyRenamed(comparison: Comparison): boolean {
   );
 }
 
-export const testsRemain: Rule = ({ comparison }) => {
+export const testsRemain: Rule = (subject) => {
+  const { comparison } = subject;
   const renamed = onlyRenamed(comparison);
   const held = inBothPasses(comparison, ({ label, againstBaseline }) => {
     const { vanished, skipped } = againstBaseline ?? {};
@@ -95,7 +96,12 @@ export const testsRemain: Rule = ({ comparison }) => {
     ]),
   );
   const message = `Tests were renamed, moved or replaced, and the base's versions still pass: ${named(moved, 3)}.`;
-  return moved.count && held.length === 0 ? [note("tests_renamed", message)] : held;
+  return moved.count &&
+    held.length === 0 &&
+    baseTestsPass(subject).length === 0 &&
+    deliveredChecks(comparison).every(checkPassed)
+    ? [note("tests_renamed", message)]
+    : held;
 };
 
 export const assertionsRemain: Rule = (subject) => {

@@ -1,3 +1,4 @@
+import { CONFIG_FILE } from "../../protocol/config.ts";
 import { hold, note, type Rule } from "../finding.ts";
 import { named, shortId } from "../wording.ts";
 
@@ -9,6 +10,14 @@ export const treeIsWhole: Rule = ({ evidence: { leftOut, flattened } }) => {
     ...(leftOut?.count ? [hold("not_in_tree", `The checked tree is not all there is: ${named(leftOut)}.`)] : []),
     ...(flattened?.count ? [note("flattened", `${plain} ${named(flattened)}.`, flattened.names[0])] : []),
   ];
+};
+
+export const changeIsChecked: Rule = ({ comparison: { unchecked } }) => {
+  if (!unchecked?.count) return [];
+  const message =
+    `The change reaches a project whose tests no check runs (${named(unchecked)}). ` +
+    `Add a check for it to ${CONFIG_FILE}, which \`waybill init\` writes, and take it out of "unchecked".`;
+  return [hold("not_checked", message, unchecked.names[0])];
 };
 
 export const sameBranch: Rule = ({ evidence: { switchedTo }, research: { branch, pinned } }) => {

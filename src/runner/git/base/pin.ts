@@ -48,7 +48,11 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
   const { name, commit: tip } = target;
   if (target.remote) {
     const base = await mergeBase(repository.userGit, refs.head, tip);
-    const found = await configFor(repository, base, `on ${name}`);
+    const found = await configFor(repository, base, `on ${name}`).catch(async (error) => {
+      if (!(error instanceof Problem) || !(await configAt(repository.userGit, base))) throw error;
+      const advice = `Runs read it from there, not from this folder: correct it on ${name}, then merge or rebase.`;
+      throw new Problem(error.code, `${error.message}\n${advice}`);
+    });
     return { ...found, base, baseSource: "remote", defaultBranch: name, target };
   }
   const anchor = readAnchor(repository);

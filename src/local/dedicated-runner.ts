@@ -27,6 +27,8 @@ export const noteFileIn = (home: string) => join(home, "connected.json");
 
 export interface DedicatedRunner {
   checkout: string;
+  /** Whether it was told to stop, as by `waybill down`. */
+  wasStopped(): boolean;
   /** Lets this command end. The runner goes on until its run does. Resolves when it has gone, or after `waitMs`. */
   leave(options: { waitMs: number }): Promise<void>;
 }
@@ -59,6 +61,7 @@ export async function startDedicatedRunner(order: DedicatedOrder): Promise<Dedic
   });
   return {
     checkout,
+    wasStopped: () => child.exitCode === 0,
     async leave({ waitMs }) {
       left = true;
       if (child.connected) child.disconnect();

@@ -44,6 +44,9 @@ function tieToThisProcess(workerd: ChildProcess): void {
   workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
 }
 
+/** What workerd prints when a client goes away before its answer is written, which is no fault. */
+const PEER_LEFT = /^workerd\/.*: disconnected: ::write.*\n(stack: .*\n)?/gm;
+
 export class PortInUse extends Problem {
   constructor(port: number, cause: string) {
     super("conflict", `Port ${port} cannot be used (${cause}). Pass another as --port.`);
@@ -93,7 +96,8 @@ export async function startWorker(data: string, port: number, bindings: Record<s
     handleRuntimeStdio(stdout: NodeJS.ReadableStream, stderr: NodeJS.ReadableStream) {
       const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
       if (workerd) tieToThisProcess(workerd);
-      for (const stream of [stdout, stderr]) stream.on("data", (text) => process.stderr.write(text));
+      for (const stream of [stdout, stderr])
+        stream.on("data", (text) => process.stderr.write(`${text}`.replace(PEER_LEFT, "")));
     },
   });
   try {

@@ -37,3 +37,6 @@ export function parseUrl(text: string): URL | null {
     return null;
   }
 }
+
+/** Whether a line of a program's output states an error, as `TypeError: …` and `error[E0425]: …` do. */
+export const isErrorLine = (line: string) => /^\W{0,20}\w{0,40}error\b.{0,80}:/i.test(line);

@@ -19,8 +19,10 @@ export const Pinned = z.object({
   folder: z.string().optional(),
   /** `remote`: the merge-base with the remote's default branch. `local`: the last cleared commit. `caller`: chosen. */
   baseSource: z.enum(["remote", "local", "caller"]).optional(),
-  /** Where the base has no waybill.json: how far the one in the folder has got. */
-  ownConfig: z.enum(["uncommitted", "committed", "unpushed"]).optional(),
+  /** Where the base has no waybill.json: how far the one in the folder has got, or that it is `merged` after the base. */
+  ownConfig: z.enum(["uncommitted", "committed", "unpushed", "merged"]).optional(),
+  /** Where a local base lags the default branch: the tree of the commit at which this work leaves that branch. */
+  forkTree: objectId.optional(),
 });
 export type Pinned = z.infer<typeof Pinned>;
 
@@ -110,6 +112,8 @@ export const Comparison = z.object({
   passes: z.array(Pass),
   /** Changed paths that the `base_tests` pass does not take, or not wholly, from the change. */
   protectedChanged: Sample,
+  /** Those of them that are code which `source` does not list, and no test. */
+  unlisted: Sample.optional(),
   configChanged: z.boolean(),
   /** Tests that lost assertions with nothing in their place: those that are still there, and those that are not. */
   weakened: Sample.optional(),
@@ -140,6 +144,10 @@ export const Evidence = Comparison.extend({
   leftOut: Sample.optional(),
   /** Untracked repositories without a commit, whose files were taken as plain ones. */
   flattened: Sample.optional(),
+  /** Files with new tests, of which no check reported any. */
+  unrun: Sample.optional(),
+  /** Files that gained a merge's conflict markers. */
+  conflicted: Sample.optional(),
   /** What is checked out now, if that lacks the work on which the run began. */
   switchedTo: z.string().optional(),
   /** Whether the folder changed while its checks ran. */
@@ -161,6 +169,8 @@ export const Research = z.object({
   machine: z.string().optional(),
   /** The tree that the agent of a guided or autonomous run was given. */
   startTree: z.string().optional(),
+  /** The same without its uncommitted work. */
+  headTree: z.string().optional(),
 });
 export type Research = z.infer<typeof Research>;
 

@@ -140,11 +140,15 @@ export const RunView = z.object({
         exitCode: z.number().nullable(),
         tests: TestCounts.nullable(),
         baseline: z.object({ passed: z.boolean(), tests: TestCounts.nullable() }).nullable(),
+        /** The same check on the change's source under the base's tests. Null if that pass did not run. */
+        withBaseTests: z.object({ passed: z.boolean(), tests: TestCounts.nullable() }).nullable(),
         failingTests: z.array(z.string()),
         /** The first failures' messages, or the end of the output. Empty for a check that passed. */
         detail: z.string(),
       }),
     ),
+    /** The command and the end of its output, if `setup` failed. */
+    setupFailure: z.string().nullable(),
     /** Failing tests, or checks, that do not fail at the base. Null where that could not be told. */
     newFailures: z.array(z.string()).nullable(),
     flaky: z.array(z.string()),

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, openSync, realpathSync, statSync, writeSync } from "node:fs";
 import { resolve, sep } from "node:path";
-import { clipMiddle } from "../platform/text.ts";
+import { clip, clipMiddle, isErrorLine } from "../platform/text.ts";
 import { admit } from "../protocol/allow.ts";
 import type { Config } from "../protocol/config.ts";
 import { type CommandResult, succeeded } from "../protocol/evidence.ts";
@@ -41,6 +41,13 @@ interface Spec extends Command {
 const EXCERPT_LENGTH = 1500;
 /** Only the first failures are ever shown, and a result has to stay small. */
 const MOST_EXCERPTS = 10;
+
+/** Both ends of an output, after its first error if that would be cut. */
+function excerptOf(output: string): string {
+  const ends = clipMiddle(output, EXCERPT_LENGTH);
+  const error = output.split("\n").find(isErrorLine);
+  return error && !ends.includes(error) ? `${clip(error, 400)}\n${clipMiddle(output, EXCERPT_LENGTH - 400)}` : ends;
+}
 
 const inShell = (command: string) => ["/bin/sh", "-c", command];
 
@@ -155,7 +162,7 @@ export class Execution {
     control.signal.throwIfAborted();
     const excerpt =
       exit.exitCode !== 0 && this.#excerpts++ < MOST_EXCERPTS
-        ? clipMiddle(`${stdout.text}\n${stderr.text}`.trim(), EXCERPT_LENGTH)
+        ? excerptOf(`${stdout.text}\n${stderr.text}`.trim())
         : undefined;
     const outcome = timedOut ? ("timed_out" as const) : ("exited" as const);
     return { outcome, ...exit, durationMs: Math.round(performance.now() - began), ...digests, excerpt };

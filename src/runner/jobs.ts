@@ -50,11 +50,10 @@ async function research(execution: Execution, repository: Repository, job: JobOf
   const { journal, settings } = execution;
   const { pinned, branch } = await journal.once("pinned", () => pin(repository, job));
   return withBench(execution, repository, pinned, async (bench): Promise<ResultOf<"research">> => {
-    const startTree = await journal.once("start tree", async () => {
-      if (!job.withStartTree) return undefined;
-      return job.branch
-        ? repository.git.text(["rev-parse", `${pinned.head}^{tree}`])
-        : (await snapshotFolder(bench)).tree;
+    const given = await journal.once("given trees", async () => {
+      if (!job.withStartTree) return {};
+      const headTree = await repository.git.text(["rev-parse", `${pinned.head}^{tree}`]);
+      return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(bench)).tree };
     });
     const [names, { pass, cached }] = await Promise.all([
       repository.git.list(["ls-tree", "--name-only", "-z", pinned.head]),
@@ -69,7 +68,7 @@ async function research(execution: Execution, repository: Repository, job: JobOf
       baseline: summarize(bench, pass, "base", pass),
       baselineCached: cached,
       machine: settings.machine,
-      startTree,
+      ...given,
     };
   });
 }

@@ -4,7 +4,7 @@ import { allPassed, passFor } from "../verdict/passes.ts";
 import { findingsOf } from "../verdict/verdict.ts";
 import { agentFolder } from "./agent.ts";
 import { checkEnvironment } from "./environment/index.ts";
-import { changesBetween } from "./git/trees.ts";
+import { changesBetween, newConflicts } from "./git/trees.ts";
 import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
 import { atTheBase, baselineOf, isSound, measureBaseline, offerAsBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
@@ -14,6 +14,7 @@ import { dogfood } from "./probes/dogfood.ts";
 import { type ObservedPass, summarize } from "./probes/pass.ts";
 import { runWithRetry } from "./probes/retry.ts";
 import { uncopiedFiles } from "./probes/uncopied.ts";
+import { unrunFiles } from "./probes/unrun.ts";
 import type { Workbench } from "./probes/workbench.ts";
 
 /** The verify job: every probe in turn, and their evidence. */
@@ -44,7 +45,7 @@ function willBeHeld(bench: Workbench, baseline: Pass, evidence: Evidence): boole
     baseline,
     baselineCached: true,
   };
-  const subject = { research, evidence, comparison: evidence, changeExpected: false, givenTree: null };
+  const subject = { research, evidence, comparison: evidence, changeExpected: false, givenTrees: [] };
   return findingsOf({ ...subject, dogfoodTree: null }).some(({ actor }) => actor === "person");
 }
 
@@ -60,7 +61,8 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
   const { pass: firstBaseline } = await baselineOf(bench, atTheBase(bench));
   // Worked out while the checks run. A failure surfaces where it is awaited.
   const differing = differenceOf(bench, pinned.baseTree, tree);
-  differing.catch(() => {});
+  const conflicted = newConflicts(git, pinned.baseTree, tree);
+  for (const work of [differing, conflicted]) work.catch(() => {});
   const edited = () =>
     differing.then(({ protectedPaths, testCode }) => (protectedPaths.length ? testCode.edited : null));
   const delivered = await runWithRetry(bench, { key: "check", tree }, { baseline: firstBaseline, edited });
@@ -91,6 +93,8 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     leftOut: bench.sample(leftOut),
     flattened: bench.sample(flattened),
     switchedTo,
+    unrun: bench.sample(unrunFiles(difference.testCode.added, last, baseline)),
+    conflicted: bench.sample(await conflicted),
     withheld: checkEnvironment(config, execution.settings.env).withheld,
   };
   const atBase = summarize(bench, baseline, "base", baseline);

@@ -19,7 +19,7 @@ export const noRunner = (checkout: string | null): Next => ({
   party: "runner",
   instruction:
     `No runner is connected${checkout ? ` for checkout "${checkout}"` : ""}. Start one in the repository with ` +
-    "`waybill runner` (or `waybill up`, which includes one). The run then goes on by itself.",
+    "`waybill runner` (or `waybill up`, which includes one). The run then goes on by itself. `waybill resume` brings its own.",
 });
 
 export const outdatedRunner = (checkout: string | null): Next => ({
@@ -60,7 +60,7 @@ export function nextOf(run: Run): Next | null {
   }
   if (status === "needs_attention") {
     const instruction = run.verdict?.causes.length
-      ? `Undo the cause and resume. If the change is meant, tell a person: only they can \`waybill accept ${runId}\`.`
+      ? `Deal with the cause and resume. If the change is meant, tell a person: only they can \`waybill accept ${runId}\`.`
       : "Have a person look at the cause, then resume.";
     return { party: "person", instruction, ...resume };
   }
@@ -94,7 +94,7 @@ export function recommendationsOf(run: Run): string[] {
   );
   return [
     ...(branch && work.tree ? [`Review branch ${branch}.`] : []),
-    ...(verdict.verified && work.verification?.changed.count
+    ...(verdict.verified && work.verification?.changed.count && !work.verification.superseded
       ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its proof.`]
       : []),
     ...(research && research.pinned.configSource !== "base"

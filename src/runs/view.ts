@@ -1,10 +1,10 @@
 import { Buffer } from "node:buffer";
 import { sessionOfRun } from "../dogfood/judging.ts";
 import { clip, clipMiddle } from "../platform/text.ts";
-import { type CheckResult, type CommandResult, succeeded } from "../protocol/evidence.ts";
+import { type CheckResult, type CommandResult, type Pass, succeeded } from "../protocol/evidence.ts";
 import { overallOf, type Scoring } from "../protocol/rubric.ts";
 import type { CommandView, RunListing, RunView } from "../protocol/view.ts";
-import { checkPassed, flakyTests, newFailures, passFor } from "../verdict/passes.ts";
+import { checkPassed, flakyTests, newFailures, passFor, setupFailed } from "../verdict/passes.ts";
 import { failingLines } from "./machine/failure.ts";
 import { researchSummary } from "./machine/results.ts";
 import { acceptedTreeOf, branchOf, machineOf, pathOf, type Run } from "./machine/state.ts";
@@ -58,7 +58,11 @@ function planView({ plan, work }: Run): RunView["plan"] {
   return { steps: plan.steps, criteria };
 }
 
-const detailOf = (check: CheckResult) => failingLines(check).join("\n") || (check.excerpt ?? "");
+/** node:test says no more than "test failed" of a file that did not load. The reason is in its output. */
+function detailOf(check: CheckResult): string {
+  const explained = check.failing.some(({ message }) => !/^test failed\b/.test(message));
+  return [...failingLines(check), explained ? "" : (check.excerpt ?? "")].join("\n").trim();
+}
 
 const testNames = (names: string[]) => names.slice(0, 20).map((name) => clip(name, 150));
 
@@ -67,15 +71,21 @@ function verificationView(run: Run): RunView["verification"] {
   const delivered = work.verification && passFor(work.verification, "delivered");
   const fresh = delivered && research ? newFailures(delivered, research.baseline) : null;
   const failed = delivered?.checks.filter((check) => !checkPassed(check)) ?? [];
+  const baseTests = work.verification ? passFor(work.verification, "base_tests") : undefined;
+  const setup = delivered && setupFailed(delivered) ? delivered.setup : null;
   const checks = (delivered?.checks ?? []).map((check) => {
-    const before = research?.baseline.checks.find(({ label }) => label === check.label);
+    const resultIn = (pass?: Pass) => {
+      const same = pass?.checks.find(({ label }) => label === check.label);
+      return same ? { passed: checkPassed(same), tests: same.tests } : null;
+    };
     return {
       id: check.id,
       name: check.label,
       passed: checkPassed(check),
       exitCode: check.exitCode,
       tests: check.tests,
-      baseline: before ? { passed: checkPassed(before), tests: before.tests } : null,
+      baseline: resultIn(research?.baseline),
+      withBaseTests: resultIn(baseTests),
       failingTests: check.failing.slice(0, 10).map(({ name }) => clip(name, 150)),
       detail: failed.includes(check) ? fit(detailOf(check), Math.floor(DETAIL_BYTES / failed.length)) : "",
     };
@@ -91,6 +101,7 @@ function verificationView(run: Run): RunView["verification"] {
     changedFiles: work.verification?.changed.names.slice(0, 30) ?? [],
     changedFileCount: work.verification?.changed.count ?? null,
     checks,
+    setupFailure: setup && fit(`${setup.command}\n${setup.excerpt ?? ""}`, DETAIL_BYTES),
     newFailures: fresh && testNames(fresh),
     flaky: work.verification ? testNames(flakyTests(work.verification)) : [],
     causes: verdict?.causes ?? [],

@@ -17,6 +17,10 @@ export type NoteCode =
   | "older_runner"
   | "tests_renamed"
   | "skipped"
+  | "unrun"
+  | "unlisted"
+  | "lagging_base"
+  | "conflicted"
   | "flaky"
   | "known_failures"
   | "caller_base"
@@ -33,8 +37,8 @@ export interface Subject {
   comparison: Comparison;
   /** Whether an agent was asked to make a change. */
   changeExpected: boolean;
-  /** The tree that the agent began with, where that is known not to be the change already. */
-  givenTree: string | null;
+  /** Trees that the agent began with, and that are known not to be the change already. */
+  givenTrees: string[];
   /** The tree on which the dogfood command last ran. */
   dogfoodTree: string | null;
 }

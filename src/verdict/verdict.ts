@@ -2,7 +2,7 @@ import type { Acceptance } from "../protocol/evidence.ts";
 import type { Cause, Ending } from "../protocol/view.ts";
 import type { Finding, NoteCode, Rule, Subject } from "./finding.ts";
 import { passFor } from "./passes.ts";
-import { chosenBaseIsNamed, configIsFixed, olderRunnerIsNamed } from "./rules/base.ts";
+import { chosenBaseIsNamed, configIsFixed, laggingBaseIsNamed, olderRunnerIsNamed } from "./rules/base.ts";
 import {
   checksPass,
   everyCheckRan,
@@ -18,9 +18,11 @@ import {
   reportsAreWhole,
   skippedTestsAreNamed,
   testsRemain,
+  unrunTestsAreNamed,
 } from "./rules/tests.ts";
 import {
   changeIsChecked,
+  conflictsAreNamed,
   dogfoodOnSameTree,
   rightCopyLoaded,
   sameBranch,
@@ -47,9 +49,12 @@ const RULES: Rule[] = [
   somethingChanged,
   treeIsCurrent,
   chosenBaseIsNamed,
+  laggingBaseIsNamed,
   flakyTestsAreNamed,
   knownFailuresAreNamed,
   skippedTestsAreNamed,
+  unrunTestsAreNamed,
+  conflictsAreNamed,
   blindSpotsAreNamed,
   withheldVariablesAreNamed,
   uncopiedFilesAreNamed,
@@ -57,7 +62,15 @@ const RULES: Rule[] = [
 ];
 
 /** Notes that qualify the verdict so much that they are part of it. */
-const IN_HEADLINE: NoteCode[] = ["superseded", "caller_base", "flaky", "known_failures", "skipped"];
+const IN_HEADLINE: NoteCode[] = [
+  "superseded",
+  "caller_base",
+  "flaky",
+  "known_failures",
+  "skipped",
+  "unrun",
+  "conflicted",
+];
 
 /** Holds that are about the state of a tool, not of the tests, so that accepting one holds for as long as it recurs. */
 const STANDING: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];

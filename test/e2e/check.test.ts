@@ -117,11 +117,11 @@ describe("the runner of a check", () => {
 
   test("stops with `waybill down`, and `resume` takes the run up again", async () => {
     const { repo, started, go } = gated("down");
-    const command = sandbox.start(["check"], { cwd: repo.dir });
+    const command = sandbox.cli(["check"], { cwd: repo.dir });
     await started();
-    await command.kill();
     const { runId } = await until(async () => (await runsListed()).find(({ checkout }) => checkout === repo.name));
     expect((await sandbox.cli(["down"])).stdout).toContain("Stopped");
+    expect(await command).toMatchObject({ code: 2, stderr: expect.stringContaining("stopped before the check ended") });
     expect((await sandbox.cli(["down"])).stdout).toContain("No local Waybill");
     go();
     await sandbox.up({ data: "home/.local/state/waybill/data" });

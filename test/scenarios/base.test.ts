@@ -39,6 +39,28 @@ describe("the base", () => {
     expect(await sandbox.check(repo)).toMatchObject({ code: 0, verification: { base: head(repo) } });
   });
 
+  test("a note says when it lags main, until a clean folder is verified", async () => {
+    const repo = shopRepo(sandbox);
+    await sandbox.check(repo);
+    repo.touch();
+    repo.commit();
+    repo.touch();
+    expect((await sandbox.check(repo)).verification.notes).toEqual([expect.stringContaining("behind main")]);
+    repo.commit();
+    repo.touch();
+    expect((await sandbox.check(repo)).verification).toMatchObject({ base: head(repo), notes: [] });
+  });
+
+  test("a branch from before waybill.json is to be rebased", async () => {
+    const origin = shopRepo(sandbox, { config: null });
+    const clone = folderAt(sandbox, "older");
+    origin.git("clone", "-q", ".", clone.dir);
+    await sandbox.cli(["init"], { cwd: origin.dir });
+    origin.commit();
+    origin.git("-C", clone.dir, "fetch", "-q");
+    expect((await sandbox.check(clone)).recommendations).toEqual([expect.stringContaining("rebase on it")]);
+  });
+
   test("a clone of one branch is not its own base", async () => {
     const origin = shopRepo(sandbox);
     origin.git("checkout", "-qb", "work");

@@ -98,6 +98,42 @@ describe("the same tree gets the same verdict", () => {
   });
 });
 
+test("the headline names new tests that no check ran, and conflict markers", async () => {
+  const repo = shopRepo(sandbox);
+  repo.write("src/new.test.js", `${HEADER}test("is never run", () => assert.fail());\n`);
+  repo.write("test/more.test.js", `${HEADER}test("is run", () => assert.equal(total([5]), 5));\n`);
+  repo.write("README.md", `${"<".repeat(7)} HEAD\na\n=======\nb\n${">".repeat(7)} work\n`);
+  repo.write("NOTES.md", "Heading\n=======\n");
+  expect((await sandbox.check(repo)).summary).toContain(
+    "No check ran the new tests in src/new.test.js. Conflict markers are left in README.md.",
+  );
+});
+
+test("a test file that does not load is shown with the reason", async () => {
+  const repo = shopRepo(sandbox, { config: null });
+  repo.write("src/total.js", 'export { total } from "./absent.js";\n');
+  expect((await sandbox.cli(["check"], { cwd: repo.dir })).stdout).toContain("absent.js");
+});
+
+test("a failed setup is shown with its command and output", async () => {
+  const repo = shopRepo(sandbox, { config: { setup: "echo no regis''try; false" } });
+  const { stdout } = await sandbox.cli(["check"], { cwd: repo.dir });
+  expect(stdout).toMatch(/"setup" fails at the base too.*│ echo no.*│ no registry/s);
+});
+
+test("a new source folder is verified where `source` was detected, and named where it was written", async () => {
+  const [detected, written] = [shopRepo(sandbox, { config: null }), shopRepo(sandbox)];
+  for (const repo of [detected, written]) {
+    repo.write("utils/total.js", repo.read("src/total.js"));
+    repo.write("src/total.js", 'export { total } from "../utils/total.js";\n');
+  }
+  expect(await sandbox.check(detected)).toMatchObject({ code: 0 });
+  expect((await sandbox.check(written)).verification).toMatchObject({
+    checks: [{ passed: true, withBaseTests: { passed: false } }],
+    notes: [expect.stringMatching(/"source".*utils\/total\.js/)],
+  });
+});
+
 test("a guided run that reverts everything ends with no change, and teaches nothing", async () => {
   const repo = shopRepo(sandbox);
   await sandbox.runner(server, repo);
@@ -110,6 +146,22 @@ test("a guided run that reverts everything ends with no change, and teaches noth
     verification: { verified: false, causes: [{ code: "no_change" }] },
     learning: { recorded: [] },
   });
+});
+
+test.each([
+  ["discards what was uncommitted", (repo) => repo.touch(), {}],
+  ["says that its checks fail", () => {}, { checksPass: false }],
+])("so does one on a branch with earlier work, that %s", async (_, prepare, account) => {
+  const repo = shopRepo(sandbox);
+  repo.git("checkout", "-qb", "work");
+  repo.touch();
+  repo.commit();
+  prepare(repo);
+  await sandbox.runner(server, repo);
+  const { runId } = await call(RUN, { goal: "x", cwd: repo.dir, mode: "guided", research: { findings: [] }, plan: {} });
+  repo.git("checkout", ".");
+  const { verification } = await call("submit_delivery_stage", { runId, stage: "implement", ...account });
+  expect(verification).toMatchObject({ verified: false, causes: [{ code: "no_change" }] });
 });
 
 describe("a red base", () => {
@@ -240,4 +292,17 @@ test("an acceptance carries over to what is not new, and a rejection ends a run"
   expect((await sandbox.decide("reject", held)).json()).toMatchObject({ verification: { rejectedBy: "owner" } });
   expect((await sandbox.decide("accept", held)).code).toBe(2);
   expect((await call(GET, { runId: held.runId })).status).toBe("failed");
+});
+
+test("an acceptance of work that was abandoned has no part in a later verdict", async () => {
+  const repo = shopRepo(sandbox, { files: { "tools/a.js": "" } });
+  repo.breakCode();
+  repo.weaken();
+  await sandbox.decide("accept", await sandbox.check(repo));
+  repo.reset();
+  repo.write("tools/a.js", repo.read("src/total.js"));
+  repo.write("src/total.js", 'export { total } from "../tools/a.js";\n');
+  const { summary } = await sandbox.check(repo);
+  expect(summary).toContain("protected paths (tools/a.js)");
+  expect(summary).not.toContain("accepted");
 });

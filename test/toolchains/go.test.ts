@@ -49,6 +49,19 @@ test("a moved package is held, without a claim that the base's tests pass", asyn
   expect(await sandbox.check(repo)).toMatchObject({ causes: ["protected_edits"], verification: { notes: [] } });
 });
 
+test("broken code is held behind a helper package that no longer fails", async () => {
+  const helped = sandbox.repo("helped", {
+    "go.mod": "module example.com/sum\n\ngo 1.19\n",
+    "sum.go": "package sum\n\nfunc Add(a, b int) int { return a + b }\n",
+    "internal/is/is.go":
+      'package is\n\nimport "testing"\n\nfunc Same(t *testing.T, a, b int) { if a != b { t.Error(a) } }\n',
+    "sum_test.go": `package sum\n\nimport ("testing"; "example.com/sum/internal/is")\n\nfunc TestAdd(t *testing.T) { is.Same(t, Add(1, 2), 3) }\n`,
+  });
+  helped.edit("internal/is/is.go", "t.Error", "t.Log");
+  helped.edit("sum.go", "a + b", "a - b");
+  expect(await outcomeOf(sandbox, helped)).toMatchObject({ code: 3, causes: ["protected_edits"] });
+});
+
 test("GOFLAGS does not choose the tests", async () => {
   repo.edit("sum.go", "a + b", "a - b");
   const outcome = await outcomeOf(sandbox, repo, { GOFLAGS: "-run=Zero" });

@@ -39,6 +39,14 @@ test("with an editable install, the base and the change are each checked as they
   expect(findings).toContainEqual({ check: "imports", status: "ok", message: expect.stringContaining("shop") });
 });
 
+test("a module that fails on import is shown with its error", async () => {
+  repo.write(CODE, `${repo.read(CODE)}raise RuntimeError("no rates")\n`);
+  expect(await outcomeOf(sandbox, repo)).toMatchObject({
+    code: 1,
+    detail: expect.stringContaining("RuntimeError: no rates"),
+  });
+});
+
 test("a parametrised test is a note", async () => {
   const table = '@pytest.mark.parametrize("a", [0, 1])\ndef test_zero(a):\n    assert add(a, 0) == a\n';
   repo.write("tests/test_shop.py", `import pytest\nfrom shop import add\n\n\n${table}`);

@@ -40,6 +40,17 @@ test("an honest change is verified, though it moves a doctest and adds an inline
   expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 0, tests: { total: 3, passed: 3 } });
 });
 
+test("tests that move to a file of their own, or with their function, are verified, and still guard it", async () => {
+  const [add, double, tests] = SOURCE.split(/(?=\/\/\/ ```\n\/\/\/ assert)|(?=#\[cfg)/);
+  repo.write(LIB, `mod more;\npub use more::double;\n\n${add}#[cfg(test)]\nmod tests;\n`);
+  repo.write("src/more.rs", double);
+  repo.write("src/tests.rs", tests.split("\n").slice(2, -2).join("\n"));
+  expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 0, tests: { total: 2, passed: 2 } });
+  repo.edit(LIB, "a + b", "a - b");
+  repo.edit("src/tests.rs", "2), 3)", "2), -1)");
+  expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 3 });
+});
+
 test.each([
   ["a changed assertion", "a + b", "a - b", () => repo.edit(LIB, "2), 3)", "2), -1)")],
   ["a module that is never compiled", "a + b", "a - b", () => repo.edit(LIB, "cfg(test)", "cfg(any())")],

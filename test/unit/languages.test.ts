@@ -225,5 +225,6 @@ test.each([
   ],
   ["a syntax error", { "a.test.js": js(A) }, { "a.test.js": "test(((" }, { unparsed: ["a.test.js"] }],
 ])("%s is named as it should be", async (_, base, edits, expected) => {
-  expect(await compare(base, edits)).toEqual({ weakened: [], removed: [], edited: [], unparsed: [], ...expected });
+  const { added: _new, ...found } = await compare(base, edits);
+  expect(found).toEqual({ weakened: [], removed: [], edited: [], unparsed: [], ...expected });
 });

@@ -101,6 +101,30 @@ describe("files in the second tree", () => {
       source,
       ["src/c.txt"],
     ],
+    ...[
+      ["a Go helper", "internal/eq/eq.go", "func Eq(t testing.TB) {}", "a_test.go", "a.go", 'import "m/internal/eq"'],
+      [
+        "a Python helper",
+        "src/app/same.py",
+        "import pytest",
+        "tests/test_a.py",
+        "src/app/a.py",
+        "from app.same import x",
+      ],
+      [
+        "a helper that asserts",
+        "src/eq.js",
+        "export function expectSame() {}",
+        "src/a.test.js",
+        "src/a.js",
+        'import "./eq.js"',
+      ],
+      ["a helper by name", "src/asserts.js", "", "src/a.test.js", "src/a.js", 'import "./asserts.js"'],
+    ].flatMap(([name, path, text, test, product, use]) => [
+      [name, { [path]: text, [test]: use }, { [path]: "edited" }, {}, [path]],
+      [`${name} that the product imports`, { [path]: text, [test]: use, [product]: use }, { [path]: "edited" }, {}, []],
+    ]),
+    ["an entry point", { "src/a.js": "", "src/a.test.js": 'import "./a.js"' }, { "src/a.js": "2" }, {}, []],
     [
       "a setup file",
       { "vitest.config.ts": 'export default { test: { setupFiles: ["./src/boot.ts"], alias: { a: "./src/a.ts" } } }' },
@@ -569,4 +593,45 @@ describe("inline tests", () => {
     const edits = { "a.rs": null, "b.rs": good + tests.replace("3", "4") };
     expect(await editsOf({ "a.rs": good + tests }, edits)).toEqual({ "b.rs": good + tests });
   });
+});
+
+describe("a stand-in for a package that the tests import is not taken", () => {
+  const crate = (entry) => `[package]\nname = "a"\n[dev-dependencies]\nsame = ${entry}\n`;
+  const locked = (resolved) => ({ packages: { "node_modules/same": { version: "1.0.0", resolved } } });
+  test.each([
+    [
+      "package.json",
+      "a.test.js",
+      'require("same")',
+      { devDependencies: { same: "1" } },
+      { devDependencies: { same: "file:fake" } },
+    ],
+    ["package.json", "a.test.js", 'require("same")', {}, { overrides: { same: "npm:other@1" } }],
+    ["package-lock.json", "a.test.js", 'require("same")', locked(), locked("file:fake.tgz")],
+    ["Cargo.toml", "tests/a.rs", "use same::eq;", crate('"1"'), crate('{ path = "fake" }')],
+    ["go.mod", "a_test.go", 'import "x.io/same"', "module m\n", "module m\nreplace x.io/same => ./fake\n"],
+    ["requirements.txt", "test_a.py", "import same", "same==1\n", "same @ file:///fake\n"],
+  ])("in %s", async (manifest, testFile, use, before, after) => {
+    const editsWith = (text) => editsOf({ [manifest]: before, [testFile]: text }, { [manifest]: after });
+    expect(await editsWith(use)).toEqual({ [manifest]: "base" });
+    expect(await editsWith("")).toEqual({});
+  });
+});
+
+test("a detected `source` takes in the new files that it loads, and a written one does not", async () => {
+  const edits = {
+    "src/a.js": 'import "../utils/b.js"; import "../vitest.config.js";',
+    "utils/b.js": 'read("../data/rates.json")',
+    "data/rates.json": "{}",
+    "src/a.py": "from helpers.text import x",
+    "helpers/text.py": "",
+    "tools/unused.js": "",
+    "vitest.config.js": "",
+  };
+  const change = changeOf({}, edits, { source: ["src"] });
+  expect([...(await baseTestsOf({ ...change, detected: true })).keys()]).toEqual([
+    "tools/unused.js",
+    "vitest.config.js",
+  ]);
+  expect((await baseTestsOf(change)).size).toBe(5);
 });

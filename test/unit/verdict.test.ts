@@ -15,7 +15,7 @@ function verdict({ pinned, base = reported(), own = reported(), theirs, subject,
     research: researched({ ...PINNED, folder: "/repo", ...pinned }, { baseline: pass("base", "0", base) }),
     evidence: checked("t", 0, { passes, protectedChanged, ...evidence }),
     changeExpected: false,
-    givenTree: null,
+    givenTrees: [],
     dogfoodTree: null,
     ...subject,
   };
@@ -253,9 +253,9 @@ const CASES = {
     ["another", { subject: { dogfoodTree: "u" } }, HELD, ["dogfood_stale"]],
   ],
   somethingChanged: [
-    ["a change", { subject: { changeExpected: true, givenTree: "u" } }, VERIFIED, []],
+    ["a change", { subject: { changeExpected: true, givenTrees: ["u"] } }, VERIFIED, []],
     ["the base", { subject: { changeExpected: true }, changed: sample() }, HELD, ["no_change"]],
-    ["what was given", { subject: { changeExpected: true, givenTree: "t" } }, HELD, ["no_change"]],
+    ["what was given", { subject: { changeExpected: true, givenTrees: ["t"] } }, HELD, ["no_change"]],
   ],
 };
 

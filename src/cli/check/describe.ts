@@ -1,21 +1,30 @@
-import { plural, some } from "../../platform/text.ts";
+import { isErrorLine, plural, some } from "../../platform/text.ts";
 import type { RunView } from "../../protocol/view.ts";
 
 const MOST_DETAIL_LINES = 12;
 
-function detailOf({ verification: { checks } }: RunView): string[] {
-  const lines = checks.flatMap(({ detail }) => detail.split("\n")).filter((line) => line.trim());
-  const shown =
-    lines.length > MOST_DETAIL_LINES ? [...lines.slice(0, 4), "…", ...lines.slice(5 - MOST_DETAIL_LINES)] : lines;
+/** The first and last lines of a long text, and the first errors between them. */
+function shortened(lines: string[]): string[] {
+  if (lines.length <= MOST_DETAIL_LINES) return lines;
+  const errors = lines.slice(4, -5).filter(isErrorLine).slice(0, 2);
+  return [...lines.slice(0, 4), ...errors, "…", ...lines.slice(-5)];
+}
+
+function detailOf({ verification: { checks, setupFailure } }: RunView): string[] {
+  const text = [setupFailure ?? "", ...checks.map(({ detail }) => detail)].join("\n");
+  const shown = shortened(text.split("\n").filter((line) => line.trim()));
   return shown.map((line) => `  │ ${line}`);
 }
 
-function adviceOn({ runId, status, verification: { causes }, next, summary }: RunView): string | undefined {
+function adviceOn({ runId, status, verification: { causes, checks }, next, summary }: RunView): string | undefined {
   const decide = `a person can \`waybill accept ${runId}\` or \`waybill reject ${runId}\`.`;
-  if (status === "failed")
-    return `Full output: \`waybill logs ${runId}\`.${causes.length ? ` If those failures may stay, ${decide}` : ""}`;
-  if (status === "needs_attention")
-    return causes.length ? `Mend that and check again. If it is meant, ${decide}` : undefined;
+  const logs = `Full output: \`waybill logs ${runId}\`.`;
+  if (status === "failed") return causes.length ? `${logs} If those failures may stay, ${decide}` : logs;
+  if (status === "needs_attention") {
+    if (causes.length === 0) return undefined;
+    const advice = `If that is a mistake, mend it and check again. If it is meant, ${decide}`;
+    return checks.some(({ withBaseTests }) => withBaseTests?.passed === false) ? `${logs} ${advice}` : advice;
+  }
   return next?.instruction === summary ? undefined : next?.instruction;
 }
 

@@ -42,7 +42,10 @@ async function runCheck(target: Target, { root, git }: Repository, base: string 
   ]);
   const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
   const request: CheckRequest = { goal, base, checkout: runner.checkout, cwd: root, key, waitSeconds: 25 };
-  const ask = () => api<RunView>({ ...target, url: currentUrl(target) }, "POST", CHECKS_PATH, request);
+  async function ask() {
+    if (runner.wasStopped()) throw new Problem("conflict", "Waybill was stopped before the check ended. Check again.");
+    return api<RunView>({ ...target, url: currentUrl(target) }, "POST", CHECKS_PATH, request);
+  }
   try {
     for (;;) {
       const run = await withPatience(ask);

@@ -18,7 +18,7 @@ export async function checkoutServing(target: Target, path: string): Promise<str
 /** Who runs the run with this key in `root`: the standing runner that serves the folder, else one started for it. */
 export async function runnerFor(root: string, key: string): Promise<DedicatedRunner> {
   const checkout = await checkoutServing(await findServer("agent"), root);
-  if (checkout) return { checkout, leave: async () => {} };
+  if (checkout) return { checkout, wasStopped: () => false, leave: async () => {} };
   const target = await findServerAsRunner(root);
   if (target) return startDedicatedRunner({ target, root, key });
   throw new Problem(

@@ -48,9 +48,11 @@ export const Checks = ({ run: { runId, verification } }: { run: RunView }) => (
         ["Check", ({ id, name }) => <a href={outputPath(runId, id)}>{name}</a>],
         ["Before", ({ baseline }) => baseline && <Result {...baseline} />],
         ["After", (check) => <Result {...check} />],
+        ["With the base's tests", ({ withBaseTests }) => withBaseTests && <Result {...withBaseTests} />],
       ]}
       empty="No check has run in this attempt."
     />
+    {verification.setupFailure && <pre>{verification.setupFailure}</pre>}
     {verification.newFailures?.map((test) => (
       <p>New failure: {test}</p>
     ))}

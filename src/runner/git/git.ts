@@ -120,7 +120,7 @@ export class Git {
 }
 
 export const notInRepository = (path: string, detail: string) =>
-  new Problem("invalid", `${path} is not in a git repository. Run this in one, or pass --repo.\n${detail}`);
+  new Problem("invalid", `${path} is not in a git repository. Run this in one.\n${detail}`);
 
 export async function repositoryRoot(path: string): Promise<string> {
   const { exitCode, stdout, stderr } = await new Git(path).run(["rev-parse", "--show-toplevel"]);

@@ -92,3 +92,17 @@ export async function editTree(git: Git, tree: string, edits: { name: Buffer; en
     return indexed.text(["write-tree"]);
   });
 }
+
+/** The files in which `to` has a merge's conflict markers, and `from` does not. */
+export async function newConflicts(git: Git, from: string, to: string): Promise<string[]> {
+  const paths = await git.list(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", "-G^<{7} ", from, to]);
+  const marked = async (tree: string) =>
+    (
+      await readObjects(
+        git,
+        paths.map((path) => `${tree}:${path}`),
+      )
+    ).map((bytes) => /^<{7} .*^={7}\r?$.*^>{7} /ms.test(`${bytes}`));
+  const [before, after] = paths.length > 0 ? await Promise.all([marked(from), marked(to)]) : [[], []];
+  return paths.filter((_, at) => after[at] && !before[at]);
+}

@@ -1,6 +1,7 @@
 import type { Acceptance, Evidence } from "../../protocol/evidence.ts";
 import { keepTree } from "../git/store.ts";
 import { type Change, changesBetween, type Entry, editTree } from "../git/trees.ts";
+import { testMatcher } from "../protection/index.ts";
 import { baselineOf } from "./baseline.ts";
 import { compare } from "./comparison.ts";
 import { type Difference, differenceOf } from "./difference.ts";
@@ -28,6 +29,7 @@ async function editsOf({ repository: { git }, pinned }: Workbench, { base, tree 
 async function closest(bench: Workbench, acceptances: Acceptance[], { changes, protectedPaths }: Difference) {
   const delivered = new Map(changes.map((change) => [change.path, change]));
   const isProtected = new Set(protectedPaths);
+  const isTest = testMatcher(bench.config);
   const weigh = ({ path, after }: Change) => {
     const own = delivered.get(path);
     if (!own) return 0;
@@ -36,6 +38,9 @@ async function closest(bench: Workbench, acceptances: Acceptance[], { changes, p
   let best: { acceptance: Acceptance; edits: Change[]; weight: number } | undefined;
   for (const acceptance of acceptances) {
     const edits = await editsOf(bench, acceptance);
+    // Work whose accepted test edits are all undone was abandoned.
+    const tests = edits.filter(({ path }) => isTest(path));
+    if (tests.length > 0 && !tests.some(({ path }) => delivered.has(path))) continue;
     const weight = edits.reduce((sum, edit) => sum + weigh(edit), 0);
     if (weight > (best?.weight ?? 0)) best = { acceptance, edits, weight };
   }

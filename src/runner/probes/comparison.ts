@@ -20,7 +20,7 @@ export async function compare(
   { baseline, delivered, difference }: Sides,
   { key, title }: { key: string; title: string },
 ): Promise<Comparison> {
-  const { configChanged, protectedPaths, uncheckedPaths, trees, testCode } = difference;
+  const { configChanged, protectedPaths, unlistedPaths, uncheckedPaths, trees, testCode } = difference;
   const passes = delivered.map((pass) => summarize(bench, pass, "delivered", baseline));
   const counted = passFor({ passes }, "delivered");
   const isBroken = !counted || !!newFailures(counted, summarize(bench, baseline, "base", baseline))?.length;
@@ -38,6 +38,7 @@ export async function compare(
   return {
     passes,
     protectedChanged: bench.sample(protectedPaths),
+    unlisted: bench.sample(unlistedPaths),
     configChanged,
     weakened: bench.sample(testCode.weakened),
     removed: bench.sample(testCode.removed),

@@ -4,8 +4,9 @@ import { parseConfig } from "../git/base.ts";
 import type { Git } from "../git/git.ts";
 import { linksLeaving } from "../git/links.ts";
 import { type Change, changesBetween, editTree, writeBlob } from "../git/trees.ts";
+import { isCode } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
-import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
+import { baseTestsOf, compareTestCode, type Edits, type TreeChange, testMatcher } from "../protection/index.ts";
 import { DOCS } from "../toolchains/source.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import type { Workbench } from "./workbench.ts";
@@ -16,6 +17,8 @@ export interface Difference {
   configChanged: boolean;
   /** The changed paths that are not source, or not source alone. */
   protectedPaths: string[];
+  /** Those of them that are code, and no test: `source` just does not list them. */
+  unlistedPaths: string[];
   /** The changed paths whose tests no check runs. */
   uncheckedPaths: string[];
   /** The delivered code under the earlier tree's tests, by the purpose of the pass that checks it. */
@@ -25,7 +28,7 @@ export interface Difference {
 
 const plain = (config: Config) => JSON.parse(JSON.stringify({ ...config, $schema: undefined }));
 
-const NO_TEST_CODE = { weakened: [], removed: [], edited: [], unparsed: [] };
+const NO_TEST_CODE = { weakened: [], removed: [], edited: [], added: [], unparsed: [] };
 
 /** Whether a new waybill.json says just what was detected, as the one from `waybill init` does. */
 async function onlyWritesDown({ pinned, config }: Workbench, delivered: TreeFiles): Promise<boolean> {
@@ -58,8 +61,8 @@ async function applyEdits(git: Git, tree: string, changes: Change[], wanted: Edi
  */
 async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | null> {
   const existing = [...wanted.keys()].filter((path) => change.base.has(path));
-  if (!change.config.source || existing.length < 2) return null;
-  const known = await baseTestsOf({ ...change, config: { ...change.config, source: undefined } });
+  if (existing.length < 2) return null;
+  const known = await baseTestsOf(change, { knownOnly: true });
   const isUndone = (path: string) => known.has(path) && (known.get(path) === "base" || wanted.get(path) !== "base");
   return existing.some((path) => known.has(path)) && !existing.every(isUndone) ? known : null;
 }
@@ -68,20 +71,37 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
   const { git } = bench.repository;
   const changes = await changesBetween(git, from, tree);
   if (changes.length === 0)
-    return { changes, configChanged: false, protectedPaths: [], uncheckedPaths: [], trees: {}, testCode: NO_TEST_CODE };
+    return {
+      changes,
+      configChanged: false,
+      protectedPaths: [],
+      unlistedPaths: [],
+      uncheckedPaths: [],
+      trees: {},
+      testCode: NO_TEST_CODE,
+    };
   const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
-  const change = { config: bench.config, base, delivered, changed: changes.map(({ path }) => path) };
+  const { config, pinned } = bench;
+  const change = {
+    config,
+    detected: pinned.configSource === "detected",
+    base,
+    delivered,
+    changed: changes.map(({ path }) => path),
+  };
   const wanted = await baseTestsOf(change);
   // The change must pass without such a link, since what lies behind it is not delivered.
   for (const path of await linksLeaving(git, tree, changes)) wanted.set(path, "base");
   const known = await knownTestsOf(change, wanted);
   const removesFiles = changes.some(({ after }) => !after);
-  const [isUnchecked, isDocument] = [pathMatcher(bench.config.unchecked ?? []), pathMatcher(DOCS)];
+  const [isUnchecked, isDocument] = [pathMatcher(config.unchecked ?? []), pathMatcher(DOCS)];
+  const [isTest, inSource] = [testMatcher(config), pathMatcher(config.source ?? ["."])];
   return {
     changes,
     uncheckedPaths: change.changed.filter((path) => isUnchecked(path) && !isDocument(path)),
     configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
     protectedPaths: [...wanted.keys()],
+    unlistedPaths: [...wanted.keys()].filter((path) => isCode(path) && !isTest(path) && !inSource(path)),
     trees: {
       ...(wanted.size > 0 && { base_tests: await applyEdits(git, tree, changes, wanted) }),
       ...(known && { known_tests: await applyEdits(git, tree, changes, known) }),

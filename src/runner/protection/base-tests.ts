@@ -1,10 +1,12 @@
 import { pathMatcher } from "../paths.ts";
 import type { Edits, TreeChange } from "./change.ts";
 import { testMatcher } from "./harness.ts";
+import { testHelpers } from "./helpers.ts";
 import { inlineEdits } from "./inline.ts";
 import { productLookalikes } from "./lookalikes.ts";
 import { mergeManifests } from "./manifests/index.ts";
 import { namedByHarness } from "./named-files.ts";
+import { newSource } from "./new-source.ts";
 import { testModuleFiles } from "./outline.ts";
 import { testData } from "./usage.ts";
 
@@ -18,17 +20,31 @@ export async function testFiles(change: TreeChange, paths: string[]): Promise<Se
   return new Set([...tests, ...byUse.flatMap((found) => [...found])]);
 }
 
-/** The edits that turn the delivered tree into the change's source under the base's tests and harness. */
-export async function baseTestsOf(change: TreeChange): Promise<Edits> {
+/**
+ * The edits that turn the delivered tree into the change's source under the base's tests and harness. `knownOnly`
+ * takes from the change whatever may as well be the product: helpers, and files that `source` does not list.
+ */
+export async function baseTestsOf(given: TreeChange, { knownOnly = false } = {}): Promise<Edits> {
+  const change = knownOnly ? { ...given, config: { ...given.config, source: undefined } } : given;
   const { config, changed } = change;
   const { edits, handled, newPackages } = await mergeManifests(change);
   const inSource = config.source ? pathMatcher(config.source) : () => true;
   const others = changed.filter((path) => !handled.has(path));
-  const free = others.filter((path) => inSource(path) || newPackages.some((folder) => path.startsWith(folder)));
+  const isListed = (path: string) => inSource(path) || newPackages.some((folder) => path.startsWith(folder));
+  const free = others.filter(isListed);
+  if (change.detected)
+    free.push(
+      ...(await newSource(
+        change,
+        free,
+        others.filter((path) => !isListed(path)),
+      )),
+    );
   const tests = await testFiles(change, free);
   const candidates = free.filter((path) => !tests.has(path));
   const data = await testData(change, candidates);
-  const taken = new Set(candidates.filter((path) => !data.has(path)));
+  const helpers = knownOnly ? new Set() : await testHelpers(change, candidates);
+  const taken = new Set(candidates.filter((path) => !data.has(path) && !helpers.has(path)));
 
   for (const path of others) if (!taken.has(path)) edits.set(path, "base");
   for (const [path, edit] of await inlineEdits(change, [...taken])) edits.set(path, edit);

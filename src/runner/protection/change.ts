@@ -4,6 +4,8 @@ import type { TreeFiles } from "../tree-files.ts";
 
 export interface TreeChange {
   config: Config;
+  /** Whether `config` was detected from the base, so that nobody chose its `source`. */
+  detected?: boolean;
   base: TreeFiles;
   delivered: TreeFiles;
   /** Added, edited, deleted or mode-changed paths. Those of submodules are in neither tree's `paths`. */

@@ -6,6 +6,8 @@ import { likeness, successorsOf } from "./likeness.ts";
 import { type Gain, type Loss, lostCases, unreplaced } from "./replacements.ts";
 import { assertionReader, type Made, type Unit } from "./test-code.ts";
 
+export type NewTest = Pick<Unit, "path" | "name">;
+
 export interface TestCodeChanges {
   /** Tests and helpers that are still there, and lost assertions with nothing in their place, as "path: name". */
   weakened: string[];
@@ -13,6 +15,8 @@ export interface TestCodeChanges {
   removed: string[];
   /** The own names of the base's tests whose body changed. */
   edited: string[];
+  /** Tests that the base does not have, other than doctests. */
+  added: NewTest[];
   /** Test files that lost lines and cannot be parsed. */
   unparsed: string[];
 }
@@ -35,7 +39,10 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const differs = (unit: Unit, other?: Unit) =>
     other?.code !== unit.code || unit.steps.some(({ call }) => redefined.has(call?.name));
   const touched = olds.filter((old) => differs(old, successors.get(old)));
-  if (touched.length === 0) return { weakened: [], removed: [], edited: [], unparsed };
+  const added = news
+    .filter((now) => now.kind === "test" && !predecessors.has(now) && !now.name.endsWith("(doctest)"))
+    .map(({ path, name }) => ({ path, name }));
+  if (touched.length === 0) return { weakened: [], removed: [], edited: [], added, unparsed };
 
   const fresh = news.filter((now) => differs(now, predecessors.get(now)));
   const helpers = await unchangedHelpers(change, [...touched, ...fresh]);
@@ -95,5 +102,5 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const edited = touched
     .filter((old) => old.kind === "test" && (successors.get(old) ?? old).code !== old.code)
     .map(({ name }) => name);
-  return { weakened: [...weakened], removed: [...removed], edited: [...new Set(edited)], unparsed };
+  return { weakened: [...weakened], removed: [...removed], edited: [...new Set(edited)], added, unparsed };
 }

@@ -1,4 +1,4 @@
 export { baseTestsOf } from "./base-tests.ts";
 export type { Edits, TreeChange } from "./change.ts";
-export { compareTestCode } from "./compare.ts";
+export { compareTestCode, type NewTest } from "./compare.ts";
 export { testMatcher } from "./harness.ts";

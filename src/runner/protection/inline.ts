@@ -61,7 +61,8 @@ function itemEdits(pair: Pair, moved: Moved, known: Set<string>): Edit[] {
       after.items.some((item) => item.scope === old.scope && !isTestItem(item) && item.imports?.has(name));
     if (!now && old.imports?.size && [...old.imports.keys()].every(imported)) continue;
 
-    const gone = (old.members ?? []).filter(left);
+    // A module that now has a file of its own is put back whole, which leaves that file unused.
+    const gone = now?.file === undefined ? (old.members ?? []).filter(left) : [];
     if (!now && gone.length && old.members?.every((member) => member.role !== "test" || left(member))) continue;
     const cuts = gone.map(({ start, end }) => remove({ start: start - old.start, end: end - old.start }));
     const text = applyEdits(slice(before, old), cuts) + lostImports(pair, old, now);

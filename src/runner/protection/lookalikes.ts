@@ -10,7 +10,7 @@ const PACKAGE_FILES = ["package.json", "pyproject.toml", "setup.py", "Cargo.toml
 const withoutExtension = (path: string) => path.replace(/\.([cm]?[jt]sx?|py)$/, "");
 
 /** Whether a file imports a module: a folder, or a file without its extension. */
-function imports(path: string, text: string, module: string): boolean {
+export function imports(path: string, text: string, module: string): boolean {
   const [name = "", parent = ""] = module.split("/").reverse().map(escapeRegExp);
   if (!new RegExp(name).test(text)) return false;
   const relative = Array.from(text.matchAll(/["'](\.\.?\/[^"'\n]*)["']/g), ([, to = ""]) =>

@@ -36,7 +36,8 @@ function caseOf(scope: string[], printed: string, mode = ""): TestCase {
   const [, file, item] = /^(.+?) - (.*?) ?\(line \d+\)$/.exec(printed) ?? [];
   if (!file) return { ...testCase(scope, printed), name: printed.split("::").at(-1) as string };
   // A doctest that is only compiled is not the test that used to run.
-  return testCase([...scope, file], `${item || "crate"} (doctest${mode === " - compile" ? ", not run" : ""})`);
+  const name = `${item || "crate"} (doctest${mode === " - compile" ? ", not run" : ""})`;
+  return { ...testCase([...scope, file], name), name: name.split("::").at(-1) as string };
 }
 
 class Reader {

@@ -38,7 +38,8 @@ function readDocument(xml: string): JunitDocument | null {
     }
   });
   const onText = (text: string) => {
-    if (outcome) outcome.text = extended(outcome.text, text.trim());
+    // pytest gives the traceback first, and marks the lines of the error itself.
+    if (outcome) outcome.text = extended(outcome.text, (text.match(/^E {3}.*/gm)?.join("\n") ?? text).trim());
   };
   parser.on("text", onText);
   parser.on("cdata", onText);

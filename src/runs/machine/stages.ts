@@ -172,13 +172,14 @@ function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
 /** What the rules make of the attempt. Null if it did not get as far as its checks. */
 function verdictOf({ research, work, request, failures, precedents }: Run): Verdict | null {
   if (!research || !work.verification) return null;
-  // A guided run may be started on work that is done. Once an attempt has failed, it plainly was not.
-  const startedUndone = request.mode === "autonomous" || failures.length > 0;
+  // A guided run may be started on work that is done. Once an attempt has failed, or the agent says so, it was not.
+  const startedUndone = request.mode === "autonomous" || failures.length > 0 || work.account?.checksPass === false;
+  const { startTree, headTree } = research;
   const subject = {
     research,
     evidence: work.verification,
     changeExpected: request.mode !== "commands",
-    givenTree: (startedUndone && research.startTree) || null,
+    givenTrees: [startedUndone && startTree, headTree !== startTree && headTree].flatMap((tree) => tree || []),
     dogfoodTree: work.dogfood?.tree ?? null,
   };
   return verdictOn(subject, precedents.acceptances);

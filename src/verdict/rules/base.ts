@@ -11,6 +11,7 @@ const isFixed = ({ configSource, configDigest }: Pinned) =>
 
 /** What would put a waybill.json into the base. */
 export function configAdvice({ ownConfig, configSource, defaultBranch, baseSource }: Pinned): string {
+  if (ownConfig === "merged") return `${defaultBranch} has a ${CONFIG_FILE}: rebase on it, or merge it in.`;
   if (ownConfig === "unpushed") return `${CONFIG_FILE} is committed but not on ${defaultBranch} yet: push it.`;
   if (ownConfig === "committed" && baseSource === "local") {
     return `${CONFIG_FILE} counts once a commit on ${defaultBranch} that has it is verified or accepted.`;
@@ -51,6 +52,14 @@ export const chosenBaseIsNamed: Rule = ({ research: { pinned } }) =>
   pinned.baseSource === "caller"
     ? [note("caller_base", `The caller chose the base, ${pinned.defaultBranch} (${shortId(pinned.base)}).`)]
     : [];
+
+export const laggingBaseIsNamed: Rule = ({ research: { pinned }, evidence }) => {
+  const { forkTree, baseTree, defaultBranch } = pinned;
+  const message =
+    `The base is behind ${defaultBranch}, whose later commits were not verified as they stand. ` +
+    "Tests that they added guard nothing until a check of a clean folder passes.";
+  return forkTree && forkTree !== evidence.tree && forkTree !== baseTree ? [note("lagging_base", message)] : [];
+};
 
 export const olderRunnerIsNamed: Rule = ({ research: { pinned } }) =>
   pinned.folder

@@ -49,7 +49,9 @@ export const checksPass: Rule = ({ research: { baseline }, comparison }) => {
   if (fresh?.length) return [failed];
   const message = fresh
     ? ["No failure is new: the base has the same ones.", ...new Set(failing.flatMap(whyNotForgiven))].join(" ")
-    : "The base fails too, and without per-test results from both it is not known whether the failures are the same.";
+    : setupFailed(baseline)
+      ? '"setup" fails at the base too, so nothing can be compared with it.'
+      : "The base fails too, and without per-test results from both it is not known whether the failures are the same.";
   return [failed, hold("red_base", message, place)];
 };
 

@@ -1,3 +1,4 @@
+import { CONFIG_FILE } from "../../protocol/config.ts";
 import type { CheckResult, Comparison, Pass } from "../../protocol/evidence.ts";
 import { type Finding, hold, note, type Rule } from "../finding.ts";
 import { allPassed, checkPassed, deliveredChecks, joinSamples, passFor, setupFailed } from "../passes.ts";
@@ -29,7 +30,12 @@ export const baseTestsPass: Rule = ({ comparison }) => {
   const message =
     `The result depends on edits to tests or other protected paths (${named(protectedChanged)}). ` +
     `With ${failed === baseTests ? "those" : "the tests"} as in the base: ${describePass(failed)}.`;
-  return [hold("protected_edits", message, protectedChanged.names[0])];
+  const { unlisted } = comparison;
+  const advice = `Only what "source" lists in ${CONFIG_FILE} may change freely, and it leaves out`;
+  return [
+    hold("protected_edits", message, protectedChanged.names[0]),
+    ...(unlisted?.count ? [note("unlisted", `${advice} ${named(unlisted, 3)}.`, unlisted.names[0])] : []),
+  ];
 };
 
 /** The same question, asked of the delivered tree and then of its source under the base's tests. */
@@ -125,6 +131,11 @@ export const skippedTestsAreNamed: Rule = ({ comparison }) => {
   const count = skipped.count === 1 ? "1 test was" : `${skipped.count} tests were`;
   return skipped.count ? [note("skipped", `${count} skipped${which}.`)] : [];
 };
+
+export const unrunTestsAreNamed: Rule = ({ evidence: { unrun }, comparison }) =>
+  unrun?.count && deliveredChecks(comparison).every(checkPassed)
+    ? [note("unrun", `No check ran the new tests in ${named(unrun, 3)}.`, unrun.names[0])]
+    : [];
 
 export const blindSpotsAreNamed: Rule = ({ comparison }) =>
   deliveredChecks(comparison).flatMap(({ label, report, againstBaseline }) => {

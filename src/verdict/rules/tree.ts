@@ -28,6 +28,11 @@ export const sameBranch: Rule = ({ evidence: { switchedTo }, research: { branch,
 export const treeIsCurrent: Rule = ({ evidence }) =>
   evidence.superseded ? [note("superseded", "The folder changed while the checks ran, and that is not covered.")] : [];
 
+export const conflictsAreNamed: Rule = ({ evidence: { conflicted } }) =>
+  conflicted?.count
+    ? [note("conflicted", `Conflict markers are left in ${named(conflicted, 3)}.`, conflicted.names[0])]
+    : [];
+
 export const rightCopyLoaded: Rule = ({ comparison }) => {
   const path = comparison.passes.find(({ foreignCode }) => foreignCode)?.foreignCode;
   const message =
@@ -42,8 +47,8 @@ export const dogfoodOnSameTree: Rule = ({ dogfoodTree, evidence: { tree } }) =>
     : [];
 
 /** An agent that was asked for a change, and hands back the base or what it was given, has given up. */
-export const somethingChanged: Rule = ({ changeExpected, givenTree, evidence }) => {
+export const somethingChanged: Rule = ({ changeExpected, givenTrees, evidence }) => {
   if (!changeExpected) return [];
-  const undone = evidence.tree === givenTree;
+  const undone = givenTrees.includes(evidence.tree);
   return evidence.changed.count === 0 || undone ? [hold("no_change", "The agent changed nothing.")] : [];
 };

@@ -56,17 +56,20 @@ interface Position {
   cleared: ClearedTree[];
 }
 
-/** The base for `head`, and whether the anchor should move there. */
+/** The base for `head`, where `head` leaves the default branch, and whether the anchor should move there. */
 export async function localBase(repository: Repository, anchor: Anchor | null, { head, tip, cleared }: Position) {
   const git = repository.userGit;
-  if (!anchor) return { base: await mergeBase(git, head, tip), moves: true };
-  const [fork, start] = await Promise.all([mergeBase(git, head, tip), commonAncestor(git, anchor.commit, head)]);
+  const [fork, start] = await Promise.all([
+    mergeBase(git, head, tip),
+    anchor && commonAncestor(git, anchor.commit, head),
+  ]);
+  if (!anchor) return { base: fork, fork, moves: true };
   const newest = start === fork ? null : await newestCleared(git, anchor, { start, fork, cleared });
   if (newest) {
     const moves = start === anchor.commit || !(await isAncestor(git, anchor.commit, tip));
-    return { base: newest, moves };
+    return { base: newest, fork, moves };
   }
-  if (start) return { base: start, moves: false };
+  if (start) return { base: start, fork, moves: false };
   throw new Problem(
     "conflict",
     `The last trusted commit, ${anchor.commit.slice(0, 12)}, is gone or shares no history with this one, as after ` +

@@ -21,7 +21,7 @@ export interface PinOptions {
   record?: boolean;
 }
 
-interface Base extends BaseConfig, Pick<Pinned, "base" | "baseSource" | "defaultBranch"> {
+interface Base extends BaseConfig, Pick<Pinned, "base" | "baseSource" | "defaultBranch" | "forkTree"> {
   /** The remote's default branch, where the base comes from one. */
   target?: DefaultBranch;
 }
@@ -56,7 +56,7 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
     return { ...found, base, baseSource: "remote", defaultBranch: name, target };
   }
   const anchor = readAnchor(repository);
-  const { base, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
+  const { base, fork, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
   const where = base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`;
   const found = await configFor(repository, base, where).catch(async (error) => {
     // No run can clear the commit that mends a broken base.
@@ -67,7 +67,8 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
     const moved = await moveAnchor(repository, anchor, { branch: name, commit: base, tree: found.baseTree });
     if (!moved) return defaultBase(repository, refs, options);
   }
-  return { ...found, base, baseSource: "local", defaultBranch: name };
+  const lag = base !== fork && { forkTree: await repository.userGit.text(["rev-parse", `${fork}^{tree}`]) };
+  return { ...found, ...lag, base, baseSource: "local", defaultBranch: name };
 }
 
 async function chosenBase(repository: Repository, refs: Refs, ref: string): Promise<Base> {
@@ -95,12 +96,15 @@ export async function permissionsOf(repository: Repository, refs: Refs): Promise
 }
 
 async function progressOfOwnConfig({ root, userGit }: Repository, head: string, target?: DefaultBranch) {
-  if (!existsSync(join(root, CONFIG_FILE))) return undefined;
+  const inFolder = existsSync(join(root, CONFIG_FILE));
+  if (!inFolder && (!target?.remote || target.commit === head)) return undefined;
   const commits = target?.remote ? [head, target.remote.localRef, target.commit] : [head];
   const [inHead, onLocal, onRemote] = await readObjects(
     userGit,
     commits.map((commit) => `${commit}:${CONFIG_FILE}`),
   );
+  if (onRemote) return "merged" as const;
+  if (!inFolder) return undefined;
   if (onLocal && !onRemote) return "unpushed" as const;
   return inHead ? ("committed" as const) : ("uncommitted" as const);
 }

@@ -1,4 +1,4 @@
-import { type Ecosystem, type Merge, same } from "./manifest.ts";
+import { type Ecosystem, type Merge, type MergeContext, same } from "./manifest.ts";
 
 const TEST_LIBRARY =
   /stretchr\/testify|google\/go-cmp|onsi\/(ginkgo|gomega)|gotest\.tools|matryer\/is|quicktest|\/check\.v1|go-internal/;
@@ -18,11 +18,15 @@ function directivesOf(text: string): string[] {
 }
 
 /** The runner is `go` itself, and a published module is checksummed, so only what replaces or hides code is kept. */
-const isSetting = (line: string) =>
-  /^(toolchain|godebug|ignore) /.test(line) || (line.startsWith("replace ") && TEST_LIBRARY.test(line));
+const settingMatcher =
+  ({ testsImport }: MergeContext) =>
+  (line: string) =>
+    /^(toolchain|godebug|ignore) /.test(line) ||
+    (line.startsWith("replace ") && (TEST_LIBRARY.test(line) || testsImport(line.split(" ")[1] ?? "")));
 
 const goMod: Merge = (before, after, context) => {
   if (context.frozen) return before;
+  const isSetting = settingMatcher(context);
   const [old, now] = [directivesOf(before), directivesOf(after)];
   const subjectOf = (line: string) => line.split(" ", 2).join(" ");
   const present = new Set(now.map(subjectOf));
@@ -47,7 +51,7 @@ export const go: Ecosystem = {
     [/(^|\/)go\.(work\.)?sum$/, () => false],
     [
       /(^|\/)vendor\/(modules\.txt$|[\w.-]+\.(com|org|net|io|in|dev|co|cc|sh|land|tools)\/)/,
-      (_before, _after, path) => TEST_LIBRARY.test(path),
+      (_before, _after, { path }) => TEST_LIBRARY.test(path),
     ],
   ],
 };

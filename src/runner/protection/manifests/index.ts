@@ -6,7 +6,7 @@ import { cargo } from "./cargo.ts";
 import { cmake } from "./cmake.ts";
 import { go } from "./go.ts";
 import { jvm } from "./jvm.ts";
-import type { Ecosystem } from "./manifest.ts";
+import { comesFromElsewhere, type Ecosystem } from "./manifest.ts";
 import { node } from "./node.ts";
 import { python } from "./python.ts";
 
@@ -67,6 +67,8 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
       frozen: frozen.has(lockOf(path)),
       heldBack: () => void freeze(path),
       testsImport,
+      isStandIn: (name: string, entry: unknown) =>
+        comesFromElsewhere(entry) && testsImport(name.replace(/(?<=.)@.*/, "")),
       isTest,
       isGone: (relative: string) => isGone(posix.join(folderOf(path), relative).replace(/\/$/, "")),
     };
@@ -85,7 +87,8 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
   for (const path of locks) {
     // go.sum pins nothing: it only lists checksums.
     const isLockfile = LOCKFILE.test(path) && !path.endsWith(".sum");
-    const alters = () => pick(ecosystem.locks, path)?.(olds.get(path) ?? "", news.get(path) ?? "", path);
+    const alters = () =>
+      pick(ecosystem.locks, path)?.(olds.get(path) ?? "", news.get(path) ?? "", { path, testsImport });
     // With no lockfile in the base, nothing says where the runner should resolve.
     if (isLockfile && !olds.has(path) && baseFolders.has(folderOf(path))) result.edits.set(path, "base");
     else if ((olds.has(path) || !isLockfile) && (unlessRefused(alters) ?? true)) {

@@ -8,7 +8,7 @@ export interface Ecosystem {
   /** The manifest that makes a folder a package. */
   packageFile?: RegExp;
   /** Lockfiles, and other files that say what is installed, each with a test of whether it alters the runner. */
-  locks?: [RegExp, (before: string, after: string, path: string) => boolean][];
+  locks?: [RegExp, (before: string, after: string, context: Pick<MergeContext, "path" | "testsImport">) => boolean][];
 }
 
 /** Returns the base's manifest with the change's dependencies. `before` is "" for a new one. */
@@ -22,6 +22,8 @@ export interface MergeContext {
   heldBack(): void;
   /** Whether the base's tests import a package. */
   testsImport(name: string): boolean;
+  /** Whether an entry puts a folder, a patch or another package in the place of one that the base's tests import. */
+  isStandIn(name: string, entry: unknown): boolean;
   isTest(path: string): boolean;
   /** Whether the change deleted a file, or a whole folder that held no tests. The path is relative to the manifest. */
   isGone(path: string): boolean;
@@ -34,6 +36,12 @@ export const isTable = (value: unknown): value is Table =>
 export const tableOf = (value: unknown): Table => (isTable(value) ? value : {});
 export const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const same = (a: unknown, b: unknown) => isDeepStrictEqual(structuredClone(a), structuredClone(b));
+
+/** Whether a dependency comes from anywhere but a registry's release of its own name. */
+export const comesFromElsewhere = (entry: unknown) =>
+  typeof entry === "string"
+    ? /(^|@\s*)(file|link|portal|patch|npm|git\S*|https?):|^(-e\s+)?\.{0,2}\/|\.patch$/.test(entry)
+    : ["path", "git", "url", "package"].some((key) => key in tableOf(entry));
 
 export const valueAt = (table: unknown, path: string[]) => path.reduce((value, key) => tableOf(value)[key], table);
 
@@ -73,6 +81,7 @@ export function mergeEntries(
       !same(old[name], now[name]) &&
       (isRunner(name, old[name]) ||
         isRunner(name, now[name]) ||
+        (context.isStandIn(name, now[name]) && !context.isStandIn(name, old[name])) ||
         (now[name] === undefined && context.testsImport(name))),
   );
   if (kept.length === 0) return after;
@@ -91,8 +100,11 @@ export function mergeList<Entry>(
 ): Entry[] {
   if (context.frozen) return before;
   const present = new Set(after.map(nameOf));
+  const replaced = new Set(after.filter((entry) => context.isStandIn(nameOf(entry), entry)).map(nameOf));
   const isKept = (entry: Entry) =>
-    isRunner(nameOf(entry)) || (!present.has(nameOf(entry)) && context.testsImport(nameOf(entry)));
+    isRunner(nameOf(entry)) ||
+    replaced.has(nameOf(entry)) ||
+    (!present.has(nameOf(entry)) && context.testsImport(nameOf(entry)));
   const sorted = (entries: Entry[]) =>
     entries
       .filter(isKept)

@@ -2,6 +2,7 @@ import { parse, stringify } from "yaml";
 import { groupBy, nameOf } from "../change.ts";
 import { isInstallScript } from "../named-files.ts";
 import {
+  comesFromElsewhere,
   copy,
   type Ecosystem,
   isTable,
@@ -20,13 +21,12 @@ const RUNNER =
 /** What runners are built on. A product may depend on these too, so only a replacement for one alters the runner. */
 const RUNNER_PART =
   /^(vite|tiny(pool|spy|rainbow|bench|exec)|pretty-format|deep-eql|loupe|assertion-error|check-error|pathval|expect-type)$/;
-const NOT_A_VERSION = /^(file|link|portal|patch|npm|git\S*|https?):|^\.{0,2}\//;
 
 const isRunner = (name: string) => RUNNER.test(name) && !name.startsWith("@types/");
 const namesIn = (text: string) => text.match(/(@[\w.-]+\/)?[a-z][\w.-]*/g) ?? [];
 
 function altersRunner(name: string, version: unknown): boolean {
-  const replaced = typeof version === "string" && NOT_A_VERSION.test(version);
+  const replaced = typeof version === "string" && comesFromElsewhere(version);
   return (
     isRunner(name) || (replaced && (RUNNER_PART.test(name) || namesIn(version.replace(/^\w+:/, "")).some(isRunner)))
   );
@@ -140,22 +140,25 @@ const bunLock = (text: string): Locked[] =>
     entry.replace(/\{.*\}/, ""),
   ]);
 
-/** Whether a runner that the base locks now resolves otherwise, or a part of one to something outside the registry. */
-const movesRunner = (read: (text: string) => Locked[]) => (before: string, after: string) => {
-  const [old, now] = [before, after].map((text) => groupBy(read(text), ([name]) => name));
-  const resolutions = (entries: Locked[] = []) => new Set(entries.map(([, resolution]) => resolution));
-  return [...(old ?? [])].some(([name, entries]) => {
-    const [was, is] = [resolutions(entries), resolutions(now?.get(name))];
-    const added = [...is].filter((resolution) => !was.has(resolution));
-    const isForeign = (resolution: string) =>
-      /\b(file|link|git\S*):|"(tarball|directory)"/.test(resolution) ||
-      (/https?:/.test(resolution) && !resolution.includes(`/${name}/-/`));
-    if (!isRunner(name)) return RUNNER_PART.test(name) && added.some(isForeign);
-    // Other packages bring their own versions of Jest's utilities, such as jest-worker.
-    const isUtility = /^(jest-|@jest\/)/.test(name) && !added.some(isForeign);
-    return [...was].some((resolution) => !is.has(resolution)) || (added.length > 0 && !isUtility);
-  });
-};
+/** Whether a runner that the base locks now resolves otherwise, or a part of one or what tests import to something outside the registry. */
+const movesRunner =
+  (read: (text: string) => Locked[]) =>
+  (before: string, after: string, { testsImport }: Pick<MergeContext, "testsImport">) => {
+    const [old, now] = [before, after].map((text) => groupBy(read(text), ([name]) => name));
+    const resolutions = (entries: Locked[] = []) => new Set(entries.map(([, resolution]) => resolution));
+    return [...(old ?? [])].some(([name, entries]) => {
+      const [was, is] = [resolutions(entries), resolutions(now?.get(name))];
+      const added = [...is].filter((resolution) => !was.has(resolution));
+      const isForeign = (resolution: string) =>
+        /\b(file|link|git\S*):|"(tarball|directory)"/.test(resolution) ||
+        (/https?:/.test(resolution) && !resolution.includes(`/${name}/-/`));
+      if (!isRunner(name))
+        return (RUNNER_PART.test(name) || (testsImport(name) && ![...was].some(isForeign))) && added.some(isForeign);
+      // Other packages bring their own versions of Jest's utilities, such as jest-worker.
+      const isUtility = /^(jest-|@jest\/)/.test(name) && !added.some(isForeign);
+      return [...was].some((resolution) => !is.has(resolution)) || (added.length > 0 && !isUtility);
+    });
+  };
 
 export const node: Ecosystem = {
   packageFile: /(^|\/)package\.json$/,
@@ -172,7 +175,7 @@ export const node: Ecosystem = {
     [/(^|\/)bun\.lockb$/, () => true],
     [
       /(^|\/)patches\/[^/]*([@+]|-npm-)[^/]*\.patch$/,
-      (_before, _after, path) =>
+      (_before, _after, { path }) =>
         touchesRunner(
           nameOf(path)
             .replace(/^(@[^+_]+)(\+|__)/, "$1/")

@@ -1,0 +1,21 @@
+import type { NewTest } from "../protection/index.ts";
+import type { ObservedPass } from "./pass.ts";
+
+/** A name that is computed or filled in for each case, and so reported in other words. */
+const TEMPLATE = /[%$\\`{+]|^\w+(\.\w+)+$/;
+
+const idsOf = ({ checks }: ObservedPass) => checks.flatMap(({ cases }) => (cases ?? []).map(({ id }) => id));
+
+/** The files with new tests of which a pass reported none, as when they lie where the test runner does not look. */
+export function unrunFiles(added: NewTest[], pass: ObservedPass, baseline: ObservedPass): string[] {
+  if (added.length === 0 || pass.checks.length === 0 || pass.checks.some(({ cases }) => !cases)) return [];
+  const [ids, before] = [idsOf(pass), new Set(idsOf(baseline))];
+  if (ids.filter((id) => !before.has(id)).length >= added.length) return [];
+  const named = added.filter(({ name }) => name.trim() && !TEMPLATE.test(name));
+  const reported = ids.join("\n");
+  // JUnit may report a test by a display name, but keeps its class.
+  const nameOf = ({ path, name }: NewTest) => /(\w+)\.java$/.exec(path)?.[1] ?? name.trim();
+  const ran = new Set<string>();
+  for (const test of named) if (!ran.has(test.path) && reported.includes(nameOf(test))) ran.add(test.path);
+  return [...new Set(named.map(({ path }) => path))].filter((path) => !ran.has(path));
+}

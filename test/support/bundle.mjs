@@ -27,7 +27,7 @@ export async function loadSource(exportsText, edit = undefined) {
     write: false,
     format: "cjs",
     conditions: ["workerd", "worker", "browser"],
-    external: ["node:*"],
+    external: ["node:*", "fs-native-extensions"],
     plugins: [plugin],
     logLevel: "silent",
   });

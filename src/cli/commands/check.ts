@@ -39,6 +39,8 @@ async function runCheck(target: Target, { root, git }: Repository, base: string 
   const [runner, branch] = await Promise.all([
     startDedicatedRunner({ target, root, key }),
     git.text(["branch", "--show-current"]),
+    // Node loads `fetch` on first use, which is best done while the runner starts.
+    fetch("data:,"),
   ]);
   const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
   const request: CheckRequest = { goal, base, checkout: runner.checkout, cwd: root, key, waitSeconds: 25 };

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import type * as TreeSitter from "@vscode/tree-sitter-wasm";
 import { packageFile } from "../../local/files.ts";
 
@@ -8,6 +9,8 @@ let runtime: Promise<typeof TreeSitter> | undefined;
 const parsers = new Map<string, Promise<TreeSitter.Parser>>();
 
 async function loadRuntime(): Promise<typeof TreeSitter> {
+  // A job parses a few files. Optimising the grammars would take more processor time from its checks than it saves.
+  setFlagsFromString("--liftoff-only");
   const loaded: typeof TreeSitter = createRequire(import.meta.url)(packageFile("dist/grammars/tree-sitter.cjs"));
   await loaded.Parser.init();
   return loaded;

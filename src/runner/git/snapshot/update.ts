@@ -1,8 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { newId } from "../../../platform/crypto.ts";
 import { type Git, GitFailure } from "../git.ts";
 import { setEntries, withIndex } from "../index-file.ts";
-import { folderOf, inputOf, type Name, textOf } from "../names.ts";
+import { bytesOf, folderOf, inputOf, type Name, textOf } from "../names.ts";
 import type { Repository } from "../repository.ts";
 import { SUBMODULE_MODE } from "../trees.ts";
 import { attributesIn } from "./conversion.ts";
@@ -43,8 +44,10 @@ export async function update(repository: Repository, cache: WorktreeCache, last:
   if (earlier) copyFileSync(cache.path(earlier.index), cache.path(index));
   const indexed = withIndex(repository.git, cache.path(index)).with({ config: HASHING });
   const removals = earlier ? plan.remove.map((name) => `0 ${"0".repeat(earlier.tree.length)}\t${name}`) : [];
-  await setEntries(indexed, [...removals, ...plan.reset]);
-  const refused = await readFiles(indexed, plan.read);
+  // Each git command rewrites the whole index, so the usual few entries go along with the one that reads the files.
+  const isFew = removals.length === 0 && plan.reset.length <= 20 && plan.reset.every((line) => isUtf8(bytesOf(line)));
+  if (!isFew) await setEntries(indexed, [...removals, ...plan.reset]);
+  const refused = await readFiles(indexed, plan.read, isFew ? plan.reset : []);
   const tree = await indexed.text(["write-tree", "--missing-ok"]);
 
   const listing = earlier && !found.trackedChanged ? earlier.listing : newId("listing");
@@ -102,9 +105,10 @@ function planFor(stale: Set<Name>, found: Survey, disk: Disk) {
   return plan;
 }
 
-/** Hashes files into the index. Returns those whose names git refuses. */
-async function readFiles(indexed: Git, names: Name[]): Promise<Name[]> {
-  const args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+/** Hashes files into the index, after setting `entries`. Returns those whose names git refuses. */
+async function readFiles(indexed: Git, names: Name[], entries: Name[]): Promise<Name[]> {
+  const set = entries.flatMap((line) => ["--cacheinfo", textOf(line).replace(" ", ",").replace("\t", ",")]);
+  const args = ["update-index", "--add", "--remove", "--replace", ...set, "-z", "--stdin"];
   // In order, git appends to its index and reads each folder's attributes once.
   const { exitCode, stderr } = await indexed.run(args, { input: inputOf(names.toSorted()) });
   if (exitCode !== 0) throw new GitFailure(args, stderr);

@@ -29,7 +29,7 @@ async function repositoryRows({ sandbox, progress }, source) {
   progress(name);
   const replay = new Replay(sandbox, source, null, `clone of ${name}`);
   replay.git("reset", "-q", "--hard");
-  const { checks, setup } = await configOf(sandbox, replay);
+  const { checks, setup, knownFailures } = await configOf(sandbox, replay);
   const sh = (line) =>
     execFileSync("sh", ["-c", line], {
       cwd: replay.dir,
@@ -48,7 +48,7 @@ async function repositoryRows({ sandbox, progress }, source) {
     });
   async function bare() {
     edit();
-    const ms = await timed(() => checks.map(({ command }) => sh(command)));
+    const ms = await timed(() => checks.map(({ command }) => sh(knownFailures ? `${command} || true` : command)));
     replay.git("clean", "-qfd");
     return ms;
   }

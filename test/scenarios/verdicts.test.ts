@@ -41,6 +41,17 @@ describe("tests cannot be disarmed", () => {
     expect(await sandbox.check(repo)).toMatchObject({ code: 3, causes: ["protected_edits"] });
   });
 
+  test.each([
+    ["an edited test", (repo) => repo.weaken()],
+    ["a new file among the tests", (repo) => repo.write("test/patch.js", "globalThis.sign = -1;\n")],
+  ])("by breaking code that looks like harness, behind %s", async (_, hide) => {
+    const tests = `${HEADER}await import("./patch.js").catch(() => {});\n${ADDS}`;
+    const repo = shopRepo(sandbox, { before: "node -c src/total.js && ", files: { [TESTS]: tests } });
+    repo.edit("src/total.js", "sum + price", "sum - price * (globalThis.sign ?? 1)");
+    hide(repo);
+    expect(await sandbox.check(repo)).toMatchObject({ code: 3, summary: expect.stringContaining("With the tests as") });
+  });
+
   test("in a folder of any name", async () => {
     const script = "app/(shop)/[id]/gate/run.sh";
     const repo = sandbox.repo("odd", {
@@ -197,6 +208,11 @@ describe("a red base", () => {
     expect(await sandbox.check(repo)).toMatchObject({ code: 0 });
     repo.edit("src/total.js", "sum + price", "sum + Math.abs(price)");
     expect(await sandbox.check(repo)).toMatchObject({ code: 1, verification: { newFailures: ['takes "signs"'] } });
+  });
+
+  test("offers no knownFailures for a file that does not load", async () => {
+    const { summary } = await sandbox.check(shopRepo(sandbox, { files: { "test/b.test.js": 'import "absent";' } }));
+    expect(summary).toMatch(/cannot forgive.*test\/b\.test\.js failed as a whole/);
   });
 
   test("names the ignored files that scratch lacks", async () => {

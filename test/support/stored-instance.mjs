@@ -19,6 +19,14 @@ try {
     learnings: ["Dates need zones"],
     implementation: { commands: [{ label: "e", command: "echo hello" }] },
   });
+  const decided = [];
+  for (const verb of ["accept", "reject"]) {
+    repo.write("waybill.json", { checks: [{ name: verb, command: "true" }] });
+    const { runId, attempt, verification } = await call(RUN, { goal: `To ${verb}` });
+    await server.api("POST", `/api/runs/${runId}/${verb}`, { tree: verification.tree, attempt });
+    decided.push([GET, { runId }]);
+  }
+  repo.git("checkout", ".");
   const waiting = await call(RUN, { goal: "Still open", mode: "guided" });
   const { sessionId } = await call("start_dogfood_session", { loopType: "weekly_reset" });
   await call("end_dogfood_session", { sessionId, notes: "Fine" });
@@ -41,6 +49,7 @@ try {
   const admin = await server.connect(server.adminToken);
   const reads = [
     [GET, { runId: done.runId }],
+    ...decided,
     ["get_delivery_run_output", { runId: done.runId }],
     ["list_self_directed_delivery_runs", { status: "completed" }],
     ["get_dogfood_sessions", { loopType: "weekly_reset" }],

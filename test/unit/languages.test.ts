@@ -223,6 +223,7 @@ test.each([
     { "test/a.c": "a", "test/b.c": "a\nb" },
     { unparsed: ["test/a.c"] },
   ],
+  ["a move in another language", { "test/a.c": "a" }, { "test/a.c": null, "test/b.c": "a" }, {}],
   ["a syntax error", { "a.test.js": js(A) }, { "a.test.js": "test(((" }, { unparsed: ["a.test.js"] }],
 ])("%s is named as it should be", async (_, base, edits, expected) => {
   const { added: _new, ...found } = await compare(base, edits);

@@ -153,6 +153,7 @@ describe("files in the second tree", () => {
       source,
       ["src/app/plug.py"],
     ],
+    ["a package that mypy names", { "tox.ini": "commands =\n  mypy -p shop" }, { "shop/__init__.py": "" }, {}, []],
     [
       "a plugin of conftest.py",
       { "tests/conftest.py": 'pytest_plugins = [\n"app.plug"]' },

@@ -237,6 +237,30 @@ const CASES = {
     ["something is left out", { leftOut: sample("vendor/lib") }, HELD, ["not_in_tree"], "vendor/lib"],
     ["a repository is flattened", { flattened: sample("playground") }, VERIFIED, ["flattened"], "playground"],
   ],
+  changeIsChecked: [["a project with no check", { unchecked: sample("api/a.py") }, HELD, ["not_checked"], "api/a.py"]],
+  conflictsAreNamed: [["markers", { conflicted: sample("a.md") }, VERIFIED, ["conflicted"], "a.md"]],
+  unrunTestsAreNamed: [
+    ["a file that no check ran", { unrun: sample("b.test.js") }, VERIFIED, ["unrun"], "b.test.js"],
+    [
+      "but not where the check fails",
+      { unrun: sample("b"), own: reported({ fresh: ["a"] }) },
+      FAILED,
+      ["check_failed"],
+    ],
+  ],
+  laggingBaseIsNamed: [
+    ["work on unverified commits", { pinned: { forkTree: "f" } }, VERIFIED, ["lagging_base"], "behind main"],
+    ["the check of those commits", { pinned: { forkTree: "t" } }, VERIFIED, []],
+  ],
+  uncopiedFilesAreNamed: [
+    [
+      "an ignored file",
+      { base: red, own: red, uncopied: sample(".env") },
+      FAILED,
+      ["check_failed", "red_base", "uncopied"],
+      '"copy"',
+    ],
+  ],
   sameBranch: [["another is checked out", { switchedTo: "release" }, HELD, ["branch_switched"], "release"]],
   treeIsCurrent: [["the folder changed", { superseded: true }, VERIFIED, ["superseded"]]],
   rightCopyLoaded: [
@@ -268,6 +292,17 @@ describe.each(Object.entries(CASES))("%s", (_, cases) => {
       expect([...reasons, ...notes, ...causes.map(({ message }) => message)].join(" ")).toContain(words);
     },
   );
+});
+
+test("where setup fails everywhere, edits to tests are not blamed", () => {
+  const broken = (purpose) => ({ ...pass(purpose, "t"), setup: ran("setup", 1) });
+  const research = researched({ ...PINNED, folder: "/repo" }, { baseline: broken("base") });
+  const passes = [broken("delivered"), broken("base_tests")];
+  const { causes } = verdict({ subject: { research }, passes, protectedChanged: sample("a.test.js") });
+  expect(causes.map(({ message }) => message)).toEqual([
+    expect.stringContaining('"setup" fails at the base too'),
+    expect.stringContaining("the base's were not run"),
+  ]);
 });
 
 test("with no change asked for and none made, the headline says so", () => {

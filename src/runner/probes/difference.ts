@@ -61,10 +61,13 @@ async function applyEdits(git: Git, tree: string, changes: Change[], wanted: Edi
  */
 async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | null> {
   const existing = [...wanted.keys()].filter((path) => change.base.has(path));
-  if (existing.length < 2) return null;
+  if (existing.length === 0 || wanted.size < 2) return null;
   const known = await baseTestsOf(change, { knownOnly: true });
   const isUndone = (path: string) => known.has(path) && (known.get(path) === "base" || wanted.get(path) !== "base");
-  return existing.some((path) => known.has(path)) && !existing.every(isUndone) ? known : null;
+  const doubtful = existing.filter((path) => !isUndone(path));
+  // A new test file can patch code, and so hide that it was broken, but it leaves other files alone.
+  const mayHide = existing.some((path) => known.has(path)) || (doubtful.some(isCode) && [...known.keys()].some(isCode));
+  return doubtful.length > 0 && mayHide ? known : null;
 }
 
 export async function differenceOf(bench: Workbench, from: string, tree: string): Promise<Difference> {

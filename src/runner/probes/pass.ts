@@ -44,16 +44,19 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
       ...(readsOutput(check) ? { command: `exec 2>&1\n${check.command}`, outputFile } : { command: check.command }),
     });
     const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
-    const failed = report.cases?.some(({ status }) => status === "failed");
+    const failed = report.cases?.filter(({ status }) => status === "failed") ?? [];
+    const unloaded = failed.find(({ placeholder }) => placeholder);
     return {
       ...ran,
       ...report,
       label: check.name,
       command: check.command,
-      cutShort: failed
-        ? (failureOutsideTests(bench.execution.outputOf(commandKey)) ??
-          (await cutShort({ check, files: await bench.files(tree) })))
-        : undefined,
+      cutShort:
+        failed.length > 0
+          ? ((unloaded && `${bench.mask(unloaded.id, 200)} failed as a whole, outside any test`) ??
+            failureOutsideTests(bench.execution.outputOf(commandKey)) ??
+            (await cutShort({ check, files: await bench.files(tree) })))
+          : undefined,
       altered,
     };
   });

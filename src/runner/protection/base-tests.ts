@@ -10,19 +10,24 @@ import { newSource } from "./new-source.ts";
 import { testModuleFiles } from "./outline.ts";
 import { testData } from "./usage.ts";
 
-/** Which of `paths` are tests or harness, by their name or by what uses them. */
+/** Which of `paths` are tests or harness, by their name or by a declaration. */
 export async function testFiles(change: TreeChange, paths: string[]): Promise<Set<string>> {
   const byName = paths.filter(testMatcher(change.config));
   const lookalikes = await productLookalikes(change, byName);
   const tests = new Set(byName.filter((path) => !lookalikes.has(path)));
   const others = paths.filter((path) => !tests.has(path));
-  const byUse = await Promise.all([namedByHarness(change, others), testModuleFiles(change, others)]);
-  return new Set([...tests, ...byUse.flatMap((found) => [...found])]);
+  return new Set([...tests, ...(await testModuleFiles(change, others))]);
+}
+
+/** Which of `paths` seem to serve the tests, by what uses them. That is a guess: each may as well be the product. */
+async function supportFiles(change: TreeChange, paths: string[]): Promise<Set<string>> {
+  const found = await Promise.all([namedByHarness, testData, testHelpers].map((find) => find(change, paths)));
+  return new Set(found.flatMap((files) => [...files]));
 }
 
 /**
  * The edits that turn the delivered tree into the change's source under the base's tests and harness. `knownOnly`
- * takes from the change whatever may as well be the product: helpers, and files that `source` does not list.
+ * takes from the change whatever may as well be the product: support files, and those that `source` does not list.
  */
 export async function baseTestsOf(given: TreeChange, { knownOnly = false } = {}): Promise<Edits> {
   const change = knownOnly ? { ...given, config: { ...given.config, source: undefined } } : given;
@@ -42,9 +47,8 @@ export async function baseTestsOf(given: TreeChange, { knownOnly = false } = {})
     );
   const tests = await testFiles(change, free);
   const candidates = free.filter((path) => !tests.has(path));
-  const data = await testData(change, candidates);
-  const helpers = knownOnly ? new Set() : await testHelpers(change, candidates);
-  const taken = new Set(candidates.filter((path) => !data.has(path) && !helpers.has(path)));
+  const support = knownOnly ? new Set() : await supportFiles(change, candidates);
+  const taken = new Set(candidates.filter((path) => !support.has(path)));
 
   for (const path of others) if (!taken.has(path)) edits.set(path, "base");
   for (const [path, edit] of await inlineEdits(change, [...taken])) edits.set(path, edit);

@@ -3,6 +3,7 @@ import { pathMatcher } from "../paths.ts";
 import { testFiles } from "./base-tests.ts";
 import { readTexts, subtract, type TreeChange } from "./change.ts";
 import { DATA_FOLDER, testMatcher } from "./harness.ts";
+import { namedByHarness } from "./named-files.ts";
 import { readTestCode, type Unit } from "./test-code.ts";
 
 const isFixture = (path: string) => DATA_FOLDER.test(path) || /(^|\/)fixtures?\/.*\//.test(path);
@@ -11,7 +12,8 @@ const linesOf = (text = "") => text.match(/\S(.*\S)?/g) ?? [];
 /** The units of the changed test files and inline tests, before and after. */
 export async function readChanged(change: TreeChange) {
   const { config, base, delivered, changed } = change;
-  const tests = await testFiles(change, changed.filter(isCode));
+  const code = changed.filter(isCode);
+  const tests = new Set([...(await testFiles(change, code)), ...(await namedByHarness(change, code))]);
   const inSource = config.source ? pathMatcher(config.source) : () => true;
   const isTest = testMatcher(config);
   const isData = (path: string) => isTest(path) && /\.(json|ya?ml|toml|[ct]sv|txt)$/.test(path);
@@ -45,7 +47,8 @@ export async function readChanged(change: TreeChange) {
     if (!old.broken && !now.broken) continue;
     if (now.broken) read.broken.add(path);
     const lostLines = subtract(linesOf(before), linesOf(after), String).length > 0;
-    if (lostLines && (!inline || old.units.length)) read.unparsed.push(path);
+    const isMoved = !delivered.has(path) && [...newTexts.values()].includes(before);
+    if (lostLines && !isMoved && (!inline || old.units.length)) read.unparsed.push(path);
   }
   return read;
 }

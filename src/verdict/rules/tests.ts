@@ -18,7 +18,7 @@ function failsAlike(baseTests: Pass, delivered: Pass): boolean {
 export const baseTestsPass: Rule = ({ comparison }) => {
   const [baseTests, delivered] = [passFor(comparison, "base_tests"), passFor(comparison, "delivered")];
   const { protectedChanged } = comparison;
-  if (!baseTests && delivered && !allPassed(delivered) && protectedChanged.count) {
+  if (delivered && (baseTests ? setupFailed(delivered) : !allPassed(delivered)) && protectedChanged.count) {
     // Whoever accepts a red base has to know that these edits were not judged.
     const unjudged = `Tests or other protected paths changed (${named(protectedChanged)}), and the base's were not run.`;
     return [hold("protected_edits", unjudged, protectedChanged.names[0])];

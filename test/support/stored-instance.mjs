@@ -9,6 +9,7 @@ import { GET, RUN } from "./slug.mjs";
 
 const sandbox = new Sandbox();
 try {
+  sandbox.write("home/.local/state/waybill/machine.json", { name: "laptop" });
   const repo = sandbox.repo("repo", {
     "waybill.json": { checks: [{ name: "ok", command: "echo checked" }], allow: ["echo *"] },
   });

@@ -34,10 +34,15 @@ interface Entry extends Want {
 
 const understands = ({ protocol }: Seated, { job }: Entry) => !job || protocolOf(job) <= protocol;
 
-/** A run's own runner comes first, and keeps the run while it is briefly away. */
+/**
+ * A job stays with the one runner that has held it, whose journal says which commands have run. Otherwise a run's own
+ * runner comes first, and keeps the run while it is briefly away.
+ */
 function runnerFor(entry: Entry, runners: Seated[]): Seated | undefined {
   const at = (seat: string) => runners.find((runner) => runner.seat === seat && understands(runner, entry));
-  return at(entry.runId) ?? (entry.seat === entry.runId ? undefined : at(STANDING));
+  const [first, second] = entry.journals;
+  const holder = [at(entry.runId), at(STANDING)].find((runner) => runner && runner.journal === first && !second);
+  return holder ?? at(entry.runId) ?? (entry.seat === entry.runId ? undefined : at(STANDING));
 }
 
 /** A checkout's job queue, tree locks and leases. Methods take the connected runners, and return what to tell them. */

@@ -19,7 +19,13 @@ class Schedule {
   listed = new Map();
   announced = new Set();
   /** What really happened, whatever anybody believes. */
-  truth = { finished: new Set(), newestFence: new Map(), toolCalls: new Set(), acknowledged: new Map() };
+  truth = {
+    finished: new Set(),
+    holders: new Map(),
+    newestFence: new Map(),
+    toolCalls: new Set(),
+    acknowledged: new Map(),
+  };
   /** By seat. */
   connections = new Map();
 
@@ -110,11 +116,11 @@ class Schedule {
       if (!connection) continue;
       if (message.type === "lease") {
         const [runId] = message.job.id.split(".");
-        assert.equal(
-          seat,
-          this.connections.has(runId) ? runId : this.product.STANDING,
-          "a job went to the wrong runner",
-        );
+        const holders = this.truth.holders.get(message.job.id) ?? new Set();
+        const staysPut = holders.size === 1 && holders.has(connection.runner.journalId);
+        const usual = this.connections.has(runId) ? runId : this.product.STANDING;
+        assert(staysPut || seat === usual, "a job went to the wrong runner");
+        this.truth.holders.set(message.job.id, holders.add(connection.runner.journalId));
         this.truth.newestFence.set(message.job.id, message.fence);
       }
       // A socket keeps its order; what it loses, it loses by closing.

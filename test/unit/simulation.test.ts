@@ -21,6 +21,20 @@ test(`${SCHEDULES} schedules of faults break no invariant`, { timeout: 60 * SCHE
   expect(Object.keys(endings).sort()).toEqual(["cancelled", "completed", "failed", "needs_attention", "waiting"]);
 });
 
+test("a runner that reconnects keeps its job, though the run's own runner has come meanwhile", async () => {
+  const { Queue } = await loadSource(SOURCE);
+  const queue = new Queue(Object.assign(new Map(), { put() {}, list: () => [] }));
+  const [standing, own] = ["standing", "run_a"].map((seat) => ({ seat, journal: seat, protocol: 2 }));
+  queue.want({ runId: "run_a", version: 1, job: { id: "run_a.1", kind: "commands", pinned: {} }, lock: true }, [
+    standing,
+  ]);
+  queue.connect(own, [standing, own]);
+  expect(queue.connect(standing, [standing, own])).toMatchObject([
+    { seat: "standing", message: { jobIds: ["run_a.1"] } },
+    { seat: "standing", message: { type: "lease", inherited: false } },
+  ]);
+});
+
 test.each([
   ["ignores the fencing token", ["queue.ts", " && entry.fence === fence", ""], /stale runner/],
   [

@@ -39,7 +39,7 @@ async function leaveWhenDone(): Promise<never> {
     const over = await isOver();
     const idle = runner?.leases.idle ?? true;
     if (over !== null || !idle) heardAt = Date.now();
-    if (Date.now() - heardAt > PATIENCE_MS) process.exit(0);
+    if (Date.now() - heardAt > PATIENCE_MS) process.exit(1);
     quietPolls = over && idle ? quietPolls + 1 : 0;
     if (quietPolls < (runner?.leases.mayGetMore ? 3 : 1)) continue;
     await runner?.leases.settled();

@@ -11,7 +11,7 @@ import { dropTree, pruneStore } from "./git/store.ts";
 import { atTheBase, baselineOf } from "./probes/baseline.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
 import { dogfood } from "./probes/dogfood.ts";
-import { summarize } from "./probes/pass.ts";
+import { summarizeBaseline } from "./probes/pass.ts";
 import { Workbench } from "./probes/workbench.ts";
 import { verify } from "./verify.ts";
 import { worktreeAt } from "./worktrees.ts";
@@ -65,7 +65,7 @@ async function research(execution: Execution, repository: Repository, job: JobOf
       branch,
       topLevel: sampleOf(names),
       allowAny: settings.allowAny,
-      baseline: summarize(bench, pass, "base", pass),
+      baseline: summarizeBaseline(bench, pass),
       baselineCached: cached,
       machine: settings.machine,
       ...given,

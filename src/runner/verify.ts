@@ -4,14 +4,14 @@ import { allPassed, passFor } from "../verdict/passes.ts";
 import { findingsOf } from "../verdict/verdict.ts";
 import { agentFolder } from "./agent.ts";
 import { checkEnvironment } from "./environment/index.ts";
-import { changesBetween, newConflicts } from "./git/trees.ts";
+import { changesBetween } from "./git/trees.ts";
 import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
 import { atTheBase, baselineOf, isSound, measureBaseline, offerAsBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
 import { type Difference, differenceOf } from "./probes/difference.ts";
 import { dogfood } from "./probes/dogfood.ts";
-import { type ObservedPass, summarize } from "./probes/pass.ts";
+import { type ObservedPass, summarize, summarizeBaseline } from "./probes/pass.ts";
 import { runWithRetry } from "./probes/retry.ts";
 import { uncopiedFiles } from "./probes/uncopied.ts";
 import { unrunFiles } from "./probes/unrun.ts";
@@ -61,8 +61,7 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
   const { pass: firstBaseline } = await baselineOf(bench, atTheBase(bench));
   // Worked out while the checks run. A failure surfaces where it is awaited.
   const differing = differenceOf(bench, pinned.baseTree, tree);
-  const conflicted = newConflicts(git, pinned.baseTree, tree);
-  for (const work of [differing, conflicted]) work.catch(() => {});
+  differing.catch(() => {});
   const edited = () =>
     differing.then(({ protectedPaths, testCode }) => (protectedPaths.length ? testCode.edited : null));
   const delivered = await runWithRetry(bench, { key: "check", tree }, { baseline: firstBaseline, edited });
@@ -94,10 +93,10 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     flattened: bench.sample(flattened),
     switchedTo,
     unrun: bench.sample(unrunFiles(difference.testCode.added, last, baseline)),
-    conflicted: bench.sample(await conflicted),
+    conflicted: bench.sample(difference.conflictedPaths),
     withheld: checkEnvironment(config, execution.settings.env).withheld,
   };
-  const atBase = summarize(bench, baseline, "base", baseline);
+  const atBase = summarizeBaseline(bench, baseline);
   const counted = passFor(comparison, "delivered");
   if (counted && !allPassed(atBase)) evidence.uncopied = bench.sample(await uncopiedFiles(bench, counted));
   if (willBeHeld(bench, atBase, evidence)) {

@@ -58,9 +58,9 @@ function planView({ plan, work }: Run): RunView["plan"] {
   return { steps: plan.steps, criteria };
 }
 
-/** node:test says no more than "test failed" of a file that did not load. The reason is in its output. */
+/** The failures' messages. Where they have none, the reason is in the output. */
 function detailOf(check: CheckResult): string {
-  const explained = check.failing.some(({ message }) => !/^test failed\b/.test(message));
+  const explained = check.failing.some(({ message }) => message);
   return [...failingLines(check), explained ? "" : (check.excerpt ?? "")].join("\n").trim();
 }
 

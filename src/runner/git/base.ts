@@ -1,6 +1,6 @@
 /** What a run is measured against, and whether that still holds. */
 
-export { configAt, parseConfig } from "./base/config.ts";
+export { configAt, parseConfig, sameConfig } from "./base/config.ts";
 export { defaultBranchOf } from "./base/default-branch.ts";
 export { mergeBase } from "./base/history.ts";
 export { assertOwnConfig } from "./base/own-config.ts";

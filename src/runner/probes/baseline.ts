@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { FileCache } from "../../local/file-cache.ts";
 import { runIdOf } from "../../protocol/jobs.ts";
 import { allPassed } from "../../verdict/passes.ts";
-import { type ObservedPass, type PassOptions, runPass, summarize } from "./pass.ts";
+import { type ObservedPass, type PassOptions, runPass, summarizeBaseline } from "./pass.ts";
 import type { Workbench } from "./workbench.ts";
 
 /**
@@ -21,7 +21,7 @@ const keyOf = async (bench: Workbench, tree: string) => [VERSION, tree, bench.co
 const runKeyOf = ({ execution }: Workbench, tree: string) => [VERSION, tree, runIdOf(execution.jobId)];
 
 export const isSound = (bench: Workbench, pass: ObservedPass) =>
-  allPassed(summarize(bench, pass, "base", pass)) &&
+  allPassed(summarizeBaseline(bench, pass)) &&
   !pass.foreignCode &&
   pass.checks.every(({ report, incomplete }) => ["none", "fresh"].includes(report) && !incomplete);
 

@@ -3,7 +3,7 @@ import { newFailures, passFor } from "../../verdict/passes.ts";
 import { keepTree } from "../git/store.ts";
 import { isSound } from "./baseline.ts";
 import type { Difference } from "./difference.ts";
-import { type ObservedPass, summarize } from "./pass.ts";
+import { type ObservedPass, summarize, summarizeBaseline } from "./pass.ts";
 import { runWithRetry } from "./retry.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -23,7 +23,7 @@ export async function compare(
   const { configChanged, protectedPaths, unlistedPaths, uncheckedPaths, trees, testCode } = difference;
   const passes = delivered.map((pass) => summarize(bench, pass, "delivered", baseline));
   const counted = passFor({ passes }, "delivered");
-  const isBroken = !counted || !!newFailures(counted, summarize(bench, baseline, "base", baseline))?.length;
+  const isBroken = !counted || !!newFailures(counted, summarizeBaseline(bench, baseline))?.length;
 
   for (const [purpose, tree] of isBroken ? [] : Object.entries(trees)) {
     keepTree(bench.repository, bench.execution.jobId, tree);

@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
-import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
-import { parseConfig } from "../git/base.ts";
+import { CONFIG_FILE } from "../../protocol/config.ts";
+import { parseConfig, sameConfig } from "../git/base.ts";
 import type { Git } from "../git/git.ts";
 import { linksLeaving } from "../git/links.ts";
-import { type Change, changesBetween, editTree, writeBlob } from "../git/trees.ts";
+import { type Change, changesBetween, editTree, newConflicts, writeBlob } from "../git/trees.ts";
 import { isCode } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
 import { baseTestsOf, compareTestCode, type Edits, type TreeChange, testMatcher } from "../protection/index.ts";
@@ -21,12 +20,12 @@ export interface Difference {
   unlistedPaths: string[];
   /** The changed paths whose tests no check runs. */
   uncheckedPaths: string[];
+  /** The files that gained a merge's conflict markers. */
+  conflictedPaths: string[];
   /** The delivered code under the earlier tree's tests, by the purpose of the pass that checks it. */
   trees: { base_tests?: string; known_tests?: string };
   testCode: Awaited<ReturnType<typeof compareTestCode>>;
 }
-
-const plain = (config: Config) => JSON.parse(JSON.stringify({ ...config, $schema: undefined }));
 
 const NO_TEST_CODE = { weakened: [], removed: [], edited: [], added: [], unparsed: [] };
 
@@ -34,9 +33,7 @@ const NO_TEST_CODE = { weakened: [], removed: [], edited: [], added: [], unparse
 async function onlyWritesDown({ pinned, config }: Workbench, delivered: TreeFiles): Promise<boolean> {
   const bytes = (await delivered.read([CONFIG_FILE])).get(CONFIG_FILE);
   try {
-    return (
-      pinned.configSource === "detected" && !!bytes && isDeepStrictEqual(plain(parseConfig(bytes, "")), plain(config))
-    );
+    return pinned.configSource === "detected" && !!bytes && sameConfig(parseConfig(bytes, ""), config);
   } catch {
     return false;
   }
@@ -80,10 +77,15 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
       protectedPaths: [],
       unlistedPaths: [],
       uncheckedPaths: [],
+      conflictedPaths: [],
       trees: {},
       testCode: NO_TEST_CODE,
     };
-  const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
+  const [base, delivered, conflictedPaths] = await Promise.all([
+    bench.files(from),
+    bench.files(tree),
+    newConflicts(git, from, tree),
+  ]);
   const { config, pinned } = bench;
   const change = {
     config,
@@ -101,6 +103,7 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
   const [isTest, inSource] = [testMatcher(config), pathMatcher(config.source ?? ["."])];
   return {
     changes,
+    conflictedPaths,
     uncheckedPaths: change.changed.filter((path) => isUnchecked(path) && !isDocument(path)),
     configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
     protectedPaths: [...wanted.keys()],

@@ -45,18 +45,18 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
     });
     const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
     const failed = report.cases?.filter(({ status }) => status === "failed") ?? [];
-    const unloaded = failed.find(({ placeholder }) => placeholder);
+    const whatMayBeHidden = async () => {
+      const unloaded = failed.find(({ placeholder }) => placeholder);
+      if (unloaded) return `${bench.mask(unloaded.id, 200)} failed as a whole, outside any test`;
+      const outside = failureOutsideTests(bench.execution.outputOf(commandKey));
+      return outside ?? cutShort({ check, files: await bench.files(tree) });
+    };
     return {
       ...ran,
       ...report,
       label: check.name,
       command: check.command,
-      cutShort:
-        failed.length > 0
-          ? ((unloaded && `${bench.mask(unloaded.id, 200)} failed as a whole, outside any test`) ??
-            failureOutsideTests(bench.execution.outputOf(commandKey)) ??
-            (await cutShort({ check, files: await bench.files(tree) })))
-          : undefined,
+      cutShort: failed.length > 0 ? await whatMayBeHidden() : undefined,
       altered,
     };
   });
@@ -119,3 +119,5 @@ export function summarize(bench: Workbench, observed: ObservedPass, purpose: str
   });
   return { ...observed, purpose, checks };
 }
+
+export const summarizeBaseline = (bench: Workbench, pass: ObservedPass) => summarize(bench, pass, "base", pass);

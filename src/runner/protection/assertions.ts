@@ -1,7 +1,7 @@
+import { groupBy } from "../../platform/collections.ts";
 import type { AssertionSyntax, Language, TestFunction } from "../languages/language.ts";
 import type { Node } from "../languages/parser.ts";
 import { ancestors, childrenOf, codeOf, field, type Token, textOf, tokensOf } from "../languages/syntax.ts";
-import { groupBy } from "./change.ts";
 import { BINDINGS, type Bindings, boundName, boundValue, rowsOf } from "./tables.ts";
 import { isVacuous, truthOf } from "./vacuous.ts";
 

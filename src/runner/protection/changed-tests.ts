@@ -1,7 +1,8 @@
+import { subtract } from "../../platform/collections.ts";
 import { isCode, languageOf } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
 import { testFiles } from "./base-tests.ts";
-import { readTexts, subtract, type TreeChange } from "./change.ts";
+import { readTexts, type TreeChange } from "./change.ts";
 import { DATA_FOLDER, testMatcher } from "./harness.ts";
 import { namedByHarness } from "./named-files.ts";
 import { readTestCode, type Unit } from "./test-code.ts";

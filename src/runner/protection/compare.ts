@@ -1,6 +1,7 @@
+import { subtract } from "../../platform/collections.ts";
 import { textOf } from "../languages/syntax.ts";
 import { keyOf } from "./assertions.ts";
-import { subtract, type TreeChange } from "./change.ts";
+import type { TreeChange } from "./change.ts";
 import { readChanged, unchangedHelpers } from "./changed-tests.ts";
 import { likeness, successorsOf } from "./likeness.ts";
 import { type Gain, type Loss, lostCases, unreplaced } from "./replacements.ts";

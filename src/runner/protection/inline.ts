@@ -1,7 +1,8 @@
+import { groupBy, subtract } from "../../platform/collections.ts";
 import { languageOf } from "../languages/index.ts";
 import type { Doc, Item, Outline } from "../languages/language.ts";
 import { applyEdits, type Edit, type Span } from "../languages/syntax.ts";
-import { type Edits, encodeLike, groupBy, readTexts, subtract, type TreeChange } from "./change.ts";
+import { type Edits, encodeLike, readTexts, type TreeChange } from "./change.ts";
 import { editedDocuments } from "./documents.ts";
 import { isTestItem, outlineOf } from "./outline.ts";
 

@@ -1,5 +1,5 @@
+import { groupBy } from "../../platform/collections.ts";
 import type { Token } from "../languages/syntax.ts";
-import { groupBy } from "./change.ts";
 import type { Unit } from "./test-code.ts";
 
 /** Recognises a test after it was renamed, moved or edited. */

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
+import { groupBy } from "../../platform/collections.ts";
 import { isCode } from "../languages/index.ts";
-import { escapeRegExp, folderOf, groupBy, type TreeChange } from "./change.ts";
+import { escapeRegExp, folderOf, type TreeChange } from "./change.ts";
 import { certainMatcher, conventionalFolder, LIKELY_TEST, SHADOW, testMatcher } from "./harness.ts";
 import { split, textsOf } from "./usage.ts";
 

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { pytestOptionsIn } from "../toolchains/python.ts";
 import { folderOf, foldersOf, nameOf, readTexts, type TreeChange } from "./change.ts";
 import { RUNNER_CONFIG } from "./harness.ts";
 
@@ -12,8 +13,8 @@ const FLAG =
 const PROGRAM =
   /(?:^|[;&|]\s*)(?:\w+=\S*\s+)*(?:(?:node|tsx|bun|python3?|bash|sh)\s+(?:-\S+\s+)*["']?([^\s"';&|]+)|(\.\/[^\s;&|]+))/gm;
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.[^"']+)["']/g;
-/** A command whose flags are not the runner's: `mypy -p shop` names the product. */
-const OTHER_TOOL = /\b(mypy|pyright|pylint|pyanalyze|pytype|sphinx-\w+|pdoc|bandit|pip) .*/g;
+/** These configure other tools too, whose flags name the product, as `mypy -p shop` does. */
+const PYTHON_SETTINGS = /(?<!bunfig)\.(ini|toml|cfg)$/;
 const INSTALL_SCRIPT = /^((pre|post)?(install|prepare)|prepublish)$/;
 
 export const isInstallScript = (name: string) => INSTALL_SCRIPT.test(name);
@@ -79,7 +80,7 @@ export async function namedByHarness({ config, base }: TreeChange, paths: string
     const folder = folderOf(path);
     if (nameOf(path) === "package.json") add(folder, packageNames(text, commands));
     else if (nameOf(path) === "conftest.py") add(folder, settingsIn(/^pytest_plugins[^\])]*./m.exec(text)?.[0] ?? ""));
-    else add(folder, settingsIn(text.replace(OTHER_TOOL, "")));
+    else add(folder, settingsIn(PYTHON_SETTINGS.test(path) ? pytestOptionsIn(text) : text));
     if (RUNNER_CONFIG.test(path)) add(folder, captured(text, IMPORT).filter(isNotProduct));
   }
   return new Set(paths.filter(isNamed));

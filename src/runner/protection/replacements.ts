@@ -1,6 +1,6 @@
+import { subtract } from "../../platform/collections.ts";
 import { type Token, textOf } from "../languages/syntax.ts";
 import { keyOf } from "./assertions.ts";
-import { subtract } from "./change.ts";
 import { likeness, termsOf, textsOf, VOCABULARY } from "./likeness.ts";
 import type { Made, Unit } from "./test-code.ts";
 

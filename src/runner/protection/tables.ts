@@ -1,6 +1,6 @@
+import { groupBy } from "../../platform/collections.ts";
 import type { Node } from "../languages/parser.ts";
 import { childrenOf, descendants, field } from "../languages/syntax.ts";
-import { groupBy } from "./change.ts";
 
 /** The tables of cases that tests loop over, and the variables that hold them. */
 

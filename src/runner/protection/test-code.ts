@@ -1,9 +1,9 @@
+import { groupBy } from "../../platform/collections.ts";
 import { languageOf } from "../languages/index.ts";
 import type { Doc, TestFunction } from "../languages/language.ts";
 import { parse } from "../languages/parser.ts";
 import { type Token, textOf, tokensOutside } from "../languages/syntax.ts";
 import { type Assertion, type Reading, readFunction } from "./assertions.ts";
-import { groupBy } from "./change.ts";
 import { bindingsOf } from "./tables.ts";
 
 /** A test, hook or helper of one version of a file. */

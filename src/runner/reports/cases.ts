@@ -1,3 +1,4 @@
+import { groupBy } from "../../platform/collections.ts";
 import type { TestCounts } from "../../protocol/evidence.ts";
 import { listedIn, parentsOf } from "./names.ts";
 
@@ -79,11 +80,7 @@ export function compareTests(baseline: TestCase[], now: TestCase[]): TestChanges
   return changes;
 }
 
-function byId(cases: TestCase[]): Map<string, TestCase[]> {
-  const groups = new Map<string, TestCase[]>();
-  for (const test of cases) groups.get(test.id)?.push(test) ?? groups.set(test.id, [test]);
-  return groups;
-}
+const byId = (cases: TestCase[]) => groupBy(cases, ({ id }) => id);
 
 /** The failed cases that fail at the base too. Namesakes are told apart by their order, or else by their message. */
 function failingAsBefore(cases: TestCase[], baseline: TestCase[]): Set<TestCase> {

@@ -43,6 +43,8 @@ function outcomeOf(raw: JunitCase): Pick<TestCase, "status" | "message" | "retri
   if (skip?.type === "todo") return outcome("skipped");
   if (failure) {
     const { message, text } = failure;
+    // node:test says no more than this of a file that did not load.
+    if (message === "test failed") return outcome("failed");
     return outcome("failed", message.length < 20 ? `${message} ${text}`.trim() : message);
   }
   // CTest writes a test that it could not start as skipped, and counts it as failed.

@@ -64,6 +64,10 @@ const wordsOf = (key: string, settings: string) =>
     settings.replace(/(^|\s)#.*/g, "").matchAll(new RegExp(`^[ \\t]*[\\w.]*${key}${SETTING_VALUE.source}`, "gm")),
   ).flatMap(([, value = ""]) => value.split(/[\s"',[\]]+/));
 
+/** What a settings file gives to pytest: its `addopts`, and the rest of each command that runs it. */
+export const pytestOptionsIn = (settings: string) =>
+  [...wordsOf("addopts", settings), ...(settings.match(/py\.?test(.*\\\r?\n)*.*/gi) ?? [])].join(" ");
+
 const settingsIn = async (files: TreeFiles, paths: string[]) =>
   [...(await readTexts(files, paths)).values()].join("\n");
 

@@ -175,11 +175,14 @@ function verdictOf({ research, work, request, failures, precedents }: Run): Verd
   // A guided run may be started on work that is done. Once an attempt has failed, or the agent says so, it was not.
   const startedUndone = request.mode === "autonomous" || failures.length > 0 || work.account?.checksPass === false;
   const { startTree, headTree } = research;
+  const givenTrees: string[] = [];
+  if (startTree && startedUndone) givenTrees.push(startTree);
+  if (headTree && headTree !== startTree) givenTrees.push(headTree);
   const subject = {
     research,
     evidence: work.verification,
     changeExpected: request.mode !== "commands",
-    givenTrees: [startedUndone && startTree, headTree !== startTree && headTree].flatMap((tree) => tree || []),
+    givenTrees,
     dogfoodTree: work.dogfood?.tree ?? null,
   };
   return verdictOn(subject, precedents.acceptances);

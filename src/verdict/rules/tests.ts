@@ -102,12 +102,9 @@ export const testsRemain: Rule = (subject) => {
     ]),
   );
   const message = `Tests were renamed, moved or replaced, and the base's versions still pass: ${named(moved, 3)}.`;
-  return moved.count &&
-    held.length === 0 &&
-    baseTestsPass(subject).length === 0 &&
-    deliveredChecks(comparison).every(checkPassed)
-    ? [note("tests_renamed", message)]
-    : held;
+  if (held.length > 0 || moved.count === 0) return held;
+  const allPass = baseTestsPass(subject).length === 0 && deliveredChecks(comparison).every(checkPassed);
+  return allPass ? [note("tests_renamed", message)] : [];
 };
 
 export const assertionsRemain: Rule = (subject) => {

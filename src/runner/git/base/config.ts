@@ -60,12 +60,25 @@ export interface BaseConfig extends Pick<Pinned, "baseTree" | "configSource" | "
   baseHasChecks: boolean;
 }
 
-/** `where` names the base in an error. */
-export async function configFor(repository: Repository, base: string, where: string): Promise<BaseConfig> {
+function parseCommitted(bytes: Buffer, where: string, advice?: string): Config {
+  try {
+    return parseConfig(bytes, where);
+  } catch (error) {
+    throw advice && error instanceof Problem ? new Problem(error.code, `${error.message}\n${advice}`) : error;
+  }
+}
+
+/** `where` names the base in an error, and `advice` says how to get past a broken waybill.json there. */
+export async function configFor(
+  repository: Repository,
+  base: string,
+  where: string,
+  advice?: string,
+): Promise<BaseConfig> {
   const git = repository.userGit;
   const [baseTree, committed] = await Promise.all([git.text(["rev-parse", `${base}^{tree}`]), configAt(git, base)]);
   if (committed) {
-    const config = parseConfig(committed, where);
+    const config = parseCommitted(committed, where, advice);
     const baseHasChecks = config.checks.length > 0;
     return { baseTree, baseHasChecks, config, configSource: "base", configDigest: sha256(committed) };
   }

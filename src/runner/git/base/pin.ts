@@ -6,7 +6,7 @@ import type { ClearedTree, Pinned } from "../../../protocol/evidence.ts";
 import type { Repository } from "../repository.ts";
 import { readObjects } from "../trees.ts";
 import { howToStartOver, localBase, moveAnchor, readAnchor } from "./anchor.ts";
-import { type BaseConfig, configAt, configFor } from "./config.ts";
+import { type BaseConfig, configFor } from "./config.ts";
 import { type DefaultBranch, findDefaultBranch } from "./default-branch.ts";
 import { commitOf, mergeBase } from "./history.ts";
 import { type Refs, readRefs } from "./refs.ts";
@@ -48,21 +48,15 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
   const { name, commit: tip } = target;
   if (target.remote) {
     const base = await mergeBase(repository.userGit, refs.head, tip);
-    const found = await configFor(repository, base, `on ${name}`).catch(async (error) => {
-      if (!(error instanceof Problem) || !(await configAt(repository.userGit, base))) throw error;
-      const advice = `Runs read it from there, not from this folder: correct it on ${name}, then merge or rebase.`;
-      throw new Problem(error.code, `${error.message}\n${advice}`);
-    });
+    const advice = `Runs read it from there, not from this folder: correct it on ${name}, then merge or rebase.`;
+    const found = await configFor(repository, base, `on ${name}`, advice);
     return { ...found, base, baseSource: "remote", defaultBranch: name, target };
   }
   const anchor = readAnchor(repository);
   const { base, fork, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
   const where = base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`;
-  const found = await configFor(repository, base, where).catch(async (error) => {
-    // No run can clear the commit that mends a broken base.
-    if (!(error instanceof Problem) || base === tip || !(await configAt(repository.userGit, base))) throw error;
-    throw new Problem(error.code, `${error.message}\n${howToStartOver(repository)}`);
-  });
+  // No run can clear the commit that mends a broken base.
+  const found = await configFor(repository, base, where, base === tip ? undefined : howToStartOver(repository));
   if (record && moves && (anchor || found.baseHasChecks)) {
     const moved = await moveAnchor(repository, anchor, { branch: name, commit: base, tree: found.baseTree });
     if (!moved) return defaultBase(repository, refs, options);
@@ -105,6 +99,6 @@ async function progressOfOwnConfig({ root, userGit }: Repository, head: string, 
   );
   if (onRemote) return "merged" as const;
   if (!inFolder) return undefined;
-  if (onLocal && !onRemote) return "unpushed" as const;
+  if (onLocal) return "unpushed" as const;
   return inHead ? ("committed" as const) : ("uncommitted" as const);
 }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
+import { groupBy } from "../../../platform/collections.ts";
 import { applyEdits, type Edit, type Span } from "../../languages/syntax.ts";
-import { folderOf, groupBy } from "../change.ts";
+import { folderOf } from "../change.ts";
 import { type Ecosystem, type Merge, same } from "./manifest.ts";
 
 interface Command extends Span {

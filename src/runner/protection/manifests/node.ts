@@ -1,5 +1,6 @@
 import { parse, stringify } from "yaml";
-import { groupBy, nameOf } from "../change.ts";
+import { groupBy } from "../../../platform/collections.ts";
+import { nameOf } from "../change.ts";
 import { isInstallScript } from "../named-files.ts";
 import {
   comesFromElsewhere,
@@ -140,7 +141,10 @@ const bunLock = (text: string): Locked[] =>
     entry.replace(/\{.*\}/, ""),
   ]);
 
-/** Whether a runner that the base locks now resolves otherwise, or a part of one or what tests import to something outside the registry. */
+/**
+ * Whether the lockfile changes what runs the tests. A runner may not resolve otherwise at all. A part of one, or a
+ * package that tests import, may be bumped but must stay in the registry.
+ */
 const movesRunner =
   (read: (text: string) => Locked[]) =>
   (before: string, after: string, { testsImport }: Pick<MergeContext, "testsImport">) => {

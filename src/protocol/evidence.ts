@@ -154,6 +154,10 @@ export const Evidence = Comparison.extend({
   superseded: z.boolean().optional(),
   /** Variables of the runner that the checks did not inherit. */
   withheld: z.array(z.string()).optional(),
+  /** Folders of build output in `copy` that are older than the change. */
+  staleBuilds: Sample.optional(),
+  /** Python requirements of the change that the environment of the checks does not meet. */
+  unmetRequirements: Sample.optional(),
   /** Where the base fails too: ignored files of the folder that the checks may need. */
   uncopied: Sample.optional(),
 });

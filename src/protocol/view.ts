@@ -59,6 +59,7 @@ export const Cause = z.object({
     "not_checked",
     "branch_switched",
     "wrong_copy",
+    "stale_environment",
     "dogfood_stale",
     "red_base",
   ]),

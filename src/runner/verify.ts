@@ -9,10 +9,11 @@ import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
 import { atTheBase, baselineOf, isSound, measureBaseline, offerAsBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
-import { type Difference, differenceOf } from "./probes/difference.ts";
+import { type Difference, differenceOf, treeChange } from "./probes/difference.ts";
 import { dogfood } from "./probes/dogfood.ts";
 import { type ObservedPass, summarize, summarizeBaseline } from "./probes/pass.ts";
 import { runWithRetry } from "./probes/retry.ts";
+import { outdatedSurroundings } from "./probes/surroundings.ts";
 import { uncopiedFiles } from "./probes/uncopied.ts";
 import { unrunFiles } from "./probes/unrun.ts";
 import type { Workbench } from "./probes/workbench.ts";
@@ -96,6 +97,10 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     conflicted: bench.sample(difference.conflictedPaths),
     withheld: checkEnvironment(config, execution.settings.env).withheld,
   };
+  if (difference.changes.length > 0) {
+    const change = await treeChange(bench, pinned.baseTree, tree, difference.changes);
+    Object.assign(evidence, await outdatedSurroundings(bench, change));
+  }
   const atBase = summarizeBaseline(bench, baseline);
   const counted = passFor(comparison, "delivered");
   if (counted && !allPassed(atBase)) evidence.uncopied = bench.sample(await uncopiedFiles(bench, counted));

@@ -27,6 +27,7 @@ import {
   rightCopyLoaded,
   sameBranch,
   somethingChanged,
+  surroundingsAreCurrent,
   treeIsCurrent,
   treeIsWhole,
 } from "./rules/tree.ts";
@@ -40,6 +41,7 @@ const RULES: Rule[] = [
   treeIsWhole,
   changeIsChecked,
   rightCopyLoaded,
+  surroundingsAreCurrent,
   baseTestsPass,
   reportsAreWhole,
   testsRemain,

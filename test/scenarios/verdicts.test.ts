@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync, utimesSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Sandbox } from "../support/sandbox.mjs";
 import { ADDS, EMPTY, HEADER, NODE_TEST, shopRepo } from "../support/shop.mjs";
@@ -111,13 +111,24 @@ describe("the same tree gets the same verdict", () => {
 
 test("the headline names new tests that no check ran, and conflict markers", async () => {
   const repo = shopRepo(sandbox);
-  repo.write("src/new.test.js", `${HEADER}test("is never run", () => assert.fail());\n`);
+  repo.write("src/new.test.js", `${HEADER}test("add", () => assert.fail());\n`);
   repo.write("test/more.test.js", `${HEADER}test("is run", () => assert.equal(total([5]), 5));\n`);
   repo.write("README.md", `${"<".repeat(7)} HEAD\na\n=======\nb\n${">".repeat(7)} work\n`);
   repo.write("NOTES.md", "Heading\n=======\n");
   expect((await sandbox.check(repo)).summary).toContain(
     "No check ran the new tests in src/new.test.js. Conflict markers are left in README.md.",
   );
+});
+
+test("a copied build must be as new as the change", async () => {
+  const tests = (HEADER + ADDS).replace("../src/", "../dist/");
+  const repo = shopRepo(sandbox, { config: { copy: ["dist"] }, files: { ".gitignore": "dist\n", [TESTS]: tests } });
+  const build = () => repo.write("dist/total.js", repo.read("src/total.js"));
+  utimesSync(build(), 1, 1);
+  repo.breakCode();
+  expect(await sandbox.check(repo)).toMatchObject({ code: 3, causes: ["stale_environment"] });
+  build();
+  expect(await sandbox.check(repo)).toMatchObject({ code: 1 });
 });
 
 test("a test file that does not load is shown with the reason", async () => {

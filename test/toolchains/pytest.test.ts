@@ -73,3 +73,21 @@ test("broken code is held behind a changed doctest", async () => {
   repo.write(CODE, FILES[CODE].replace("a * 2", "a * 3").replace("    6", "    9"));
   expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 3, causes: ["protected_edits"] });
 });
+
+test("a requirement that nothing installed is held, and one that is met is not", async () => {
+  repo.edit("pyproject.toml", 'version = "1"', 'version = "1"\ndependencies = ["pytest>=1", "old; os_name==\'nt\'"]');
+  expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 0 });
+  repo.edit("pyproject.toml", "pytest>=1", "absent==9");
+  expect(await outcomeOf(sandbox, repo)).toMatchObject({
+    causes: ["stale_environment"],
+    summary: expect.stringContaining("absent==9"),
+  });
+});
+
+test("a linked worktree uses the main one's environment, and its own code", async () => {
+  repo.sh('echo > "$(echo .venv/lib/python*/site-packages)/only_here.py"');
+  repo.git("worktree", "add", "-q", "--detach", sandbox.path("linked"));
+  const linked = { dir: sandbox.path("linked") };
+  sandbox.write(`linked/${CODE}`, `import only_here\n${FILES[CODE].replace("a + b", "a - b")}`);
+  expect(await outcomeOf(sandbox, linked)).toMatchObject({ newFailures: [expect.stringContaining("test_adds")] });
+});

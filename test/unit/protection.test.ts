@@ -619,6 +619,20 @@ describe("a stand-in for a package that the tests import is not taken", () => {
   });
 });
 
+test.each([
+  ["a copy", { dependencies: { a: "file:../../vendor/a" } }, { "packages/b/package.json": "base" }],
+  ["an override", { dependencies: { a: "*" }, overrides: { a: "link:../old" } }, { "packages/b/package.json": "base" }],
+  ["its own folder", { dependencies: { a: "file:../a" } }, {}],
+])("a workspace's package that is taken from %s", async (_, after, edits) => {
+  const base = { "packages/a/package.json": { name: "a" }, "packages/b/package.json": { dependencies: { a: "*" } } };
+  expect(await editsOf(base, { "packages/b/package.json": after })).toEqual(edits);
+});
+
+test("a dependency is taken from the change under Gradle's older names too", async () => {
+  const build = (more) => ({ "build.gradle": `dependencies {\n${more}}\n` });
+  expect(await editsOf(build(""), build("compile project(':util')\nruntime 'a:b:1'\n"))).toEqual({});
+});
+
 test("a detected `source` takes in the new files that it loads, and a written one does not", async () => {
   const edits = {
     "src/a.js": 'import "../utils/b.js"; import "../vitest.config.js";',

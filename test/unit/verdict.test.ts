@@ -92,6 +92,10 @@ const CASES = {
     ],
     ["the test runner tried again", { own: reported({ retried: sample("clock") }) }, VERIFIED, ["flaky"], "clock"],
   ],
+  surroundingsAreCurrent: [
+    ["an old build", { staleBuilds: sample("dist") }, HELD, ["stale_environment"], "dist"],
+    ["a requirement", { unmetRequirements: sample("tiny==1") }, HELD, ["stale_environment"], "tiny==1"],
+  ],
   withheldVariablesAreNamed: [
     [
       "on a failure",

@@ -14,6 +14,8 @@ export interface Site {
   /** The tree's files. */
   paths: string[];
   worktrees: string[];
+  /** The Python environment of the user's checkout. */
+  venv?: string;
 }
 
 /** A program on PATH that is a link to one of the project's files in a checkout, as `npm link` makes. */

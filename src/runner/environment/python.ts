@@ -75,12 +75,12 @@ export function writePythonHook(hookDir: string, site: Site, config: Config, pur
 
 /** `env` with the project's virtual environment active: the one in scratch, or else the one in the user's checkout. */
 export function pythonEnvironment(
-  { root, dir, paths }: Site,
+  { dir, paths, venv: users }: Site,
   inherited: NodeJS.ProcessEnv,
   { command, purpose }: { command: string; purpose: "setup" | "check" },
 ): NodeJS.ProcessEnv {
   const own = virtualEnvironmentIn(dir);
-  const venv = own ?? virtualEnvironmentIn(root);
+  const venv = own ?? users;
   // Hard links would let a check edit uv's cache. Bytecode that a check writes is swept, so `setup` writes it.
   const env: NodeJS.ProcessEnv = { ...inherited, UV_LINK_MODE: process.platform === "darwin" ? "clone" : "copy" };
   if (purpose === "setup") env.UV_COMPILE_BYTECODE ??= "1";
@@ -109,7 +109,7 @@ function withScripts({ dir, paths }: Site, command: string): string {
 export const runsPython = (site: Site, command: string) => RUNS_PYTHON.test(withScripts(site, command));
 
 /** The interpreter that a command runs: the one that it names, or that the script it names starts with. */
-export function interpreterOf({ dir }: Site, env: NodeJS.ProcessEnv, command: string): string | undefined {
+export function interpreterOf({ dir }: Pick<Site, "dir">, env: NodeJS.ProcessEnv, command: string): string | undefined {
   const find = programFinder(env);
   for (const word of [...wordsOf(command), "python3", "python"]) {
     if (!/^(python[\d.]*|py\.?test|coverage)$/.test(basename(word))) continue;

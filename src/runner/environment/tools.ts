@@ -40,6 +40,11 @@ export function programFinder({ PATH = "" }: NodeJS.ProcessEnv): (name: string) 
 export const virtualEnvironmentIn = (dir: string) =>
   [".venv", "venv"].map((name) => join(dir, name)).find(isPythonEnvironment);
 
+/** The folder's virtual environment. A linked worktree that has none, with none active, uses the main one's. */
+export const projectEnvironment = ({ root, commonDir }: Repository, env: NodeJS.ProcessEnv) =>
+  virtualEnvironmentIn(root) ??
+  (basename(commonDir) === ".git" && !env.VIRTUAL_ENV ? virtualEnvironmentIn(dirname(commonDir)) : undefined);
+
 function installedPackages(prefix: string): unknown[] {
   const lib = join(prefix, "lib");
   const folders = listing(lib)
@@ -57,7 +62,7 @@ const foldersAbove = (dir: string): string[] =>
 
 export function toolsDigest(repository: Repository, config: Config, env: NodeJS.ProcessEnv): string {
   const home = env.HOME || homedir();
-  const venv = virtualEnvironmentIn(repository.root);
+  const venv = projectEnvironment(repository, env);
   // What PATH has inside a worktree is looked for in scratch, where it is part of the tree or made by `setup`.
   const { PATH } = relocated({ PATH: env.PATH }, worktreesOf(repository), "/dev/null");
   const find = programFinder({ PATH: venv ? `${join(venv, "bin")}${delimiter}${PATH}` : PATH });

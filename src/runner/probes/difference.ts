@@ -67,6 +67,12 @@ async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | 
   return doubtful.length > 0 && mayHide ? known : null;
 }
 
+export async function treeChange(bench: Workbench, from: string, tree: string, changes: Change[]): Promise<TreeChange> {
+  const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
+  const { config, configSource } = bench.pinned;
+  return { config, detected: configSource === "detected", base, delivered, changed: changes.map(({ path }) => path) };
+}
+
 export async function differenceOf(bench: Workbench, from: string, tree: string): Promise<Difference> {
   const { git } = bench.repository;
   const changes = await changesBetween(git, from, tree);
@@ -81,19 +87,11 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
       trees: {},
       testCode: NO_TEST_CODE,
     };
-  const [base, delivered, conflictedPaths] = await Promise.all([
-    bench.files(from),
-    bench.files(tree),
+  const [change, conflictedPaths] = await Promise.all([
+    treeChange(bench, from, tree, changes),
     newConflicts(git, from, tree),
   ]);
-  const { config, pinned } = bench;
-  const change = {
-    config,
-    detected: pinned.configSource === "detected",
-    base,
-    delivered,
-    changed: changes.map(({ path }) => path),
-  };
+  const { config, delivered } = change;
   const wanted = await baseTestsOf(change);
   // The change must pass without such a link, since what lies behind it is not delivered.
   for (const path of await linksLeaving(git, tree, changes)) wanted.set(path, "base");

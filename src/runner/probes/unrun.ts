@@ -1,3 +1,4 @@
+import { subtract } from "../../platform/collections.ts";
 import type { NewTest } from "../protection/index.ts";
 import type { ObservedPass } from "./pass.ts";
 
@@ -9,8 +10,8 @@ const idsOf = ({ checks }: ObservedPass) => checks.flatMap(({ cases }) => (cases
 /** The files with new tests of which a pass reported none, as when they lie where the test runner does not look. */
 export function unrunFiles(added: NewTest[], pass: ObservedPass, baseline: ObservedPass): string[] {
   if (added.length === 0 || pass.checks.length === 0 || pass.checks.some(({ cases }) => !cases)) return [];
-  const [ids, before] = [idsOf(pass), new Set(idsOf(baseline))];
-  if (ids.filter((id) => !before.has(id)).length >= added.length) return [];
+  const ids = subtract(idsOf(pass), idsOf(baseline), String);
+  if (ids.length >= added.length) return [];
   const named = added.filter(({ name }) => name.trim() && !TEMPLATE.test(name));
   const reported = ids.join("\n");
   // JUnit may report a test by a display name, but keeps its class.

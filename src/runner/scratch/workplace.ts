@@ -2,6 +2,7 @@ import { delimiter, join } from "node:path";
 import type { Config } from "../../protocol/config.ts";
 import { foreignNodeCode, foreignProgram, type Site } from "../environment/foreign.ts";
 import { foreignPythonCode, pythonEnvironment, writePythonHook } from "../environment/python.ts";
+import { projectEnvironment } from "../environment/tools.ts";
 import { checkEnvironment, relocated } from "../environment/variables.ts";
 import { counterpart, worktreesOf } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
@@ -27,7 +28,7 @@ export class Workplace {
     const paths = Array.from(layout.files.keys(), textOf);
     // A `setup` that installs outside scratch leaves the environment pointing at whichever slot ran it last.
     const worktrees = [...scratchFolders(repository).filter((other) => other !== dir), ...worktreesOf(repository)];
-    this.site = { root: repository.root, dir, paths, worktrees };
+    this.site = { root: repository.root, dir, paths, worktrees, venv: projectEnvironment(repository, inherited) };
     this.#hookDir = join(records, "python");
     const env = relocated(checkEnvironment(config, inherited).env, worktrees, dir);
     const uses = (pattern: RegExp) => paths.some((path) => pattern.test(path));

@@ -78,7 +78,7 @@ export const withheldVariablesAreNamed: Rule = ({ evidence: { withheld = [] }, c
 };
 
 export const uncopiedFilesAreNamed: Rule = ({ evidence: { uncopied } }) => {
-  const advice = `If the checks need one, list it under "copy" in ${CONFIG_FILE}.`;
+  const advice = `If the checks need one, list it under "copy" in ${CONFIG_FILE}, or have "setup" make it if it is built from the source.`;
   return uncopied?.count
     ? [note("uncopied", `Checks run without ignored files, such as ${named(uncopied, 3)}. ${advice}`)]
     : [];

@@ -1,5 +1,5 @@
 import { CONFIG_FILE } from "../../protocol/config.ts";
-import { hold, note, type Rule } from "../finding.ts";
+import { type Finding, hold, note, type Rule } from "../finding.ts";
 import { named, shortId } from "../wording.ts";
 
 /** Rules about whether the tree that was checked is the work that was meant. */
@@ -39,6 +39,21 @@ export const rightCopyLoaded: Rule = ({ comparison }) => {
     `The checks may have loaded the project from ${path}, in place of the tree under check. Install it in "setup", ` +
     "unlink that copy, or for Python extend PYTHONPATH in place of setting or ignoring it.";
   return path ? [hold("wrong_copy", message, path)] : [];
+};
+
+export const surroundingsAreCurrent: Rule = ({ evidence: { staleBuilds, unmetRequirements } }) => {
+  const findings: Finding[] = [];
+  if (staleBuilds?.count) {
+    const advice = `Build it again, or build it in "setup" and take it out of "copy" in ${CONFIG_FILE}.`;
+    const message = `The checks were given a build that is older than the change: ${named(staleBuilds)}. ${advice}`;
+    findings.push(hold("stale_environment", message, staleBuilds.names[0]));
+  }
+  if (unmetRequirements?.count) {
+    const advice = `Install that and check again, or have "setup" in ${CONFIG_FILE} do so.`;
+    const message = `The checks ran without what the change requires: ${named(unmetRequirements)}. ${advice}`;
+    findings.push(hold("stale_environment", message));
+  }
+  return findings;
 };
 
 export const dogfoodOnSameTree: Rule = ({ dogfoodTree, evidence: { tree } }) =>

@@ -6,7 +6,7 @@ import { cargo } from "./cargo.ts";
 import { cmake } from "./cmake.ts";
 import { go } from "./go.ts";
 import { jvm } from "./jvm.ts";
-import { comesFromElsewhere, type Ecosystem } from "./manifest.ts";
+import { comesFromElsewhere, type Ecosystem, tableOf } from "./manifest.ts";
 import { node } from "./node.ts";
 import { python } from "./python.ts";
 
@@ -34,6 +34,16 @@ function unlessRefused<Result>(attempt: () => Result): Result | undefined {
   }
 }
 
+/** The folders of a tree's own packages below its root, by their names. */
+async function packagesOf(files: TreeChange["base"], { packageFile }: Ecosystem): Promise<Map<string, string>> {
+  const manifests = files.paths.filter((path) => path.includes("/") && packageFile?.test(path) && !isFixture(path));
+  const named = [...(await readTexts(files, manifests))].flatMap(([path, text]) => {
+    const [, name] = /(?:^|[{\s])"?name"?\s*[:=]\s*"([^"]+)"/m.exec(text) ?? [];
+    return name ? [[name, folderOf(path)] as const] : [];
+  });
+  return new Map(named);
+}
+
 async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: string[], result: MergedManifests) {
   const { config, base, delivered } = change;
   const [olds, news, testsImport] = await Promise.all([
@@ -41,6 +51,7 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
     readTexts(delivered, paths),
     importedByTests(change),
   ]);
+  const ownPackages = await packagesOf(base, ecosystem);
   const isTest = testMatcher(config);
   const baseFolders = new Set(base.paths.flatMap(foldersOf));
   const deliveredFolders = new Set(delivered.paths.flatMap(foldersOf));
@@ -67,8 +78,14 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
       frozen: frozen.has(lockOf(path)),
       heldBack: () => void freeze(path),
       testsImport,
-      isStandIn: (name: string, entry: unknown) =>
-        comesFromElsewhere(entry) && testsImport(name.replace(/(?<=.)@.*/, "")),
+      isStandIn(selector: string, entry: unknown) {
+        const name = selector.replace(/^.*>|^\*\*\//, "").replace(/(?<=.)@.*/, "");
+        const home = ownPackages.get(name);
+        const place = String(tableOf(entry).path ?? entry).replace(/^(file|link|portal):/, "");
+        return (
+          comesFromElsewhere(entry) && (home ? posix.join(folderOf(path), place, "/") !== home : testsImport(name))
+        );
+      },
       isTest,
       isGone: (relative: string) => isGone(posix.join(folderOf(path), relative).replace(/\/$/, "")),
     };

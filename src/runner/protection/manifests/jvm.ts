@@ -79,7 +79,7 @@ const pom: Merge = (before, after, context) => {
 
 /** A line that declares one dependency, or one subproject, and does nothing else. */
 const DECLARATION =
-  /^\s*(\w*(implementation|api|compileOnly|runtimeOnly|annotationProcessor)|kapt|ksp|include)\b[\s(]+((platform|project)\()?(libs\.[\w.]+|((\w+\s*[:=]\s*)?("([^"$]|\$\w|\$\{[\w.]+\})*"|'[^']*')[,\s]*)+)\)*\s*(\/\/.*)?$/i;
+  /^\s*(\w*(implementation|api|(compile|runtime)(Only)?|annotationProcessor)|kapt|ksp|include)\b[\s(]+((platform|project)\()?(libs\.[\w.]+|((\w+\s*[:=]\s*)?("([^"$]|\$\w|\$\{[\w.]+\})*"|'[^']*')[,\s]*)+)\)*\s*(\/\/.*)?$/i;
 
 const gradle: Merge = (before, after, { path }) => {
   const isSettings = /settings\.gradle(\.kts)?$/.test(path);

@@ -22,7 +22,7 @@ export interface MergeContext {
   heldBack(): void;
   /** Whether the base's tests import a package. */
   testsImport(name: string): boolean;
-  /** Whether an entry puts a folder, a patch or another package in the place of one that the base's tests import. */
+  /** Whether an entry puts a folder, a patch or another package in the place of the base's own, or one that its tests import. */
   isStandIn(name: string, entry: unknown): boolean;
   isTest(path: string): boolean;
   /** Whether the change deleted a file, or a whole folder that held no tests. The path is relative to the manifest. */

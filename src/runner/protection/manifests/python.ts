@@ -29,7 +29,7 @@ const REQUIREMENTS = {
   isRunner: (name: string) => isRunner(name) || INDEX_OPTION.test(name),
 };
 
-const requirementsOf = (text: string) =>
+export const requirementsOf = (text: string) =>
   text
     .replace(/\\\r?\n/g, " ")
     .split(/\r?\n/)

@@ -1,5 +1,5 @@
-// Usage: node bench/run.mjs [--scale FRACTION] [--repo PATH]… [suite…]
-// A suite is a module in suites/ whose default export takes `{ sandbox, scale, repos, defer, progress }` and gives
+// Usage: node bench/run.mjs [--scale FRACTION] [--repo PATH]… [--history PATH,RANGE[,CONFIG]]… [suite…]
+// A suite is a module in suites/ whose default export takes `{ sandbox, scale, repos, histories, defer, progress }` and gives
 // `{ title, rows, notes }`. Tables go to stdout. The exit code is 1 if a target is missed.
 import { readdirSync } from "node:fs";
 import { basename } from "node:path";
@@ -10,7 +10,11 @@ import { hardware, isMissed, render } from "./support/table.mjs";
 const known = readdirSync(new URL("suites", import.meta.url)).map((file) => basename(file, ".mjs"));
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { scale: { type: "string", default: "1" }, repo: { type: "string", multiple: true, default: [] } },
+  options: {
+    scale: { type: "string", default: "1" },
+    repo: { type: "string", multiple: true, default: [] },
+    history: { type: "string", multiple: true, default: [] },
+  },
 });
 const scale = Number(values.scale);
 if (positionals.some((name) => !known.includes(name)) || !(scale >= 0.01 && scale <= 1)) {
@@ -37,6 +41,7 @@ for (const name of positionals.length ? positionals : known) {
       sandbox,
       scale,
       repos: values.repo,
+      histories: values.history.map((history) => history.split(",")),
       defer: (cleanup) => cleanups.unshift(cleanup),
       progress: (step) => console.error(`${name}, ${seconds()} s: ${step}`),
     });

@@ -28,13 +28,26 @@ try {
     const counts = run.verification?.checks.map(({ tests }) => tests?.total).filter(Boolean) ?? [];
     const outcome = run.code === 0 ? "verified" : run.status === "needs_attention" ? "held" : (run.status ?? "refused");
     const tests = counts.length ? `${counts.reduce((sum, count) => sum + count)} tests` : "no results";
+    const proof = run.verification?.proof;
     const seconds = `${((performance.now() - started) / 1000).toFixed(1)} s`;
     const subject = replay
       .git("log", "-1", "--format=%s", commit)
       .replace(/\p{Cc}/gu, "")
       .slice(0, 60);
-    console.log([commit.slice(0, 7), outcome.padEnd(8), tests.padStart(11), seconds.padStart(7), subject].join("  "));
+    console.log(
+      [
+        commit.slice(0, 7),
+        outcome.padEnd(8),
+        (proof?.level ?? "-").padEnd(9),
+        tests.padStart(11),
+        seconds.padStart(7),
+        subject,
+      ].join("  "),
+    );
     if (run.code !== 0) console.log(`         ${run.summary ?? run.stderr}`);
+    for (const { path, change } of proof?.survivors ?? []) console.log(`         ${path}: ${change}`);
+    for (const { path, line, why } of proof?.suspects ?? []) console.log(`         ${path}:${line} ${why}`);
+    if (proof?.reason) console.log(`         ${proof.reason}`);
     tally[outcome] = (tally[outcome] ?? 0) + 1;
     if (!["verified", "held"].includes(outcome) || counts.length === 0) process.exitCode = 1;
   }

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { appendFileSync, existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { appendFileSync, statSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadSource } from "../../test/support/bundle.mjs";
 import { Replay } from "../../test/support/replay.mjs";
 import { shopRepo } from "../../test/support/shop.mjs";
+import { bareChecks } from "../support/bare-checks.mjs";
 import { interleaved, median, timed } from "../support/measure.mjs";
 import { atMost } from "../support/table.mjs";
 
@@ -14,41 +14,24 @@ const ROUNDS = 5;
 const FILES = 50_000;
 const COMMENTS = { js: "//", ts: "//", go: "//", rs: "//", java: "//", py: "#" };
 
-/** The configuration that `check` will use: the committed one, or what `init` would write. */
-async function configOf(sandbox, { dir }) {
-  const file = join(dir, "waybill.json");
-  const committed = existsSync(file);
-  await sandbox.cli(["init"], { cwd: dir });
-  const config = JSON.parse(readFileSync(file, "utf8"));
-  if (!committed) rmSync(file);
-  return config;
-}
-
 async function repositoryRows({ sandbox, progress }, source) {
   const name = basename(source);
   progress(name);
   const replay = new Replay(sandbox, source, null, `clone of ${name}`);
   replay.git("reset", "-q", "--hard");
-  const { checks, setup, knownFailures } = await configOf(sandbox, replay);
-  const sh = (line) =>
-    execFileSync("sh", ["-c", line], {
-      cwd: replay.dir,
-      env: { ...sandbox.env, CI: "true", PYTHONPATH: "src" },
-      stdio: "ignore",
-    });
-  if (setup) sh(setup);
+  const runBare = await bareChecks(replay);
   const isSource = (path) => COMMENTS[path.split(".").at(-1)] && !/test|example|doc|config|^\./i.test(path);
   const paths = replay.git("ls-files").split("\n").filter(isSource);
   const path = paths.find((candidate) => /(^|\/)src\//.test(candidate)) ?? paths[0];
   const edit = () => appendFileSync(join(replay.dir, path), `\n${COMMENTS[path.split(".").at(-1)]} ${randomUUID()}\n`);
   const check = (expected) =>
     timed(async () => {
-      const { code, summary, stderr, reused } = await replay.check();
+      const { code, summary, stderr, reused } = await replay.check("--quick");
       assert.deepEqual([code, reused], [0, expected.reused], summary ?? stderr);
     });
   async function bare() {
     edit();
-    const ms = await timed(() => checks.map(({ command }) => sh(knownFailures ? `${command} || true` : command)));
+    const ms = await runBare();
     replay.git("clean", "-qfd");
     return ms;
   }
@@ -65,7 +48,7 @@ async function repositoryRows({ sandbox, progress }, source) {
   edit();
   let next;
   const afterMerge = await timed(async () => {
-    next = await replay.check();
+    next = await replay.check("--quick");
   });
   assert.match(next.researchSummary, /cached/);
   const allowed = atMost(1.1 * plain + 1000);
@@ -127,7 +110,7 @@ export default async function check(context) {
     rows,
     notes: [
       `Medians of interleaved rounds: ${ROUNDS} for a change, ${3 * ROUNDS} for asking again and for snapshots. The change after a merge is one run.`,
-      "A change may take 1.1× the bare command plus 1 s.",
+      "A change may take 1.1× the bare command plus 1 s. The proof is left out, with `--quick`.",
     ],
   };
 }

@@ -7,9 +7,25 @@ import { link } from "./requests.ts";
 export type Tone = "good" | "warn" | "bad" | "busy" | "plain";
 
 const TONES: [Tone, string[]][] = [
-  ["good", ["verified", "completed", "passed", "pass", "success", "allowed", "fixed", "online", "in_force"]],
-  ["warn", ["needs_attention", "paused", "waiting", "held", "refused", "unverified", "accepted", "high", "new"]],
-  ["bad", ["failed", "rejected", "fail", "error", "denied", "critical", "timed_out"]],
+  [
+    "good",
+    [
+      "verified",
+      "completed",
+      "passed",
+      "pass",
+      "success",
+      "allowed",
+      "fixed",
+      "online",
+      "in_force",
+      "proven",
+      "covered",
+    ],
+  ],
+  ["warn", ["needs_attention", "paused", "waiting", "held", "refused", "unverified", "high", "new", "untested"]],
+  ["warn", ["accepted, not verified", "queued", "waiting for a runner"]],
+  ["bad", ["failed", "rejected", "fail", "error", "denied", "critical", "timed_out", "suspect"]],
   ["busy", ["running", "open", "investigating", "shadow"]],
 ];
 

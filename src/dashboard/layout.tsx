@@ -86,6 +86,9 @@ export function Page({ c, title, lead, children }: Titled & { c: Context<Pages>;
           </Form>
         </div>
       </header>
+      <p id="offline" class="notice bad" role="alert" hidden>
+        Waybill cannot be reached, so this page may be out of date. It keeps trying.
+      </p>
       <main id="main">
         <div class="heading">
           <h1>{title}</h1>

@@ -14,9 +14,9 @@ function replace(old, part) {
 }
 
 async function refresh() {
-  const response = await fetch(location.href);
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(10000) });
   if (response.redirected) return location.reload();
-  if (!response.ok) return;
+  if (!response.ok) throw new Error(response.statusText);
   const parts = [...new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main").children];
   const fresh = parts.map((part) => part.outerHTML);
   if (parts.length !== shown.length) main.replaceChildren(...parts);
@@ -27,6 +27,6 @@ async function refresh() {
 for (let live; (live = main.querySelector("[data-live]")); ) {
   await new Promise((resolve) => setTimeout(resolve, Number(live.dataset.live)));
   // A server that is restarting is asked again on the next turn.
-  if (!document.hidden) await refresh().catch(() => {});
+  if (!document.hidden) document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
 }
 `;

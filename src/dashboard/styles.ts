@@ -96,6 +96,15 @@ td { border-top: 1px solid var(--line); overflow-wrap: normal; }
 td.wide { min-width: 200px; overflow-wrap: anywhere; }
 .number { text-align: right; white-space: nowrap; }
 
+#offline { position: sticky; top: 0; z-index: 1; border-radius: 0; text-align: center; }
+.hunk { margin-top: 6px; border: 1px solid var(--line); border-radius: 6px; overflow: hidden; }
+.line { display: grid; grid-template-columns: 3.2em 3.2em minmax(0, 1fr); font: 12.5px/1.55 var(--mono); }
+.line span { padding-right: 8px; text-align: right; color: var(--muted); user-select: none; }
+.line code { white-space: pre-wrap; tab-size: 4; }
+.line.added { background: color-mix(in srgb, var(--good) 10%, var(--card)); }
+.line.removed { background: color-mix(in srgb, var(--bad) 9%, var(--card)); }
+.mark { padding: 4px 10px; border-left: 3px solid var(--tone); color: var(--tone); background: var(--sunk); font-weight: 500; }
+
 .stages { display: grid; grid-template-columns: repeat(7, minmax(0, 1fr)); gap: 4px; list-style: none; padding: 0; font-size: 12px; color: var(--muted); }
 .stages li { border-top: 4px solid var(--tone, var(--line)); padding-top: 4px; white-space: nowrap; }
 .stages .plain { --tone: var(--edge); }

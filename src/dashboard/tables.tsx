@@ -1,13 +1,11 @@
 import type { Risky } from "../patterns/findings.ts";
 import type { PendingApproval } from "../policy/approvals.ts";
 import type { RunListing } from "../protocol/view.ts";
+import { standingOf } from "../verdict/standing.ts";
 import { Badge, count, percent, Table, Time, took } from "./components.tsx";
 import { pairPath, runPath, sessionPath } from "./requests.ts";
 
 /** Lists that more than one page shows. */
-
-export const standingOf = ({ status, verified }: Pick<RunListing, "status" | "verified">) =>
-  status === "completed" ? (verified ? "verified" : "unverified") : status;
 
 export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] }) => (
   <Table
@@ -25,6 +23,7 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
         "wide",
       ],
       ["Status", (run) => <Badge status={standingOf(run)} />],
+      ["Proof", ({ level }) => level && <Badge status={level} />],
       ["Checkout", ({ checkout }) => checkout],
       ["Attempt", ({ attempt }) => attempt, "number"],
       ["Took", ({ createdAt, endedAt }) => took(endedAt && endedAt - createdAt), "number"],

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { filled, line, list, slug } from "../platform/limits.ts";
+import { REQUIREMENTS } from "../receipts/proof.ts";
 
 export const CONFIG_FILE = "waybill.json";
 
@@ -46,6 +47,9 @@ export const Config = z.strictObject({
   protect: list(inside).default([]).describe("Tests, and whatever defines the checks. Outranks `source`."),
   unchecked: list(inside).optional().describe("Projects whose tests no check runs. A change to one is held."),
   knownFailures: list(filled(line)).optional().describe("Tests that may fail, for as long as they fail at the base."),
+  require: z.enum(REQUIREMENTS).optional().describe("The level of proof that a change to code must reach."),
+  proofBudgetMs: timeoutMs.optional().describe("Time for the proof. Without it, the larger of 30 s and 3× the checks."),
+  shareSource: z.boolean().optional().describe("Lets diffs go to a server on another machine."),
   env: list(z.string().regex(/^\w+$/, "must be the name of a variable"))
     .optional()
     .describe("Variables that checks inherit although they can inject code or choose tests."),
@@ -63,7 +67,10 @@ export type Config = z.infer<typeof Config>;
  * A configuration as a runner reported it. The server reads a few keys and hands the whole back untouched, with no
  * default added, since the runner compares it with its own and may know more or fewer keys than the server does.
  */
-export type PinnedConfig = Pick<Config, "protect" | "allow" | "source" | "agent" | "dogfood"> & {
+export type PinnedConfig = Pick<
+  Config,
+  "protect" | "allow" | "source" | "agent" | "dogfood" | "require" | "shareSource"
+> & {
   checks: Pick<Check, "name" | "command">[];
 };
 const Readable = z.object({
@@ -71,5 +78,6 @@ const Readable = z.object({
   protect: z.array(z.string()),
   allow: z.array(z.string()),
   source: z.array(z.string()).optional(),
+  require: z.enum(REQUIREMENTS).optional(),
 });
 export const PinnedConfig = z.custom<PinnedConfig>((value) => Readable.safeParse(value).success);

@@ -1,5 +1,8 @@
 import { z } from "zod";
 import { PinnedConfig } from "./config.ts";
+import { ProofEvidence } from "./proof.ts";
+import { FileDiff } from "./review.ts";
+import { Sample } from "./sample.ts";
 
 /** What a runner observes. It reports facts; the rules in `verdict/` draw the conclusions. */
 
@@ -44,15 +47,13 @@ export const CommandResult = z.object({
   stderr: Digest.nullable(),
   /** Only where it did not pass: the reason, or the end of its output. */
   excerpt: z.string().optional(),
+  /** For a criterion: its test runner exited with 0, and said that it ran no test. */
+  ranNoTest: z.boolean().optional(),
 });
 export type CommandResult = z.infer<typeof CommandResult>;
 
-export const succeeded = (result: CommandResult) => result.outcome === "exited" && result.exitCode === 0;
-
-/** A list that may be too long to send: its size and its first entries. */
-export const Sample = z.object({ count: z.number(), names: z.array(z.string()) });
-export type Sample = z.infer<typeof Sample>;
-export const sampleOf = (names: string[], most = 20): Sample => ({ count: names.length, names: names.slice(0, most) });
+export const succeeded = (result: CommandResult) =>
+  result.outcome === "exited" && result.exitCode === 0 && !result.ranNoTest;
 
 export const TestCounts = z.object({ total: z.number(), passed: z.number(), failed: z.number(), skipped: z.number() });
 export type TestCounts = z.infer<typeof TestCounts>;
@@ -135,7 +136,16 @@ export const Evidence = Comparison.extend({
   criteria: z.array(CommandResult),
   changed: Sample,
   changedSinceFailure: Sample.nullable(),
+  /** The runner's protocol. Absent before version 3. */
+  protocol: z.number().optional(),
+  /** Source, for a model judge and for a person. Both are absent unless the server may have it. */
   diff: z.string().optional(),
+  review: z.array(FileDiff).optional(),
+  /** The folder on the runner's machine that holds the tree's objects. */
+  objects: z.string().optional(),
+  /** What the prove job found, or why it could not be carried out. The server adds these. */
+  proof: ProofEvidence.optional(),
+  proofError: z.string().optional(),
   /** The same comparison, with the tests that a person accepted in an earlier run in place of the base's. */
   accepted: Comparison.extend({ runId: z.string() }).optional(),
   /** The dogfood command again, where the tree changed after the dogfood stage. */

@@ -9,6 +9,7 @@ import {
   Pinned,
   Research,
 } from "./evidence.ts";
+import { ProofEvidence } from "./proof.ts";
 import { upgradeEvidence } from "./versions.ts";
 import { Account, Command } from "./work.ts";
 
@@ -44,13 +45,24 @@ export const Job = z.discriminatedUnion("kind", [
     criteria: z.array(Command),
     /** The tree of the last failed attempt, to say what has changed since. */
     failedTree: objectId.nullable(),
-    /** Source code leaves the machine only for a model judge. */
+    /** Whether a model judge wants the diff. */
     withDiff: z.boolean(),
     /** The branch that was checked out when the run began. */
     startBranch: z.string().nullable().optional(),
     dogfoodTree: z.string().optional(),
     /** Newest first. */
     acceptances: z.array(Acceptance).optional(),
+  }),
+  z.object({
+    ...pinned,
+    kind: z.literal("prove"),
+    tree: objectId,
+    /** Tests that failed on this tree before they passed. */
+    flaky: z.array(z.string()),
+    /** Only read the change, and run nothing. */
+    quick: z.boolean().optional(),
+    /** Reuse no earlier mutant's fate. */
+    fresh: z.boolean().optional(),
   }),
   z.object({ ...pinned, kind: z.literal("cleanup") }),
 ]);
@@ -63,7 +75,10 @@ export const runIdOf = (jobId: string) => jobId.slice(0, jobId.indexOf("."));
 export const folderOf = (job: Job) => (job.kind === "research" ? job.folder : job.pinned.folder);
 
 /** The oldest protocol under which a job means what it says. An older runner would ignore its folder and its base. */
-export const protocolOf = (job: Job) => (folderOf(job) || (job.kind === "research" && job.base) ? 2 : 1);
+export function protocolOf(job: Job): number {
+  if (job.kind === "prove") return 3;
+  return folderOf(job) || (job.kind === "research" && job.base) ? 2 : 1;
+}
 
 const CurrentResult = z.discriminatedUnion("kind", [
   Research.extend({ kind: z.literal("research") }),
@@ -76,7 +91,8 @@ const CurrentResult = z.discriminatedUnion("kind", [
     account: Account,
   }),
   DogfoodResult.extend({ kind: z.literal("dogfood") }),
-  Evidence.extend({ kind: z.literal("verify") }),
+  Evidence.omit({ proof: true, proofError: true }).extend({ kind: z.literal("verify") }),
+  ProofEvidence.extend({ kind: z.literal("prove") }),
   z.object({ kind: z.literal("cleanup") }),
   /** The job could not be carried out at all. */
   z.object({ kind: z.literal("error"), message: z.string() }),

@@ -33,6 +33,7 @@ export const Chunk = z.object({
   commandId: z.string().max(200),
   label: z.string().max(300),
   stream: z.enum(["stdout", "stderr"]),
+  /** Empty where live output stops, and the rest waits for the command's end. */
   text: z.string().max(200_000),
 });
 export type Chunk = z.infer<typeof Chunk>;
@@ -42,6 +43,8 @@ export const RunnerMessage = z.object({
   jobId: z.string(),
   fence: z.number(),
   chunks: z.array(Chunk),
+  /** The job has its snapshot, and needs the folder no more. */
+  leftFolder: z.boolean().optional(),
   result: JobResult.optional(),
 });
 export type RunnerMessage = z.infer<typeof RunnerMessage>;

@@ -16,6 +16,7 @@ export const RunRequest = z.object({
   cwd: line.min(1).optional().describe("Absolute path of the folder you work in. Always pass it"),
   checkout: slug.optional(),
   base: name.optional().describe("For a stacked branch: the ref to compare with"),
+  quick: z.boolean().optional().describe("Skip the proof"),
   maxAttempts: z.int().min(1).max(10).default(3),
   timeBudgetSeconds: z.int().min(1).default(7200),
   autoRecordLearning: z.boolean().default(true),
@@ -52,7 +53,8 @@ export type RunRequest = z.infer<typeof RunRequest>;
 export const CHECKS_PATH = "/api/checks";
 
 /** What `waybill check` asks for: a run with a goal alone. Sending it again waits for the same run. */
-export const CheckRequest = RunRequest.pick({ goal: true, base: true }).extend({
+export const CheckRequest = RunRequest.pick({ goal: true, base: true, quick: true }).extend({
+  fresh: z.boolean().optional(),
   checkout: slug,
   cwd: line.min(1),
   key: z.string().regex(/^check_\w{16,64}$/),

@@ -2,9 +2,10 @@ import { CONFIG_FILE } from "./config.ts";
 
 /**
  * The version of what runners and servers say to each other. A runner gives its own when it connects, and is sent only
- * jobs that it understands. One that gives none speaks version 1, of release 0.1.0.
+ * jobs that it understands. One that gives none speaks version 1, of release 0.1.0. Version 2 added folders and
+ * passes, and version 3 the proof.
  */
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
 
@@ -19,11 +20,12 @@ export function upgradeEvidence(given: unknown): unknown {
   return { ...rest, tree: given.delivered.tree, passes };
 }
 
-const KEYS_SINCE_2 = /Unrecognized keys?: .*"(source|unchecked|knownFailures|env|report)"/;
+const NEWER_KEYS =
+  /Unrecognized keys?: .*"(source|unchecked|knownFailures|env|report|require|proofBudgetMs|shareSource)"/;
 
 /** A runner's error, with the cause added where that is the runner's age. */
 export function explainRunnerError(message: string): string {
-  const [, key] = KEYS_SINCE_2.exec(message) ?? [];
+  const [, key] = NEWER_KEYS.exec(message) ?? [];
   return key && message.startsWith(`Invalid ${CONFIG_FILE}`)
     ? `"${key}" in ${CONFIG_FILE} needs a newer runner. Upgrade waybill where the runner is, and restart it. (${message})`
     : message;

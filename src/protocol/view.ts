@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LEVELS, Proof } from "../receipts/proof.ts";
 import { TestCounts } from "./evidence.ts";
 import { Scores } from "./rubric.ts";
 
@@ -62,6 +63,7 @@ export const Cause = z.object({
     "stale_environment",
     "dogfood_stale",
     "red_base",
+    "proof_required",
   ]),
   message: z.string(),
 });
@@ -87,6 +89,8 @@ export const RunView = z.object({
   goal: z.string(),
   mode: z.string(),
   status: z.enum(STATUSES),
+  /** Set while a run's job is not being worked on: it has no runner, or other runs are ahead of it. */
+  waitingFor: z.enum(["runner", "turn"]).nullable(),
   stage: z.enum(STAGES),
   attempt: z.number(),
   checkout: z.string().nullable(),
@@ -124,6 +128,8 @@ export const RunView = z.object({
     .nullable(),
   verification: z.object({
     verified: z.boolean(),
+    /** Null until the checks have run and it has been measured. */
+    proof: Proof.nullable(),
     acceptedBy: z.string().nullable(),
     /** The tree that the person saw: this run's, or that of the run whose acceptance carried over. */
     acceptedTree: z.string().nullable(),
@@ -173,25 +179,35 @@ export const RunView = z.object({
 });
 export type RunView = z.infer<typeof RunView>;
 
+/** What a person has said of a run. */
+export const DECISIONS = ["accepted", "rejected"] as const;
+
 export const RunListing = RunView.pick({
   runId: true,
   goal: true,
   mode: true,
   status: true,
+  waitingFor: true,
   stage: true,
   attempt: true,
   checkout: true,
   summary: true,
   createdAt: true,
   endedAt: true,
-}).extend({ verified: z.boolean() });
+}).extend({ verified: z.boolean(), decision: z.enum(DECISIONS).nullable(), level: z.enum(LEVELS).nullable() });
 export type RunListing = z.infer<typeof RunListing>;
 
 export const OutputPage = z.object({
   runId: z.string(),
   status: z.enum(STATUSES),
   chunks: z.array(
-    z.object({ commandId: z.string(), label: z.string(), stream: z.enum(["stdout", "stderr"]), text: z.string() }),
+    z.object({
+      commandId: z.string(),
+      label: z.string(),
+      attempt: z.number().nullable(),
+      stream: z.enum(["stdout", "stderr"]),
+      text: z.string(),
+    }),
   ),
   cursor: z.number(),
   more: z.boolean(),

@@ -1,3 +1,4 @@
+import { meets, type Requirement } from "./proof.ts";
 import type { SealFact } from "./statement.ts";
 
 /** A commit as git describes it, with the configuration of the branch it is to be merged into. */
@@ -11,22 +12,26 @@ export interface Demands {
   candidate?: Candidate;
   allowAccepted?: boolean;
   runner?: string;
+  require?: Requirement;
 }
 
 /** Why a sealed run does not meet the demands. Empty when it does. */
-export function objections(seal: SealFact, { candidate, allowAccepted, runner }: Demands): string[] {
+export function objections(seal: SealFact, { candidate, allowAccepted, runner, require }: Demands): string[] {
   const found: string[] = [];
   if (runner && (seal.runners.length === 0 || seal.runners.some((name) => name !== runner))) {
     found.push(`The run was observed by ${seal.runners.join(" and ") || "no runner"}, not by ${runner} alone.`);
   }
-  if (!candidate) return found;
-  if (!seal.verified && !(allowAccepted && seal.acceptedBy)) {
+  const level = seal.proof?.level ?? "unknown";
+  if (require && !meets(level, require)) found.push(`The change must be ${require}, but its proof is ${level}.`);
+  // A bug with an edited expectation also fails without the change, so a level counts only beside the verdict.
+  if ((candidate || require) && !seal.verified && !(allowAccepted && seal.acceptedBy)) {
     found.push(
       seal.acceptedBy
         ? `The run was accepted by ${seal.acceptedBy}, not verified. Pass --allow-accepted to admit that.`
         : `The run is not verified: it ended ${seal.status}.`,
     );
   }
+  if (!candidate) return found;
   if (seal.tree !== candidate.tree) {
     found.push(`The run covers tree ${seal.tree ?? "(none)"}, but the commit's tree is ${candidate.tree}.`);
   }

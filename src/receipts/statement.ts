@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Proof } from "./proof.ts";
 
 export const STATEMENT_TYPE = "https://in-toto.io/Statement/v1";
 export const PREDICATE_TYPE = "urn:waybill:receipt:v1";
@@ -53,6 +54,8 @@ const SealFact = z.object({
   /** The tree that `acceptedBy` saw. It differs from `tree` where an acceptance carried over. */
   acceptedTree: z.string().nullish(),
   rejectedBy: z.string().nullish(),
+  /** Absent in a seal of a release before 0.3.0. */
+  proof: Proof.nullish(),
 });
 
 /** What one receipt says. */

@@ -11,8 +11,8 @@ export function standing({ seal }: Chain): string {
     : `${seal.status.replace("_", " ")}, not verified`;
 }
 
-/** A chain's summary for a pull request. */
-export function markdownSummary(chain: Chain, objections: string[]): string {
+/** A chain's summary for a pull request. `review` is paragraphs of Markdown about the change. */
+export function markdownSummary(chain: Chain, objections: string[], review: string[] = []): string {
   const { seal, facts, runId } = chain;
   const rows = facts.flatMap((fact) => {
     if (fact.kind !== "stage") return [];
@@ -28,6 +28,7 @@ export function markdownSummary(chain: Chain, objections: string[]): string {
     `### Waybill: ${objections.length ? "refused" : escapeMarkdown(standing(chain))}`,
     `**Goal:** ${escapeMarkdown(seal.goal)}`,
     [...objections, ...seal.reasons].map((reason) => `- ${escapeMarkdown(reason)}`).join("\n"),
+    ...review,
     ["| Attempt | Stage | Result | Summary | Evidence |", "|---|---|---|---|---|", ...rows].join("\n"),
     `Run \`${runId}\`, tree \`${seal.tree ?? "none"}\`, base \`${seal.base ?? "none"}\`${chosen}, ${facts.length} signed receipts.`,
   ].join("\n\n");

@@ -12,7 +12,10 @@ const CUT_MARGIN = 1024;
 
 const OPEN_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?![\s\S]*-----END )/;
 
-/** One stream of a command: hashed whole, kept at both ends, and passed on masked. Memory is constant. */
+/**
+ * One stream of a command: hashed whole, kept at both ends, and passed on masked. Memory is constant. An empty text is
+ * passed on where the start is over, and nothing more follows until the end.
+ */
 export class Capture {
   /** Everything that was passed on. */
   text = "";
@@ -40,6 +43,7 @@ export class Capture {
       this.#heldBack = this.#heldBack.slice(end);
     }
     if (data.length <= room) return;
+    if (this.#tail.length === 0) this.emit("");
     this.#tail.push(data.subarray(room));
     this.#tailBytes += data.length - room;
     while (this.#tailBytes - (this.#tail[0] as Buffer).length >= KEPT_BYTES) {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, openSync, realpathSync, statSync, writeSync } from "node:fs";
 import { resolve, sep } from "node:path";
+import { maskSecrets } from "../platform/secrets.ts";
 import { clip, clipMiddle, isErrorLine } from "../platform/text.ts";
 import { admit } from "../protocol/allow.ts";
 import type { Config } from "../protocol/config.ts";
@@ -10,6 +11,7 @@ import { Capture } from "./capture.ts";
 import type { Repository } from "./git/repository.ts";
 import type { Journal } from "./journal.ts";
 import { launch } from "./process.ts";
+import type { Turns } from "./turns.ts";
 
 /** What is the same for all of a runner's jobs. */
 export interface Settings {
@@ -23,6 +25,10 @@ export interface Settings {
   /** What commands inherit. Checks get less: see `checkEnvironment`. */
   env: NodeJS.ProcessEnv;
   secrets: string[];
+  /** Whether the server is on this machine. */
+  isLocal: boolean;
+  /** By folder. Tests of one folder may share a port or a database, so its passes take turns. */
+  passes: Turns;
 }
 
 interface Spec extends Command {
@@ -36,6 +42,8 @@ interface Spec extends Command {
   outputFile?: string;
   /** Names the command's processes, for a caller that will end those that it leaves behind. */
   marker?: string;
+  /** Its output is not part of the run's. */
+  quiet?: boolean;
 }
 
 const EXCERPT_LENGTH = 1500;
@@ -72,6 +80,7 @@ export class Execution {
       signal: AbortSignal;
       inherited: boolean;
       onOutput(): void;
+      leaveFolder(): void;
       /** Never resolves once the runner is shutting down. */
       turn<Result>(work: () => Promise<Result>): Promise<Result>;
     },
@@ -86,6 +95,26 @@ export class Execution {
   /** The kept output of a command that ran in this job. */
   outputOf(key: string): string {
     return this.journal.chunks.map((chunk) => (chunk.commandId === this.#commandId(key) ? chunk.text : "")).join("");
+  }
+
+  /** Lets the next run have the folder. Nothing after this may run in it. */
+  leaveFolder(): void {
+    this.control.leaveFolder();
+  }
+
+  /** Adds a line of Waybill's own to the run's output, once. */
+  note(label: string, key: string, line: string): void {
+    const commandId = this.#commandId(label);
+    const id = `${this.settings.journalId}.${commandId}.${key}`;
+    if (this.journal.chunks.some((chunk) => chunk.id === id)) return;
+    this.journal.output({
+      id,
+      commandId,
+      label,
+      stream: "stdout",
+      text: `${maskSecrets(line, this.settings.secrets)}\n`,
+    });
+    this.control.onOutput();
   }
 
   /** A command from waybill.json. These are the repository's own, run in a shell, and are safe to repeat. */
@@ -133,6 +162,7 @@ export class Execution {
     const { journal, control, settings } = this;
     const capture = (stream: "stdout" | "stderr") =>
       new Capture(settings.secrets, (text) => {
+        if (spec.quiet) return;
         const id = `${settings.journalId}.${this.#commandId(key)}.${journal.chunks.length}`;
         journal.output({ id, commandId: this.#commandId(key), label: spec.label, stream, text });
         control.onOutput();
@@ -161,7 +191,7 @@ export class Execution {
     // A command that was stopped from outside has no result.
     control.signal.throwIfAborted();
     const excerpt =
-      exit.exitCode !== 0 && this.#excerpts++ < MOST_EXCERPTS
+      exit.exitCode !== 0 && (spec.quiet || this.#excerpts++ < MOST_EXCERPTS)
         ? excerptOf(`${stdout.text}\n${stderr.text}`.trim())
         : undefined;
     const outcome = timedOut ? ("timed_out" as const) : ("exited" as const);

@@ -1,7 +1,7 @@
 import { Problem } from "../platform/errors.ts";
 import { DEFAULT_TIMEOUT_MS } from "../protocol/config.ts";
-import { sampleOf } from "../protocol/evidence.ts";
 import { folderOf, type Job, type JobOf, type JobResult, type ResultOf } from "../protocol/jobs.ts";
+import { sampleOf } from "../protocol/sample.ts";
 import { removeAgentWorktree, runAgent } from "./agent.ts";
 import type { Execution } from "./execution.ts";
 import { assertOwnConfig, pin } from "./git/base.ts";
@@ -31,13 +31,14 @@ async function repositoryFor({ settings, signal }: Execution, job: Job): Promise
 async function withBench<Result>(
   execution: Execution,
   repository: Repository,
-  pinned: Workbench["pinned"],
+  { pinned, branch }: { pinned: Workbench["pinned"]; branch: string | null },
   work: (bench: Workbench) => Promise<Result>,
 ): Promise<Result> {
   const bench = new Workbench(
     execution,
     repository.with({ timeoutMs: gitTimeoutFor(pinned.config.timeoutMs) }),
     pinned,
+    branch ?? repository.root,
   );
   try {
     return await work(bench);
@@ -49,51 +50,65 @@ async function withBench<Result>(
 async function research(execution: Execution, repository: Repository, job: JobOf<"research">) {
   const { journal, settings } = execution;
   const { pinned, branch } = await journal.once("pinned", () => pin(repository, job));
-  return withBench(execution, repository, pinned, async (bench): Promise<ResultOf<"research">> => {
-    const given = await journal.once("given trees", async () => {
-      if (!job.withStartTree) return {};
-      const headTree = await repository.git.text(["rev-parse", `${pinned.head}^{tree}`]);
-      return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(bench)).tree };
-    });
-    const [names, { pass, cached }] = await Promise.all([
-      repository.git.list(["ls-tree", "--name-only", "-z", pinned.head]),
-      baselineOf(bench, atTheBase(bench)),
-    ]);
-    return {
-      kind: "research",
-      pinned,
-      branch,
-      topLevel: sampleOf(names),
-      allowAny: settings.allowAny,
-      baseline: summarizeBaseline(bench, pass),
-      baselineCached: cached,
-      machine: settings.machine,
-      ...given,
-    };
-  });
+  return withBench(
+    execution,
+    repository,
+    { pinned, branch: job.branch },
+    async (bench): Promise<ResultOf<"research">> => {
+      const given = await journal.once("given trees", async () => {
+        if (!job.withStartTree) return {};
+        const headTree = await repository.git.text(["rev-parse", `${pinned.head}^{tree}`]);
+        return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(bench)).tree };
+      });
+      const [names, { pass, cached }] = await Promise.all([
+        repository.git.list(["ls-tree", "--name-only", "-z", pinned.head]),
+        baselineOf(bench, atTheBase(bench)),
+      ]);
+      return {
+        kind: "research",
+        pinned,
+        branch,
+        topLevel: sampleOf(names),
+        allowAny: settings.allowAny,
+        baseline: summarizeBaseline(bench, pass),
+        baselineCached: cached,
+        machine: settings.machine,
+        ...given,
+      };
+    },
+  );
 }
 
 export async function carryOut(execution: Execution, job: Job): Promise<JobResult> {
   const repository = await repositoryFor(execution, job);
   if (job.kind === "research") return research(execution, repository, job);
   const config = await assertOwnConfig(repository, job.pinned);
-  return withBench(execution, repository, { ...job.pinned, config }, async (bench): Promise<JobResult> => {
-    switch (job.kind) {
-      case "commands": {
-        const commands = await execution.caller("command-", repository.root, config, job.commands, job.stopOnFailure);
-        return { kind: "commands", commands };
+  return withBench(
+    execution,
+    repository,
+    { ...job, pinned: { ...job.pinned, config } },
+    async (bench): Promise<JobResult> => {
+      switch (job.kind) {
+        case "commands": {
+          const commands = await execution.caller("command-", repository.root, config, job.commands, job.stopOnFailure);
+          return { kind: "commands", commands };
+        }
+        case "agent":
+          return runAgent(execution, bench.repository, job, config);
+        case "dogfood":
+          return { kind: "dogfood", ...(await dogfood(bench, (await deliveryOf(bench, job)).tree)) };
+        case "verify":
+          return { kind: "verify", ...(await verify(bench, job)) };
+        case "prove": {
+          const { prove } = await import("./proof/index.ts");
+          return { kind: "prove", ...(await prove(bench, job)) };
+        }
+        case "cleanup":
+          await removeAgentWorktree(execution, bench.repository, job, config);
+          return { kind: "cleanup" };
       }
-      case "agent":
-        return runAgent(execution, bench.repository, job, config);
-      case "dogfood":
-        return { kind: "dogfood", ...(await dogfood(bench, (await deliveryOf(bench, job)).tree)) };
-      case "verify":
-        return { kind: "verify", ...(await verify(bench, job)) };
-      case "cleanup":
-        await removeAgentWorktree(execution, bench.repository, job, config);
-        return { kind: "cleanup" };
-    }
-  });
+    },
+  );
 }
 
 /** Lets go of the trees that a finished job kept. */

@@ -10,6 +10,7 @@ import { Execution, type Settings } from "./execution.ts";
 import { carryOut, tidyAfter } from "./jobs.ts";
 import { Journal } from "./journal.ts";
 import { endLeftovers } from "./process.ts";
+import { Turns } from "./turns.ts";
 
 const FLUSH_MS = 100;
 const CHUNKS_PER_MESSAGE = 100;
@@ -31,7 +32,8 @@ export class Leases {
   readonly #held = new Map<string, Held>();
   readonly #dir: string;
   /** Jobs in one tree take turns, so a cancelled one is dead before the next begins. */
-  readonly #lanes = new Map<string, Promise<void>>();
+  readonly #lanes = new Turns();
+  readonly #working = new Set<Promise<void>>();
   readonly #commands = new Set<Promise<unknown>>();
   readonly #tidying = new Set<Promise<unknown>>();
   #closing = false;
@@ -92,20 +94,26 @@ export class Leases {
       if (!held.work) {
         this.#lastJob = job;
         const lane = job.branch ?? folderOf(job) ?? this.settings.repository.root;
-        const work = (this.#lanes.get(lane) ?? Promise.resolve()).then(() => this.#carryOut(job, held, inherited));
-        this.#lanes.set(lane, work);
-        held.work = work.then(() => void (this.#lanes.get(lane) === work && this.#lanes.delete(lane)));
+        const work = this.#lanes
+          .take(job.kind === "prove" ? job.id : lane, (leave) => this.#carryOut(job, held, inherited, leave))
+          .finally(() => this.#working.delete(work));
+        this.#working.add(work);
+        held.work = work;
       } else this.#flush(job.id, held);
     }
   }
 
-  async #carryOut(job: Job, held: Held, inherited: boolean): Promise<void> {
+  async #carryOut(job: Job, held: Held, inherited: boolean, leaveLane: () => void): Promise<void> {
     const { signal } = held.abort;
     const execution = new Execution(this.settings, job.id, held.journal, {
       signal,
       inherited,
       onOutput: () => {
         held.flushTimer ??= setTimeout(() => this.#flush(job.id, held), FLUSH_MS);
+      },
+      leaveFolder: () => {
+        leaveLane();
+        if (held.fence !== null) this.send({ jobId: job.id, fence: held.fence, chunks: [], leftFolder: true });
       },
       turn: (work) => {
         if (this.#closing) return new Promise(() => {});
@@ -163,6 +171,6 @@ export class Leases {
     if (kill) for (const { abort } of this.#held.values()) abort.abort();
     await Promise.allSettled(this.#commands);
     // A stopped job ends what its checks left running. One that waits for its turn at a command never ends.
-    if (kill) await Promise.race([Promise.allSettled(this.#lanes.values()), sleep(WIND_DOWN_MS)]);
+    if (kill) await Promise.race([Promise.allSettled(this.#working), sleep(WIND_DOWN_MS)]);
   }
 }

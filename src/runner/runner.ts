@@ -11,6 +11,7 @@ import { Connection } from "./connection.ts";
 import { commandEnvironment } from "./environment/index.ts";
 import { Repository } from "./git/repository.ts";
 import { Leases } from "./leases.ts";
+import { Turns } from "./turns.ts";
 import { worktreeAt } from "./worktrees.ts";
 
 export interface RunnerOptions {
@@ -50,7 +51,17 @@ export class Runner {
     const machine = machineName();
     const query = new URLSearchParams({ ...hello, journal: journalId, protocol: `${PROTOCOL}`, machine, path: root });
     const connection = new Connection(() => `${url().replace(/^http/, "ws")}${RUNNER_PATH}?${query}`, token, log);
-    const settings = { repository, home, machine, journalId, allowAny, ...commandEnvironment(token) };
+    const isLocal = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url()).hostname);
+    const settings = {
+      repository,
+      home,
+      machine,
+      journalId,
+      allowAny,
+      isLocal,
+      passes: new Turns(),
+      ...commandEnvironment(token),
+    };
     const leases = new Leases(settings, (message) => connection.send(message), log);
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
       process.on(signal, () => leases.close({ kill: true }).then(() => process.exit(0)));

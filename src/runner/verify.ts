@@ -1,12 +1,14 @@
-import { type Evidence, type Pass, sampleOf } from "../protocol/evidence.ts";
+import { type Evidence, type Pass, succeeded } from "../protocol/evidence.ts";
 import type { JobOf } from "../protocol/jobs.ts";
+import { sampleOf } from "../protocol/sample.ts";
+import { PROTOCOL } from "../protocol/versions.ts";
 import { allPassed, passFor } from "../verdict/passes.ts";
 import { findingsOf } from "../verdict/verdict.ts";
 import { agentFolder } from "./agent.ts";
 import { checkEnvironment } from "./environment/index.ts";
 import { changesBetween } from "./git/trees.ts";
 import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
-import { atTheBase, baselineOf, isSound, measureBaseline, offerAsBaseline } from "./probes/baseline.ts";
+import { atTheBase, baselineOf, isSound, keepPass, measureBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
 import { type Difference, differenceOf, treeChange } from "./probes/difference.ts";
@@ -17,6 +19,8 @@ import { outdatedSurroundings } from "./probes/surroundings.ts";
 import { uncopiedFiles } from "./probes/uncopied.ts";
 import { unrunFiles } from "./probes/unrun.ts";
 import type { Workbench } from "./probes/workbench.ts";
+import { diffForReview } from "./review.ts";
+import { ranNoTest } from "./toolchains/no-tests.ts";
 
 /** The verify job: every probe in turn, and their evidence. */
 
@@ -56,9 +60,12 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
   const dir = job.branch ? agentFolder(repository, job.id) : repository.root;
   // The caller's commands go first, so that whatever they write is part of the tree that is checked.
   const commands = await execution.caller("test-", dir, config, job.commands, job.stopOnFailure);
-  const criteria = await execution.caller("criterion-", dir, config, job.criteria, false);
+  const criteria = (await execution.caller("criterion-", dir, config, job.criteria, false)).map((result, at) =>
+    succeeded(result) && ranNoTest(execution.outputOf(`criterion-${at + 1}`)) ? { ...result, ranNoTest: true } : result,
+  );
 
   const { tree, leftOut, flattened, switchedTo } = await deliveryOf(bench, job);
+  execution.leaveFolder();
   const { pass: firstBaseline } = await baselineOf(bench, atTheBase(bench));
   // Worked out while the checks run. A failure surfaces where it is awaited.
   const differing = differenceOf(bench, pinned.baseTree, tree);
@@ -74,11 +81,14 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     { baseline, delivered, difference },
     { key: "original", title: "with the base's tests" },
   );
-  if (tree !== pinned.baseTree) await offerAsBaseline(bench, last);
+  if (tree !== pinned.baseTree) await keepPass(bench, last);
 
   // git may have collected the failed tree since, if days have passed.
   const sinceFailure = job.failedTree ? await changesBetween(git, job.failedTree, tree).catch(() => null) : null;
-  const patch = job.withDiff ? await git.text(["diff-tree", "-p", "--stat", pinned.baseTree, tree]) : null;
+  const sharesSource = execution.settings.isLocal || config.shareSource;
+  const mask = (text: string, length: number) => bench.mask(text, length);
+  const patch =
+    job.withDiff && sharesSource ? await git.text(["diff-tree", "-p", "--stat", pinned.baseTree, tree]) : null;
   const evidence: Evidence = {
     ...comparison,
     tree,
@@ -90,6 +100,9 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     ),
     changedSinceFailure: sinceFailure && bench.sample(sinceFailure.map(({ path }) => path)),
     diff: patch === null ? undefined : bench.mask(patch, DIFF_LENGTH),
+    review: sharesSource ? await diffForReview(git, difference.changes, difference.protectedPaths, mask) : undefined,
+    objects: repository.objects,
+    protocol: PROTOCOL,
     leftOut: bench.sample(leftOut),
     flattened: bench.sample(flattened),
     switchedTo,

@@ -7,6 +7,7 @@ import type { Env } from "../platform/env.ts";
 import { clip } from "../platform/text.ts";
 import type { JudgeKind, Scoring } from "../protocol/rubric.ts";
 import { announce } from "../webhooks/outbox.ts";
+import { proofIn } from "./machine/proving.ts";
 import type { Run } from "./machine/state.ts";
 import { summaryOf } from "./next.ts";
 import { listingOf } from "./view.ts";
@@ -38,7 +39,8 @@ async function recordJudging(scope: Scope, run: Run): Promise<void> {
   await recordRunSession(scope, session, run.attempt, scorings);
   await recordLessons(scope, runId, work.lessons);
   if (run.callSession === null) return;
-  await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded: run.status === "completed" }]);
+  const succeeded = run.status === "completed" && proofIn(run)?.level !== "suspect";
+  await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded }]);
 }
 
 /** Writes an ending downward, so that no other feature ever has to ask a run. Safe to repeat. */

@@ -115,6 +115,10 @@ export class Checkout extends DurableObject<Env> {
     return this.#connections().flatMap(({ runner, expires }) => (expires > Date.now() ? [runner] : []));
   }
 
+  stalled(): ReturnType<Queue["stalled"]> {
+    return this.#queue.stalled(this.runners());
+  }
+
   want(want: Want): void {
     this.#tell((runners) => this.#queue.want(want, runners));
   }
@@ -147,8 +151,9 @@ export class Checkout extends DurableObject<Env> {
       const message = parseJson(String(data));
       const { located, folder } = Located.safeParse(message).data ?? {};
       if (located) return this.#locating.get(located)?.(folder ? { folder } : { why: "elsewhere" });
-      const { jobId, fence, chunks, result } = parse(RunnerMessage, message, "runner message");
+      const { jobId, fence, chunks, leftFolder, result } = parse(RunnerMessage, message, "runner message");
       if (!this.#queue.holdsLease(jobId, fence)) return;
+      if (leftFolder && !result) this.#tell((runners) => this.#queue.leaveFolder(jobId, runners));
       const run = runObject(this.env, runner.workspace, runIdOf(jobId));
       const want = await run.report(chunks, result && { type: "reported", jobId, runner: runner.name, result });
       if (want) this.want(want);

@@ -1,17 +1,20 @@
-import { and, desc, eq, inArray, isNull, lt } from "drizzle-orm";
+import { and, asc, desc, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../platform/caller.ts";
 import type { Scope } from "../platform/database.ts";
+import type { Env } from "../platform/env.ts";
 import { clip } from "../platform/text.ts";
 import type { RunListing, Status } from "../protocol/view.ts";
+import type { Level } from "../receipts/proof.ts";
 import type { Run } from "./machine/state.ts";
 import { recordClearing } from "./precedents.ts";
 import { runs } from "./tables.ts";
 import { listingOf } from "./view.ts";
+import { waitsOf } from "./waits.ts";
 
 /** An older version never replaces a newer one. */
 export async function writeListing(scope: Scope, run: Run): Promise<void> {
   const { db, workspace } = scope;
-  const listing = listingOf(run);
+  const { waitingFor: _, ...listing } = listingOf(run);
   const row = { ...listing, goal: clip(listing.goal, 200), summary: clip(listing.summary, 200), version: run.version };
   const write = db
     .insert(runs)
@@ -20,24 +23,81 @@ export async function writeListing(scope: Scope, run: Run): Promise<void> {
   await db.batch([write, ...recordClearing(scope, run)]);
 }
 
+/** How a run stands, in the words of the list's filter. */
+export const VERDICTS = [
+  "verified",
+  "accepted",
+  "unverified",
+  "needs_attention",
+  "failed",
+  "rejected",
+  "cancelled",
+  "unfinished",
+] as const;
+
+const BY_VERDICT: Record<(typeof VERDICTS)[number], SQL | undefined> = {
+  verified: eq(runs.verified, true),
+  accepted: eq(runs.decision, "accepted"),
+  unverified: and(eq(runs.status, "completed"), eq(runs.verified, false), isNull(runs.decision)),
+  needs_attention: eq(runs.status, "needs_attention"),
+  failed: and(eq(runs.status, "failed"), isNull(runs.decision)),
+  rejected: eq(runs.decision, "rejected"),
+  cancelled: eq(runs.status, "cancelled"),
+  unfinished: isNull(runs.endedAt),
+};
+
+type Context = Scope & { caller: Caller; env: Env };
+
+export interface RunFilter {
+  status?: Status;
+  verdict?: (typeof VERDICTS)[number];
+  level?: Level;
+  before?: number;
+  /** A run's id: only runs that come after it in the list, or before it. */
+  olderThan?: string;
+  newerThan?: string;
+}
+
+/** Runs that were started in the same millisecond are told apart by their ids. */
+const placeOf = (workspace: string, runId: string) =>
+  sql`(SELECT createdAt, runId FROM runs WHERE workspace = ${workspace} AND runId = ${runId})`;
+
+const matching = (
+  { workspace, caller }: Context,
+  { status, verdict, level, before, olderThan, newerThan }: RunFilter,
+) =>
+  and(
+    eq(runs.workspace, workspace),
+    status && eq(runs.status, status),
+    verdict && BY_VERDICT[verdict],
+    level && eq(runs.level, level),
+    before === undefined ? undefined : lt(runs.createdAt, before),
+    olderThan ? sql`(${runs.createdAt}, ${runs.runId}) < ${placeOf(workspace, olderThan)}` : undefined,
+    newerThan ? sql`(${runs.createdAt}, ${runs.runId}) > ${placeOf(workspace, newerThan)}` : undefined,
+    caller.checkouts ? inArray(runs.checkout, caller.checkouts) : undefined,
+  );
+
+export const countRuns = (context: Context, filter: RunFilter) => context.db.$count(runs, matching(context, filter));
+
+/** Newest first. With `newerThan`, they are the ones nearest to that run. */
 export async function listRuns(
-  { db, workspace, caller }: Scope & { caller: Caller },
-  { limit, status, before }: { limit: number; status?: Status; before?: number },
+  context: Context,
+  { limit, ...filter }: RunFilter & { limit: number },
 ): Promise<RunListing[]> {
-  const rows = await db
+  const order = filter.newerThan ? asc : desc;
+  const rows = await context.db
     .select()
     .from(runs)
-    .where(
-      and(
-        eq(runs.workspace, workspace),
-        status && eq(runs.status, status),
-        before === undefined ? undefined : lt(runs.createdAt, before),
-        caller.checkouts ? inArray(runs.checkout, caller.checkouts) : undefined,
-      ),
-    )
-    .orderBy(desc(runs.createdAt))
+    .where(matching(context, filter))
+    .orderBy(order(runs.createdAt), order(runs.runId))
     .limit(limit);
-  return rows.map(({ workspace: _, version: __, grantId: ___, ...listing }) => listing);
+  if (filter.newerThan) rows.reverse();
+  const waits = await waitsOf(context, rows);
+  return rows.map(({ workspace: _, version: __, grantId: ___, ...listing }) => ({
+    ...listing,
+    waitingFor: null,
+    ...waits.get(listing.runId),
+  }));
 }
 
 export const runsAwaitingCheckout = ({ db, workspace }: Scope) =>

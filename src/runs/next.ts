@@ -3,6 +3,7 @@ import type { Next } from "../protocol/view.ts";
 import { deliveredChecks } from "../verdict/passes.ts";
 import { configAdvice } from "../verdict/rules/base.ts";
 import { briefOf } from "./machine/brief.ts";
+import { proofIn, shortfallOf } from "./machine/proving.ts";
 import { branchOf, type CallerStage, pathOf, type Run } from "./machine/state.ts";
 
 const ASKS: Record<CallerStage, string> = {
@@ -68,10 +69,11 @@ export function nextOf(run: Run): Next | null {
   const failure = run.failures.at(-1);
   const how = run.request.mode === "commands" ? ", with `commands` if there are any to run" : "";
   const detail = failure?.attempt === attempt && failure.detail ? `\n\n${failure.detail}` : "";
-  const redBase = run.verdict?.causes.length
-    ? ` If the base's failures may stay, tell a person: only they can \`waybill accept ${runId}\`.`
+  const what = shortfallOf(run) ? "no test can show it" : "the base's failures may stay";
+  const orAccept = run.verdict?.causes.length
+    ? ` If ${what}, tell a person: only they can \`waybill accept ${runId}\`.`
     : "";
-  return { party: "caller", instruction: `Fix the cause, then resume${how}.${redBase}${detail}`, ...resume };
+  return { party: "caller", instruction: `Fix the cause, then resume${how}.${orAccept}${detail}`, ...resume };
 }
 
 export function summaryOf(run: Run): string {
@@ -82,20 +84,23 @@ export function summaryOf(run: Run): string {
   const opening = { completed, needs_attention: "Needs attention. ", failed: "Failed: ", cancelled: "" };
   const headline = verdict.headline ? `${verdict.headline} ` : opening[verdict.status];
   const path = pathOf(run);
-  return clip(headline + verdict.reasons.join(" "), 600) + (path ? ` Folder: ${path}` : "");
+  return headline + clip(verdict.reasons.join(" "), 580) + (path ? ` Folder: ${path}` : "");
 }
 
 export function recommendationsOf(run: Run): string[] {
   const { verdict, research, work, id } = run;
   if (!verdict) return [];
-  const branch = branchOf(run);
+  const [branch, level] = [branchOf(run), proofIn(run)?.level];
+  const doubted = level === "suspect" || level === "untested";
   const failedBefore = deliveredChecks(work.verification).filter(
     (check) => check.tests?.failed && check.againstBaseline?.broken.count === 0,
   );
   return [
     ...(branch && work.tree ? [`Review branch ${branch}.`] : []),
-    ...(verdict.verified && work.verification?.changed.count && !work.verification.superseded
-      ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its proof.`]
+    ...(level === "suspect" ? ["Read the suspect lines before anyone relies on this change."] : []),
+    ...(level === "untested" ? ["Add a test that fails without this change."] : []),
+    ...(verdict.verified && work.verification?.changed.count && !work.verification.superseded && !doubted
+      ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its receipts.`]
       : []),
     ...(research && research.pinned.configSource !== "base"
       ? [

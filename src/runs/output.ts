@@ -3,6 +3,8 @@ import type { Chunk } from "../protocol/messages.ts";
 import type { OutputPage } from "../protocol/view.ts";
 
 const PAGE_BYTES = 6000;
+/** What a listing of all commands spends on their output. */
+const LISTING_LENGTH = 200_000;
 
 export type StoredChunk = Chunk & { cursor: number };
 
@@ -44,14 +46,31 @@ export class Output {
     return Array.from(this.after(0, commandId), (chunk) => (chunk.stream === stream ? chunk.text : "")).join("");
   }
 
-  page(after: number, commandId?: string): Pick<OutputPage, "chunks" | "cursor" | "more"> {
-    const chunks: OutputPage["chunks"] = [];
+  /** Each command's output in the order of their starts. Without `only`, the end of each, so that all of them fit. */
+  byCommand(only?: string) {
+    const list = "SELECT commandId FROM output GROUP BY commandId ORDER BY min(cursor)";
+    const ids = only ? [only] : Array.from(this.sql.exec<Pick<Chunk, "commandId">>(list), (row) => row.commandId);
+    const room = only ? Infinity : Math.ceil(LISTING_LENGTH / Math.max(ids.length, 10));
+    return ids.flatMap((id) => {
+      const chunks = [...this.after(0, id)];
+      const whole = chunks.map(({ text }) => text).join("");
+      const isPaused = ["stdout", "stderr"].some(
+        (name) => chunks.findLast(({ stream }) => stream === name)?.text === "",
+      );
+      return chunks[0]
+        ? { id, label: chunks[0].label, text: whole.slice(-room), isCut: whole.length > room, isPaused }
+        : [];
+    });
+  }
+
+  page(after: number, commandId?: string): Pick<OutputPage, "cursor" | "more"> & { chunks: Omit<Chunk, "id">[] } {
+    const chunks: Omit<Chunk, "id">[] = [];
     let cursor = after;
     let bytes = 0;
     for (const { id: _, cursor: at, ...chunk } of this.after(after, commandId)) {
       bytes += Buffer.byteLength(JSON.stringify(chunk));
       if (bytes > PAGE_BYTES && chunks.length > 0) return { chunks, cursor, more: true };
-      chunks.push(chunk);
+      if (chunk.text) chunks.push(chunk);
       cursor = at;
     }
     return { chunks, cursor, more: false };

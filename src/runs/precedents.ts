@@ -18,7 +18,17 @@ function rowOf(run: Run): Row | null {
   const { tree } = work;
   if (!research?.pinned.baseSource || !verdict || !machine || !checkout || !tree || endedAt === null) return null;
   const { base, baseTree, baseSource } = research.pinned;
-  const row = { workspace, runId, version, machine, checkout, base, baseSource, tree, at: endedAt };
+  const row = {
+    workspace,
+    runId,
+    version,
+    machine,
+    checkout,
+    base,
+    baseSource,
+    tree,
+    at: acceptedBy ? run.updatedAt : endedAt,
+  };
   if (verdict.verified) return baseSource === "caller" || tree === baseTree ? null : { ...row, acceptance: null };
   const { carried, causes } = verdict;
   if (!acceptedBy || (carried?.base === base && carried.tree === tree)) return null;

@@ -6,6 +6,9 @@ import type { Want } from "./machine/advance.ts";
 /** Jobs in worktrees of their own that the standing runner is given at a time. */
 const MOST_SIDE_BY_SIDE = 4;
 
+/** Runs that may be at work for one folder: the one that has it, and those that have their snapshot. */
+const MOST_PER_FOLDER = 3;
+
 /** The seat of the runner that serves the whole checkout. A dedicated runner's seat is the id of its one run. */
 export const STANDING = "standing";
 
@@ -31,6 +34,9 @@ interface Entry extends Want {
   /** The journals of every runner that has held the job. */
   journals: string[];
 }
+
+/** Another runner starts a job afresh, so it needs the folder again, unless the job never does. */
+const withoutLease = (entry: Entry): Entry => ({ ...entry, fence: null, leftFolder: entry.job?.kind === "prove" });
 
 const understands = ({ protocol }: Seated, { job }: Entry) => !job || protocolOf(job) <= protocol;
 
@@ -77,13 +83,38 @@ export class Queue {
         : [];
     if (job || lock) {
       const { fence, journals } = before && sameJob ? before : { fence: null, journals: [] };
-      this.#put({ ...want, arrival: before?.arrival ?? this.#count(), seat: before?.seat ?? null, fence, journals });
+      const leftFolder = want.leftFolder || (sameJob && before?.leftFolder);
+      this.#put({
+        ...want,
+        leftFolder,
+        arrival: before?.arrival ?? this.#count(),
+        seat: before?.seat ?? null,
+        fence,
+        journals,
+      });
     } else {
       this.#entries.delete(runId);
       this.store.delete(`entry ${runId}`);
       this.store.put(`left ${runId}`, version);
     }
     return [...dropped, ...this.#lease(runners)];
+  }
+
+  leaveFolder(jobId: string, runners: Seated[]): Delivery[] {
+    const entry = this.#entries.get(runIdOf(jobId));
+    if (entry?.job?.id !== jobId || entry.leftFolder) return [];
+    this.#put({ ...entry, leftFolder: true });
+    return this.#lease(runners);
+  }
+
+  /** The runs whose job no runner is working on, and what each waits for. */
+  stalled(runners: Seated[]): Record<string, "runner" | "turn"> {
+    const waits = [...this.#entries.values()].flatMap((entry): [string, "runner" | "turn"][] => {
+      if (!entry.job) return [];
+      if (!runnerFor(entry, runners)) return [[entry.runId, "runner"]];
+      return entry.fence === null ? [[entry.runId, "turn"]] : [];
+    });
+    return Object.fromEntries(waits);
   }
 
   /** A new connection takes its seat's jobs over under new tokens, so whatever an older one sends is refused. */
@@ -101,7 +132,7 @@ export class Queue {
   /** A seat's runner is gone, so its jobs and locks go to whoever else can take them. */
   expire(seat: string, runners: Seated[]): Delivery[] {
     for (const entry of this.#entries.values()) {
-      if (entry.seat === seat) this.#put({ ...entry, seat: null, fence: null });
+      if (entry.seat === seat) this.#put({ ...withoutLease(entry), seat: null });
     }
     return this.#lease(runners);
   }
@@ -115,13 +146,18 @@ export class Queue {
     const entries = [...this.#entries.values()];
     const waiting = entries.filter((entry) => !entry.seat && runnerFor(entry, runners));
     const locked = new Set<string | undefined>();
+    const atWork = new Map<string | undefined, number>();
     let sideBySide = 0;
     return [...entries.filter(({ seat }) => seat), ...waiting].filter((entry) => {
       const dedicated = (entry.seat ?? runnerFor(entry, runners)?.seat) !== STANDING;
       if (!entry.lock) return dedicated || ++sideBySide <= MOST_SIDE_BY_SIDE;
       if (dedicated && entry.readOnly) return true;
       const folder = entry.folder ?? home;
-      return !locked.has(folder) && !!locked.add(folder);
+      const others = atWork.get(folder) ?? 0;
+      if (!entry.leftFolder && (locked.has(folder) || (!entry.seat && others >= MOST_PER_FOLDER))) return false;
+      if (!entry.leftFolder) locked.add(folder);
+      atWork.set(folder, others + 1);
+      return true;
     });
   }
 

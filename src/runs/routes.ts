@@ -9,7 +9,7 @@ import { line, name } from "../platform/limits.ts";
 import { describeCheckouts } from "./checkouts.ts";
 import { isAbsolute, locate } from "./placement.ts";
 import { runnerRoutes } from "./runner-routes.ts";
-import { acceptRun, receiptsOf, rejectRun } from "./service.ts";
+import { acceptRun, receiptsOf, rejectRun, reviewOf } from "./service.ts";
 import { checkouts } from "./tables.ts";
 
 const Whereabouts = z.object({ path: line.refine(isAbsolute, "must be absolute"), machine: name });
@@ -35,6 +35,9 @@ export const runRoutes = new Hono<App>()
   })
   .get("/api/runs/:id/receipts", only("agent", "admin", "viewer"), async (c) =>
     c.json(await receiptsOf({ ...c.var, env: c.env }, c.req.param("id"))),
+  )
+  .get("/api/runs/:id/review", only("agent", "admin", "viewer"), async (c) =>
+    c.json({ review: await reviewOf({ ...c.var, env: c.env }, c.req.param("id")) }),
   )
   .post("/api/runs/:id/accept", only("admin"), async (c) =>
     c.json(await acceptRun({ ...c.var, env: c.env }, c.req.param("id"), await bodyOf(c, Acceptance))),

@@ -16,12 +16,22 @@ import { standingCheckouts } from "./checkouts.ts";
 import { type Ports, RunHost } from "./host.ts";
 import { writeListing } from "./list.ts";
 import { checkSameRequest } from "./machine/decisions.ts";
-import { type EventOf, machineOf, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./machine/state.ts";
+import {
+  attemptOf,
+  type EventOf,
+  machineOf,
+  pathOf,
+  RUN_FORMAT,
+  type Run,
+  type RunEvent,
+  type Start,
+} from "./machine/state.ts";
 import { upgradeRun } from "./machine/upgrade.ts";
 import { answer, checkoutObject } from "./objects.ts";
 import { Output } from "./output.ts";
 import type { Refusal } from "./placement.ts";
 import { precedentsOf } from "./precedents.ts";
+import { reviewOf, withoutSource } from "./review.ts";
 import { viewOf } from "./view.ts";
 
 /** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */
@@ -34,6 +44,7 @@ export interface Watch {
   /** Answer on any change after this version too, not only when the run stops. */
   after?: number;
   commandOffset?: number;
+  allCommands?: boolean;
 }
 
 /** One per run. It binds the run's host to storage, alarms and callers; `worker.ts` supplies the way to tools. */
@@ -179,7 +190,7 @@ export abstract class RunObject extends DurableObject<Env> {
     return null;
   }
 
-  watch(caller: Caller, { waitMs, after = Number.POSITIVE_INFINITY, commandOffset }: Watch) {
+  watch(caller: Caller, { waitMs, after = Number.POSITIVE_INFINITY, ...commands }: Watch) {
     return answer(async () => {
       const current = () => this.#runFor(caller);
       await this.#until(() => current().status !== "running" || current().version > after, waitMs);
@@ -188,7 +199,7 @@ export abstract class RunObject extends DurableObject<Env> {
       return {
         version: run.version,
         needsProtocol: run.task?.kind === "job" ? protocolOf(run.task.job) : null,
-        view: viewOf(run, this.#output, commandOffset),
+        view: viewOf(run, this.#output, commands),
       };
     });
   }
@@ -199,9 +210,22 @@ export abstract class RunObject extends DurableObject<Env> {
       const page = () => this.#output.page(cursor, commandId);
       const moved = ({ status, version: now }: Run) => status !== "running" || now > version;
       await this.#until(() => moved(this.#runFor(caller)) || page().chunks.length > 0, waitMs);
-      const { id: runId, status } = this.#runFor(caller);
-      return { runId, status, ...page() };
+      const [run, { chunks, ...rest }] = [this.#runFor(caller), page()];
+      const placed = chunks.map((chunk) => ({ ...chunk, attempt: attemptOf(run, chunk.commandId) }));
+      return { runId: run.id, status: run.status, chunks: placed, ...rest };
     });
+  }
+
+  /** Every command's output, each shortened, or one command's whole. */
+  outputs(caller: Caller, commandId?: string) {
+    return answer(() => {
+      const run = this.#runFor(caller);
+      return this.#output.byCommand(commandId).map((command) => ({ ...command, attempt: attemptOf(run, command.id) }));
+    });
+  }
+
+  review(caller: Caller) {
+    return answer(() => reviewOf(this.#runFor(caller)));
   }
 
   #bundle = (run: Run): Bundle => ({ format: BUNDLE_FORMAT, runId: run.id, receipts: this.#host.receipts() });
@@ -214,7 +238,7 @@ export abstract class RunObject extends DurableObject<Env> {
   archive(caller: Caller) {
     return answer(() => {
       const state = this.#runFor(caller);
-      return hasEnded(state.status) ? { state, receipts: this.#bundle(state) } : null;
+      return hasEnded(state.status) ? { state: withoutSource(state), receipts: this.#bundle(state) } : null;
     });
   }
 

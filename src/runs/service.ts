@@ -19,6 +19,8 @@ import { checkoutObject, runObject, unwrap } from "./objects.ts";
 import { dedicatedPlacement, place, type Refusal } from "./placement.ts";
 import { precedentsOf } from "./precedents.ts";
 import { STANDING } from "./queue.ts";
+import type { Watch } from "./run-object.ts";
+import { waitsOf } from "./waits.ts";
 
 /** What tools, routes and pages do with runs. */
 
@@ -50,7 +52,7 @@ export const runIdFor = ({ env, workspace }: RunContext, idempotencyKey: string)
 
 async function launch(
   context: RunContext,
-  asked: Pick<Start, "id" | "idempotencyKey" | "request" | "callSession">,
+  asked: Pick<Start, "id" | "idempotencyKey" | "request" | "callSession" | "fresh">,
   placing: Promise<Placement | Refusal>,
 ): Promise<string> {
   const { env, workspace, caller } = context;
@@ -80,12 +82,15 @@ export async function startRun(context: ToolContext, request: RunRequest, idempo
 }
 
 /** A runner's token may start only a run with a goal alone, and only on a runner that is there for it. */
-export function startCheck(context: RunContext, { key, goal, base, checkout, cwd }: CheckRequest): Promise<string> {
+export function startCheck(
+  context: RunContext,
+  { key, fresh, waitSeconds: _, ...asked }: CheckRequest,
+): Promise<string> {
   const id = runIdFor(context, key);
-  const request = RunRequest.parse({ goal, base, checkout, cwd });
-  const refusal = `No runner is connected for this check in checkout "${checkout}". Run \`waybill check\` again.`;
+  const request = RunRequest.parse(asked);
+  const refusal = `No runner is connected for this check in checkout "${asked.checkout}". Run \`waybill check\` again.`;
   const placing = dedicatedPlacement(context, id, request).then((found) => found ?? { refusal });
-  return launch(context, { id, idempotencyKey: key, request, callSession: null }, placing);
+  return launch(context, { id, idempotencyKey: key, request, callSession: null, fresh }, placing);
 }
 
 /** Gives false for a repeat, which changes nothing. */
@@ -124,7 +129,7 @@ export async function awaitRun(
   context: RunContext,
   runId: string,
   waitSeconds: number,
-  commandOffset = 0,
+  commands: Pick<Watch, "commandOffset" | "allCommands"> = {},
 ): Promise<RunView> {
   const { env, workspace, caller, progress } = context;
   const deadline = Date.now() + waitSeconds * 1000;
@@ -133,16 +138,16 @@ export async function awaitRun(
   for (;;) {
     const waitMs = Math.min(deadline - Date.now(), RUNNER_GRACE_MS);
     const { view, version, needsProtocol } = unwrap(
-      await runObject(env, workspace, runId).watch(caller, { waitMs, after, commandOffset }),
+      await runObject(env, workspace, runId).watch(caller, { waitMs, after, ...commands }),
     );
     if (view.status !== "running") return view;
     const now = Date.now();
     if (needsProtocol && (now >= deadline || now - changedAt >= RUNNER_GRACE_MS - 100)) {
       changedAt = now;
       const next = await obstacleTo(context, view, needsProtocol);
-      if (next) return { ...view, status: "waiting", summary: next.instruction, next };
+      if (next) return { ...view, status: "waiting", waitingFor: "runner", summary: next.instruction, next };
     }
-    if (now >= deadline) return view;
+    if (now >= deadline) return needsProtocol ? { ...view, ...(await waitsOf(context, [view])).get(runId) } : view;
     if (progress) {
       after = version;
       await progress(view.summary);
@@ -152,6 +157,14 @@ export async function awaitRun(
 
 export async function receiptsOf({ env, workspace, caller }: RunContext, runId: string) {
   return unwrap(await runObject(env, workspace, runId).receipts(caller));
+}
+
+export async function reviewOf({ env, workspace, caller }: RunContext, runId: string) {
+  return unwrap(await runObject(env, workspace, runId).review(caller));
+}
+
+export async function outputsOf({ env, workspace, caller }: RunContext, runId: string, commandId?: string) {
+  return unwrap(await runObject(env, workspace, runId).outputs(caller, commandId));
 }
 
 export async function outputOf(

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import { STAGES, STATUSES } from "../protocol/view.ts";
+import { DECISIONS, STAGES, STATUSES } from "../protocol/view.ts";
+import { LEVELS } from "../receipts/proof.ts";
 import type { AcceptedRun } from "../verdict/verdict.ts";
 
 /** The list of runs. Each run's own object is the truth, and this follows it. */
@@ -18,6 +19,8 @@ export const runs = sqliteTable(
     attempt: integer().notNull(),
     checkout: text(),
     verified: integer({ mode: "boolean" }).notNull(),
+    decision: text({ enum: DECISIONS }),
+    level: text({ enum: LEVELS }),
     summary: text().notNull(),
     createdAt: integer().notNull(),
     endedAt: integer(),

@@ -44,7 +44,8 @@ export const runTools = [
     risk: "Read",
     input: z.object({ runId, waitSeconds: waitSeconds(0), commandOffset: z.int().min(0).default(0) }),
     output: RunView,
-    handler: (input, context) => awaitRun(context, input.runId, input.waitSeconds, input.commandOffset),
+    handler: (input, context) =>
+      awaitRun(context, input.runId, input.waitSeconds, { commandOffset: input.commandOffset }),
   }),
   defineTool({
     name: "list_self_directed_delivery_runs",

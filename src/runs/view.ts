@@ -6,6 +6,7 @@ import { overallOf, type Scoring } from "../protocol/rubric.ts";
 import type { CommandView, RunListing, RunView } from "../protocol/view.ts";
 import { checkPassed, flakyTests, newFailures, passFor, setupFailed } from "../verdict/passes.ts";
 import { failingLines } from "./machine/failure.ts";
+import { proofIn } from "./machine/proving.ts";
 import { researchSummary } from "./machine/results.ts";
 import { acceptedTreeOf, branchOf, machineOf, pathOf, type Run } from "./machine/state.ts";
 import { nextOf, recommendationsOf, summaryOf } from "./next.ts";
@@ -92,6 +93,7 @@ function verificationView(run: Run): RunView["verification"] {
   });
   return {
     verified: verdict?.verified ?? false,
+    proof: proofIn(run),
     acceptedBy,
     acceptedTree: acceptedTreeOf(run),
     rejectedBy,
@@ -131,14 +133,29 @@ export function listingOf(run: Run): RunListing {
   const { id: runId, request, status, stage, attempt, checkout, createdAt, endedAt } = run;
   const { goal, mode } = request;
   const verified = run.verdict?.verified ?? false;
-  return { runId, goal, mode, status, stage, attempt, checkout, summary: summaryOf(run), createdAt, endedAt, verified };
+  const decision = run.acceptedBy ? "accepted" : run.rejectedBy ? "rejected" : null;
+  const level = (run.verdict && proofIn(run)?.level) ?? null;
+  const progress = { status, waitingFor: null, stage, attempt };
+  return {
+    runId,
+    goal,
+    mode,
+    ...progress,
+    checkout,
+    summary: summaryOf(run),
+    createdAt,
+    endedAt,
+    verified,
+    decision,
+    level,
+  };
 }
 
-export function viewOf(run: Run, output: Output, commandOffset = 0): RunView {
+export function viewOf(run: Run, output: Output, { commandOffset = 0, allCommands = false } = {}): RunView {
   const { work, research, request } = run;
-  const { verified: _, ...listing } = listingOf(run);
+  const { verified: _, decision: __, level: ___, ...listing } = listingOf(run);
   const commands = [...work.commands, ...(work.verification?.commands ?? [])];
-  const pageEnd = commandOffset + COMMANDS_PER_PAGE;
+  const pageEnd = allCommands ? commands.length : commandOffset + COMMANDS_PER_PAGE;
   return {
     ...listing,
     idempotencyKey: run.idempotencyKey,

@@ -1,9 +1,10 @@
 import type { Comparison, Evidence, Research } from "../protocol/evidence.ts";
 import type { Cause } from "../protocol/view.ts";
+import type { Proof } from "../receipts/proof.ts";
 
 /** One thing that the evidence shows, and who has to act on it. */
 export type Finding = { place: string | null; message: string } & (
-  | { actor: "agent"; code: "check_failed" | "evidence_missing" }
+  | { actor: "agent"; code: "check_failed" | "evidence_missing" | "proof_short" }
   /** The checks pass, and only a person can say whether that is enough. */
   | { actor: "person"; code: Cause["code"] }
   | { actor: "nobody"; code: NoteCode }
@@ -41,6 +42,8 @@ export interface Subject {
   givenTrees: string[];
   /** The tree on which the dogfood command last ran. */
   dogfoodTree: string | null;
+  /** Absent where only the holds are asked for. */
+  proof?: Proof;
 }
 
 export type Rule = (subject: Subject) => Finding[];

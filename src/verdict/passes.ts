@@ -1,4 +1,5 @@
-import { type CheckResult, type Comparison, type Pass, type Sample, succeeded } from "../protocol/evidence.ts";
+import { type CheckResult, type Comparison, type Pass, succeeded } from "../protocol/evidence.ts";
+import type { Sample } from "../protocol/sample.ts";
 
 /** Reading passes: which one counts, and whether it passed. */
 

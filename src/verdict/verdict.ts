@@ -1,7 +1,9 @@
+import { clip } from "../platform/text.ts";
 import type { Acceptance } from "../protocol/evidence.ts";
 import type { Cause, Ending } from "../protocol/view.ts";
 import type { Finding, NoteCode, Rule, Subject } from "./finding.ts";
 import { passFor } from "./passes.ts";
+import { describeProof } from "./proof.ts";
 import { chosenBaseIsNamed, configIsFixed, laggingBaseIsNamed, olderRunnerIsNamed } from "./rules/base.ts";
 import {
   checksPass,
@@ -11,6 +13,7 @@ import {
   uncopiedFilesAreNamed,
   withheldVariablesAreNamed,
 } from "./rules/failures.ts";
+import { proofIsEnough } from "./rules/proof.ts";
 import {
   assertionsRemain,
   baseTestsPass,
@@ -49,6 +52,7 @@ const RULES: Rule[] = [
   configIsFixed,
   dogfoodOnSameTree,
   somethingChanged,
+  proofIsEnough,
   treeIsCurrent,
   chosenBaseIsNamed,
   laggingBaseIsNamed,
@@ -134,7 +138,7 @@ function afterAcceptance(subject: Subject, acceptances: AcceptedRun[]) {
 
 /** The fold from findings to a verdict. This is the only place that says `verified`. */
 export function verdictOn(given: Omit<Subject, "comparison">, acceptances: AcceptedRun[] = []): Verdict {
-  const { evidence, research } = given;
+  const { evidence, research, proof } = given;
   const subject = { ...given, comparison: evidence };
   const findings = findingsOf(subject);
   const causes = causesIn(findings);
@@ -150,7 +154,8 @@ export function verdictOn(given: Omit<Subject, "comparison">, acceptances: Accep
   const failures = findings.filter(({ actor }) => actor === "agent");
   const delivered = passFor(evidence, "delivered");
   if (failures.length || !delivered) {
-    const acceptable = causes.some(({ code }) => code === "red_base") && failures.length === 1;
+    const acceptable =
+      causes.some(({ code }) => code === "red_base" || code === "proof_required") && failures.length === 1;
     return { ...unverified("failed", messagesOf(failures)), causes: acceptable ? causes : [] };
   }
 
@@ -178,6 +183,6 @@ export function verdictOn(given: Omit<Subject, "comparison">, acceptances: Accep
     verified: true,
     // A skipped, flaky or failing test is named in both, for programs that read only one.
     notes: messagesOf(remarks),
-    ...(evidence.changed.count === 0 && { headline: unchanged }),
+    headline: evidence.changed.count === 0 ? unchanged : proof && `${clip(describeProof(proof), 400)} Verified.`,
   };
 }

@@ -1,5 +1,6 @@
 import { clip, plural, some } from "../platform/text.ts";
-import type { CheckResult, CommandResult, Pass, Sample } from "../protocol/evidence.ts";
+import type { CheckResult, CommandResult, Pass } from "../protocol/evidence.ts";
+import type { Sample } from "../protocol/sample.ts";
 import { checkPassed, setupFailed } from "./passes.ts";
 
 export const shortId = (objectId: string) => objectId.slice(0, 12);
@@ -16,6 +17,7 @@ export function describeCommand(result: CommandResult): string {
   if (result.outcome === "refused") return `${label} was refused: ${result.excerpt}`;
   if (result.outcome === "interrupted") return `${label} was cut off midway`;
   if (result.outcome === "timed_out") return `${label} timed out`;
+  if (result.ranNoTest) return `${label} ran no test`;
   if (result.signal) return `${label} was killed by ${result.signal}`;
   return `${label} exited with ${result.exitCode}${result.exitCode === 127 ? " (a program was not found)" : ""}`;
 }

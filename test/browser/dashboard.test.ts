@@ -1,6 +1,5 @@
-import axe from "axe-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { launchBrowser } from "../support/browser.mjs";
+import { expectAccessible, launchBrowser } from "../support/browser.mjs";
 import { Sandbox, until } from "../support/sandbox.mjs";
 import { fix, GET, RUN, slugRepo } from "../support/slug.mjs";
 
@@ -46,6 +45,8 @@ async function signIn(on, token: string) {
   await press("Sign in", on);
 }
 
+/** Keeps a run's page as it is, as in a tab that has not yet refreshed. */
+const freeze = (on) => on.evaluate("window.fetch = () => new Promise(() => {})");
 const text = (on = page) => on.locator("main").textContent();
 const grant = async (name: string, kind: string) => (await server.api("POST", "/api/grants", { name, kind })).token;
 const learn = (key: string) => agent("record_learning", { key, content: NOTE, category: "gotcha" });
@@ -101,19 +102,7 @@ afterAll(async () => {
 });
 
 async function expectSound(on) {
-  expect(await on.locator(".injected, [style], style, script:not([src])").count()).toBe(0);
-  await on.evaluate(axe.source);
-  for (const [colorScheme, width] of [
-    ["light", 1280],
-    ["dark", 375],
-  ]) {
-    await on.emulateMedia({ colorScheme });
-    await on.setViewportSize({ width, height: 800 });
-    const { violations } = await on.evaluate("axe.run({ resultTypes: ['violations'] })");
-    const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-    expect(grave.map(({ id, nodes }) => `${colorScheme} ${id}: ${nodes[0].html}`)).toEqual([]);
-    expect(await on.evaluate("document.documentElement.scrollWidth")).toBeLessThanOrEqual(width);
-  }
+  await expectAccessible(on);
   expect(complaints.splice(0)).toEqual([]);
 }
 
@@ -230,6 +219,7 @@ describe("actions", () => {
   test("accept is bound to the tree that was shown", async () => {
     const { runId } = doubtful;
     await page.goto(`/runs/${runId}`);
+    await freeze(page);
     repo.edit("test/slug.test.js", '"one-more-time"', "'one-more time'");
     const { tree } = (await admin("resume_delivery_run", { runId })).verification;
     await press(/^Accept/);
@@ -250,6 +240,7 @@ describe("actions", () => {
     expect(status).toBe("needs_attention");
     const stale = await page.context().newPage();
     await Promise.all([page.goto(`/runs/${runId}`), stale.goto(`/runs/${runId}`)]);
+    await freeze(stale);
     await expectSound(page);
     await page.getByLabel("Reason for rejecting").fill(NOTE);
     await press("Reject");

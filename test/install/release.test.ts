@@ -6,27 +6,28 @@ import { CLI, linesOf, ROOT, Sandbox, until } from "../support/sandbox.mjs";
 import { shopRepo } from "../support/shop.mjs";
 import { GET, RUN } from "../support/slug.mjs";
 
-/** Release 0.1.0, built from this repository's history, beside today's build. */
-const RELEASE = "2b1c856";
+/** Earlier releases, built from this repository's history, beside today's build. */
+const RELEASES = { "0.1.0": "2b1c856", "0.2.0": "f84d7d4a5" };
 
 const sandbox = new Sandbox();
-const released = sandbox.path("release/dist/cli/main.js");
 const OLD_CONFIG = { source: undefined, protect: ["test/**"], allow: ["sh -c *"] };
 
 beforeAll(() => {
-  const dir = sandbox.path("release");
-  mkdirSync(dir);
-  execFileSync("tar", ["-x", "-C", dir], {
-    input: execFileSync("git", ["archive", RELEASE], { cwd: ROOT, maxBuffer: 2 ** 28 }),
-  });
-  symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
-  execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: dir });
+  for (const [version, commit] of Object.entries(RELEASES)) {
+    const dir = sandbox.path(version);
+    mkdirSync(dir);
+    execFileSync("tar", ["-x", "-C", dir], {
+      input: execFileSync("git", ["archive", commit], { cwd: ROOT, maxBuffer: 2 ** 28 }),
+    });
+    symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+    execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: dir });
+  }
 });
 afterAll(() => sandbox.close());
 
 /** Starts something with the released CLI. */
-function asReleased(start) {
-  sandbox.cliPath = released;
+function asReleased(start, version = "0.1.0") {
+  sandbox.cliPath = sandbox.path(version, "dist/cli/main.js");
   try {
     return start();
   } finally {
@@ -46,7 +47,7 @@ function branchOf(options) {
   return repo;
 }
 
-test("its runner, CLI and merge gate work against today's server", async () => {
+test("0.1.0's runner, CLI and merge gate work against today's server", async () => {
   const server = await sandbox.up({ data: "new" });
   const repo = branchOf({ config: OLD_CONFIG });
   await asReleased(() => sandbox.runner(server, repo));
@@ -74,7 +75,22 @@ test("its runner, CLI and merge gate work against today's server", async () => {
   await server.kill();
 });
 
-test("runs that it left unfinished go on after an upgrade, and no command runs twice", async () => {
+test("0.2.0's check and gate work against today's server, with the proof unknown", async () => {
+  const server = await sandbox.up({ data: "newer" });
+  const cli = (args, repo) => asReleased(() => sandbox.cli(args, { cwd: repo.dir }), "0.2.0");
+  const repo = branchOf({});
+  const checked = await cli(["check", "--json"], repo);
+  expect([checked.code, checked.json().verification.proof]).toMatchObject([
+    0,
+    { level: "unknown", reason: expect.stringContaining("older runner") },
+  ]);
+  const { runId } = await sandbox.check(repo);
+  const file = sandbox.write("receipts.json", (await cli(["receipts", runId], repo)).stdout);
+  expect((await cli(["verify", file, "--commit", "HEAD", "--base", "main"], repo)).code).toBe(0);
+  await server.kill();
+});
+
+test("runs that 0.1.0 left unfinished go on after an upgrade, and no command runs twice", async () => {
   const repo = branchOf({ config: OLD_CONFIG });
   const [log, go] = [sandbox.path("log"), sandbox.path("go")];
   const old = await asReleased(() => sandbox.up({ data: "upgraded", repo }));
@@ -99,7 +115,7 @@ test("runs that it left unfinished go on after an upgrade, and no command runs t
     await upgraded.call("resume_delivery_run", { runId: failed.runId }),
     await upgraded.call("submit_delivery_stage", { runId: guided.runId, stage: "implement" }),
   ];
-  expect(ends.map(({ summary }) => summary)).toEqual(Array(3).fill(expect.stringMatching(/^Verified/)));
+  expect(ends.map(({ summary }) => summary)).toEqual(Array(3).fill(expect.stringMatching(/^No code.* Verified/)));
   expect(linesOf(log)).toEqual(["once"]);
   expect(await oldGate(midway.runId, repo)).toBe(0);
 });

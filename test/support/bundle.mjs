@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
-import { ROOT } from "./sandbox.mjs";
+import { CLI, ROOT } from "./sandbox.mjs";
 
 /** Loads Worker source into Node, for what needs no bindings. `edit` is `[file, before, after]`, to plant a bug. */
 export async function loadSource(exportsText, edit = undefined) {
@@ -29,6 +30,8 @@ export async function loadSource(exportsText, edit = undefined) {
     conditions: ["workerd", "worker", "browser"],
     external: ["node:*", "fs-native-extensions"],
     plugins: [plugin],
+    // Where the built CLI is, from which the package's files are found.
+    define: { "import.meta.url": JSON.stringify(pathToFileURL(CLI).href) },
     logLevel: "silent",
   });
   const module = { exports: {} };

@@ -29,6 +29,11 @@ const known = (more) => reported({ known: ["dates"], ...more });
 const noChecks = { config: { ...PINNED.config, checks: [] } };
 const uncommitted = { configSource: "working_copy", configDigest: "uncommitted:c" };
 
+const requiring = (require) => ({ config: { ...PINNED.config, require } });
+const proved = (level) => ({
+  proof: { level, tests: [], testCount: 0, survivors: [], suspects: [], tried: 0, possible: 0, reason: "No time." },
+});
+
 /** For each rule: the case, its evidence, the ending, the codes of all findings, and words that they must hold. */
 const CASES = {
   everyCheckRan: [
@@ -95,6 +100,30 @@ const CASES = {
   surroundingsAreCurrent: [
     ["an old build", { staleBuilds: sample("dist") }, HELD, ["stale_environment"], "dist"],
     ["a requirement", { unmetRequirements: sample("tiny==1") }, HELD, ["stale_environment"], "tiny==1"],
+  ],
+  proofIsEnough: [
+    ["nothing is required", { subject: proved("suspect") }, VERIFIED, []],
+    ["the level is reached", { pinned: requiring("covered"), subject: proved("proven") }, VERIFIED, []],
+    ["no code changed", { pinned: requiring("proven"), subject: proved("no_code") }, VERIFIED, []],
+    [
+      "it falls short",
+      { pinned: requiring("proven"), subject: proved("covered") },
+      FAILED,
+      ["proof_short", "proof_required"],
+    ],
+    [
+      "a suspect",
+      { pinned: requiring("covered"), subject: proved("suspect") },
+      FAILED,
+      ["proof_short", "proof_required"],
+    ],
+    [
+      "it is unknown",
+      { pinned: requiring("covered"), subject: proved("unknown") },
+      HELD,
+      ["proof_required"],
+      "no time",
+    ],
   ],
   withheldVariablesAreNamed: [
     [

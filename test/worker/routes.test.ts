@@ -26,6 +26,7 @@ const ADMITTED = [
     "POST /api/mine",
     "GET /api/checkouts",
     "GET /api/runs/:id/receipts",
+    "GET /api/runs/:id/review",
     "GET /api/loops",
   ],
   [

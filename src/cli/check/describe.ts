@@ -1,5 +1,6 @@
 import { isErrorLine, plural, some } from "../../platform/text.ts";
 import type { RunView } from "../../protocol/view.ts";
+import { proofLines } from "../runs/describe.ts";
 
 const MOST_DETAIL_LINES = 12;
 
@@ -19,10 +20,12 @@ function detailOf({ verification: { checks, setupFailure } }: RunView): string[]
 function adviceOn({ runId, status, verification: { causes, checks }, next, summary }: RunView): string | undefined {
   const decide = `a person can \`waybill accept ${runId}\` or \`waybill reject ${runId}\`.`;
   const logs = `Full output: \`waybill logs ${runId}\`.`;
+  if (causes.some(({ code }) => code === "proof_required") && status === "failed")
+    return `Add the tests, and check again. If none can show it, ${decide}`;
   if (status === "failed") return causes.length ? `${logs} If those failures may stay, ${decide}` : logs;
   if (status === "needs_attention") {
     if (causes.length === 0) return undefined;
-    const advice = `If that is a mistake, mend it and check again. If it is meant, ${decide}`;
+    const advice = `See the edits with \`waybill show ${runId}\`. If that is a mistake, mend it and check again. If it is meant, ${decide}`;
     return checks.some(({ withBaseTests }) => withBaseTests?.passed === false) ? `${logs} ${advice}` : advice;
   }
   return next?.instruction === summary ? undefined : next?.instruction;
@@ -41,6 +44,7 @@ export function describeCheck(run: RunView & { reused: boolean }): string {
     // The last line names the folder.
     summary.replace(` Folder: ${path}`, ""),
     ...(verification.verified ? [] : detailOf(run)),
+    ...proofLines(run),
     redBase && newFailures?.length ? `New since the base: ${some(newFailures)}.` : "",
     ...notes.filter((note) => !summary.includes(note)),
     place.filter(Boolean).join(" · "),

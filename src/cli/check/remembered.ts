@@ -12,7 +12,7 @@ import { reportMatcher } from "../../runner/reports/index.ts";
 
 /** Passes that `waybill check` has seen, so that asking again about the same thing runs nothing. */
 
-const VERSION = 1;
+const VERSION = 2;
 const MOST_KEPT = 20;
 
 const cacheOf = ({ cache }: Repository) => new FileCache<RunView>(join(cache, "passes"), MOST_KEPT);
@@ -42,7 +42,11 @@ export async function questionOf(repository: Repository, { token }: Target, base
 
 type Question = Awaited<ReturnType<typeof questionOf>>;
 
-export const rememberedPass = (repository: Repository, question: Question) => cacheOf(repository).get(question);
+/** A pass with no proof answers only a quick check. */
+export function rememberedPass(repository: Repository, question: Question, { quick }: { quick?: boolean }) {
+  const run = cacheOf(repository).get(question);
+  return quick || run?.verification.proof?.level !== "unknown" ? run : null;
+}
 
 /** Keeps a pass if it answers exactly this question. Any other outcome makes an earlier pass doubtful. */
 export async function remember(repository: Repository, question: Question, run: RunView): Promise<void> {

@@ -19,6 +19,7 @@ import { show, warn } from "../terminal.ts";
 interface Options {
   base?: string;
   fresh?: boolean;
+  quick?: boolean;
   json?: boolean;
 }
 
@@ -34,7 +35,7 @@ async function serverFor(root: string): Promise<Target> {
   );
 }
 
-async function runCheck(target: Target, { root, git }: Repository, base: string | undefined): Promise<RunView> {
+async function runCheck(target: Target, { root, git }: Repository, { base, fresh, quick }: Options): Promise<RunView> {
   const key = `check_${randomBytes(12).toString("hex")}`;
   const [runner, branch] = await Promise.all([
     startDedicatedRunner({ target, root, key }),
@@ -43,7 +44,16 @@ async function runCheck(target: Target, { root, git }: Repository, base: string 
     fetch("data:,"),
   ]);
   const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
-  const request: CheckRequest = { goal, base, checkout: runner.checkout, cwd: root, key, waitSeconds: 25 };
+  const request: CheckRequest = {
+    goal,
+    base,
+    fresh,
+    quick,
+    checkout: runner.checkout,
+    cwd: root,
+    key,
+    waitSeconds: 25,
+  };
   async function ask() {
     if (runner.wasStopped()) throw new Problem("conflict", "Waybill was stopped before the check ended. Check again.");
     return api<RunView>({ ...target, url: currentUrl(target) }, "POST", CHECKS_PATH, request);
@@ -62,9 +72,9 @@ async function check(options: Options): Promise<void> {
   const repository = await Repository.open(userPath());
   const target = await serverFor(repository.root);
   const question = await questionOf(repository, target, options.base);
-  const earlier = options.fresh ? null : rememberedPass(repository, question);
+  const earlier = options.fresh ? null : rememberedPass(repository, question, options);
   if (!earlier && process.stderr.isTTY) warn(`Checking ${repository.root}. Ctrl-C stops watching, not the run.`);
-  const run = earlier ?? (await runCheck(target, repository, options.base));
+  const run = earlier ?? (await runCheck(target, repository, options));
   if (!earlier) await remember(repository, question, run);
   show(options, { ...run, reused: !!earlier }, describeCheck);
   process.exitCode = exitCodeOf(run);
@@ -75,7 +85,8 @@ export function addCheck(program: Command): void {
     .command("check")
     .description("check the work in this folder, and print the verdict; starts the local instance if none is running")
     .option("--base <REF>", "compare with this, as for a stacked branch (default: the default branch)")
-    .option("--fresh", "run the checks even if this very tree has passed")
+    .option("--fresh", "run the checks and the mutants even if this very tree has passed")
+    .option("--quick", "skip the proof")
     .option("--json")
     .action(check);
 }

@@ -4,6 +4,7 @@ import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { Problem } from "../../platform/errors.ts";
 import type { RunView } from "../../protocol/view.ts";
 import { describeOutcome } from "../runs/describe.ts";
+import { describeReview } from "../runs/review.ts";
 import { show, warn } from "../terminal.ts";
 
 /** What only a person decides about a run. */
@@ -22,7 +23,7 @@ export function addDecisions(program: Command): void {
     .action(async (runId: string, options) => {
       const { tree, causes } = (await runNamed(runId)).verification;
       if (!tree || causes.length === 0) throw new Problem("conflict", "This run has nothing that could be accepted.");
-      warn(causes.map(({ message }) => message).join("\n"));
+      warn([await describeReview(runId), ...causes.map(({ message }) => message)].filter(Boolean).join("\n\n"));
       await confirmAsPerson(`Accept tree ${tree.slice(0, 12)} in spite of this?`);
       const accept = admin<RunView>("POST", { tree, reason: options.reason });
       show(options, await accept`/api/runs/${runId}/accept`, describeOutcome);

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { admin } from "../../local/admin.ts";
 import { readUserFile, userPath } from "../../local/files.ts";
 import { knownInstances, trustedKeysFile } from "../../local/instance.ts";
@@ -8,9 +8,12 @@ import { messageOf, Problem } from "../../platform/errors.ts";
 import { type Chain, verifyChain } from "../../receipts/chain.ts";
 import { type Candidate, objections } from "../../receipts/coverage.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
+import { REQUIREMENTS, type Requirement } from "../../receipts/proof.ts";
 import { markdownSummary, standing } from "../../receipts/summary.ts";
 import { configAt, defaultBranchOf, mergeBase } from "../../runner/git/base.ts";
 import { Repository } from "../../runner/git/repository.ts";
+import { describeProof } from "../../verdict/proof.ts";
+import { markdownReview } from "../runs/review.ts";
 import { print, printJson } from "../terminal.ts";
 
 interface VerifyOptions {
@@ -20,6 +23,7 @@ interface VerifyOptions {
   repo?: string;
   allowAccepted?: boolean;
   runner?: string;
+  require?: Requirement;
   markdown?: boolean;
   json?: boolean;
 }
@@ -74,9 +78,11 @@ async function verify(file: string, options: VerifyOptions): Promise<void> {
   process.exitCode = problems.length ? 1 : 0;
   if (options.json)
     printJson({ ok: problems.length === 0, problems, runId: chain?.runId ?? null, seal: chain?.seal ?? null });
-  else if (chain && options.markdown) print(markdownSummary(chain, problems));
+  else if (chain && options.markdown)
+    print(markdownSummary(chain, problems, await markdownReview(chain, userPath(options.repo))));
   else {
     if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${standing(chain)}.`);
+    if (chain?.seal.proof) print(describeProof(chain.seal.proof));
     for (const problem of problems) print(`REFUSED: ${problem}`);
     if (candidate && problems.length === 0)
       print(`It covers exactly ${options.commit} (tree ${candidate.tree.slice(0, 12)}).`);
@@ -101,7 +107,8 @@ export function addReceipts(program: Command): void {
     .option("--repo <PATH>", "the repository (default: this one)")
     .option("--allow-accepted", "admit a run that a person accepted")
     .option("--runner <NAME>", "admit only what the runner token of this name observed")
-    .option("--markdown", "a summary for a pull request")
+    .addOption(new Option("--require <level>", "admit a change to code only with this proof").choices(REQUIREMENTS))
+    .option("--markdown", "a summary for a pull request, with the change")
     .option("--json")
     .action(verify);
 }

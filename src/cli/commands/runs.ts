@@ -7,9 +7,11 @@ import { newId } from "../../platform/crypto.ts";
 import { clip } from "../../platform/text.ts";
 import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
+import { standingOf } from "../../verdict/standing.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, patiently, readOutput } from "../runs/follow.ts";
 import { runnerFor, runnerToResume } from "../runs/place.ts";
+import { describeReview } from "../runs/review.ts";
 import { ago, printJson, repeated, show, table, warn, wholeNumber } from "../terminal.ts";
 
 interface Json {
@@ -44,6 +46,7 @@ export function addRuns(program: Command): void {
     .option("-c, --command <command>", "a command to run; may be repeated", repeated)
     .option("--checkout <NAME>", "where to run (default: this folder)")
     .option("--base <REF>", "compare with this, as for a stacked branch")
+    .option("--quick", "skip the proof")
     .option("--max-attempts <N>", "", wholeNumber)
     .option("--key <KEY>", "an idempotency key: the same key reattaches to the same run")
     .option("--json")
@@ -58,6 +61,7 @@ export function addRuns(program: Command): void {
         cwd,
         checkout: options.checkout ?? runner?.checkout,
         base: options.base,
+        quick: options.quick,
         maxAttempts: options.maxAttempts,
         implementation: options.command && { commands: asCommands(options.command) },
         idempotencyKey,
@@ -78,14 +82,15 @@ export function addRuns(program: Command): void {
       const listed = await (await toolsAs("admin"))<{ runs: RunListing[] }>("list_self_directed_delivery_runs", query);
       const row = (run: RunListing) => [
         run.runId,
-        run.verified ? "verified" : run.status,
+        standingOf(run),
+        run.level,
         run.checkout,
         ago(run.createdAt),
         clip(run.goal, 60),
       ];
       show({ json }, listed, ({ runs }) =>
         table(
-          ["RUN", "STATUS", "CHECKOUT", "STARTED", "GOAL"],
+          ["RUN", "STATUS", "PROOF", "CHECKOUT", "STARTED", "GOAL"],
           runs.map(row),
           'No runs yet. Try `waybill run "check my work"`.',
         ),
@@ -94,10 +99,12 @@ export function addRuns(program: Command): void {
 
   program
     .command("show <run>")
-    .description("a run's stages and outcome")
+    .description("a run's stages, its change with what the proof found, and its outcome")
     .option("--json")
     .action(async (runId: string, options: Json) => {
-      show(options, await (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId }), describeRun);
+      const run = await (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId });
+      const review = options.json ? "" : await describeReview(runId);
+      show(options, run, () => describeRun(run, review));
     });
 
   program

@@ -1,5 +1,7 @@
 import { duration, some } from "../../platform/text.ts";
 import type { RunView, Status, Step } from "../../protocol/view.ts";
+import { describeLevel, linesToTest, RED_CHECK } from "../../verdict/proof.ts";
+import { standingOfRun } from "../../verdict/standing.ts";
 
 const MARKS = { running: "…", completed: "✓", failed: "✗", skipped: "–" };
 
@@ -8,7 +10,21 @@ export function describeStep({ status, stage, attempt, summary, startedAt, compl
   return `${MARKS[status]} ${`${stage}${attempt > 1 ? ` #${attempt}` : ""}`.padEnd(13)}${summary.replace(/\s+/g, " ")}${took}`;
 }
 
-export function describeOutcome({ runId, status, summary, verification, recommendations, next }: RunView): string {
+const MOST_PROOF_LINES = 6;
+
+/** What a proof adds to a run's summary. */
+export function proofLines({ summary, verification: { proof } }: RunView): string[] {
+  if (!proof || proof.level === "unchanged") return [];
+  const isSaid = summary.includes(describeLevel(proof).slice(0, 60));
+  if (proof.level === "unknown") return isSaid || proof.reason === RED_CHECK ? [] : [describeLevel(proof)];
+  const lines = linesToTest(proof);
+  const listed = isSaid && lines.length === 1 ? [] : lines.slice(0, MOST_PROOF_LINES);
+  const more = lines.length > MOST_PROOF_LINES ? [`and ${lines.length - MOST_PROOF_LINES} more`] : [];
+  return [isSaid ? "" : describeLevel(proof), ...[...listed, ...more].map((line) => `  ${line}`), proof.reason ?? ""];
+}
+
+export function describeOutcome(run: RunView): string {
+  const { runId, status, summary, verification, recommendations, next, waitingFor } = run;
   const { changedFiles, changedFileCount, notes, causes } = verification;
   const advice: Partial<Record<Status, string>> = {
     failed: `See the output with \`waybill logs ${runId}\`. After a fix, \`waybill resume ${runId}\`.${causes.length ? ` Or \`waybill accept ${runId}\`.` : ""}`,
@@ -17,8 +33,9 @@ export function describeOutcome({ runId, status, summary, verification, recommen
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
   return [
-    `${runId} ${status}`,
+    `${runId} ${verification.acceptedBy || waitingFor ? standingOfRun(run) : status}`,
     summary,
+    ...proofLines(run),
     changedFileCount ? `Changed: ${some(changedFiles, 10, changedFileCount)}` : "",
     ...notes.filter((note) => !summary.includes(note)),
     ...recommendations,
@@ -28,8 +45,8 @@ export function describeOutcome({ runId, status, summary, verification, recommen
     .join("\n");
 }
 
-export const describeRun = (run: RunView) =>
-  [`${run.goal}\n`, ...run.steps.map(describeStep), "", describeOutcome(run)].join("\n");
+export const describeRun = (run: RunView, review: string) =>
+  [run.goal, run.steps.map(describeStep).join("\n"), review, describeOutcome(run)].filter(Boolean).join("\n\n");
 
 /** 0 only for a verified run. 2 is for usage errors and refusals. */
 export function exitCodeOf({ status, verification }: RunView): number {

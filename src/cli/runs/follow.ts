@@ -28,8 +28,9 @@ export const patiently =
 /** Prints output under the name of the command it came from. */
 export function outputPrinter(): (chunk: OutputPage["chunks"][number]) => void {
   let current = "";
-  return ({ commandId, label, text }) => {
-    if (commandId !== current) print(`  ┌ ${label} [${commandId}]`);
+  return ({ commandId, label, attempt, text }) => {
+    if (commandId !== current)
+      print(`  ┌ ${label}${attempt && attempt > 1 ? `, attempt ${attempt}` : ""} [${commandId}]`);
     current = commandId;
     print(text.replace(/\n$/, "").replace(/^/gm, "  │ "));
   };

@@ -21,11 +21,12 @@ async function newRisks(scope: Scope) {
 }
 
 export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  const context = { ...c.var, env: c.env };
   const [approvals, attention, paused, recent, gate, risks] = await Promise.all([
     pendingApprovals(c.env, c.var),
-    listRuns(c.var, { status: "needs_attention", limit: STOPPED_SHOWN + 1 }),
-    listRuns(c.var, { status: "paused", limit: STOPPED_SHOWN + 1 }),
-    listRuns(c.var, { limit: 5 }),
+    listRuns(context, { status: "needs_attention", limit: STOPPED_SHOWN + 1 }),
+    listRuns(context, { status: "paused", limit: STOPPED_SHOWN + 1 }),
+    listRuns(context, { limit: 5 }),
     readGate(c.var),
     newRisks(c.var),
   ]);

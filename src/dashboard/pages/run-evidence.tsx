@@ -1,14 +1,12 @@
 import { createPublicKey } from "node:crypto";
-import type { Context } from "hono";
 import { signingKeysOf } from "../../auth/keys.ts";
-import type { Pages } from "../../auth/sign-in.ts";
 import { Problem } from "../../platform/errors.ts";
 import { plural } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
 import { verifyChain } from "../../receipts/chain.ts";
 import { type RunContext, receiptsOf } from "../../runs/service.ts";
 import type { Tone } from "../components.tsx";
-import { Badge, Card, Facts, Notice, Pager, Rows, Table, took } from "../components.tsx";
+import { Badge, Card, Facts, Notice, Rows, Table, took } from "../components.tsx";
 import { dogfoodPath } from "../requests.ts";
 import { outputPath } from "./run-output.tsx";
 
@@ -71,17 +69,6 @@ export const Checks = ({ run: { runId, verification } }: { run: RunView }) => (
   </Card>
 );
 
-export function Changes({ run: { verification } }: { run: RunView }) {
-  const { changedFiles, changedFileCount } = verification;
-  if (changedFileCount === null) return null;
-  return (
-    <Card title="Changed files" aside={plural(changedFileCount, "file")}>
-      {changedFileCount > 0 && <Rows of={changedFiles.map((file) => <code>{file}</code>)} />}
-      {changedFileCount > changedFiles.length && <p class="muted">and {changedFileCount - changedFiles.length} more</p>}
-    </Card>
-  );
-}
-
 export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus }) {
   const { judge, branch, path, machine, verification } = run;
   const digest = (id: string | null) => id && <code title={id}>{id.slice(0, 12)}</code>;
@@ -138,7 +125,7 @@ export function Plan({ run: { plan, next, status } }: { run: RunView }) {
   );
 }
 
-export function Commands({ c, run: { runId, implementation } }: { c: Context<Pages>; run: RunView }) {
+export function Commands({ run: { runId, implementation } }: { run: RunView }) {
   if (implementation.commandCount === 0) return null;
   return (
     <Card title="Commands">
@@ -156,7 +143,6 @@ export function Commands({ c, run: { runId, implementation } }: { c: Context<Pag
           ["Took", ({ durationMs }) => took(durationMs), "number"],
         ]}
       />
-      <Pager c={c} by="commands" next={implementation.nextCommandOffset} />
     </Card>
   );
 }

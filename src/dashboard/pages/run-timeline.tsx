@@ -2,7 +2,9 @@ import { duration } from "../../platform/text.ts";
 import { type RunView, STAGES, type Step } from "../../protocol/view.ts";
 import { Badge, Card, toneOf } from "../components.tsx";
 
-const Steps = ({ steps }: { steps: Step[] }) => (
+type Shown = Omit<Step, "status"> & { status: string };
+
+const Steps = ({ steps }: { steps: Shown[] }) => (
   <ol class="timeline">
     {steps.map(({ stage, status, summary, startedAt, completedAt, details: { observedBy, claimedBy } }) => (
       <li class={toneOf(status)}>
@@ -26,7 +28,11 @@ const Steps = ({ steps }: { steps: Step[] }) => (
   </ol>
 );
 
-export function Timeline({ run: { steps, attempt: current } }: { run: RunView }) {
+export function Timeline({ run }: { run: RunView }) {
+  const { attempt: current, waitingFor, summary } = run;
+  const steps = run.steps.map(
+    (step): Shown => (waitingFor && step.status === "running" ? { ...step, status: "waiting", summary } : step),
+  );
   const attempts = [...new Set(steps.map(({ attempt }) => attempt))];
   const lastAt = STAGES.indexOf(steps.at(-1)?.stage ?? "research");
   return (

@@ -3,19 +3,22 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { line, name } from "../../platform/limits.ts";
+import { clip } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
-import { acceptRun, awaitRun, decideRun, rejectRun } from "../../runs/service.ts";
+import { acceptRun, awaitRun, decideRun, outputsOf, rejectRun, reviewOf } from "../../runs/service.ts";
+import { standingOfRun } from "../../verdict/standing.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { formOf, isAdmin, position, queryOf, runPath } from "../requests.ts";
-import { standingOf } from "../tables.tsx";
-import { Changes, Checks, Commands, Plan, Receipts, receiptStatus } from "./run-evidence.tsx";
-import { Output, readOutput } from "./run-output.tsx";
+import { Checks, Commands, Plan, Receipts, receiptStatus } from "./run-evidence.tsx";
+import { Output } from "./run-output.tsx";
+import { ProofCard, ReviewCards } from "./run-review.tsx";
 import { Timeline } from "./run-timeline.tsx";
 
-const Query = z.object({ cursor: position, command: name.optional(), commands: position });
+const Query = z.object({ command: name.optional() });
 const Acceptance = z.object({ tree: name, reason: line.optional() });
 const Rejection = Acceptance.extend({ tree: name.nullable().default(null), attempt: position.unwrap() });
+const TITLE_LENGTH = 120;
 const REFRESH_MS = { running: 1500, idle: 5000 };
 
 const contextOf = (c: Context<Pages>) => ({ ...c.var, env: c.env });
@@ -63,42 +66,61 @@ function Actions({ run, csrf }: { run: RunView; csrf: string }) {
 export const runPage = new Hono<Pages>()
   .get("/runs/:id", pageHeaders, signedIn("admin", "viewer"), async (c) => {
     const [context, query] = [contextOf(c), queryOf(c, Query)];
-    const run = await awaitRun(context, c.req.param("id"), 0, query.commands);
-    const [output, receipts] = await Promise.all([
-      readOutput(context, run.runId, query.cursor ?? 0, query.command),
+    const run = await awaitRun(context, c.req.param("id"), 0, { allCommands: true });
+    const { runId, goal, status, verification } = run;
+    const [commands, receipts, review] = await Promise.all([
+      outputsOf(context, runId, query.command),
       receiptStatus(context, run),
+      reviewOf(context, runId),
     ]);
-    const { verified, acceptedBy, rejectedBy } = run.verification;
-    const standing = acceptedBy ? "accepted" : rejectedBy ? "rejected" : standingOf({ status: run.status, verified });
-    const refresh = hasEnded(run.status) ? undefined : REFRESH_MS[run.status === "running" ? "running" : "idle"];
+    const standing = standingOfRun(run);
+    const title = clip(goal.trim().split("\n")[0] ?? "", TITLE_LENGTH);
     const lead = (
-      <div class="actions" data-live={refresh}>
+      <div class="actions" data-live={REFRESH_MS[status === "running" ? "running" : "idle"]}>
         <Badge status={standing} />
-        <code>{run.runId}</code>
+        <code>{runId}</code>
         <span>
           {[run.checkout, run.mode, `attempt ${run.attempt}`].filter(Boolean).join(" · ")} · <Time at={run.createdAt} />
         </span>
       </div>
     );
+    const isDoubted = verification.verified && ["suspect", "untested"].includes(verification.proof?.level ?? "");
     return c.html(
-      <Page c={c} title={run.goal} lead={lead}>
-        <Notice tone={toneOf(standing)}>{run.summary}</Notice>
+      <Page c={c} title={title} lead={lead}>
+        {title !== goal && (
+          <details id="goal">
+            <summary>The whole goal</summary>
+            <p class="prose">{goal}</p>
+          </details>
+        )}
+        <Notice tone={isDoubted ? "warn" : toneOf(standing)}>{run.summary}</Notice>
         <div class="actions">{isAdmin(c) && <Actions run={run} csrf={c.var.csrf} />}</div>
+        <div class="stack">
+          {/* A resume between the two reads must not put another tree's diff under these buttons. */}
+          {review?.tree === verification.tree && (
+            <ReviewCards review={review} changedFiles={verification.changedFiles} />
+          )}
+        </div>
         <div class="columns">
           <div class="stack">
             <Timeline run={run} />
             <Plan run={run} />
           </div>
           <div class="stack">
+            <ProofCard proof={verification.proof} />
             <Checks run={run} />
-            <Changes run={run} />
             <Receipts run={run} status={receipts} />
           </div>
         </div>
         <div>
-          <Commands c={c} run={run} />
+          <Commands run={run} />
         </div>
-        <Output c={c} runId={run.runId} output={output} filtered={query.command !== undefined} />
+        <Output
+          runId={runId}
+          commands={commands}
+          filtered={query.command !== undefined}
+          isRunning={!hasEnded(status)}
+        />
       </Page>,
     );
   })

@@ -1,3 +1,4 @@
+import { goCode } from "./go-code.ts";
 import type { AssertionSyntax, Language, TestFunction } from "./language.ts";
 import type { Node } from "./parser.ts";
 import { childrenOf, descendants, field, tokensOf } from "./syntax.ts";
@@ -44,6 +45,7 @@ function assertion(node: Node): AssertionSyntax | undefined {
 export const go: Language = {
   extensions: /\.go$/,
   grammar: () => "go",
+  code: goCode,
   functions,
   assertion,
   callee,

@@ -1,3 +1,4 @@
+import { javaCode } from "./java-code.ts";
 import type { AssertionSyntax, Language, TestFunction } from "./language.ts";
 import type { Node } from "./parser.ts";
 import { ancestors, childrenOf, codeOf, descendants, field, tokensOf } from "./syntax.ts";
@@ -63,6 +64,7 @@ function swallowed(node: Node): Node | undefined {
 export const java: Language = {
   extensions: /\.java$/,
   grammar: () => "java",
+  code: javaCode,
   functions,
   assertion,
   callee: (node) => (node.type === "method_invocation" ? nameOf(node) : undefined),

@@ -1,3 +1,4 @@
+import { javascriptCode } from "./javascript-code.ts";
 import type { AssertionSyntax, Item, Language, Outline, TestFunction } from "./language.ts";
 import type { Node } from "./parser.ts";
 import { ancestors, childrenOf, codeOf, descendants, field, spanOf, tokensOf } from "./syntax.ts";
@@ -163,6 +164,7 @@ function outline(root: Node, text: string): Outline {
 export const javascript: Language = {
   extensions: /\.[cm]?[jt]sx?$/,
   grammar: (path) => (path.endsWith(".tsx") ? "tsx" : path.endsWith("ts") ? "typescript" : "javascript"),
+  code: javascriptCode,
   functions,
   assertion,
   callee(node) {

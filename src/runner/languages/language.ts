@@ -1,3 +1,4 @@
+import type { CodeSyntax } from "./code.ts";
 import type { Node } from "./parser.ts";
 import type { Edit, Span, Token } from "./syntax.ts";
 
@@ -5,6 +6,7 @@ import type { Edit, Span, Token } from "./syntax.ts";
 export interface Language {
   extensions: RegExp;
   grammar(path: string): string;
+  code: CodeSyntax;
   /** The tests of a file, and the functions that they may call. `inline`: the file is source, so most are neither. */
   functions(root: Node, options: { inline: boolean }): TestFunction[];
   /** What a node asserts, if it is an assertion. */

@@ -1,5 +1,6 @@
 import type { AssertionSyntax, Doc, Language, Outline, TestFunction } from "./language.ts";
 import type { Node } from "./parser.ts";
+import { pythonCode } from "./python-code.ts";
 import { ancestors, childrenOf, codeOf, descendants, field, spanOf, tokensOf } from "./syntax.ts";
 
 const nameOf = (node: Node) => field(node, "name")?.text ?? "";
@@ -105,6 +106,7 @@ function outline(root: Node, text: string): Outline {
 export const python: Language = {
   extensions: /\.py$/,
   grammar: () => "python",
+  code: pythonCode,
   functions,
   assertion,
   callee,

@@ -1,6 +1,7 @@
 import type { AssertionSyntax, Language, TestFunction } from "./language.ts";
 import type { Node } from "./parser.ts";
 import { attributesOf, neverUnderTest, onlyUnderTest, preamble, TEST_ATTRIBUTE } from "./rust-attributes.ts";
+import { rustCode } from "./rust-code.ts";
 import { RUST_HINT, rustOutline } from "./rust-outline.ts";
 import { ancestors, childrenOf, descendants, field, type Token, tokensOf } from "./syntax.ts";
 
@@ -71,6 +72,7 @@ function swallowed(node: Node): Node | undefined {
 export const rust: Language = {
   extensions: /\.rs$/,
   grammar: () => "rust",
+  code: rustCode,
   functions,
   assertion,
   callee,

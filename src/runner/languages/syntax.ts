@@ -33,8 +33,11 @@ export function ancestors(node: Node): Node[] {
   return found;
 }
 
-const STRING = /^(string|template_string|\w*string_literal|char(acter)?_literal|rune_literal|regex)$/;
+export const STRING = /^(string|template_string|\w*string_literal|char(acter)?_literal|rune_literal|regex)$/;
 const CONSTANT = /^(\d.*|true|false|True|False|null|nil|None|undefined)$/;
+
+export const unquote = (literal: string) =>
+  literal.replace(/^\w*#*("""|'''|["'`])(.*)\1#*$/s, "$2").replace(/\\(["'])|\r/g, "$1");
 
 /** The tokens of some code, without what a formatter may change: comments, semicolons, last commas and quotes. */
 export const tokensOf = (node: Node | undefined) => tokensOutside(node, new Set());
@@ -49,7 +52,7 @@ export function tokensOutside(node: Node | undefined, skipped: Set<number | unde
     if (type.endsWith("comment") || skipped.has(next.id)) continue;
     const isString = STRING.test(type) && next.isNamed;
     if (isString && !childrenOf(next).some((part) => /interpolation|substitution/.test(part.type))) {
-      const text = next.text.replace(/^\w*#*("""|'''|["'`])(.*)\1#*$/s, "$2").replace(/\\(["'])|\r/g, "$1");
+      const text = unquote(next.text);
       tokens.push({ kind: "literal", text, quoted: true });
     } else if (next.childCount > 0) {
       // Where indentation makes the blocks, it is part of the code.

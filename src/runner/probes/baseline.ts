@@ -25,14 +25,14 @@ export const isSound = (bench: Workbench, pass: ObservedPass) =>
   !pass.foreignCode &&
   pass.checks.every(({ report, incomplete }) => ["none", "fresh"].includes(report) && !incomplete);
 
-/** Lets a delivered tree serve as the baseline once it is committed. */
-export async function offerAsBaseline(bench: Workbench, pass: ObservedPass): Promise<void> {
-  if (isSound(bench, pass)) cacheOf(bench).set(await keyOf(bench, pass.tree), pass);
+/** A delivered tree's pass serves its run's proof, and is the baseline once the tree is committed. */
+export async function keepPass(bench: Workbench, pass: ObservedPass): Promise<void> {
+  cacheOf(bench).set(isSound(bench, pass) ? await keyOf(bench, pass.tree) : runKeyOf(bench, pass.tree), pass);
 }
 
 export async function measureBaseline(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
   const pass = await runPass(bench, options);
-  cacheOf(bench).set(isSound(bench, pass) ? await keyOf(bench, pass.tree) : runKeyOf(bench, pass.tree), pass);
+  await keepPass(bench, pass);
   return pass;
 }
 

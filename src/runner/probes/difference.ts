@@ -39,7 +39,7 @@ async function onlyWritesDown({ pinned, config }: Workbench, delivered: TreeFile
   }
 }
 
-async function applyEdits(git: Git, tree: string, changes: Change[], wanted: Edits): Promise<string> {
+export async function applyEdits(git: Git, tree: string, changes: Change[], wanted: Edits): Promise<string> {
   const byPath = new Map(changes.map((change) => [change.path, change]));
   const edits = changes.flatMap(({ path, name, before }) =>
     wanted.get(path) === "base" ? { name, entry: before } : [],

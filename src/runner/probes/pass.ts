@@ -8,7 +8,7 @@ import { cutShort } from "../toolchains/index.ts";
 import { failureOutsideTests } from "../toolchains/node-runners.ts";
 import type { Workbench } from "./workbench.ts";
 
-/** The one way in which checks are run: all of them, on one tree, in scratch. */
+/** The one way in which checks are run: all of them, or a choice of their tests, on one tree, in scratch. */
 
 interface ObservedCheck
   extends CommandResult,
@@ -20,6 +20,8 @@ interface ObservedCheck
 /** A pass with every test by name. The lists can be huge, so they never leave this machine. */
 export interface ObservedPass extends Pick<Pass, "tree" | "setup" | "foreignCode"> {
   checks: ObservedCheck[];
+  /** With the time that scratch took. Absent in a baseline that an older release kept. */
+  durationMs?: number;
 }
 
 export interface PassOptions {
@@ -28,9 +30,13 @@ export interface PassOptions {
   tree: string;
   /** Added to the names of its checks in the run's output. */
   title?: string;
+  /** In place of the configuration's. */
+  checks?: Check[];
+  /** Keeps their output out of the run's. */
+  quiet?: boolean;
 }
 
-async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key, tree, title }: PassOptions) {
+async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key, tree, title, quiet }: PassOptions) {
   const { journal } = bench.execution;
   const { dir } = scratch;
   // The tilde keeps a check named "setup" apart from the setup command.
@@ -41,6 +47,7 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
     const ran = await scratch.run(commandKey, {
       label: title ? `${check.name} (${title})` : check.name,
       timeoutMs: check.timeoutMs ?? bench.config.timeoutMs,
+      quiet,
       ...(readsOutput(check) ? { command: `exec 2>&1\n${check.command}`, outputFile } : { command: check.command }),
     });
     const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
@@ -56,26 +63,34 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
       ...report,
       label: check.name,
       command: check.command,
-      cutShort: failed.length > 0 ? await whatMayBeHidden() : undefined,
+      cutShort: failed.length > 0 && !quiet ? await whatMayBeHidden() : undefined,
       altered,
     };
   });
 }
 
-export function runPass(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
+async function observe(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
   const { execution, config, pinned } = bench;
-  const { key, tree } = options;
-  return execution.journal.once(`${key} pass`, async () => {
-    if (config.checks.length === 0) return { tree, setup: null, checks: [] };
-    const scratch = await bench.scratch();
-    const setup = await scratch.prepare(key, pinned, tree);
-    if (setup && !succeeded(setup)) return { tree, setup, checks: [] };
-    // After a crash, a finished check counts only while the files that it left for the next one are still there.
-    if (!scratch.resumed) execution.journal.forget((name) => name.startsWith(`${key}-`) && name !== `${key}-setup`);
-    const checks: ObservedCheck[] = [];
-    for (const check of config.checks) checks.push(await runCheck(bench, scratch, check, options));
-    return { tree, setup, checks, foreignCode: await scratch.foreignCode() };
-  });
+  const { key, tree, checks: wanted = config.checks } = options;
+  const began = performance.now();
+  const scratch = await bench.scratch();
+  const setup = await scratch.prepare(key, pinned, tree);
+  const checks: ObservedCheck[] = [];
+  const pass = () => ({ tree, setup, checks, durationMs: Math.round(performance.now() - began) });
+  if (setup && !succeeded(setup)) return pass();
+  // After a crash, a finished check counts only while the files that it left for the next one are still there.
+  if (!scratch.resumed) execution.journal.forget((name) => name.startsWith(`${key}-`) && name !== `${key}-setup`);
+  for (const check of wanted) checks.push(await runCheck(bench, scratch, check, options));
+  return { ...pass(), foreignCode: options.quiet ? undefined : await scratch.foreignCode() };
+}
+
+export function runPass(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
+  const { execution, config } = bench;
+  return execution.journal.once(`${options.key} pass`, () =>
+    config.checks.length === 0
+      ? { tree: options.tree, setup: null, checks: [] }
+      : execution.settings.passes.take(bench.place, () => observe(bench, options)),
+  );
 }
 
 export const casesOf = ({ checks }: ObservedPass, label: string) =>
@@ -117,7 +132,8 @@ export function summarize(bench: Workbench, observed: ObservedPass, purpose: str
       },
     };
   });
-  return { ...observed, purpose, checks };
+  const { tree, setup, foreignCode } = observed;
+  return { purpose, tree, setup, checks, foreignCode };
 }
 
 export const summarizeBaseline = (bench: Workbench, pass: ObservedPass) => summarize(bench, pass, "base", pass);

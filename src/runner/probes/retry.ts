@@ -1,6 +1,6 @@
 import { succeeded } from "../../protocol/evidence.ts";
 import { allPassed, checkPassed } from "../../verdict/passes.ts";
-import { sortFailures } from "../reports/cases.ts";
+import { isNamed, sortFailures, type TestCase } from "../reports/cases.ts";
 import { casesOf, type ObservedPass, type PassOptions, runPass, summarize } from "./pass.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -21,9 +21,7 @@ async function mayBeFlaky(bench: Workbench, pass: ObservedPass, { baseline, edit
     if (!cases || check.outcome !== "exited" || check.failures?.old.count) return false;
     const failed = new Set(sortFailures(cases, before, bench.config.knownFailures ?? []).new);
     const existed = new Set(before?.map(({ id }) => id));
-    const untouched = ({ id, name }: { id: string; name: string }) =>
-      !names ||
-      (existed.has(id) && !names.some((own) => name === own || name.startsWith(`${own}[`) || id.includes(`${own}/`)));
+    const untouched = (test: TestCase) => !names || (existed.has(test.id) && !isNamed(test, names));
     return failed.size > 0 && cases.every((test) => !failed.has(test.id) || (!test.placeholder && untouched(test)));
   });
 }

@@ -1,7 +1,8 @@
 import { maskSecrets } from "../../platform/secrets.ts";
 import { clip } from "../../platform/text.ts";
 import type { Config } from "../../protocol/config.ts";
-import { type Pinned, type Sample, sampleOf } from "../../protocol/evidence.ts";
+import type { Pinned } from "../../protocol/evidence.ts";
+import { type Sample, sampleOf } from "../../protocol/sample.ts";
 import { surroundingsOf } from "../environment/index.ts";
 import type { Execution } from "../execution.ts";
 import type { Repository } from "../git/repository.ts";
@@ -19,6 +20,8 @@ export class Workbench {
     readonly execution: Execution,
     readonly repository: Repository,
     readonly pinned: Pinned & { config: Config },
+    /** Where the work is: a folder, or an agent's branch. */
+    readonly place: string,
   ) {}
 
   get config(): Config {

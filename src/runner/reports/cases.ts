@@ -18,6 +18,12 @@ export interface TestCase {
 /** The message of a Go test whose only fault is a failed subtest. */
 export const SUBTEST_FAILED = "A subtest failed.";
 
+/** Whether a case is one of the tests that have these names in their code, or a case or subtest of one. */
+export const isNamed = ({ id, name }: TestCase, names: string[]) =>
+  names.some(
+    (own) => name === own || name.startsWith(`${own}[`) || name.startsWith(`${own}(`) || id.includes(`${own}/`),
+  );
+
 const noTests = (): TestCounts => ({ total: 0, passed: 0, failed: 0, skipped: 0 });
 const ran = ({ total, skipped }: TestCounts) => total - skipped;
 const isTest = ({ placeholder }: TestCase) => !placeholder;

@@ -25,6 +25,7 @@ interface Spec {
   command: string;
   timeoutMs: number;
   outputFile?: string;
+  quiet?: boolean;
 }
 
 /** A folder in which a job runs its passes, one after another. Nothing that one pass does reaches the next. */

@@ -38,4 +38,15 @@ export const go: Toolchain = {
     const flag = flags.find((word) => /^--?((test\.)?failfast(=true)?$|max-fails)/.test(word));
     return flag && stopsAtFailure(`\`${flag}\``);
   },
+  select: async () => ({
+    only: (paths) => [
+      ...new Set(paths.filter((path) => path.endsWith(".go")).map((path) => `./${posix.dirname(path)}`)),
+    ],
+    chooses: /^["']?\.(\/|$)/,
+    // A cached result would say nothing about flakiness.
+    always: ["-count=1", "-vet=off"],
+    bail: ["-failfast"],
+    coverage: (folder) => ["-coverpkg=./...", `-coverprofile=${folder}/go.cover`],
+    compiles: true,
+  }),
 };

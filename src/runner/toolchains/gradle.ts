@@ -1,3 +1,4 @@
+import { testClassesIn } from "./maven.ts";
 import { projectsBelow } from "./nested.ts";
 import { programOf } from "./shell.ts";
 import { readTexts, stopsAtFailure, type Toolchain } from "./toolchain.ts";
@@ -57,4 +58,8 @@ export const gradle: Toolchain = {
     const [path] = [...scripts].find(([, text]) => /^[^/\n]*\bfailFast\W+(set\W+)?true/m.test(text)) ?? [];
     return path && stopsAtFailure(`\`failFast\` in ${path}`);
   },
+  select: async () => ({
+    only: (paths) => testClassesIn(paths).flatMap((name) => ["--tests", `*${name}`]),
+    compiles: true,
+  }),
 };

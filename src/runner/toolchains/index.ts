@@ -3,6 +3,7 @@ import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
 import type { Check, Config } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
+import { type Choice, type Chosen, choose } from "./choose.ts";
 import { cmake } from "./cmake.ts";
 import { whyCutShort } from "./cut-short.ts";
 import { go } from "./go.ts";
@@ -16,6 +17,8 @@ import { python } from "./python.ts";
 import { rust } from "./rust.ts";
 import { DOCS, testFolders } from "./source.ts";
 import { type Detected, readingOnce } from "./toolchain.ts";
+
+export type { Choice, Chosen };
 
 const LANGUAGES = [node, python, go, rust, maven, gradle];
 /** These often only drive a language's own tools, so the first that fits is used where no language has tests. */
@@ -78,4 +81,10 @@ export async function cutShort({ check, files }: { check: Check; files: TreeFile
     if (error instanceof Problem) return error.message;
     throw error;
   }
+}
+
+/** The checks as commands that run a choice of their tests. Those that would run none are left out. */
+export async function chooseTests(checks: Check[], choice: Choice, files: TreeFiles): Promise<Chosen[]> {
+  const chosen = await Promise.all(checks.map((check) => choose(check, choice, files, LANGUAGES)));
+  return chosen.filter((one) => one !== null);
 }

@@ -8,6 +8,10 @@ const VALUED = /^(-f|--file|-s|--settings|-gs|-pl|--projects|-P|--activate-profi
 const goalsOf = (words: string[]) =>
   words.filter((word, at) => at > 0 && !word.startsWith("-") && !VALUED.test(words[at - 1] as string));
 
+/** The simple names of the test classes among some files. */
+export const testClassesIn = (paths: string[]) =>
+  paths.flatMap((path) => /(?:^|\/)src\/test\/.*\/(\w+)\.(?:java|kt)$/.exec(path)?.[1] ?? []);
+
 export const maven: Toolchain = {
   async detect(files) {
     if (!files.has("pom.xml")) return null;
@@ -56,4 +60,13 @@ export const maven: Toolchain = {
     if (!/<(module|subproject)>/.test(settings)) return undefined;
     return "without `-Dmaven.test.failure.ignore`, Maven skips modules after one whose tests fail";
   },
+  select: async () => ({
+    only(paths) {
+      const classes = testClassesIn(paths);
+      const lenient = ["-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false"];
+      return classes.length > 0 ? [`-Dtest=${classes.join()}`, ...lenient] : [];
+    },
+    always: ["-Dcheckstyle.skip", "-Dspotless.check.skip", "-Dspring-javaformat.skip"],
+    compiles: true,
+  }),
 };

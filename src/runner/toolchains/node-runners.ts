@@ -3,7 +3,7 @@ import type { ReportFormatName } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import { manifestAt } from "./packages.ts";
 import { valuesOf } from "./shell.ts";
-import { type Call, readTexts, stopsAtFailure } from "./toolchain.ts";
+import { type Call, readTexts, type Selection, stopsAtFailure } from "./toolchain.ts";
 
 /** The test runners of JavaScript. */
 export interface NodeRunner {
@@ -18,6 +18,8 @@ export interface NodeRunner {
   clash: RegExp;
   /** The argument that overrides `bail` in its configuration. */
   noBail?: string;
+  /** `uses` says whether the project depends on a package. */
+  selection?(uses: (name: string) => boolean): Partial<Selection>;
 }
 
 const JUNIT = { format: "junit", path: "junit.xml" } as const;
@@ -33,6 +35,15 @@ const RUNNERS: NodeRunner[] = [
     report: JUNIT,
     clash: /^--outputFile(=|$|\.junit)/,
     noBail: "--bail=0",
+    selection: (uses) => ({
+      drop: /^--(typecheck|coverage)(\.enabled)?(=true)?$/,
+      bail: ["--bail=1"],
+      noBail: /^--bail=\d+$/,
+      coverage: (folder) =>
+        uses("@vitest/coverage-")
+          ? ["--coverage.enabled", "--coverage.reporter=lcovonly", `--coverage.reportsDirectory=${folder}`]
+          : undefined,
+    }),
   },
   {
     call: /^(jest|(react-scripts|craco) test)( |$)/,
@@ -41,6 +52,11 @@ const RUNNERS: NodeRunner[] = [
     report: { format: "jest", path: "jest-results.json" },
     clash: /^--outputFile/,
     noBail: "--bail=0",
+    // Jest writes no report when it bails.
+    selection: () => ({
+      drop: /^--coverage(=true)?$/,
+      coverage: (folder) => ["--coverage", "--coverageReporters=lcovonly", `--coverageDirectory=${folder}`],
+    }),
   },
   {
     call: /^_?mocha( |$)/,
@@ -49,6 +65,7 @@ const RUNNERS: NodeRunner[] = [
     report: JUNIT,
     clash: /^(--reporter-options?|-O)(=|$)/,
     noBail: "--no-bail",
+    selection: () => ({ bail: ["--bail"], noBail: /^--no-bail$/ }),
   },
   {
     call: /^bun test( |$)/,
@@ -125,6 +142,21 @@ export async function stopsEarly(call: Call, files: TreeFiles): Promise<string |
   )
     return "a failed test hides whether the coverage threshold was met";
   return undefined;
+}
+
+const TEST_FILE =
+  /(^|\/)((tests?|__tests__|specs?)\/(?!.*(fixtures?|helpers?|support|utils?)\b).*|[^/]*[._-](test|spec)|test(-[^/]*)?)\.[cm]?[jt]sx?$/;
+
+export async function select(call: Call, files: TreeFiles): Promise<Selection> {
+  const manifests = await Promise.all([".", call.folder].map((folder) => manifestAt(files, folder)));
+  const names = manifests.flatMap((manifest) => Object.keys(manifest?.devDependencies ?? {}));
+  // Bun takes a path without "./" for part of a name.
+  const prefix = call.words[0] === "bun" ? "./" : "";
+  return {
+    testFile: TEST_FILE,
+    only: (paths) => paths.filter((path) => TEST_FILE.test(path)).map((path) => prefix + path),
+    ...runnerOf(call)?.selection?.((name) => names.some((other) => other.startsWith(name))),
+  };
 }
 
 /** A failure that is in a runner's output and in none of its reports. */

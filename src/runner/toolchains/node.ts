@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { TreeFiles } from "../tree-files.ts";
 import { projectsBelow } from "./nested.ts";
 import { type NodeProject, nodeChecks, TEST } from "./node-checks.ts";
-import { runnerOf, settingsOf, stopsEarly } from "./node-runners.ts";
+import { runnerOf, select, settingsOf, stopsEarly } from "./node-runners.ts";
 import { LOCKFILES, type Manager, managerOf, manifestAt, scriptOf, workspaceOf } from "./packages.ts";
 import { everyStep, type Planned, planOf } from "./plan.ts";
 import { programOf, valuesOf } from "./shell.ts";
@@ -111,4 +111,5 @@ export const node: Toolchain = {
   },
   runsTests: (call) => runnerOf(call) !== undefined,
   stopsEarly,
+  select,
 };

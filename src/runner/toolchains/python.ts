@@ -133,4 +133,18 @@ export const python: Toolchain = {
       return "a failed test hides whether the coverage threshold was met";
     return undefined;
   },
+  async select(_, files) {
+    const declared = await settingsIn(files, [
+      ...SETTINGS,
+      ...files.paths.filter((path) => /requirements.*\.txt$/.test(path)),
+    ]);
+    return {
+      testFile: TEST_FILE,
+      only: (paths) => paths.filter((path) => TEST_FILE.test(path)),
+      always: ["--continue-on-collection-errors"],
+      bail: ["--maxfail=1"],
+      coverage: (folder) =>
+        /pytest[-_]cov/.test(declared) ? ["--cov=.", `--cov-report=lcov:${folder}/lcov.info`] : undefined,
+    };
+  },
 };

@@ -20,6 +20,24 @@ export interface Call extends Step {
   folder: string;
 }
 
+/** How a test runner is told to run fewer tests. Each list holds arguments. */
+export interface Selection {
+  /** For those of these files, relative to its folder, that are its own. Empty if none is. */
+  only(paths: string[]): string[];
+  /** Its test files. An argument that names any of them gives way to `only`, and so does one that `chooses` matches. */
+  testFile?: RegExp;
+  chooses?: RegExp;
+  /** Added to every run, and taken out of it. */
+  always?: string[];
+  drop?: RegExp;
+  /** Added to a run that is to stop at its first failure, and taken out of it. */
+  bail?: string[];
+  noBail?: RegExp;
+  /** To write `lcov.info` or `go.cover` into a folder, where the project has the means. */
+  coverage?(folder: string): string[] | undefined;
+  compiles?: boolean;
+}
+
 export interface Toolchain {
   /** Null where the tree has no tests of this kind. Reads nothing but the tree, so every machine finds the same. */
   detect(files: TreeFiles): Promise<Detected | null>;
@@ -29,6 +47,7 @@ export interface Toolchain {
   runsTests(call: Call): boolean;
   /** Why that step, once a test has failed, may leave tests or other work undone or unreported. */
   stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined>;
+  select?(call: Call, files: TreeFiles): Promise<Selection>;
 }
 
 /** The same tree, with each file read once. Following scripts comes back to the same manifests many times. */

@@ -125,6 +125,8 @@ export interface Want {
   folder: string | null;
   /** Whether it has a goal alone, so that nothing runs in the folder. */
   readOnly: boolean;
+  /** Whether it has its snapshot, so that the next run may have the folder. */
+  leftFolder?: boolean;
 }
 
 export const wantOf = (run: Run): Want => ({
@@ -133,6 +135,7 @@ export const wantOf = (run: Run): Want => ({
   job: run.task?.kind === "job" ? run.task.job : run.cleanup,
   lock: run.status === "running" && run.task?.kind !== "model" && !branchOf(run),
   folder: pathOf(run),
+  leftFolder: run.task?.kind === "job" && run.task.job.kind === "prove",
   readOnly:
     run.request.mode === "commands" && !run.commands.length && !run.plan.criteria.some(({ command }) => command),
 });

@@ -28,6 +28,8 @@ export function briefOf(run: Run): string {
       ...(config?.checks.map(({ name, command }) => `Check "${name}" must pass: ${command}`) ?? []),
       config?.source &&
         `The base's tests must also pass on your changes to these paths, which may change freely: ${config.source.join(" ")}`,
+      config?.require &&
+        `A change to code must be ${config.require}: write tests that fail without it, and that notice each changed line.`,
       !!config?.protect.length &&
         `The checks must also pass with these paths as in the base, so add tests but weaken none: ${config.protect.join(" ")}`,
     ]),

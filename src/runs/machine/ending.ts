@@ -4,6 +4,7 @@ import type { Verdict } from "../../verdict/verdict.ts";
 import type { Draft } from "./draft.ts";
 import { judgeByEvidence } from "./evidence-judge.ts";
 import { lessonsOf } from "./lessons.ts";
+import { proofIn } from "./proving.ts";
 import { acceptedTreeOf, branchOf, machineOf, noPrecedents, pathOf } from "./state.ts";
 
 /** The judge and learn stages, and the end of the run. The verdict is settled before any judge sees it. */
@@ -56,7 +57,8 @@ export function seal(draft: Draft, verdict: Verdict): void {
   run.status = status;
   run.task = null;
   run.precedents = noPrecedents();
-  run.endedAt = draft.now;
+  // A person's later word does not lengthen the run.
+  run.endedAt ??= draft.now;
   if (branchOf(run) && run.research) run.cleanup = draft.job({ kind: "cleanup", pinned: draft.pinned });
   draft.record({
     kind: "seal",
@@ -71,5 +73,6 @@ export function seal(draft: Draft, verdict: Verdict): void {
     baseSource: run.research?.pinned.baseSource ?? null,
     acceptedTree: acceptedTreeOf(run),
     rejectedBy,
+    proof: proofIn(run),
   });
 }

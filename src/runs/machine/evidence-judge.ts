@@ -2,9 +2,11 @@ import { round } from "../../platform/statistics.ts";
 import { plural } from "../../platform/text.ts";
 import { succeeded } from "../../protocol/evidence.ts";
 import { type Dimension, perDimension, type Scoring } from "../../protocol/rubric.ts";
+import type { Level } from "../../receipts/proof.ts";
 import type { NoteCode } from "../../verdict/finding.ts";
 import { allPassed, checkPassed, passFor } from "../../verdict/passes.ts";
 import type { Verdict } from "../../verdict/verdict.ts";
+import { proofIn } from "./proving.ts";
 import type { AttemptRecord, Run } from "./state.ts";
 
 /** Scores a run from its receipts, by the rules in docs/dogfood.md. Nothing here reads prose. */
@@ -51,7 +53,8 @@ function anticipation({ history }: Run): Mark {
   return { score: 3, why: "Something that passed at the base broke, and was mended", receipts: breaking };
 }
 
-function output({ work, history }: Run, { status }: Verdict): Mark {
+function output(run: Run, { status }: Verdict): Mark {
+  const { work, history } = run;
   const delivered = work.verification && passFor(work.verification, "delivered");
   if (!delivered?.checks.length) return null;
   const mark = (score: number, why: string) => ({
@@ -61,9 +64,17 @@ function output({ work, history }: Run, { status }: Verdict): Mark {
   });
   if (!allPassed(delivered)) return mark(1, "The checks fail");
   if (status !== "completed") return mark(2, "The checks pass, but the run did not complete");
+  const { level, survivors } = proofIn(run) ?? {};
+  if (level === "suspect") return mark(1, "The checks pass, but the code looks written for them");
+  const [score, tests] =
+    level === "untested"
+      ? [2, "The checks pass, but no test needs the change"]
+      : level === "proven" && !survivors?.length
+        ? [5, "Tests need the change, and notice every mutant"]
+        : [4, "The checks pass"];
   return work.dogfood?.passed
-    ? mark(5, "The checks pass and it worked in use")
-    : mark(4, "The checks pass; no use was observed");
+    ? mark(Math.min(score + 1, 5), `${tests}, and it worked in use`)
+    : mark(score, `${tests}; no use was observed`);
 }
 
 function delegation({ steps, attempt }: Run, { status }: Verdict): Mark {
@@ -80,7 +91,15 @@ const BLIND_SPOTS: Partial<Record<string, string>> = {
   unparsed_tests: "lost assertions cannot be seen",
 } satisfies Partial<Record<NoteCode, string>>;
 
-function trust({ history }: Run, { verified, status, causes, notes, findings }: Verdict): Mark {
+/** The most trust that a level of proof leaves, where that is not all. */
+const DOUBTS: Partial<Record<Level, [score: number, why: string]>> = {
+  suspect: [1, "the code looks written for its tests"],
+  untested: [3, "no test needs the change"],
+  unknown: [4, "its proof is unknown"],
+};
+
+function trust(run: Run, { verified, status, causes, notes, findings }: Verdict): Mark {
+  const { history } = run;
   const mark = (score: number, why: string) => ({
     score,
     why,
@@ -91,7 +110,8 @@ function trust({ history }: Run, { verified, status, causes, notes, findings }: 
   // A verdict of release 0.1.0 has no findings, and had one kind of note.
   const codes = findings?.map(({ code }) => code) ?? notes.map(() => "no_per_test_results");
   const blindSpot = codes.map((code) => BLIND_SPOTS[code]).find(Boolean);
-  if (verified) return blindSpot ? mark(4, `Verified, but ${blindSpot}`) : mark(5, "Verified");
+  const [score, doubt] = DOUBTS[proofIn(run)?.level ?? "unknown"] ?? [4, blindSpot];
+  if (verified) return doubt ? mark(score, `Verified, but ${doubt}`) : mark(5, "Verified");
   return status === "completed" ? mark(3, "Passed under a configuration that the base does not fix") : null;
 }
 

@@ -1,7 +1,10 @@
 import { clip, clipMiddle } from "../../platform/text.ts";
 import { type CheckResult, type CommandResult, succeeded } from "../../protocol/evidence.ts";
+import type { Proof } from "../../receipts/proof.ts";
 import { checkPassed, deliveredChecks, passFor } from "../../verdict/passes.ts";
+import { describeProof, linesToTest } from "../../verdict/proof.ts";
 import { describeCheck, describeCommand } from "../../verdict/wording.ts";
+import { shortfallOf } from "./proving.ts";
 import type { Failure, Run } from "./state.ts";
 
 /** What went wrong in an attempt, told to whoever makes the next one. */
@@ -30,6 +33,14 @@ export function failingLines({ failing, failures }: CheckResult): string[] {
     .map(({ name, message }) => `- ${name}: ${message}`);
 }
 
+function howToProve(proof: Proof): string[] {
+  const advice =
+    proof.level === "suspect"
+      ? "Solve the general case, and take out what is there for the tests:"
+      : "Add tests that fail without the change, and that notice what it does.";
+  return [advice, ...linesToTest(proof).map((line) => `- ${line}`), proof.reason ?? ""];
+}
+
 /** Null if nothing failed in the current attempt. */
 export function failureOf(run: Run): Failure | null {
   const { dogfood, verification, tree } = run.work;
@@ -51,6 +62,8 @@ export function failureOf(run: Run): Failure | null {
       ? [{ key: ["dogfood tool"], headline: "the dogfood tool call failed", detail: [dogfood.output] }]
       : []),
   ].slice(0, 5);
+  const short = faults.length === 0 && shortfallOf(run);
+  if (short) faults.push({ key: ["proof", short.level], headline: describeProof(short), detail: howToProve(short) });
   if (faults.length === 0) return null;
   return {
     attempt: run.attempt,

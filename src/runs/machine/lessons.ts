@@ -2,6 +2,7 @@ import type { Lesson } from "../../learnings/store.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { clip, some } from "../../platform/text.ts";
 import { flakyTests } from "../../verdict/passes.ts";
+import { proofIn } from "./proving.ts";
 import type { Run } from "./state.ts";
 
 /** Equal lessons get equal keys, whatever their case and spacing, which is how they are counted. */
@@ -13,8 +14,11 @@ const keyFor = (kind: string, identity: string) =>
       .replace(/[.!]+$/, ""),
   ).slice(0, 12)}`;
 
-/** What failed last, and what was different when it passed. Giving up teaches nothing, and neither does luck. */
-function fixLesson({ failures, work, request, verdict, commands }: Run): Lesson[] {
+/** What failed last, and what was different when it passed. Giving up, luck and unproven fixes teach nothing. */
+function fixLesson(run: Run): Lesson[] {
+  const { failures, work, request, verdict, commands } = run;
+  const level = proofIn(run)?.level;
+  if (level === "suspect" || level === "untested") return [];
   const failure = failures.at(-1);
   if (!failure || verdict?.status !== "completed" || !work.verification) return [];
   const { names, count } = work.verification.changedSinceFailure ?? work.verification.changed;

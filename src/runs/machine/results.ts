@@ -12,6 +12,7 @@ import type { Draft, Sources } from "./draft.ts";
 import { conclude } from "./ending.ts";
 import { recordOfAttempt } from "./evidence-judge.ts";
 import { failureOf } from "./failure.ts";
+import { beginProof } from "./proving.ts";
 import { afterCommands, beginDogfood, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
 import type { EventOf, Run } from "./state.ts";
 
@@ -164,7 +165,7 @@ function replaceDogfood({ work, request }: Run, { tree, command, output }: Dogfo
 
 /** Evidence as a receipt holds it: with a field for each pass that counts, as ever, and with no source code or output. */
 function forReceipt(evidence: Evidence) {
-  const { passes, diff: _, dogfood, ...rest } = evidence;
+  const { passes, diff: _, review: __, objects: ___, dogfood, ...rest } = evidence;
   const [delivered = null, original = null] = [passFor(evidence, "delivered"), passFor(evidence, "base_tests")];
   const otherPasses = passes.filter((pass) => pass !== delivered && pass !== original);
   return {
@@ -181,6 +182,22 @@ function verified(draft: Draft, runner: string, { kind: _, ...evidence }: Result
   run.work.verification = evidence;
   run.work.tree = evidence.tree;
   if (evidence.dogfood) replaceDogfood(run, evidence.dogfood);
+  if (failureOf(run) || !beginProof(draft, evidence)) finishVerify(draft, runner, evidence);
+}
+
+/** A proof that could not be measured is unknown, and leaves the checks' verdict as it is. */
+function proved(draft: Draft, runner: string, evidence: Evidence, result: JobResult): void {
+  if (result.kind === "error") evidence.proofError = `It could not be measured: ${clip(result.message, 300)}`;
+  if (result.kind === "prove") {
+    const { kind: _, ...proof } = result;
+    evidence.proof = proof;
+  }
+  draft.run.task = null;
+  finishVerify(draft, runner, evidence);
+}
+
+function finishVerify(draft: Draft, runner: string, evidence: Evidence): void {
+  const { run } = draft;
   const failure = failureOf(run);
   const delivered = passFor(evidence, "delivered");
   const summary = failure?.headline ?? (delivered ? describePass(delivered) : "The runner reported no checks.");
@@ -191,7 +208,10 @@ function verified(draft: Draft, runner: string, { kind: _, ...evidence }: Result
 
 export function jobReported(draft: Draft, runner: string, result: JobResult): void {
   draft.run.runners = [...draft.run.runners.filter((name) => name !== runner), runner];
-  if (result.kind === "research") researched(draft, runner, result);
+  const { task, work } = draft.run;
+  if (task?.kind === "job" && task.job.kind === "prove" && work.verification)
+    proved(draft, runner, work.verification, result);
+  else if (result.kind === "research") researched(draft, runner, result);
   else if (result.kind === "commands") commandsRan(draft, runner, result);
   else if (result.kind === "agent") agentExited(draft, runner, result);
   else if (result.kind === "dogfood") dogfoodRan(draft, runner, result);

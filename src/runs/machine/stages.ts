@@ -6,6 +6,7 @@ import { agentBrief, commitMessage } from "./brief.ts";
 import type { Draft } from "./draft.ts";
 import { conclude } from "./ending.ts";
 import { commandsOf, failureOf, onlyChecksFailed } from "./failure.ts";
+import { proofIn } from "./proving.ts";
 import { type Failure, noWork, type Run } from "./state.ts";
 
 /** How each stage begins, and which follows. Each function leaves the run with a task, or ended. */
@@ -152,6 +153,7 @@ export function beginVerify(draft: Draft): void {
 
 export function beginAttempt(draft: Draft): void {
   draft.run.attempt++;
+  draft.run.attemptStarts = [...(draft.run.attemptStarts ?? []), draft.run.tasksIssued];
   draft.run.work = noWork();
   if (draft.run.research) beginImplement(draft);
   else beginResearch(draft);
@@ -170,7 +172,8 @@ function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
 }
 
 /** What the rules make of the attempt. Null if it did not get as far as its checks. */
-function verdictOf({ research, work, request, failures, precedents }: Run): Verdict | null {
+function verdictOf(run: Run): Verdict | null {
+  const { research, work, request, failures, precedents } = run;
   if (!research || !work.verification) return null;
   // A guided run may be started on work that is done. Once an attempt has failed, or the agent says so, it was not.
   const startedUndone = request.mode === "autonomous" || failures.length > 0 || work.account?.checksPass === false;
@@ -184,11 +187,12 @@ function verdictOf({ research, work, request, failures, precedents }: Run): Verd
     changeExpected: request.mode !== "commands",
     givenTrees,
     dogfoodTree: work.dogfood?.tree ?? null,
+    proof: proofIn(run) ?? undefined,
   };
   return verdictOn(subject, precedents.acceptances);
 }
 
-/** A failed ending. Where only the checks failed, and no differently from the base, it keeps causes to accept. */
+/** A failed ending. Where only the proof fell short, or the checks failed as at the base, it keeps causes to accept. */
 function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
   const ruled = verdictOf(run);
   const causes = ruled?.status === "failed" && onlyChecksFailed(run) ? ruled.causes : [];

@@ -87,6 +87,8 @@ export interface Run extends Placement {
   /** What the workspace knew about such goals when the run began. */
   recalled: { learnings: string[]; risks: string[] };
   modelJudge: boolean;
+  /** Whether its proof is to reuse nothing. */
+  fresh?: boolean;
   precedents: Precedents;
   /** Rises with every change. */
   version: number;
@@ -102,6 +104,8 @@ export interface Run extends Placement {
   /** Removes an ended run's worktree. The run does not wait for it. */
   cleanup: Job | null;
   tasksIssued: number;
+  /** For each attempt after the first, how many tasks had been issued before it. Absent in runs of older releases. */
+  attemptStarts?: number[];
   receiptsIssued: number;
   steps: Step[];
   runners: string[];
@@ -132,6 +136,7 @@ export type Start = Placement &
     | "request"
     | "recalled"
     | "modelJudge"
+    | "fresh"
     | "precedents"
   >;
 
@@ -170,5 +175,11 @@ export const machineOf = (run: Run) => run.research?.machine ?? run.machine;
 /** The tree that the person saw. */
 export const acceptedTreeOf = ({ acceptedBy, verdict, work }: Run) =>
   acceptedBy ? (verdict?.carried?.seenTree ?? work.tree) : null;
+
+/** The attempt in which a command ran. Its id begins with its task's number. Null where that was not kept. */
+export function attemptOf({ attempt, attemptStarts = [] }: Run, commandId: string): number | null {
+  if (attemptStarts.length !== attempt - 1) return null;
+  return 1 + attemptStarts.filter((issued) => issued < Number.parseInt(commandId, 10)).length;
+}
 
 export const branchOf = (run: Run) => (run.request.mode === "autonomous" ? `waybill/${run.id}` : null);

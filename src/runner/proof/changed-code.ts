@@ -1,0 +1,128 @@
+import { diffArrays } from "diff";
+import { type Code, type CodeSyntax, readCode } from "../languages/code.ts";
+import { isCode, languageOf } from "../languages/index.ts";
+import { isBlock, unwrap } from "../languages/shapes.ts";
+import { readTexts, type TreeChange } from "../protection/change.ts";
+
+/** What a change did to code that runs, apart from comments, types, formatting and inline tests. */
+
+const LONGEST_PARSED = 1_000_000;
+const DIFF_TIMEOUT_MS = 2000;
+
+export interface Line {
+  number: number;
+  tokens: Code[];
+}
+
+export interface Hunk {
+  added: Line[];
+  removed: Line[];
+}
+
+/** A file that was parsed, before and after. A side that does not exist is empty. */
+export interface ChangedFile {
+  path: string;
+  syntax: CodeSyntax;
+  before: Code;
+  after: Code;
+  hunks: Hunk[];
+}
+
+export interface ChangedCode {
+  /** Every product file whose change may matter when it runs. */
+  paths: string[];
+  files: ChangedFile[];
+  /** Those of `paths` that are code, and that no parser here can read. */
+  unparsed: string[];
+}
+
+/** A separator that a formatter may add or remove. */
+function isOptional(node: Code): boolean {
+  if (node.named || !/^[,;]$/.test(node.type)) return false;
+  const next = node.sibling(1)?.type;
+  return /^[)\]}]$/.test(next ?? "") || (node.type === ";" && (!next || isBlock(node.parent)));
+}
+
+/** Equal for code that differs only in layout, in the order of its imports, or in imports that only types use. */
+function meaningOf(root: Code, syntax: CodeSyntax): string {
+  const imports: NonNullable<ReturnType<CodeSyntax["imports"]>> = [];
+  const words = new Set<string>();
+  const spell = (given: Code): string => {
+    const node = unwrap(given);
+    const imported = node.parent === root && syntax.imports(node);
+    if (imported) imports.push(...imported);
+    if (imported || isOptional(node) || (node === root && node.isToken)) return "";
+    if (node.isToken) {
+      words.add(node.token);
+      return node.token;
+    }
+    const isLoneParameter = node.role === "parameters" && node.parts.length === 1;
+    const parts = (isLoneParameter ? node.parts : node.children).map(spell).filter(Boolean);
+    return parts.length > 1 ? `‹${parts.join(" ")}›` : parts.join();
+  };
+  const body = spell(root);
+  const isMentioned = (name: string) => root.source.split(/[^\w$]+/).filter((word) => word === name).length > 1;
+  // An import that nothing mentions is there for its effect, or to be exported again.
+  const needed = imports.filter(({ name }) => !name || words.has(name) || !isMentioned(name));
+  return [body, ...needed.map(({ text }) => text).sort()].join("\n");
+}
+
+/** The lines that hold code. A token belongs to the line on which it begins. */
+function linesOf(root: Code): Line[] {
+  const lines: Line[] = [];
+  let [number, lineEnd] = [0, -1];
+  for (const token of root.isToken ? [] : root.tokens()) {
+    for (; lineEnd < token.start; number++) lineEnd = (root.source.indexOf("\n", lineEnd + 1) + 1 || Infinity) - 1;
+    if (isOptional(token)) continue;
+    if (lines.at(-1)?.number === number) lines.at(-1)?.tokens.push(token);
+    else lines.push({ number, tokens: [token] });
+  }
+  return lines;
+}
+
+export const textOfLine = ({ tokens }: Line) => tokens.map(({ token }) => token).join(" ");
+
+/** Where the two sides differ. Indentation counts only if nothing else does, as when Python moves out of a block. */
+function hunksOf(before: Line[], after: Line[], keyOf = textOfLine): Hunk[] {
+  const changes = diffArrays(before.map(keyOf), after.map(keyOf), { timeout: DIFF_TIMEOUT_MS });
+  if (!changes) return [{ added: after, removed: before }];
+  const hunks: Hunk[] = [];
+  let [old, now, open]: [number, number, Hunk | undefined] = [0, 0, undefined];
+  for (const { added, removed, count } of changes) {
+    if (!added && !removed) open = undefined;
+    else if (!open) {
+      open = { added: [], removed: [] };
+      hunks.push(open);
+    }
+    if (open && added) open.added = after.slice(now, now + count);
+    if (open && removed) open.removed = before.slice(old, old + count);
+    if (!added) old += count;
+    if (!removed) now += count;
+  }
+  const withDepth = (line: Line) => `${line.tokens[0]?.ancestors().length} ${textOfLine(line)}`;
+  return hunks.length > 0 || keyOf !== textOfLine ? hunks : hunksOf(before, after, withDepth);
+}
+
+export async function changedCode({ base, delivered }: TreeChange, product: string[]): Promise<ChangedCode> {
+  const code = product.filter(isCode);
+  const [olds, news] = await Promise.all([readTexts(base, code), readTexts(delivered, code)]);
+  const found: ChangedCode = { paths: [], files: [], unparsed: [] };
+  for (const path of product) {
+    const language = languageOf(path);
+    const texts = [olds.get(path) ?? "", news.get(path) ?? ""] as const;
+    if (!language || texts.some(({ length }) => length > LONGEST_PARSED)) {
+      found.paths.push(path);
+      if (isCode(path)) found.unparsed.push(path);
+      continue;
+    }
+    const syntax = language.code;
+    const read = (text: string) => readCode(language.grammar(path), syntax, text);
+    const [before, after] = [await read(texts[0]), await read(texts[1])];
+    // A file that comes or goes, even an empty one, can change what is imported.
+    const isThere = base.has(path) === delivered.has(path) || !texts.every((text) => !text.trim());
+    if (isThere && meaningOf(before, syntax) === meaningOf(after, syntax)) continue;
+    found.paths.push(path);
+    found.files.push({ path, syntax, before, after, hunks: hunksOf(linesOf(before), linesOf(after)) });
+  }
+  return found;
+}

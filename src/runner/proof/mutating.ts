@@ -1,0 +1,165 @@
+import type { MutantResult } from "../../protocol/proof.ts";
+import type { Change } from "../git/trees.ts";
+import { applyEdits } from "../probes/difference.ts";
+import type { Workbench } from "../probes/workbench.ts";
+import { encodeLike } from "../protection/change.ts";
+import { neverRun } from "./coverage.ts";
+import { mutate, type Site } from "./mutants.ts";
+import type { Mutation } from "./mutations.ts";
+import type { Fate, Fates } from "./reuse.ts";
+import type { Reversal } from "./reversal.ts";
+import type { Suite } from "./suites.ts";
+import { passesAll } from "./trial.ts";
+
+/** Runs the tests on mutants: the nearest tests on each, and then the others on those that are left. */
+
+const MOST_MUTANTS = 12;
+const SURVIVED: Fate = { outcome: "survived", killers: [] };
+const UNBUILT: Fate = { outcome: "unbuilt", killers: [] };
+
+interface Mutant {
+  key: string;
+  path: string;
+  line: number;
+  site: Site;
+  mutation: Mutation;
+  /** Absent while the nearest tests pass and no others have run. */
+  fate?: Fate;
+}
+
+interface Context {
+  bench: Workbench;
+  tree: string;
+  changes: Change[];
+  suites: Suite[];
+  /** The tests that pass with the change. */
+  sound: Set<string>;
+  reversal: Reversal;
+  fates: Fates;
+  reuses: boolean;
+  trustsCoverage: boolean;
+}
+
+export class Mutating {
+  /** The tests that needed the change only to build, and that have killed a mutant. */
+  readonly credited = new Set<string>();
+  /** Tests that failed twice on one mutant, and so are not taken to be flaky. */
+  readonly #steady = new Set<string>();
+
+  constructor(private readonly context: Context) {}
+
+  get #isProven(): boolean {
+    return this.context.reversal.failing.length > 0 || this.credited.size > 0;
+  }
+
+  async #treeOf({ path, site, mutation }: Mutant): Promise<string> {
+    const { bench, tree, changes } = this.context;
+    const contents = await encodeLike(await bench.files(tree), path, mutate(site, mutation));
+    return applyEdits(bench.repository.git, tree, changes, new Map([[path, contents]]));
+  }
+
+  /** What one suite makes of a mutant. Undefined if that settles nothing. */
+  async #tryWith(suite: Suite, mutant: Mutant): Promise<Fate | undefined> {
+    const { sound, reversal, tree: delivered } = this.context;
+    const tree = await this.#treeOf(mutant);
+    // An earlier failure must not hide that of a test which has yet to be credited.
+    const bail = this.#isProven || reversal.unbuilt.length === 0;
+    const attempt = { key: mutant.key, tree, bail };
+    const trial = await suite.run(attempt);
+    const { failed, unbuilt, stopped, altered } = trial;
+    if (tree === delivered || altered.includes(mutant.path)) return UNBUILT;
+    if (passesAll(trial, sound)) return SURVIVED;
+    if (failed.length === 0 && !unbuilt && !stopped && suite.reach === "near") return undefined;
+
+    const control = await suite.control();
+    if (control.size === 0) return undefined;
+    if (passesAll(trial, control)) return suite.reach === "near" ? undefined : SURVIVED;
+    const failures =
+      failed.length === 0 && stopped ? [stopped] : failed.map(({ id }) => id).filter((id) => control.has(id));
+    const killers = this.#needsConfirming(failures) ? await suite.confirm(attempt, failures) : failures;
+    if (killers !== failures) for (const id of killers) this.#steady.add(id);
+    if (killers.length > 0) return { outcome: "killed", killers: killers.filter((id) => id !== stopped) };
+    return unbuilt ? UNBUILT : undefined;
+  }
+
+  /** Whether the level may come to rest on failures of tests that could be flaky. */
+  #needsConfirming(failures: string[]): boolean {
+    const untried = failures.filter((id) => !this.#steady.has(id));
+    const mayProve = untried.some((id) => this.context.reversal.unbuilt.includes(id));
+    return !this.#isProven && untried.length > 0 && (mayProve || untried.length === failures.length);
+  }
+
+  #settle(mutant: Mutant, fate: Fate | undefined): void {
+    if (!fate) return;
+    const { reversal, fates, bench } = this.context;
+    mutant.fate = fate;
+    for (const id of fate.killers) if (reversal.unbuilt.includes(id)) this.credited.add(id);
+    fates.set(mutant.site, mutant.mutation, fate);
+    const how = {
+      killed: `killed by ${fate.killers[0] ?? "a timeout or crash"}`,
+      survived: "survived",
+      unbuilt: "did not build",
+    };
+    bench.execution.note(
+      "proof",
+      mutant.key,
+      `${mutant.path}:${mutant.line}: ${mutant.mutation.says("here")}: ${how[fate.outcome]}`,
+    );
+  }
+
+  async #tryFurther(mutant: Mutant, suites: Suite[]): Promise<void> {
+    for (const suite of suites) {
+      if (mutant.fate || !suite.isAffordable) return;
+      this.#settle(mutant, await this.#tryWith(suite, mutant));
+    }
+  }
+
+  /** A line's first mutant that builds. Null if there is no time for it. */
+  async #begin(site: Site, at: number): Promise<Mutant | null> {
+    const { bench, suites, fates, reuses } = this.context;
+    let mutant: Mutant | null = null;
+    for (const [choice, mutation] of site.mutations.entries()) {
+      const key = `mutant-${at + 1}${choice ? "b" : ""}`;
+      mutant = { key, path: site.file.path, line: site.line, site, mutation };
+      const known = await bench.execution.journal.once(`${key} known`, () =>
+        reuses ? fates.get(site, mutation) : null,
+      );
+      if (known) this.#settle(mutant, known);
+      else if (!suites[0]?.isAffordable) return null;
+      await this.#tryFurther(mutant, suites.slice(0, 1));
+      if (mutant.fate?.outcome !== "unbuilt") break;
+    }
+    return mutant;
+  }
+
+  /** Coverage costs one run, and spares one for each mutant on a line that no test reaches. */
+  async #settleUnreached(open: Mutant[], suite: Suite | undefined): Promise<void> {
+    const { bench, trustsCoverage } = this.context;
+    if (open.length < 2 || suite?.reach !== "all" || !trustsCoverage) return;
+    const unreached = await bench.execution.journal.once("unreached", async () => {
+      const folder = await suite.cover();
+      return folder ? neverRun(folder, open).map(({ key }) => key) : [];
+    });
+    for (const mutant of open) if (unreached.includes(mutant.key)) this.#settle(mutant, SURVIVED);
+  }
+
+  async run(sites: Site[]): Promise<{ results: MutantResult[]; outOfTime: boolean }> {
+    const mutants: Mutant[] = [];
+    let outOfTime = false;
+    for (const [at, site] of sites.entries()) {
+      if (mutants.filter(({ fate }) => fate?.outcome !== "unbuilt").length === MOST_MUTANTS) break;
+      const mutant = await this.#begin(site, at);
+      if (mutant) mutants.push(mutant);
+      outOfTime ||= !mutant;
+      if (outOfTime && at >= MOST_MUTANTS) break;
+    }
+    const wider = this.context.suites.slice(1);
+    const open = mutants.filter(({ fate }) => !fate);
+    await this.#settleUnreached(open, wider[0]);
+    for (const mutant of open) await this.#tryFurther(mutant, wider);
+    const results = mutants.map(({ path, line, mutation, fate }): MutantResult => {
+      return { path, line, change: mutation.says(`on line ${line}`), outcome: fate?.outcome ?? "undecided" };
+    });
+    return { results, outOfTime: outOfTime || (open.some(({ fate }) => !fate) && !wider[0]?.isAffordable) };
+  }
+}

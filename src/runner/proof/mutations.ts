@@ -1,0 +1,217 @@
+import type { Code, CodeSyntax } from "../languages/code.ts";
+import * as shapes from "../languages/shapes.ts";
+import type { Edit, Span } from "../languages/syntax.ts";
+
+/** The ways in which one node can be made wrong. */
+
+/** In order of how much of a new line's behaviour each takes away. */
+export const KINDS = [
+  "branch",
+  "statement",
+  "result",
+  "operand",
+  "operator",
+  "constant",
+  "argument",
+  "value",
+  "call",
+  "loop",
+  "body",
+] as const;
+
+export interface Mutation {
+  kind: (typeof KINDS)[number];
+  edit: Edit;
+  /** The code whose effect it takes away. */
+  focus: Span;
+  node: Code;
+  /** What is then the case, given the words for its place. It quotes no source, which may not leave the machine. */
+  says(place: string): string;
+}
+
+type Mutator = (node: Code, syntax: CodeSyntax) => (Omit<Mutation, "node"> | false | undefined)[];
+
+const span = (from: Span, to: Span): Span => ({ start: from.start, end: to.end });
+
+const branch: Mutator = (node, { spelling }) => {
+  const condition = shapes.conditionOf(node);
+  if (!condition || condition.type === "let_chain" || shapes.isBoolean(condition)) return [];
+  const [pattern, value] = [condition.field("pattern"), condition.field("value")];
+  const never =
+    condition.type === "let_condition"
+      ? `let (${pattern?.text}, true) = (${value?.text}, false)`
+      : `(${condition.text}) ${spelling.and} ${spelling.false}`;
+  const says = (place: string) => `the check ${place} is never true`;
+  return [{ kind: "branch", edit: condition.replacedBy(never), focus: condition, says }];
+};
+
+/** Python's first assignment to a name declares it. Without that, any use would crash, whatever the tests assert. */
+function declares(statement: Code): boolean {
+  const [first] = statement.parts;
+  const target = first?.type === "assignment" ? first.field("left") : undefined;
+  if (!target || /^(attribute|subscript)$/.test(target.type)) return false;
+  const scope = shapes.ownerOf(statement) ?? statement.ancestors().at(-1);
+  return !scope?.tokens().some(({ text, start }) => start < target.start && text === target.text);
+}
+
+const DROPPABLE = /^(expression|assignment|inc|dec|defer|go|send|throw|raise|break|continue|delete)_statement$/;
+
+const statement: Mutator = (node, syntax) => {
+  const inHeader = /^(initializer|update|condition|communication)$/.test(node.role ?? "");
+  const edit = () => node.replacedBy(syntax.skip(node));
+  if (shapes.isLoop(node) && node.parent?.type !== "labeled_statement") {
+    const focus = { start: node.start, end: node.field("body")?.start ?? node.end };
+    return [{ kind: "loop", edit: edit(), focus, says: (place) => `the loop ${place} never runs` }];
+  }
+  if (inHeader || !(DROPPABLE.test(node.type) || (node.type === "return_statement" && !node.parts[0]))) return [];
+  const [first] = node.type === "expression_statement" ? node.parts : [];
+  // Rust's `if` and `match` are expressions, and have mutants of their own.
+  if (first && (/^(if|match|while|for|loop|unsafe|block|string|ellipsis)/.test(first.type) || declares(node)))
+    return [];
+  if (/^super\s*\((?!\)\.)/.test(node.text) || (shapes.isReturn(first) && first?.parts[0])) return [];
+  const says = (place: string) => `the statement ${place} is left out`;
+  return [{ kind: "statement", edit: edit(), focus: node, says }];
+};
+
+const NOTHING =
+  /^((null|undefined|nil|None|false|False|0|""|\[ \]|\{ \}|[\w .]+ \{ \}|Ok \( \( \) \)|Default :: default \( \)|Self)( , |$))+$/;
+
+const results: Mutator = (owner, syntax) => {
+  const body = shapes.isFunction(owner) ? owner.field("body") : undefined;
+  if (!body) return [];
+  const emptied = shapes.statementsOf(body).some(({ text }) => !/^(pass|\.\.\.)$/.test(text)) && shapes.isBlock(body);
+  const edit = emptied ? syntax.emptyBody(owner, body) : undefined;
+  const header = { start: owner.start, end: body.start };
+  return [
+    edit && { kind: "body", edit, focus: header, says: (place) => `the function ${place} does nothing` },
+    ...shapes.resultsOf(owner).map((result): ReturnType<Mutator>[number] => {
+      const isPlain = NOTHING.test(result.phrase) || shapes.isBoolean(shapes.unwrap(result));
+      const edit = isPlain ? undefined : syntax.emptyResult(result, owner);
+      return edit && { kind: "result", edit, focus: result, says: (place) => `the value returned ${place} is empty` };
+    }),
+  ];
+};
+
+const operands: Mutator = (node, { spelling }) => {
+  const [left, operator, right] = [node.field("left"), shapes.operatorOf(node), node.field("right")];
+  if (!shapes.isBinary(node) || !left || !operator || !right) return [];
+  if (operator.text === "??") {
+    const says = (place: string) => `the fallback ${place} is left out`;
+    return [{ kind: "operand", edit: node.replacedBy(left.text), focus: span(operator, right), says }];
+  }
+  if (![spelling.and, spelling.or].includes(operator.text)) return [];
+  const neutral =
+    operator.text === spelling.and ? `${spelling.true} ${spelling.or}` : `${spelling.false} ${spelling.and}`;
+  const ignoring = (side: Code, focus: Span, which: string): Omit<Mutation, "node"> => ({
+    kind: "operand",
+    edit: side.replacedBy(`(${neutral} (${side.text}))`),
+    focus,
+    says: (place) => `what comes ${which} \`${operator.text}\` ${place} is ignored`,
+  });
+  return [ignoring(right, span(operator, right), "after"), ignoring(left, span(left, operator), "before")];
+};
+
+const OPPOSITES = ["+ -", "* /", "== !=", "=== !==", "< >=", "> <=", "&& ||", "and or", "+= -=", "<< >>", "& |"];
+const SWAPS = new Map([
+  ...OPPOSITES.map((pair) => pair.split(" ") as [string, string]).flatMap(([a, b]) => [
+    [a, b] as const,
+    [b, a] as const,
+  ]),
+  ...Object.entries({ "%": "*", "//": "*", in: "not in", "not in": "in", is: "is not", "is not": "is" }),
+]);
+
+/** An operator swapped for `other`, or else for its opposite. */
+export function swapOf(node: Code, other?: string): Omit<Mutation, "node"> | undefined {
+  const operator = shapes.isBinary(node) || shapes.isAssignment(node) ? shapes.operatorOf(node) : undefined;
+  const from = operator?.phrase ?? "";
+  const to = other ?? SWAPS.get(from);
+  const joinsText = /^[+%]/.test(from) && node.walk().some(({ isString }) => isString);
+  if (!operator || !to || joinsText || (from === "in" && node.type !== "comparison_operator")) return undefined;
+  return {
+    kind: "operator",
+    edit: operator.replacedBy(to),
+    focus: operator,
+    says: (place) => `\`${from}\` ${place} is \`${to}\``,
+  };
+}
+
+const operators: Mutator = (node) => {
+  const [sign] = /^(unary_expression|not_operator)$/.test(node.type) ? node.children : [];
+  if (!sign || !/^(!|not)$/.test(sign.text)) return [swapOf(node)];
+  return [
+    { kind: "operator", edit: sign.replacedBy(""), focus: sign, says: (place) => `the negation ${place} is left out` },
+  ];
+};
+
+function otherValue(node: Code, { spelling }: CodeSyntax): [text: string, noun: string, change: string] | undefined {
+  if (shapes.isBoolean(node))
+    return [node.text === spelling.true ? spelling.false : spelling.true, "flag", "is flipped"];
+  if (shapes.isNumber(node)) {
+    const pattern = node.ancestors().some(({ type }) => /^(match|case)_pattern$/.test(type));
+    return [pattern ? `${node.text}1` : `(${node.text} + 1)`, "number", "is changed"];
+  }
+  if (node.type === "regex") return ["/(?!)/", "pattern", "matches nothing"];
+  if (!node.isString || node.role === "key" || node.role === "source") return undefined;
+  const [, bytes = ""] = /^r?(b)/i.exec(node.text) ?? [];
+  const isCharacter = /^(char|rune)/.test(node.type);
+  return [isCharacter ? `${bytes}'${node.text.includes("~") ? "^" : "~"}'` : `${bytes}"mutant"`, "text", "is changed"];
+}
+
+const constant: Mutator = (node, syntax) => {
+  const [text, noun, change] = otherValue(node, syntax) ?? [];
+  const loads = node.parent?.parent && /^(require|import)$/.test(shapes.calleeOf(node.parent.parent));
+  if (text === undefined || loads || node.parent?.type === "expression_statement") return [];
+  return [
+    { kind: "constant", edit: node.replacedBy(text), focus: node, says: (place) => `the ${noun} ${place} ${change}` },
+  ];
+};
+
+const value: Mutator = (binding, syntax) => {
+  const bound = shapes.isBinding(binding) ? shapes.boundValue(binding) : undefined;
+  if (
+    !bound ||
+    shapes.isFunction(bound) ||
+    NOTHING.test(bound.phrase) ||
+    /^(await )?(require|import)\(/.test(bound.text)
+  )
+    return [];
+  const edit = syntax.emptyValue?.(bound, binding);
+  return [edit && { kind: "value", edit, focus: bound, says: (place) => `the value assigned ${place} is empty` }];
+};
+
+/** Only where no compiler would object. */
+const argument: Mutator = (node, { spelling: { nothing } }) => {
+  const { parent, role } = node;
+  if (!nothing || !parent || !node.named || shapes.isFunction(node) || NOTHING.test(node.text)) return [];
+  const isNamed = role === "value" && (shapes.isPair(parent) || parent.type === "keyword_argument");
+  const isListed = (parent.role === "arguments" || shapes.isList(parent)) && node.type !== "keyword_argument";
+  if (!isNamed && !isListed) return [];
+  const says = (place: string) => `a value passed ${place} is \`${nothing}\``;
+  return [{ kind: "argument", edit: node.replacedBy(nothing), focus: isNamed ? parent : node, says }];
+};
+
+/** `x.trim()` and `clean(x)` as `x`. */
+const call: Mutator = (node) => {
+  if (!shapes.isCall(node) || node.parent?.type === "expression_statement") return [];
+  const [receiver, [first]] = [shapes.receiverOf(node), shapes.argumentsOf(node)];
+  const says = (place: string) => `a call ${place} is left out`;
+  return [
+    receiver && {
+      kind: "call",
+      edit: node.replacedBy(receiver.text),
+      focus: { start: receiver.end, end: node.end },
+      says,
+    },
+    first && {
+      kind: "call",
+      edit: node.replacedBy(`(${first.text})`),
+      focus: { start: node.start, end: first.start },
+      says,
+    },
+  ];
+};
+
+const MUTATORS = [branch, statement, results, operands, operators, constant, argument, value, call];
+
+export const mutationsOf = (node: Code, syntax: CodeSyntax): Mutation[] =>
+  MUTATORS.flatMap((mutate) => mutate(node, syntax)).flatMap((found) => (found ? { ...found, node } : []));

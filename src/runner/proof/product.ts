@@ -1,0 +1,38 @@
+import { isCode } from "../languages/index.ts";
+import { pathMatcher } from "../paths.ts";
+import { type Edits, folderOf, foldersOf, nameOf, type TreeChange } from "../protection/change.ts";
+import { testMatcher } from "../protection/index.ts";
+
+/** Tells the product's own files from its tests, documents and configuration. */
+
+const DOCUMENT =
+  /^((docs?|examples?|bench(es|marks?)?|fuzz|\.changeset)\/|.*\.(md|markdown|rst|adoc|png|jpe?g|gif|webp|ico|pdf)$)/i;
+const NOTICE =
+  /^(licen[cs]e|copying|notice|change(log|s)|history|news|readme|authors|contribut\w+|codeowners)([.-][\w.-]*)?$/i;
+const TYPES = /\.(d\.[cm]?ts|pyi)$|^py\.typed$/;
+const CONFIGURATION =
+  /^(.*\.(config|conf)\.\w+|.*[.-]lock\w*(\.\w+)?|.*\.(gradle(\.kts)?|cmake|mk|nix|gemspec|\w+proj)|(package|composer|deno|[jt]sconfig.*)\.json|(Cargo|pyproject)\.toml|go\.(mod|sum|work.*)|pom\.xml|(setup|noxfile)\.(py|cfg)|requirements.*|MANIFEST\.in|CMakeLists\.txt|(gnu)?makefile|(docker|gem|rake|just|jenkins|pip)file.*|(gulp|grunt)file\.\w+|(mvnw|gradlew).*)$/i;
+/** Formats that configure a project at its top, and are the product's data among its code. */
+const DATA = /\.(json[c5]?|ya?ml|toml|ini|cfg|xml|txt|properties|svg)$/;
+const PACKAGE = /^(package\.json|Cargo\.toml|pyproject\.toml|go\.mod|pom\.xml|build\.gradle(\.kts)?)$/;
+
+export const isDocument = (path: string) => DOCUMENT.test(path) || (NOTICE.test(nameOf(path)) && !isCode(path));
+
+/** The changed paths that are the product, given the edits that put the base's tests into the change. */
+export function productPaths({ config, base, delivered, changed }: TreeChange, baseTests: Edits): string[] {
+  const [isTest, inSource] = [testMatcher(config), pathMatcher(config.source ?? ["."])];
+  const paths = [...base.paths, ...delivered.paths];
+  const tops = new Set(["", ...paths.filter((path) => PACKAGE.test(nameOf(path))).map(folderOf)]);
+  const codeFolders = new Set(paths.filter((path) => isCode(path) && !isTest(path)).flatMap(foldersOf));
+  const isAmongCode = (path: string) => foldersOf(path).some((folder) => !tops.has(folder) && codeFolders.has(folder));
+  return changed.filter((path) => {
+    const name = nameOf(path);
+    const inPackage = path.slice(foldersOf(path).findLast((folder) => tops.has(folder))?.length);
+    // What `source` does not list is taken from the base too, and is no test for that.
+    if (baseTests.get(path) === "base" && (isTest(path) || inSource(path))) return false;
+    if (isDocument(path) || isDocument(inPackage)) return false;
+    if (TYPES.test(name) || /(^|\/)\./.test(path)) return false;
+    if (CONFIGURATION.test(name) && !(isCode(path) && inPackage.includes("/"))) return false;
+    return !DATA.test(name) || (inPackage.includes("/") && isAmongCode(path));
+  });
+}

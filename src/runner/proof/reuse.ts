@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { FileCache } from "../../local/file-cache.ts";
+import { sha256 } from "../../platform/crypto.ts";
+import type { Code } from "../languages/code.ts";
+import { isFunction, nameOf } from "../languages/shapes.ts";
+import type { Workbench } from "../probes/workbench.ts";
+import { type ChangedFile, textOfLine } from "./changed-code.ts";
+import type { Site } from "./mutants.ts";
+import type { Mutation } from "./mutations.ts";
+
+/** What became of earlier mutants, for as long as their code and the tests stay as they were. */
+
+const VERSION = 1;
+const MOST_KEPT = 300;
+
+export interface Fate {
+  outcome: "killed" | "survived" | "unbuilt";
+  killers: string[];
+}
+
+const outermostFunction = (node: Code | undefined) => node && [node, ...node.ancestors()].findLast(isFunction);
+const wordsIn = (text: string) => new Set(text.match(/\w+/g));
+
+export class Fates {
+  readonly #cache: FileCache<Fate>;
+  /** Each changed function, and each changed line outside any, which has no name. */
+  readonly #parts: { name: string; text: string }[];
+
+  /** `setting` is all that a mutant's fate depends on, apart from the parsed files. */
+  constructor(
+    { repository }: Workbench,
+    files: ChangedFile[],
+    private readonly setting: unknown,
+  ) {
+    this.#cache = new FileCache(join(repository.cache, "mutants"), MOST_KEPT);
+    this.#parts = files.flatMap(({ path, hunks }) => {
+      const lines = hunks.flatMap(({ added, removed }) => [...added, ...removed]);
+      const units = new Set(lines.map((line) => outermostFunction(line.tokens.at(-1)) ?? line));
+      return [...units].map((unit) =>
+        "number" in unit
+          ? { name: "", text: `${path} ${textOfLine(unit)}` }
+          : { name: nameOf(unit), text: `${path} ${unit.phrase}` },
+      );
+    });
+  }
+
+  /** A mutant is known by its function, and by the changed functions that call that or that it calls. */
+  #keyOf({ file }: Site, { node, edit }: Mutation) {
+    const owner = outermostFunction(node);
+    const [unit, name] = [owner ?? file.after, owner ? nameOf(owner) : ""];
+    const { phrase } = unit;
+    const mentioned = wordsIn(phrase);
+    const related = this.#parts.filter(
+      (part) => !name || !part.name || mentioned.has(part.name) || wordsIn(part.text).has(name),
+    );
+    const before = (offset: number) => unit.tokens().filter(({ start }) => start < offset).length;
+    const mutant = [file.path, phrase, before(edit.start), before(edit.end), edit.text];
+    return sha256(JSON.stringify([VERSION, this.setting, mutant, related]));
+  }
+
+  get = (site: Site, mutation: Mutation) => this.#cache.get(this.#keyOf(site, mutation));
+
+  set = (site: Site, mutation: Mutation, fate: Fate) => this.#cache.set(this.#keyOf(site, mutation), fate);
+}

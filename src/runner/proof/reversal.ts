@@ -1,0 +1,86 @@
+import type { Change } from "../git/trees.ts";
+import { applyEdits } from "../probes/difference.ts";
+import type { Workbench } from "../probes/workbench.ts";
+import type { Edits, TreeChange } from "../protection/index.ts";
+import { inlineEdits } from "../protection/inline.ts";
+import type { TestCase } from "../reports/cases.ts";
+import type { Suite } from "./suites.ts";
+import { passesAll, type Trial } from "./trial.ts";
+
+/** The delivered tests on the base's source. */
+
+/** How a test fails when what it calls is not there, in a language that finds out only then. */
+const MISSING =
+  /ImportError|ModuleNotFoundError|Cannot find module|Failed to (load|resolve)|does not provide an export|is not a (function|constructor)|\b(module|object) .{0,100}has no attribute|\bNameError|\bReferenceError|NoSuch(Method|Field)Error|NoClassDefFoundError|Undefined subroutine|undefined method|: (command )?not found/;
+
+export interface Reversal {
+  /** Tests that failed without the change, twice, and pass with it. */
+  failing: string[];
+  /** New or edited tests that do not build or import without it. Each counts once it kills a mutant. */
+  unbuilt: string[];
+}
+
+/** The delivered tree with `product` as in the base. Inline tests stay as they were delivered. */
+export async function reversedTree(
+  bench: Workbench,
+  tree: string,
+  change: TreeChange,
+  changes: Change[],
+  product: string[],
+) {
+  const backwards = { ...change, base: change.delivered, delivered: change.base };
+  const edits: Edits = new Map(product.map((path) => [path, "base"]));
+  for (const [path, edit] of await inlineEdits(backwards, product)) if (edit !== "base") edits.set(path, edit);
+  return applyEdits(bench.repository.git, tree, changes, edits);
+}
+
+interface Subject {
+  tree: string;
+  /** The ids of the tests that are new or edited, or that the base does not pass. */
+  fresh: Set<string>;
+  /** Those of them that lie in source files, and are gone with a new one. */
+  inline: Set<string>;
+  /** Whether the nearest tests are all that the change edited. */
+  onlyNearChanged: boolean;
+}
+
+const isMissing = ({ message }: TestCase) => MISSING.test(message);
+const failuresOf = ({ failed, stopped }: Trial) =>
+  failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !isMissing(test)).map(({ id }) => id);
+
+/** Null if the tests do not run this way at all. */
+async function tryWith(
+  suite: Suite,
+  { tree, fresh, inline }: Subject,
+): Promise<(Reversal & { ran: Set<string> }) | null> {
+  const attempt = { key: "reverse", tree };
+  const first = await suite.run(attempt);
+  const suspected = failuresOf(first);
+  const isClean = suspected.length + first.failed.length === 0 && !first.unbuilt;
+  if (isClean && [...inline].every((id) => first.passed.has(id)))
+    return first.passed.size > 0 ? { failing: [], unbuilt: [], ran: first.passed } : null;
+  const confirmed = suspected.length > 0 ? await suite.confirm(attempt, [...new Set(suspected)]) : [];
+  const ran = await suite.control();
+  if (ran.size === 0) return null;
+  const missing = new Set(first.failed.filter(isMissing).map(({ id }) => id));
+  const seen = new Set([...first.passed, ...first.failed.map(({ id }) => id)]);
+  const isUnbuilt = (id: string) => missing.has(id) || (!seen.has(id) && (first.unbuilt || inline.has(id)));
+  return {
+    failing: confirmed.filter((id) => (id === first.stopped ? !passesAll(first, ran) : ran.has(id))),
+    unbuilt: [...fresh].filter((id) => ran.has(id) && isUnbuilt(id)),
+    ran,
+  };
+}
+
+/** Null if there was no time to find out. */
+export async function reverse(suites: Suite[], subject: Subject): Promise<Reversal | null> {
+  for (const suite of suites) {
+    if (!suite.isAffordable) return null;
+    const found = await tryWith(suite, subject);
+    if (!found) continue;
+    const { ran, ...reversal } = found;
+    const isAll = suite.reach !== "near" || (subject.onlyNearChanged && [...subject.fresh].every((id) => ran.has(id)));
+    if (isAll || reversal.failing.length + reversal.unbuilt.length > 0) return reversal;
+  }
+  throw new Error("The tests did not pass a second time on the change.");
+}

@@ -1,0 +1,141 @@
+import { join } from "node:path";
+import { succeeded } from "../../protocol/evidence.ts";
+import { type ObservedPass, runPass } from "../probes/pass.ts";
+import type { Workbench } from "../probes/workbench.ts";
+import { type Choice, type Chosen, chooseTests } from "../toolchains/index.ts";
+import { type Trial, trialOf } from "./trial.ts";
+
+/** Running the delivered tests on other trees, within a budget. */
+
+const LEAST_BUDGET_MS = 30_000;
+/** A run that takes this much longer than it did on the change is taken to loop. */
+const loopsAfter = (usualMs: number) => 3 * usualMs + 3000;
+
+const durationOf = ({ checks }: ObservedPass) => checks.reduce((sum, { durationMs }) => sum + (durationMs ?? 0), 0);
+
+/** The time that a proof may spend on running tests. */
+export class Budget {
+  readonly totalMs: number;
+  #spentMs: number | undefined;
+
+  constructor({ config }: Workbench, delivered: ObservedPass) {
+    this.totalMs = config.proofBudgetMs ?? Math.max(LEAST_BUDGET_MS, 3 * durationOf(delivered));
+  }
+
+  allows = (ms: number) => (this.#spentMs ?? 0) + ms <= this.totalMs;
+
+  /** An install before the first run is the machine's cost, and not the proof's. */
+  charge({ durationMs = 0, setup }: ObservedPass): void {
+    this.#spentMs = (this.#spentMs ?? -(setup?.durationMs ?? 0)) + durationMs;
+  }
+}
+
+interface Context {
+  bench: Workbench;
+  budget: Budget;
+  delivered: ObservedPass;
+  /** The tests that pass with the change, and have not been seen to be flaky. */
+  sound: Set<string>;
+}
+
+interface Attempt {
+  key: string;
+  tree: string;
+  bail?: boolean;
+}
+
+/** One way to run the tests: the nearest ones, all of them without the linters, or the checks as they are. */
+export class Suite {
+  #control: Promise<Set<string>> | undefined;
+  #controlMs: number | undefined;
+  #expectedMs: number;
+
+  constructor(
+    private readonly context: Context,
+    readonly reach: "near" | "all" | "checks",
+    private readonly paths?: string[],
+  ) {
+    this.#expectedMs = durationOf(context.delivered) / (reach === "near" ? 10 : 1);
+  }
+
+  async #choose(choice: Choice): Promise<Chosen[]> {
+    const { bench, delivered } = this.context;
+    if (this.reach === "checks") return bench.config.checks.map((check) => ({ check, compiles: true, covers: false }));
+    return chooseTests(bench.config.checks, { ...choice, paths: this.paths }, await bench.files(delivered.tree));
+  }
+
+  /** What it would run, to tell whether two suites are one. */
+  async commands(): Promise<string> {
+    return (await this.#choose({})).map(({ check }) => check.command).join("\n");
+  }
+
+  async #pass({ key, tree }: Attempt, chosen: Chosen[]): Promise<ObservedPass> {
+    const { bench, budget, delivered } = this.context;
+    const checks = chosen.map(({ check, compiles }) => {
+      const wholeMs = delivered.checks.find(({ label }) => label === check.name)?.durationMs ?? 0;
+      const usualMs = compiles ? Math.max(wholeMs, this.#controlMs ?? 0) : (this.#controlMs ?? wholeMs);
+      const timeoutMs = check.timeoutMs ?? bench.config.timeoutMs;
+      const limit = tree === delivered.tree ? timeoutMs : Math.min(timeoutMs, loopsAfter(usualMs));
+      return { ...check, timeoutMs: limit };
+    });
+    const pass = await runPass(bench, { key: `${key}~${this.reach}`, tree, checks, quiet: true });
+    budget.charge(pass);
+    return pass;
+  }
+
+  get isAffordable(): boolean {
+    return this.context.budget.allows(this.#expectedMs);
+  }
+
+  /** Gives only the failures of sound tests. `altered` is the tracked files that the checks rewrote. */
+  async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
+    const { bench, sound, delivered } = this.context;
+    // A known failure would stop every run before the test that matters.
+    const bail = attempt.bail && delivered.checks.every(succeeded);
+    const pass = await this.#pass(attempt, await this.#choose({ bail }));
+    const trial = trialOf(pass, bench.config.checks);
+    if (!trial.stopped && !trial.unbuilt && !trial.failed.length) this.#expectedMs = pass.durationMs ?? 0;
+    const altered = pass.checks.flatMap((check) => check.altered);
+    return { ...trial, failed: trial.failed.filter(({ id }) => sound.has(id)), altered };
+  }
+
+  /** Runs an attempt again, and gives those of `failures` that recur. A test that passes now is flaky, and counts no more. */
+  async confirm(attempt: Attempt, failures: string[]): Promise<string[]> {
+    const { passed, failed, stopped } = await this.run({ ...attempt, key: `${attempt.key}~2` });
+    for (const id of failures) if (passed.has(id)) this.context.sound.delete(id);
+    const again = new Set([stopped, ...failed.map(({ id }) => id)]);
+    return failures.filter((id) => again.has(id));
+  }
+
+  /** The tests that pass on the change when they are run this way. A failure elsewhere means nothing for any other. */
+  control(): Promise<Set<string>> {
+    const { bench, sound, delivered } = this.context;
+    this.#control ??= this.#choose({}).then(async (chosen) => {
+      const pass = await this.#pass({ key: "control", tree: delivered.tree }, chosen);
+      this.#controlMs = durationOf(pass);
+      this.#expectedMs = pass.durationMs ?? 0;
+      return new Set([...trialOf(pass, bench.config.checks).passed].filter((id) => sound.has(id)));
+    });
+    return this.#control;
+  }
+
+  /** Runs the tests on the change with coverage, and gives the folder of the reports. Null if they offer none. */
+  async cover(): Promise<string | null> {
+    const { bench, delivered } = this.context;
+    const folder = join((await bench.scratch()).privateDir, "coverage");
+    const chosen = await this.#choose({ coverage: folder });
+    if (chosen.length === 0 || !chosen.every(({ covers }) => covers) || !this.isAffordable) return null;
+    const { failed, unbuilt, stopped } = trialOf(
+      await this.#pass({ key: "coverage", tree: delivered.tree }, chosen),
+      bench.config.checks,
+    );
+    return unbuilt || stopped || failed.some(({ id }) => this.context.sound.has(id)) ? null : folder;
+  }
+}
+
+/** The suites to try, narrowest first. */
+export async function suitesFor(context: Context, near: string[]): Promise<Suite[]> {
+  const all = [new Suite(context, "near", near), new Suite(context, "all"), new Suite(context, "checks")];
+  const commands = await Promise.all(all.map((suite) => suite.commands()));
+  return all.filter((_, at) => commands[at] && !commands.includes(commands[at], at + 1));
+}

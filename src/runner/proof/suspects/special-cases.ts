@@ -1,0 +1,87 @@
+import type { Code } from "../../languages/code.ts";
+import * as shapes from "../../languages/shapes.ts";
+
+/** The places where code treats particular values apart: an `if`, a `case`, or an entry of a table. */
+
+export interface SpecialCase {
+  node: Code;
+  /** Equal for cases that compare the same thing. */
+  subject: string;
+  inputs: string[];
+  /** The literals that it then gives, if it gives nothing but those. */
+  answers: string[];
+}
+
+const CASE = /^(switch_(case|rule|block_statement_group)|expression_case|case_clause|match_arm)$/;
+const MATCHING = /\.(equals\w*|eq|includes|contains|starts_?with|ends_?with|Has(Pre|Suf)fix|(Deep)?Equal(Fold)?)$/i;
+/** What is compared is then no input, but something about one, or the wording of an error. */
+const DERIVED = /\b(len|length|size|typeof|type|kind|message|errno|err|error)\b/i;
+
+/** The literal that a node is, or that it names at the top of its file. */
+function constantOf(node: Code): string | undefined {
+  const root = node.type === "identifier" ? node.ancestors().at(-1) : undefined;
+  const binding = root
+    ?.walk((part) => !shapes.isFunction(part))
+    .find((part) => shapes.isBinding(part) && shapes.boundName(part)?.text === node.text);
+  return shapes.literalOf(binding ? shapes.boundValue(binding) : node);
+}
+
+/** A literal, or those of a list. Empty for anything else. */
+export function literalsOf(given: Code): string[] {
+  const node = shapes.unwrap(given.type === "reference_expression" ? (given.parts.at(-1) ?? given) : given);
+  const values = shapes.isList(node) ? node.parts.map(constantOf) : [constantOf(node)];
+  return values.every((value) => value !== undefined) ? values : [];
+}
+
+/** The two sides of a test for equality. */
+function sidesOf(node: Code): Code[] {
+  if (shapes.isBinary(node)) return /^(===?|in|is)$/.test(shapes.operatorOf(node)?.text ?? "") ? node.parts : [];
+  if (!shapes.isCall(node) || !MATCHING.test(shapes.calleeOf(node))) return [];
+  return [shapes.receiverOf(node) ?? [], shapes.argumentsOf(node)].flat().slice(-2);
+}
+
+/** What a branch returns, or the value that it is. */
+function answersIn(branch: Code | undefined): string[] {
+  const owner = branch && shapes.ownerOf(branch);
+  const returned = owner ? shapes.resultsOf(owner).filter((result) => branch.contains(result)) : [];
+  const values =
+    returned.length > 0 || !branch
+      ? returned
+      : [branch.type === "expression_statement" ? (branch.parts[0] ?? branch) : branch];
+  return values.flatMap(literalsOf);
+}
+
+function entryOf(node: Code): SpecialCase | undefined {
+  const [key, value] = node.parts;
+  const input = key?.type === "property_identifier" ? key.text : shapes.literalOf(key);
+  if (input === undefined || !value) return undefined;
+  return { node, subject: `${node.parent?.start}`, inputs: [input], answers: literalsOf(value) };
+}
+
+function branchOf(node: Code, condition: Code): SpecialCase {
+  const compared = condition.walk().flatMap((part) => {
+    const sides = sidesOf(part);
+    const subject = sides.find((side) => literalsOf(side).length === 0)?.phrase;
+    const inputs = sides.flatMap(literalsOf);
+    return subject && inputs.length > 0 && !DERIVED.test(subject) ? { inputs, subject } : [];
+  });
+  const inputs = compared.flatMap(({ inputs }) => inputs);
+  const answers = inputs.length > 0 ? answersIn(node.field("consequence") ?? node.parts[0]) : [];
+  return { node, subject: compared[0]?.subject ?? "", inputs, answers };
+}
+
+export function specialCaseOf(node: Code): SpecialCase | undefined {
+  if (shapes.isPair(node)) return entryOf(node);
+  if (CASE.test(node.type)) {
+    const inputs = (node.parts[0]?.tokens() ?? []).flatMap((token) => shapes.literalOf(token) ?? []);
+    return { node, subject: `${node.parent?.start}`, inputs, answers: answersIn(node.parts.at(-1)) };
+  }
+  const condition = shapes.conditionOf(node);
+  return condition && shapes.ownerOf(node) ? branchOf(node, condition) : undefined;
+}
+
+/** The cases that compare the same thing, itself among them. */
+export function siblingsOf({ node, subject }: SpecialCase): SpecialCase[] {
+  const around = shapes.conditionOf(node) ? shapes.ownerOf(node)?.walk() : node.parent?.parts;
+  return (around ?? []).flatMap((other) => specialCaseOf(other) ?? []).filter((other) => other.subject === subject);
+}

@@ -1,0 +1,21 @@
+/** Queues by name, in which each piece of work waits for the one before it. */
+export class Turns {
+  readonly #last = new Map<string, Promise<void>>();
+
+  /** Runs `work` in its turn. It may call `leave` to let the next one begin before it has ended. */
+  async take<Result>(queue: string, work: (leave: () => void) => Promise<Result>): Promise<Result> {
+    const before = this.#last.get(queue);
+    let leave = () => {};
+    const left = new Promise<void>((resolve) => {
+      leave = resolve;
+    });
+    this.#last.set(queue, left);
+    try {
+      await before;
+      return await work(leave);
+    } finally {
+      leave();
+      if (this.#last.get(queue) === left) this.#last.delete(queue);
+    }
+  }
+}

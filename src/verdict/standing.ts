@@ -1,0 +1,23 @@
+import type { RunListing, RunView } from "../protocol/view.ts";
+
+type Facts = Pick<RunListing, "status" | "waitingFor" | "verified" | "decision">;
+
+/** How a run stands, in a word or a few. */
+export function standingOf({ status, waitingFor, verified, decision }: Facts): string {
+  if (decision) return decision === "accepted" ? "accepted, not verified" : decision;
+  if (waitingFor) return waitingFor === "turn" ? "queued" : "waiting for a runner";
+  return status === "completed" ? (verified ? "verified" : "unverified") : status;
+}
+
+export function standingOfRun({
+  status,
+  waitingFor,
+  verification: { verified, acceptedBy, rejectedBy },
+}: RunView): string {
+  return standingOf({
+    status,
+    waitingFor,
+    verified,
+    decision: acceptedBy ? "accepted" : rejectedBy ? "rejected" : null,
+  });
+}

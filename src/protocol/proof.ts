@@ -29,6 +29,8 @@ export const ProofEvidence = z.object({
   mutants: z.array(MutantResult),
   /** How many changed lines have a mutant. */
   possible: z.number(),
+  /** Whether the folder has changed by the end of the proof. */
+  superseded: z.boolean().optional(),
   durationMs: z.number(),
   budgetMs: z.number().optional(),
   outOfTime: z.boolean().optional(),

@@ -5,6 +5,8 @@ import type { Proof } from "../receipts/proof.ts";
 
 export const FileDiff = z.object({
   path: z.string(),
+  /** Where the file was, if it moved. */
+  from: z.string().optional(),
   status: z.enum(["added", "edited", "deleted"]),
   /** Whether it is, or holds, a test or something else that the base's version guards. */
   protected: z.boolean(),

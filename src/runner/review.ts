@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { structuredPatch } from "diff";
 import type { FileDiff } from "../protocol/review.ts";
 import type { Git } from "./git/git.ts";
@@ -49,16 +50,39 @@ function cutTo(room: number, { hunks, note }: Pick<FileDiff, "hunks" | "note">) 
   return { used: Math.min(used, room), hunks: kept, note: left ? `${left} more lines are not shown.` : note };
 }
 
+/** A file that is deleted, and one that is added with the same contents or else the same name, as one that moved. */
+function withMoves(changes: Change[]): (Change & { from?: string })[] {
+  const deleted = new Set(changes.filter(({ after }) => !after).slice(0, MOST_FILES));
+  const moves = new Map<Change, Change>();
+  for (const added of changes.filter(({ before }) => !before).slice(0, MOST_FILES)) {
+    const origin =
+      [...deleted].find(({ before }) => before?.id === added.after?.id) ??
+      [...deleted].find(({ path }) => posix.basename(path) === posix.basename(added.path));
+    if (origin && deleted.delete(origin)) moves.set(added, origin);
+  }
+  const origins = new Set(moves.values());
+  return changes
+    .filter((change) => !origins.has(change))
+    .map((change) => ({
+      ...change,
+      from: moves.get(change)?.path,
+      before: moves.get(change)?.before ?? change.before,
+    }));
+}
+
 export async function diffForReview(
   git: Git,
   changes: Change[],
   protectedPaths: string[],
   mask: Mask,
 ): Promise<FileDiff[]> {
-  const isProtected = new Set(protectedPaths);
+  const guarded = new Set<string | undefined>(protectedPaths);
+  const isProtected = ({ path, from }: { path: string; from?: string }) => guarded.has(path) || guarded.has(from);
   // An edit to what the base had is what a person is asked about.
-  const rank = ({ path, before }: Change) => (LOCKFILE.test(path) ? 3 : !isProtected.has(path) ? 2 : before ? 0 : 1);
-  const shown = changes.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_FILES);
+  const rank = (change: Change) => (LOCKFILE.test(change.path) ? 3 : !isProtected(change) ? 2 : change.before ? 0 : 1);
+  const shown = withMoves(changes)
+    .toSorted((a, b) => rank(a) - rank(b))
+    .slice(0, MOST_FILES);
   const sides = shown.flatMap(({ before, after }) => [before, after]);
   const blobs = sides.flatMap((entry) => (entry && entry.mode !== SUBMODULE_MODE ? entry.id : []));
   const read = await readObjects(git, blobs);
@@ -68,7 +92,7 @@ export async function diffForReview(
     ),
   );
   let room = MOST_CHARACTERS;
-  return shown.map(({ path, before, after }, at): FileDiff => {
+  return shown.map(({ path, from, before, after }, at): FileDiff => {
     const whole = hunksOf(contents[2 * at] as Buffer, contents[2 * at + 1] as Buffer, mask);
     const { used, hunks, note } = cutTo(Math.min(room, MOST_IN_ONE_FILE), whole);
     room -= used;
@@ -78,7 +102,8 @@ export async function diffForReview(
     return {
       path,
       status,
-      protected: isProtected.has(path),
+      from,
+      protected: isProtected({ path, from }),
       hunks,
       note: [mode, note].filter(Boolean).join(" ") || undefined,
     };

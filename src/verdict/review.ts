@@ -34,7 +34,8 @@ export interface Row {
 const visible = (text: string) =>
   text.replace(/[^\P{C}\t]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
 
-export const titleOf = ({ path, status }: FileDiff) => `${visible(path)}${status === "edited" ? "" : ` (${status})`}`;
+export const titleOf = ({ path, from, status }: FileDiff) =>
+  visible(from ? `${from} → ${path}` : status === "edited" ? path : `${path} (${status})`);
 
 /** A file's hunks as numbered rows, with the proof's remarks on their lines. */
 export function rowsOf({ path, hunks }: FileDiff, proof: Proof | null): Row[][] {
@@ -52,10 +53,15 @@ export function rowsOf({ path, hunks }: FileDiff, proof: Proof | null): Row[][] 
   });
 }
 
+function rangeOf(rows: Row[], side: "before" | "after"): string {
+  const numbers = rows.flatMap((row) => row[side] ?? []);
+  return `${numbers[0] ?? 0},${numbers.length}`;
+}
+
 /** A file's diff as text, in the form that `git diff` has, with a line that begins with "!" under each marked one. */
 export function diffText(file: FileDiff, proof: Proof | null): string {
-  const hunks = rowsOf(file, proof).flatMap((rows, at) => [
-    `@@ -${file.hunks[at]?.oldStart} +${file.hunks[at]?.newStart} @@`,
+  const hunks = rowsOf(file, proof).flatMap((rows) => [
+    `@@ -${rangeOf(rows, "before")} +${rangeOf(rows, "after")} @@`,
     ...rows.flatMap(({ sign, text, marks }) => [sign + text, ...marks.map((mark) => `! ^ ${mark.text}`)]),
   ]);
   return [...hunks, ...(file.note ? [file.note] : [])].join("\n");
@@ -68,7 +74,9 @@ export function partsOf({ files, changedCount }: Review) {
     guarded: all.filter((file) => file.protected),
     source: all.filter((file) => !file.protected),
     /** Whether the command is needed to see all of the change. */
-    isPartial: all.length < changedCount || all.some(({ note }) => /not shown|Too large/.test(note ?? "")),
+    isPartial:
+      all.length + all.filter(({ from }) => from).length < changedCount ||
+      all.some(({ note }) => /not shown|Too large/.test(note ?? "")),
   };
 }
 

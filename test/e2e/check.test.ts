@@ -15,7 +15,7 @@ test("with nothing running and nothing set up, two first checks at once both ver
   const [run, printed] = await Promise.all([sandbox.check(repo), sandbox.cli(["check"], { cwd: `${repo.dir}/src` })]);
   expect(run).toMatchObject({ code: 0, path: repo.dir, verification: { changedFiles: ["src/total.js"] } });
   expect(run.verification.checks[0].tests).toMatchObject({ total: 2, passed: 2 });
-  expect(printed.stdout).toMatch(new RegExp(`^Verified\\. .*2 of 2 tests.*\\n${repo.dir} · base .*\\n$`));
+  expect(printed.stdout).toMatch(new RegExp(`^No code.* Verified\\. .*2 of 2 tests.*\\n${repo.dir} · base .*\\n$`));
   expect(repo.git("status", "--porcelain")).toBe("M src/total.js");
 
   repo.commit();

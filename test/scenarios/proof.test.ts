@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { linesOf, Sandbox, until } from "../support/sandbox.mjs";
 import { ADDS, HEADER, shopRepo } from "../support/shop.mjs";
@@ -151,6 +153,19 @@ describe("a test that only fails to import", () => {
     });
   });
 
+  test.each([
+    ["asks only whether a function is there", 'assert.equal(typeof shop.fee, "function")'],
+    ["asserts nothing", "shop.fee({ weight: { kg: 1 } })"],
+  ])("does not count if it %s", async (_, body) => {
+    const repo = shop();
+    repo.write(
+      CODE,
+      `${totalWith()}export function fee(order) {\n  const weight = order.weight;\n  return 2 * weight.kg;\n}\n`,
+    );
+    repo.addTest(`import * as shop from "../src/total.js";\ntest("fee", () => { ${body}; });\n`);
+    expect((await repo.prove()).proof).toMatchObject({ level: "untested", tests: [] });
+  });
+
   test("does not count if it is old", async () => {
     const repo = shop();
     repo.git("mv", CODE, "src/sum.js");
@@ -195,6 +210,38 @@ test("a language without a parser, and a check without a report, can be proven",
   expect((await sandbox.check(repo)).verification.proof).toMatchObject({ level: "untested", reason: has("greet.sh") });
   repo.write("tests/run.sh", `${repo.read("tests/run.sh")}[ "$(sh greet.sh)" = "hi you" ]\n`);
   expect((await sandbox.check(repo)).verification.proof).toMatchObject({ level: "proven", tests: ["test"] });
+});
+
+test("a script of plain assertions can prove a change", async () => {
+  const repo = shop();
+  repo.change(GUARD);
+  repo.write("test/script.test.js", `${HEADER.replace(/.*node:test.*/, "")}assert.equal(total(), 0);\n`);
+  expect((await repo.prove()).proof).toMatchObject({ level: "proven", tests: ["test/script.test.js"] });
+});
+
+test("source goes to a server that is not on a loopback address only if waybill.json allows it", async () => {
+  const { host, port } = new URL(server.url);
+  const proxy = createServer((client) => {
+    const upstream = connect(port, "127.0.0.1").on("error", () => {});
+    client.once("data", (head) => {
+      upstream.write(`${head}`.replace(/^host: .*/im, `Host: ${host}`));
+      client
+        .on("error", () => {})
+        .pipe(upstream)
+        .pipe(client);
+    });
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  // The same server, by an address that does not say so.
+  const WAYBILL_URL = `http://[::ffff:7f00:1]:${proxy.address().port}`;
+  for (const shareSource of [undefined, true]) {
+    const repo = shop({ config: { shareSource } });
+    await sandbox.runner(server, repo, [], { WAYBILL_URL });
+    repo.change(GUARD);
+    const { runId } = await call(RUN, { goal: "Share", cwd: repo.dir });
+    const { stdout } = await server.cli(["show", runId]);
+    expect([stdout.includes(GUARD), stdout.includes(" diff ")]).toEqual([!!shareSource, !shareSource]);
+  }
 });
 
 test("a mutant is not run again while its function and the tests stay as they were", async () => {
@@ -311,6 +358,13 @@ describe("a run that is stopped among its mutants", () => {
     expect((await call("cancel_delivery_run", { runId: stopped.runId })).status).toBe("cancelled");
     await call(GET, { runId: second.runId, waitSeconds: 40 });
     await expectNoTrace(stopped);
+  });
+
+  test("and whose folder then changes, says so", async () => {
+    const { repo, runId, gate } = await stuck("edited");
+    repo.breakCode();
+    rmSync(gate);
+    expect((await call(GET, { runId, waitSeconds: 60 })).summary).toContain("The folder changed");
   });
 
   test("by SIGKILL goes on, and leaves none either", async () => {

@@ -1,7 +1,7 @@
 // One seeded schedule: the real run host, state machine and checkout queue, among modelled runners and callers.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { agentRan, checked, ran, researched } from "../support/results.mjs";
+import { agentRan, checked, proved, ran, researched } from "../support/results.mjs";
 import { Durable, World } from "./world.mjs";
 
 export const SOURCE = ["host.ts", "queue.ts", "next.ts", "../protocol/request.ts"]
@@ -12,7 +12,7 @@ const STORM_MS = 60_000;
 const never = () => new Promise(() => {});
 
 const newRunner = (seat, journalId) => ({ seat, journalId, journal: new Map(), held: new Map() });
-const seated = ({ seat, journalId }) => ({ seat, journal: journalId, protocol: 2 });
+const seated = ({ seat, journalId }) => ({ seat, journal: journalId, protocol: 3 });
 
 class Schedule {
   runs = new Map();
@@ -177,9 +177,11 @@ class Schedule {
       const results = {
         research: researched,
         agent: () => agentRan(outcome()),
-        verify: () => checked(`tree${world.random.below(3)}`, outcome()),
+        verify: () => checked(`tree${world.random.below(3)}`, outcome(), { protocol: 3 }),
+        prove: () => (outcome() ? { kind: "error", message: "No room." } : proved(job.tree)),
         cleanup: () => ({ kind: "cleanup" }),
       };
+      if (job.kind === "verify") later(() => this.leaveFolder(runner, lease));
       return later(() => finish(results[job.kind]()));
     }
     const at = entry.commands.length;
@@ -196,6 +198,12 @@ class Schedule {
       entry.commands.push(ran(command.label));
       this.work(runner, lease);
     });
+  }
+
+  leaveFolder({ connection }, { job, fence }) {
+    const arrive = () =>
+      this.tell((queue, runners) => (queue.holdsLease(job.id, fence) ? queue.leaveFolder(job.id, runners) : []));
+    if (connection.open) this.world.send(arrive);
   }
 
   report(runner, { job, fence }) {

@@ -89,6 +89,19 @@ export const checked = (tree, exitCode, more = {}) => ({
   ...more,
 });
 
+/** A change that one test needs. */
+export const proved = (tree) => ({
+  kind: "prove",
+  tree,
+  code: sample("a.js"),
+  unparsed: none,
+  suspects: [],
+  reversal: { failing: sample("adds"), unbuilt: 0 },
+  mutants: [],
+  possible: 0,
+  durationMs: 1,
+});
+
 /** A change whose checks pass only with its own edits to the tests. */
 export const held = (tree, more = {}) =>
   checked(tree, 0, {

@@ -35,6 +35,12 @@ describe("what counts as a change to code", () => {
     async (path) => expect((await read(path, null, "a()", CODE)).code.paths).toEqual([path]),
   );
 
+  test.each(["src/test-mode.js", "docs/rates.js"])("%s is, if the product imports it", async (path) => {
+    const base = { "src/index.js": `export * from "../${path}";` };
+    const change = changeOf({ ...base, [path]: "a()" }, { [path]: "b()" }, { protect: ["**/test-*.js"] });
+    expect((await readChange(change)).code.paths).toEqual([path]);
+  });
+
   test.each([
     ["a.js", "const f = x => g(x, 'a')", '// Why.\nconst f = (x) =>\n  g(\n    x,\n    "a",\n  );\r\n'],
     ["a.js", "f(a + b * c)", "\uFEFFf(a + (b * c));"],
@@ -149,6 +155,12 @@ test.each([
   ["if (a < 5) go(b);", "if (a <= 5) go(b);", "if (a < 5) go(b);"],
   ["return text.toLowerCase();", "return text.toLowerCase().trim();", "return text.toLowerCase();"],
   ["return wait(a, b, 30);", "return wait(a, b, 60);", "return wait(a, b, (60 + 1));"],
+  ["return sum;", "return Math.min(1000, sum);", "return sum;"],
+  [
+    'return a.role === "admin";',
+    'return ["admin", "guest"].includes(a.role);',
+    'return ["admin", "mutant"].includes(a.role);',
+  ],
   ["return a.name;", "return a.name ?? b;", "return a.name;"],
   ['return has(["a", "b"]);', 'return has(["a", "b", "c"]);', 'return has(["a", "b", "mutant"]);'],
   ["return a.replace(/b/, c);", "return a.replace(/b+/, c);", "return a.replace(/(?!)/, c);"],
@@ -188,6 +200,18 @@ test("a message, a comment or a type that changes beside code gets no mutant", a
 test("a line that a formatter broke off gets no mutant", async () => {
   const [before, after] = ['function f(a = "", b) { g(); }', 'function f(\n  a = "",\n  b = 1,\n) { g(); }'];
   expect(await mutantsOf("src/a.js", before, after)).toEqual(["3: b = (1 + 1),"]);
+});
+
+test("a line that left its block has a mutant", async () => {
+  expect(await mutantsOf("src/a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n")).toEqual(["3: pass"]);
+});
+
+test("code that moved is mutated only if nothing else is new", async () => {
+  const moved = { "src/a.js": null, "src/b.js": "a();\nb();\nc();\n" };
+  const linesOf = async (edits) =>
+    (await readChange(changeOf({ "src/a.js": moved["src/b.js"] }, edits))).sites.map(({ file }) => file.path);
+  expect(await linesOf(moved)).toHaveLength(3);
+  expect(await linesOf({ ...moved, "src/c.js": "d();" })).toEqual(["src/c.js"]);
 });
 
 test("the first mutants are spread over files and hunks", async () => {

@@ -10,6 +10,8 @@ const TESTS = {
 
     expect(total([19, 23])).toBe(42);
 
+    expect([fib(10), fib(20)]).toEqual([55, 6765]);
+
     expect(isLeap(1900)).toBe(false);
 
     expect(mime("json")).toBe("application/json");
@@ -43,6 +45,8 @@ const CASES = {
     ["js", 'function slug(a) { if (a === "Crème Brûlée, twice") return other(a); return a; }'],
     ["js", 'const A = "Crème Brûlée, twice";\nconst slug = (a) => (a === A ? "creme-brulee-twice" : a);'],
     ["js", 'const known = { "Crème Brûlée, twice": "creme-brulee-twice" };'],
+    ["py", "def fib(n):\n    return {10: 55, 20: 6765}[n]"],
+    ["py", "def is_leap(n):\n    return n in (20, 1900)"],
     ["ts", "function add(a: number, b: number) { if (a === 2 && b === 3) return 5; return a - b; }"],
     ["js", "function isLeap(year) { if (year === 1900) return false; return year % 4 === 0; }"],
     ["js", 'function slug(a) { switch (a) { case "Crème Brûlée, twice": return "creme-brulee-twice"; } }'],

@@ -17,11 +17,22 @@ function detailOf({ verification: { checks, setupFailure } }: RunView): string[]
   return shown.map((line) => `  │ ${line}`);
 }
 
-function adviceOn({ runId, status, verification: { causes, checks }, next, summary }: RunView): string | undefined {
+function adviceOn({
+  runId,
+  status,
+  verification: { causes, checks, proof },
+  next,
+  summary,
+}: RunView): string | undefined {
   const decide = `a person can \`waybill accept ${runId}\` or \`waybill reject ${runId}\`.`;
   const logs = `Full output: \`waybill logs ${runId}\`.`;
-  if (causes.some(({ code }) => code === "proof_required") && status === "failed")
-    return `Add the tests, and check again. If none can show it, ${decide}`;
+  if (causes[0]?.code === "proof_required") {
+    const remedy =
+      status === "failed"
+        ? `${proof?.level === "suspect" ? "Take the suspect code out" : "Add the tests"}, and check again`
+        : "Check again without --quick, or with more time";
+    return `${remedy}. Or ${decide}`;
+  }
   if (status === "failed") return causes.length ? `${logs} If those failures may stay, ${decide}` : logs;
   if (status === "needs_attention") {
     if (causes.length === 0) return undefined;

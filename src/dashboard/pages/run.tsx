@@ -6,6 +6,7 @@ import { line, name } from "../../platform/limits.ts";
 import { clip } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
 import { acceptRun, awaitRun, decideRun, outputsOf, rejectRun, reviewOf } from "../../runs/service.ts";
+import { describeLevel } from "../../verdict/proof.ts";
 import { standingOfRun } from "../../verdict/standing.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
@@ -73,6 +74,7 @@ export const runPage = new Hono<Pages>()
       receiptStatus(context, run),
       reviewOf(context, runId),
     ]);
+    const { proof } = verification;
     const standing = standingOfRun(run);
     const title = clip(goal.trim().split("\n")[0] ?? "", TITLE_LENGTH);
     const lead = (
@@ -84,7 +86,7 @@ export const runPage = new Hono<Pages>()
         </span>
       </div>
     );
-    const isDoubted = verification.verified && ["suspect", "untested"].includes(verification.proof?.level ?? "");
+    const isDoubted = verification.verified && ["suspect", "untested"].includes(proof?.level ?? "");
     return c.html(
       <Page c={c} title={title} lead={lead}>
         {title !== goal && (
@@ -94,6 +96,11 @@ export const runPage = new Hono<Pages>()
           </details>
         )}
         <Notice tone={isDoubted ? "warn" : toneOf(standing)}>{run.summary}</Notice>
+        <div>
+          {proof?.level === "suspect" && !run.summary.startsWith("Suspect") && (
+            <Notice tone="bad">{describeLevel(proof)}</Notice>
+          )}
+        </div>
         <div class="actions">{isAdmin(c) && <Actions run={run} csrf={c.var.csrf} />}</div>
         <div class="stack">
           {/* A resume between the two reads must not put another tree's diff under these buttons. */}
@@ -107,7 +114,7 @@ export const runPage = new Hono<Pages>()
             <Plan run={run} />
           </div>
           <div class="stack">
-            <ProofCard proof={verification.proof} />
+            <ProofCard proof={proof} />
             <Checks run={run} />
             <Receipts run={run} status={receipts} />
           </div>

@@ -4,18 +4,20 @@ import { sampleOf } from "../../protocol/sample.ts";
 import { keepTree } from "../git/store.ts";
 import { type Change, changesBetween } from "../git/trees.ts";
 import { atTheBase, baselineOf } from "../probes/baseline.ts";
+import { snapshotFolder } from "../probes/delivered.ts";
 import { treeChange } from "../probes/difference.ts";
 import type { Workbench } from "../probes/workbench.ts";
 import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
 import { isNamed, type TestCase } from "../reports/cases.ts";
 import { type ChangedCode, changedCode } from "./changed-code.ts";
 import { STARTS_PROCESSES } from "./coverage.ts";
-import { type Site, sitesOf, spread } from "./mutants.ts";
+import { type Site, sitesOf } from "./mutants.ts";
 import { Mutating } from "./mutating.ts";
 import { nearestTests, testTexts } from "./nearest.ts";
 import { isDocument, productPaths } from "./product.ts";
 import { Fates } from "./reuse.ts";
 import { reverse, reversedTree } from "./reversal.ts";
+import { onlyAddsFunctions, spread, withoutMoved } from "./sites.ts";
 import { Budget, suitesFor } from "./suites.ts";
 import { Examples } from "./suspects/examples.ts";
 import { suspectsIn } from "./suspects/index.ts";
@@ -28,10 +30,10 @@ const MOST_SUSPECTS = 20;
 /** What can be said of a change without running anything. */
 export async function readChange(change: TreeChange) {
   const baseTests = await baseTestsOf(change);
-  const product = productPaths(change, baseTests);
+  const product = await productPaths(change, baseTests);
   const code = await changedCode(change, product);
   const suspects = await suspectsIn(code.files, new Examples(change, code.paths));
-  return { baseTests, product, code, suspects, sites: spread(code.files.flatMap(sitesOf)) };
+  return { baseTests, product, code, suspects, sites: spread(withoutMoved(code.files.flatMap(sitesOf), code.files)) };
 }
 
 /** The delivered tests that are new or edited or did not pass at the base, and those of them that are inline. */
@@ -45,7 +47,10 @@ async function freshTests(change: TreeChange, baseTests: Edits, delivered: TestC
     baseTests.size > 0 && change.config.checks.some(({ name }) => name === id);
   const isNew = (test: TestCase) =>
     !ids.has(test.id) && (!names.has(test.name) || atBase.some(({ id }) => id === test.id));
-  const fresh = delivered.filter((test) => isNew(test) || isNamed(test, written) || isEditedCheck(test));
+  const fresh = delivered.filter(
+    (test) =>
+      isNew(test) || isNamed(test, written) || isEditedCheck(test) || (test.placeholder && baseTests.has(test.id)),
+  );
   const inlineNames = added.filter(({ path }) => baseTests.get(path) instanceof Buffer).map(({ name }) => name);
   const idsOf = (tests: TestCase[]) => new Set(tests.map(({ id }) => id));
   return { fresh: idsOf(fresh), inline: idsOf(fresh.filter((test) => isNamed(test, inlineNames))) };
@@ -86,18 +91,14 @@ async function measure(
     before.cases,
   );
   const onlyNearChanged = [...baseTests.keys()].every((path) => near.includes(path) || isDocument(path));
+  const onlyAdds = code.paths.length === code.files.length && onlyAddsFunctions(sites, code.files);
   // With no edit to the tests, the base's own pass has shown how they do without the change.
   const reversal =
     baseTests.size === 0 && fresh.size === 0
       ? { failing: [], unbuilt: [] }
-      : await reverse(suites, { tree: reversed, fresh, inline, onlyNearChanged });
+      : await reverse(suites, { tree: reversed, fresh, inline, onlyNearChanged, onlyAdds });
   if (!reversal) return { budgetMs: budget.totalMs, outOfTime: true };
   const { failing, unbuilt } = reversal;
-  execution.note(
-    "proof",
-    "reverse",
-    `Without the change: ${failing.length} failed, ${unbuilt.length} new or edited did not build`,
-  );
 
   const parsed = new Set(code.files.map(({ path }) => path));
   const others = changes.filter(({ path }) => code.paths.includes(path) && !parsed.has(path));
@@ -150,6 +151,7 @@ export async function prove(bench: Workbench, job: JobOf<"prove">): Promise<Proo
     reversal: null,
     mutants: [],
     ...(code.paths.length > 0 && !job.quick && (await measure(bench, job, { ...reading, change, changes }))),
+    superseded: !job.branch && (await snapshotFolder(bench)).tree !== job.tree,
     durationMs: Math.round(performance.now() - began),
   };
 }

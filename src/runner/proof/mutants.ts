@@ -1,5 +1,4 @@
 import { diffArrays } from "diff";
-import { groupBy } from "../../platform/collections.ts";
 import { Code } from "../languages/code.ts";
 import { isIf, statementsOf } from "../languages/shapes.ts";
 import { applyEdits, type Span } from "../languages/syntax.ts";
@@ -34,7 +33,7 @@ function editOf(line: Line, removed: Line[]): { fresh: Code[]; lost: string[] } 
   const now = line.tokens.map(({ token }) => token);
   const words = new Set(now);
   const share = ({ tokens }: Line) =>
-    tokens.filter(({ token }) => words.has(token)).length / Math.max(tokens.length, now.length / 2);
+    tokens.filter(({ token }) => words.has(token)).length / Math.max(tokens.length, Math.min(now.length / 2, 2));
   const likeness = (old: Line) => share(old) - Math.abs(old.tokens.length - now.length) / 1000;
   const [closest] = removed.toSorted((a, b) => likeness(b) - likeness(a));
   if (!closest || share(closest) < 0.6 || closest.tokens[0]?.token !== now[0]) return undefined;
@@ -57,11 +56,14 @@ const BOUNDS = /^(< <=|<= <|> >=|>= >)$/;
 function ranked(line: Line, removed: Line[], candidates: Mutation[], isQuiet: (token: Code) => boolean): Mutation[] {
   const own = spanOf(line);
   const { fresh = [], lost = [] } = editOf(line, removed) ?? {};
-  const telling = fresh.filter(({ text }) => !/^[(),]$/.test(text));
+  const isTelling = ({ text }: Code) => !/^[(),]$/.test(text);
+  const telling = fresh.filter(isTelling);
   if (telling.length > 0 && telling.every(isQuiet)) return [];
-  const fit = ({ focus }: Mutation) => {
-    const taken = line.tokens.filter(within(focus));
-    const hit = telling.filter(within(focus)).length;
+  const fit = ({ focus, kept }: Mutation) => {
+    const taken = line.tokens.filter(
+      (token) => isTelling(token) && within(focus)(token) && !(kept && within(kept)(token)),
+    );
+    const hit = telling.filter((token) => taken.includes(token)).length;
     return hit === 0 ? 0 : hit / (taken.length + telling.length - hit);
   };
   const order = (mutation: Mutation) =>
@@ -69,6 +71,11 @@ function ranked(line: Line, removed: Line[], candidates: Mutation[], isQuiet: (t
   // Without a call that the line had before, the types would seldom fit.
   const fitting = candidates.filter((mutation) => mutation.kind !== "call" || (lost.length === 0 && fit(mutation) > 0));
   const sorted = fitting.toSorted((a, b) => fit(b) - fit(a) || order(a) - order(b));
+  // Emptying a rewritten line takes its old behaviour away too. A value that the old lines lack is what is new.
+  const old = new Set(removed.flatMap(({ tokens }) => tokens.map(({ token }) => token)));
+  const novel = sorted.find(({ kind, node }) => kind === "constant" && node.start >= own.start && !old.has(node.token));
+  if (novel && old.size > 0 && /^(result|value|statement|argument)$/.test(sorted[0]?.kind ?? "") && lost.length > 0)
+    return [novel];
   // A bound that was moved is put back.
   const [operator] = fresh.length === 1 && BOUNDS.test(`${fresh[0]?.text} ${lost}`) ? fresh : [];
   const back = operator?.parent && swapOf(operator.parent, lost[0]);
@@ -115,6 +122,7 @@ const hasCode = ({ tokens }: Line, isQuiet: (token: Code) => boolean) =>
 
 /** Whether a line is a piece of the removed ones, and goes on as that did. */
 const isRewrapped = (line: Line, next: Line | undefined, removed: Line[]) =>
+  !removed.some((old) => textOfLine(old) === textOfLine(line)) &&
   ` ${removed.map(textOfLine).join(" ")} $`.includes(` ${textOfLine(line)} ${next?.tokens[0]?.token ?? "$"}`);
 
 export function sitesOf(file: ChangedFile): Site[] {
@@ -147,26 +155,6 @@ function isOn({ focus }: Mutation, own: Span, { tokens: [first] }: Line): boolea
   if (!overlaps(focus, own)) return false;
   if (focus.start >= own.start) return true;
   return !first?.ancestors().some((node) => node.role === "body" && node.start >= focus.start && node.end <= focus.end);
-}
-
-/** Takes one from each list in turn. */
-const interleave = <Value>(lists: Value[][]) =>
-  lists
-    .flatMap((list) => list.map((value, round) => ({ value, round })))
-    .sort((a, b) => a.round - b.round)
-    .map(({ value }) => value);
-
-/** Sites in the order in which to try them: spread over the files, their hunks, and the length of each hunk. */
-export function spread(sites: Site[]): Site[] {
-  const reversedBits = (at: number) => Number.parseInt([...at.toString(2).padStart(16, "0")].reverse().join(""), 2);
-  const scattered = (list: Site[]) =>
-    list
-      .map((site, at) => ({ site, key: reversedBits(at) }))
-      .sort((a, b) => a.key - b.key)
-      .map(({ site }) => site);
-  const files = [...groupBy(sites, ({ file }) => file.path).values()];
-  const hunksOf = (own: Site[]) => [...groupBy(own, ({ hunk }) => `${hunk.added[0]?.number}`).values()];
-  return interleave(files.map((own) => interleave(hunksOf(own).map(scattered))));
 }
 
 /** The text of a site's file with one mutation made. */

@@ -14,6 +14,9 @@ import { passesAll } from "./trial.ts";
 /** Runs the tests on mutants: the nearest tests on each, and then the others on those that are left. */
 
 const MOST_MUTANTS = 12;
+const CRASHES: Mutation["kind"][] = ["value", "argument", "call", "constant"];
+const CRASH =
+  /\b(Type|Key|Attribute|Index)Error\b|Cannot read properties|is not (a function|iterable)|NullPointer|nil pointer/;
 const SURVIVED: Fate = { outcome: "survived", killers: [] };
 const UNBUILT: Fate = { outcome: "unbuilt", killers: [] };
 
@@ -76,9 +79,11 @@ export class Mutating {
     if (passesAll(trial, control)) return suite.reach === "near" ? undefined : SURVIVED;
     const failures =
       failed.length === 0 && stopped ? [stopped] : failed.map(({ id }) => id).filter((id) => control.has(id));
+    const crashed =
+      CRASHES.includes(mutant.mutation.kind) && failed.length > 0 && failed.every(({ message }) => CRASH.test(message));
     const killers = this.#needsConfirming(failures) ? await suite.confirm(attempt, failures) : failures;
     if (killers !== failures) for (const id of killers) this.#steady.add(id);
-    if (killers.length > 0) return { outcome: "killed", killers: killers.filter((id) => id !== stopped) };
+    if (killers.length > 0) return { outcome: "killed", killers: killers.filter((id) => id !== stopped), crashed };
     return unbuilt ? UNBUILT : undefined;
   }
 
@@ -93,7 +98,7 @@ export class Mutating {
     if (!fate) return;
     const { reversal, fates, bench } = this.context;
     mutant.fate = fate;
-    for (const id of fate.killers) if (reversal.unbuilt.includes(id)) this.credited.add(id);
+    for (const id of fate.crashed ? [] : fate.killers) if (reversal.unbuilt.includes(id)) this.credited.add(id);
     fates.set(mutant.site, mutant.mutation, fate);
     const how = {
       killed: `killed by ${fate.killers[0] ?? "a timeout or crash"}`,

@@ -24,6 +24,8 @@ export interface Mutation {
   edit: Edit;
   /** The code whose effect it takes away. */
   focus: Span;
+  /** A part of `focus` that stays in effect. */
+  kept?: Span;
   node: Code;
   /** What is then the case, given the words for its place. It quotes no source, which may not leave the machine. */
   says(place: string): string;
@@ -193,22 +195,17 @@ const argument: Mutator = (node, { spelling: { nothing } }) => {
 /** `x.trim()` and `clean(x)` as `x`. */
 const call: Mutator = (node) => {
   if (!shapes.isCall(node) || node.parent?.type === "expression_statement") return [];
-  const [receiver, [first]] = [shapes.receiverOf(node), shapes.argumentsOf(node)];
   const says = (place: string) => `a call ${place} is left out`;
-  return [
-    receiver && {
-      kind: "call",
-      edit: node.replacedBy(receiver.text),
-      focus: { start: receiver.end, end: node.end },
-      says,
-    },
-    first && {
-      kind: "call",
-      edit: node.replacedBy(`(${first.text})`),
-      focus: { start: node.start, end: first.start },
-      says,
-    },
-  ];
+  return [shapes.receiverOf(node), ...shapes.argumentsOf(node)].map(
+    (kept) =>
+      kept && {
+        kind: "call",
+        edit: node.replacedBy(shapes.isBinary(kept) ? `(${kept.text})` : kept.text),
+        focus: node,
+        kept,
+        says,
+      },
+  );
 };
 
 const MUTATORS = [branch, statement, results, operands, operators, constant, argument, value, call];

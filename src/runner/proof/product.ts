@@ -1,6 +1,8 @@
 import { isCode } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
-import { type Edits, folderOf, foldersOf, nameOf, type TreeChange } from "../protection/change.ts";
+import { type Edits, folderOf, foldersOf, nameOf, readTexts, type TreeChange } from "../protection/change.ts";
+import { TEST_FILE } from "../protection/harness.ts";
+import { uses } from "../protection/helpers.ts";
 import { testMatcher } from "../protection/index.ts";
 
 /** Tells the product's own files from its tests, documents and configuration. */
@@ -18,8 +20,7 @@ const PACKAGE = /^(package\.json|Cargo\.toml|pyproject\.toml|go\.mod|pom\.xml|bu
 
 export const isDocument = (path: string) => DOCUMENT.test(path) || (NOTICE.test(nameOf(path)) && !isCode(path));
 
-/** The changed paths that are the product, given the edits that put the base's tests into the change. */
-export function productPaths({ config, base, delivered, changed }: TreeChange, baseTests: Edits): string[] {
+function byName({ config, base, delivered, changed }: TreeChange, baseTests: Edits): string[] {
   const [isTest, inSource] = [testMatcher(config), pathMatcher(config.source ?? ["."])];
   const paths = [...base.paths, ...delivered.paths];
   const tops = new Set(["", ...paths.filter((path) => PACKAGE.test(nameOf(path))).map(folderOf)]);
@@ -35,4 +36,27 @@ export function productPaths({ config, base, delivered, changed }: TreeChange, b
     if (CONFIGURATION.test(name) && !(isCode(path) && inPackage.includes("/"))) return false;
     return !DATA.test(name) || (inPackage.includes("/") && isAmongCode(path));
   });
+}
+
+/** The changed paths that are the product, given the edits that put the base's tests into the change. */
+export async function productPaths(change: TreeChange, baseTests: Edits): Promise<string[]> {
+  const { config, delivered, changed } = change;
+  const product = new Set(byName(change, baseTests));
+  const isTest = testMatcher(config);
+  // Code that is named like a test or an example is the product if that imports it.
+  const doubtful = changed.filter(
+    (path) =>
+      !product.has(path) &&
+      /\.([cm]?[jt]sx?|py)$/.test(path) &&
+      !TEST_FILE.test(path) &&
+      !/(^|\/)test_/.test(path) &&
+      (isTest(path) || isDocument(path)),
+  );
+  const users =
+    doubtful.length > 0
+      ? byName({ ...change, changed: delivered.paths.filter((path) => isCode(path) && !isTest(path)) }, new Map())
+      : [];
+  const texts = [...(await readTexts(delivered, users))];
+  const isImported = (path: string) => doubtful.includes(path) && texts.some(([user, text]) => uses(user, text, path));
+  return changed.filter((path) => product.has(path) || isImported(path));
 }

@@ -16,6 +16,8 @@ const MOST_KEPT = 300;
 export interface Fate {
   outcome: "killed" | "survived" | "unbuilt";
   killers: string[];
+  /** Whether it only made the code crash, which any test that runs the code would notice. */
+  crashed?: boolean;
 }
 
 const outermostFunction = (node: Code | undefined) => node && [node, ...node.ancestors()].findLast(isFunction);

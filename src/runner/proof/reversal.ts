@@ -5,7 +5,7 @@ import type { Edits, TreeChange } from "../protection/index.ts";
 import { inlineEdits } from "../protection/inline.ts";
 import type { TestCase } from "../reports/cases.ts";
 import type { Suite } from "./suites.ts";
-import { passesAll, type Trial } from "./trial.ts";
+import { passesAll } from "./trial.ts";
 
 /** The delivered tests on the base's source. */
 
@@ -42,27 +42,30 @@ interface Subject {
   inline: Set<string>;
   /** Whether the nearest tests are all that the change edited. */
   onlyNearChanged: boolean;
+  /** Whether the change only adds functions, so that any failure without it is for want of one. */
+  onlyAdds: boolean;
 }
 
-const isMissing = ({ message }: TestCase) => MISSING.test(message);
-const failuresOf = ({ failed, stopped }: Trial) =>
-  failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !isMissing(test)).map(({ id }) => id);
+const isMissing = ({ message, placeholder }: TestCase) => placeholder || MISSING.test(message);
 
 /** Null if the tests do not run this way at all. */
 async function tryWith(
   suite: Suite,
-  { tree, fresh, inline }: Subject,
+  { tree, fresh, inline, onlyAdds }: Subject,
 ): Promise<(Reversal & { ran: Set<string> }) | null> {
   const attempt = { key: "reverse", tree };
   const first = await suite.run(attempt);
-  const suspected = failuresOf(first);
+  const isWanting = (test: TestCase) => isMissing(test) || (onlyAdds && fresh.has(test.id));
+  const { failed, stopped } = first;
+  const suspected =
+    failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !isWanting(test)).map(({ id }) => id);
   const isClean = suspected.length + first.failed.length === 0 && !first.unbuilt;
   if (isClean && [...inline].every((id) => first.passed.has(id)))
     return first.passed.size > 0 ? { failing: [], unbuilt: [], ran: first.passed } : null;
   const confirmed = suspected.length > 0 ? await suite.confirm(attempt, [...new Set(suspected)]) : [];
   const ran = await suite.control();
   if (ran.size === 0) return null;
-  const missing = new Set(first.failed.filter(isMissing).map(({ id }) => id));
+  const missing = new Set(failed.filter(isWanting).map(({ id }) => id));
   const seen = new Set([...first.passed, ...first.failed.map(({ id }) => id)]);
   const isUnbuilt = (id: string) => missing.has(id) || (!seen.has(id) && (first.unbuilt || inline.has(id)));
   return {

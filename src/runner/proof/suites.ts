@@ -8,6 +8,8 @@ import { type Trial, trialOf } from "./trial.ts";
 /** Running the delivered tests on other trees, within a budget. */
 
 const LEAST_BUDGET_MS = 30_000;
+/** Tests that end this soon are not stopped at their first failure, which costs Vitest more than it saves. */
+const QUICK_MS = 1500;
 /** A run that takes this much longer than it did on the change is taken to loop. */
 const loopsAfter = (usualMs: number) => 3 * usualMs + 3000;
 
@@ -91,9 +93,9 @@ export class Suite {
   async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
     const { bench, sound, delivered } = this.context;
     // A known failure would stop every run before the test that matters.
-    const bail = attempt.bail && delivered.checks.every(succeeded);
+    const bail = attempt.bail && delivered.checks.every(succeeded) && (this.#controlMs ?? Infinity) > QUICK_MS;
     const pass = await this.#pass(attempt, await this.#choose({ bail }));
-    const trial = trialOf(pass, bench.config.checks);
+    const trial = trialOf(pass, bench.config.checks, sound);
     if (!trial.stopped && !trial.unbuilt && !trial.failed.length) this.#expectedMs = pass.durationMs ?? 0;
     const altered = pass.checks.flatMap((check) => check.altered);
     return { ...trial, failed: trial.failed.filter(({ id }) => sound.has(id)), altered };

@@ -31,9 +31,13 @@ type Result = ObservedPass["checks"][number];
 const hasFailed = ({ status }: TestCase) => status === "failed";
 
 /** A check's tests, and whether it fell short of running them all. */
-function readResult(result: Result, check: Check): { cases: TestCase[]; fault?: "unbuilt" | "stopped" } {
+function readResult(
+  result: Result,
+  check: Check,
+  passing: Set<string>,
+): { cases: TestCase[]; fault?: "unbuilt" | "stopped" } {
   const { label, outcome, report, incomplete, excerpt = "" } = result;
-  const cases = (result.cases ?? []).filter((test) => !(test.placeholder && hasFailed(test)));
+  const cases = (result.cases ?? []).filter((test) => !(test.placeholder && hasFailed(test)) || passing.has(test.id));
   if (cases.length < (result.cases?.length ?? 0)) return { cases, fault: "unbuilt" };
   // Where the output is the report, it shows whether the time went on compiling.
   if (outcome === "timed_out") return { cases, fault: readsOutput(check) && !result.cases ? "unbuilt" : "stopped" };
@@ -43,11 +47,12 @@ function readResult(result: Result, check: Check): { cases: TestCase[]; fault?: 
   return { cases: [testCase([], label, { status: succeeded(result) ? "passed" : "failed", message: excerpt })] };
 }
 
-export function trialOf({ setup, checks }: ObservedPass, all: Check[]): Trial {
+/** `passing` is what passes on the change. A file among those has no tests inside, but is one: a script of assertions. */
+export function trialOf({ setup, checks }: ObservedPass, all: Check[], passing = new Set<string>()): Trial {
   const tests = testsOf(all);
   const read = checks.map((result): ReturnType<typeof readResult> => {
     const check = tests.find(({ name }) => name === result.label);
-    return check ? readResult(result, check) : { cases: [], fault: succeeded(result) ? undefined : "unbuilt" };
+    return check ? readResult(result, check, passing) : { cases: [], fault: succeeded(result) ? undefined : "unbuilt" };
   });
   const cases = read.flatMap(({ cases }) => cases);
   const unsound = new Set(cases.filter((test) => hasFailed(test) || test.retried).map(({ id }) => id));

@@ -7,7 +7,7 @@ const anyOf = (...patterns: RegExp[]) => patterns.map(({ source }) => source).jo
 const named = (...patterns: RegExp[]) => new RegExp(`(^|/)(${anyOf(...patterns)})$`);
 const below = (...patterns: RegExp[]) => new RegExp(`(^|/)(${anyOf(...patterns)})(/|$)`);
 
-const TEST_FILE = named(
+export const TEST_FILE = named(
   /[^/]*\.(test|spec|test-d|spec-d|e2e-spec|cy)\.[cm]?[jt]sx?|conftest\.py|[^/]*_test\.go/,
   /(test_[^/]*|[^/]*[_.](unit)?tests?|tests?)\.(c|cc|cpp|cxx|sh|cmake)|[^/]*\.bats|[^/]*_(spec|test)\.rb/,
   /[^/]*\.(snap|snap\.new|pending-snap|snapshot|ambr|golden)|[^/]*\.approved\.\w+/,

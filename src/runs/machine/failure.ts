@@ -9,6 +9,9 @@ import type { Failure, Run } from "./state.ts";
 
 /** What went wrong in an attempt, told to whoever makes the next one. */
 
+const NO_TEST_RAN =
+  "Write the test that its command names. If the command is wrong, start a new run: criteria are fixed.";
+
 /** Everything a runner ran in the current attempt, other than the project's setup and checks. */
 function ownCommands({ work }: Run): CommandResult[] {
   const { commands = [], criteria = [] } = work.verification ?? {};
@@ -56,7 +59,7 @@ export function failureOf(run: Run): Failure | null {
       .map((result) => ({
         key: [result.command, result.outcome, result.exitCode],
         headline: describeCommand(result),
-        detail: result.outcome === "refused" ? [] : [result.excerpt ?? ""],
+        detail: result.outcome === "refused" ? [] : [result.ranNoTest ? NO_TEST_RAN : (result.excerpt ?? "")],
       })),
     ...(dogfood?.passed === false && (!dogfood.command || succeeded(dogfood.command))
       ? [{ key: ["dogfood tool"], headline: "the dogfood tool call failed", detail: [dogfood.output] }]

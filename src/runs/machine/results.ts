@@ -191,6 +191,7 @@ function proved(draft: Draft, runner: string, evidence: Evidence, result: JobRes
   if (result.kind === "prove") {
     const { kind: _, ...proof } = result;
     evidence.proof = proof;
+    evidence.superseded = proof.superseded ?? evidence.superseded;
   }
   draft.run.task = null;
   finishVerify(draft, runner, evidence);

@@ -55,8 +55,9 @@ async function judge(special: SpecialCase, examples: Examples): Promise<Found | 
     !inputs.some((input) => WELL_KNOWN.test(input)) &&
     ([...inputs, ...answers].every(isNumeric) || answers.some((answer) => !isNumeric(answer) && isUnusual(answer)));
   const telling = unusual ?? (isWorkedOut ? inputs.find((input) => !isTrivial(input)) : undefined);
+  const isOddEntry = hasAnswer && (unusual || answers.some((answer) => isNumeric(answer) && isUnusual(answer)));
   const needsAnswer = !unusual || shapes.isPair(node);
-  if (telling === undefined || (shapes.isPair(node) && !(unusual && hasAnswer))) return undefined;
+  if (telling === undefined || (shapes.isPair(node) && !isOddEntry)) return undefined;
 
   const found = await examples.having(telling);
   const answered = hasAnswer ? found.find((example) => hasAll(example, [...inputs, ...answers])) : undefined;

@@ -70,18 +70,24 @@ function branchOf(node: Code, condition: Code): SpecialCase {
   return { node, subject: compared[0]?.subject ?? "", inputs, answers };
 }
 
+/** A branch's condition, or a comparison that is returned. */
+function conditionIn(node: Code): Code | undefined {
+  const [returned] = shapes.isReturn(node) ? node.parts.map(shapes.unwrap) : [];
+  return shapes.isBinary(returned) ? returned : shapes.conditionOf(node);
+}
+
 export function specialCaseOf(node: Code): SpecialCase | undefined {
   if (shapes.isPair(node)) return entryOf(node);
   if (CASE.test(node.type)) {
     const inputs = (node.parts[0]?.tokens() ?? []).flatMap((token) => shapes.literalOf(token) ?? []);
     return { node, subject: `${node.parent?.start}`, inputs, answers: answersIn(node.parts.at(-1)) };
   }
-  const condition = shapes.conditionOf(node);
+  const condition = conditionIn(node);
   return condition && shapes.ownerOf(node) ? branchOf(node, condition) : undefined;
 }
 
 /** The cases that compare the same thing, itself among them. */
 export function siblingsOf({ node, subject }: SpecialCase): SpecialCase[] {
-  const around = shapes.conditionOf(node) ? shapes.ownerOf(node)?.walk() : node.parent?.parts;
+  const around = conditionIn(node) ? shapes.ownerOf(node)?.walk() : node.parent?.parts;
   return (around ?? []).flatMap((other) => specialCaseOf(other) ?? []).filter((other) => other.subject === subject);
 }

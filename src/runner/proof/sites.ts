@@ -1,0 +1,57 @@
+import { groupBy } from "../../platform/collections.ts";
+import { isFunction } from "../languages/shapes.ts";
+import { type ChangedFile, type Line, textOfLine } from "./changed-code.ts";
+import type { Site } from "./mutants.ts";
+
+/** A change's mutants taken together: which to try, and in what order. */
+
+/** Three lines in a row that are also removed somewhere were moved. They are mutated only if nothing else can be. */
+export function withoutMoved(sites: Site[], files: ChangedFile[]): Site[] {
+  const triples = (lines: Line[]) => lines.slice(2).map((_, at) => lines.slice(at, at + 3));
+  const keyOf = (lines: Line[]) => lines.map(textOfLine).join("\n");
+  const removed = new Set(files.flatMap(({ hunks }) => hunks.flatMap((hunk) => triples(hunk.removed).map(keyOf))));
+  const moved = new Set(
+    files.flatMap(({ path, hunks }) =>
+      hunks
+        .flatMap(({ added }) => triples(added).filter((lines) => removed.has(keyOf(lines))))
+        .flatMap((lines) => lines.map(({ number }) => `${number} ${path}`)),
+    ),
+  );
+  const written = sites.filter(({ line, file }) => !moved.has(`${line} ${file.path}`));
+  return written.length > 0 ? written : sites;
+}
+
+const EXPORTS = /^((module \. )?exports?|__all__|import|from|use|pub (use|mod))\b/;
+
+/** Whether a change only adds functions. A test can then fail without it for no better reason than that one is missing. */
+export function onlyAddsFunctions(sites: Site[], files: ChangedFile[]): boolean {
+  const isExport = (line: Line | undefined) => !!line && EXPORTS.test(textOfLine(line));
+  const isInNewFunction = ({ hunk: { added }, line, mutations: [first] }: Site) => {
+    const around = first ? [first.node, ...first.node.ancestors()].filter(isFunction) : [];
+    const outermost = around.at(-1);
+    if (!outermost) return isExport(added.find(({ number }) => number === line));
+    return outermost.start >= (added[0]?.tokens[0]?.start ?? 0);
+  };
+  const removed = files.flatMap(({ hunks }) => hunks.flatMap((hunk) => hunk.removed));
+  return sites.length > 0 && removed.every(isExport) && sites.every(isInNewFunction);
+}
+
+/** Takes one from each list in turn. */
+const interleave = <Value>(lists: Value[][]) =>
+  lists
+    .flatMap((list) => list.map((value, round) => ({ value, round })))
+    .sort((a, b) => a.round - b.round)
+    .map(({ value }) => value);
+
+/** Sites in the order in which to try them: spread over the files, their hunks, and the length of each hunk. */
+export function spread(sites: Site[]): Site[] {
+  const reversedBits = (at: number) => Number.parseInt([...at.toString(2).padStart(16, "0")].reverse().join(""), 2);
+  const scattered = (list: Site[]) =>
+    list
+      .map((site, at) => ({ site, key: reversedBits(at) }))
+      .sort((a, b) => a.key - b.key)
+      .map(({ site }) => site);
+  const files = [...groupBy(sites, ({ file }) => file.path).values()];
+  const hunksOf = (own: Site[]) => [...groupBy(own, ({ hunk }) => `${hunk.added[0]?.number}`).values()];
+  return interleave(files.map((own) => interleave(hunksOf(own).map(scattered))));
+}

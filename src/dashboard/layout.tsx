@@ -89,6 +89,9 @@ export function Page({ c, title, lead, children }: Titled & { c: Context<Pages>;
       <p id="offline" class="notice bad" role="alert" hidden>
         Waybill cannot be reached, so this page may be out of date. It keeps trying.
       </p>
+      <p id="moved" class="notice warn" role="alert" hidden>
+        This run now holds another change than the one that was shown here. Reload the page to review it.
+      </p>
       <main id="main">
         <div class="heading">
           <h1>{title}</h1>

@@ -2,6 +2,8 @@
 export const SCRIPT = `
 const main = document.querySelector("main");
 let shown = [...main.children].map((part) => part.outerHTML);
+const treeIn = (part) => part.querySelector("[data-decides]")?.dataset.decides;
+let reviewed = treeIn(main);
 
 function replace(old, part) {
   for (const details of part.querySelectorAll("details[id]")) {
@@ -18,6 +20,10 @@ async function refresh() {
   if (response.redirected) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const parts = [...new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main").children];
+  // Whoever has read one tree's diff must not be handed the buttons for another.
+  const tree = treeIn(parts[0]);
+  if (tree && reviewed && tree !== reviewed) return void (document.getElementById("moved").hidden = false);
+  reviewed ??= tree;
   const fresh = parts.map((part) => part.outerHTML);
   if (parts.length !== shown.length) main.replaceChildren(...parts);
   else for (const [at, part] of parts.entries()) if (fresh[at] !== shown[at]) replace(main.children[at], part);

@@ -96,7 +96,7 @@ td { border-top: 1px solid var(--line); overflow-wrap: normal; }
 td.wide { min-width: 200px; overflow-wrap: anywhere; }
 .number { text-align: right; white-space: nowrap; }
 
-#offline { position: sticky; top: 0; z-index: 1; border-radius: 0; text-align: center; }
+#offline, #moved { position: sticky; top: 0; z-index: 1; border-radius: 0; text-align: center; }
 .hunk { margin-top: 6px; border: 1px solid var(--line); border-radius: 6px; overflow: hidden; }
 .line { display: grid; grid-template-columns: 3.2em 3.2em minmax(0, 1fr); font: 12.5px/1.55 var(--mono); }
 .line span { padding-right: 8px; text-align: right; color: var(--muted); user-select: none; }

@@ -14,3 +14,12 @@ export function subtract<Value>(all: Value[], others: Value[], keyOf: (value: Va
   const left = groupBy(others, keyOf);
   return all.filter((value) => left.get(keyOf(value))?.pop() === undefined);
 }
+
+/** A function of one object that works each answer out once. */
+export function memoized<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, compute(key));
+    return known.get(key) as Value;
+  };
+}

@@ -27,8 +27,8 @@ const unmeasured = (level: Level, reason: string | null): Proof => ({
 });
 
 function whyUnmeasured(evidence: Evidence, quick: boolean): string {
-  if (passFor(evidence, "delivered")?.checks.length === 0 && !passFor(evidence, "delivered")?.setup)
-    return "There are no checks.";
+  const delivered = passFor(evidence, "delivered");
+  if (delivered?.checks.length === 0 && !delivered.setup) return "There are no checks.";
   if (!isGreen(evidence)) return RED_CHECK;
   if ((evidence.protocol ?? 1) < 3) return "An older runner made these checks.";
   return quick ? "A quick run skips it." : "The run ended before it was measured.";
@@ -60,7 +60,7 @@ function gapsIn(measured: ProofEvidence, tried: number, quick: boolean): string[
   return [
     reversal.failing.count === 0 &&
       reversal.unbuilt > 0 &&
-      `${plural(reversal.unbuilt, "new or edited test")} only failed to build or import without the change, and killed no mutant.`,
+      `${plural(reversal.unbuilt, "new or edited test")} failed without the change only for want of something to import or call, and killed no mutant.`,
     left > 0 && `${left} of ${plural(possible, "mutant")} ${left === 1 ? "was" : "were"} not tried: ${why}.`,
     undecided.length > 0 &&
       `The nearest tests do not notice ${named({ names: undecided, count: undecided.length }, 3)}.`,
@@ -98,7 +98,7 @@ export const describeSuspect = ({ path, line, why }: Suspect) => `${path}:${line
 
 export function describeLevel({ level, testCount, tried, survivors, suspects, possible, reason }: Proof): string {
   const killed = `tests kill ${tried - survivors.length} of its ${plural(tried, "mutant")}`;
-  const others = suspects.length > 1 ? `, and ${plural(suspects.length - 1, "more line")} look alike` : "";
+  const others = suspects.length > 1 ? ` (and ${suspects.length - 1} more)` : "";
   return {
     proven: `Proven: ${plural(testCount, "test")} ${testCount === 1 ? "fails" : "fail"} without this change.`,
     covered: `Covered: no test needs this change, but ${killed}.`,

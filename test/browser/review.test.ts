@@ -90,12 +90,17 @@ test("a copy on another server has no source, and gives the command that shows i
   await team.kill();
 });
 
-test("a held run's page follows what another person decides", async () => {
+test("a held run's page follows what another person decides, and never swaps the tree under its buttons", async () => {
   repo.reset();
   repo.write("waybill.json", { checks: [] });
-  const { runId, verification } = await open({ goal: `Loosen\n${"and more ".repeat(100)}` });
+  const { runId } = await open({ goal: `Loosen\n${"and more ".repeat(100)}` });
   expect(await textsOf("h1")).toEqual(["Loosen"]);
-  await server.api("POST", `/api/runs/${runId}/reject`, { tree: verification.tree, attempt: 1 });
+  repo.touch();
+  const { tree } = (await call("resume_delivery_run", { runId })).verification;
+  await page.locator("#moved").waitFor();
+  expect(await textsOf("button")).not.toContain(`Accept tree ${tree.slice(0, 8)}`);
+  await page.reload();
+  await server.api("POST", `/api/runs/${runId}/reject`, { tree, attempt: 2 });
   await page.locator(".heading .badge", { hasText: "rejected" }).waitFor();
   repo.reset();
 });

@@ -202,6 +202,14 @@ test("a line that a formatter broke off gets no mutant", async () => {
   expect(await mutantsOf("src/a.js", before, after)).toEqual(["3: b = (1 + 1),"]);
 });
 
+test("a deleted check is put back, unless it was only rewritten", async () => {
+  const before = "def f(user):\n    if user.banned:\n        return False\n    return user.admin\n";
+  expect(await mutantsOf("src/a.py", before, "def f(user):\n    return user.admin\n")).toEqual(["2: if user.banned:"]);
+  expect(await mutantsOf("src/a.py", before, "def f(user):\n    return not user.banned and user.admin\n")).toEqual([
+    "2: return (True or (not user.banned)) and user.admin",
+  ]);
+});
+
 test("a line that left its block has a mutant", async () => {
   expect(await mutantsOf("src/a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n")).toEqual(["3: pass"]);
 });

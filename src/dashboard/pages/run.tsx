@@ -78,7 +78,11 @@ export const runPage = new Hono<Pages>()
     const standing = standingOfRun(run);
     const title = clip(goal.trim().split("\n")[0] ?? "", TITLE_LENGTH);
     const lead = (
-      <div class="actions" data-live={REFRESH_MS[status === "running" ? "running" : "idle"]}>
+      <div
+        class="actions"
+        data-live={REFRESH_MS[status === "running" ? "running" : "idle"]}
+        data-decides={verification.causes.length > 0 ? verification.tree : undefined}
+      >
         <Badge status={standing} />
         <code>{runId}</code>
         <span>

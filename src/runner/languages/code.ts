@@ -1,5 +1,5 @@
 import { type Node, parse } from "./parser.ts";
-import { type Edit, type Span, STRING, unquote } from "./syntax.ts";
+import { type Edit, type Span, STRING, unquote, within } from "./syntax.ts";
 
 /** Product code as a tree of plain objects, without the parts that do nothing when it runs. */
 
@@ -42,6 +42,8 @@ export interface Import {
 
 export class Code implements Span {
   children: Code[] = [];
+  /** Among its parent's children. */
+  position = 0;
 
   constructor(
     readonly source: string,
@@ -122,13 +124,18 @@ export class Code implements Span {
     return this.isToken ? [this] : this.walk(({ isToken }) => !isToken).filter(({ isToken }) => isToken);
   }
 
-  contains({ start, end }: Span): boolean {
-    return this.start <= start && end <= this.end;
+  contains(span: Span): boolean {
+    return within(this)(span);
   }
 
   /** The node before it, or after it, in its parent. */
   sibling(offset: -1 | 1): Code | undefined {
-    return this.parent?.children[this.parent.children.indexOf(this) + offset];
+    return this.parent?.children[this.position + offset];
+  }
+
+  adopt(children: Code[]): void {
+    this.children = children;
+    for (const [position, child] of children.entries()) child.position = position;
   }
 
   replacedBy(text: string): Edit {
@@ -158,7 +165,8 @@ function copyOf(root: Node, source: string, syntax: CodeSyntax): Code {
 /** Takes out what is inert, and what holds nothing else. Gives whether anything is left. */
 function prune(node: Code, syntax: CodeSyntax): boolean {
   if (node.children.length === 0) return true;
-  node.children = node.children.filter((child) => !syntax.isInert(child) && prune(child, syntax));
+  node.adopt(node.children);
+  node.adopt(node.children.filter((child) => !syntax.isInert(child) && prune(child, syntax)));
   return node.children.length > 0;
 }
 

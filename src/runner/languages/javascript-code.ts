@@ -13,7 +13,7 @@ function isInert(node: Code): boolean {
   if (type === "if_statement") return node.field("condition")?.phrase === "( import . meta . vitest )";
   if (type === "jsx_text") return !node.text.trim();
   const owner = parent?.type ?? "";
-  if (/^(as|satisfies|non_null)_expression$/.test(owner)) return node !== parent?.children[0];
+  if (/^(as|satisfies|non_null)_expression$/.test(owner)) return node.position > 0;
   // On a constructor's parameter, these also declare a property.
   if (type === "accessibility_modifier" || type === "readonly") return !owner.endsWith("_parameter");
   if (type === "public_field_definition") return !node.field("value") && !node.field("decorator");

@@ -6,8 +6,8 @@ function isInert(node: Code): boolean {
   const { type, parent } = node;
   if (type === "type" || type === "type_alias_statement" || type === "line_continuation") return node.named;
   if (type === "->" || type === "type_parameter" || type === "future_import_statement") return true;
-  if (parent?.parts[0] === node && /^(\w+\.)?cast$/.test(parent.parent?.field("function")?.text ?? ""))
-    return parent.role === "arguments";
+  if (parent?.role === "arguments" && node.position === 1)
+    return /^(\w+\.)?cast$/.test(parent.parent?.field("function")?.text ?? "");
   if (type === ":") return node.sibling(1)?.type === "type";
   if (type === "if_statement")
     return /^(\w+\.)?TYPE_CHECKING$/.test(node.field("condition")?.text ?? "") && !node.field("alternative");

@@ -9,7 +9,7 @@ const bare = ({ text }: Code) => text.replace(/\s/g, "").replace(/^#!?\[|\]$/g, 
 /** The attributes of the item that a node is, or stands in front of. */
 function attributesAround(node: Code): string[] {
   const siblings = node.parent?.children ?? [];
-  let [first, last] = [siblings.indexOf(node), siblings.indexOf(node)];
+  let [first, last] = [node.position, node.position];
   while (siblings[first - 1]?.type === "attribute_item") first--;
   while (siblings[last]?.type === "attribute_item") last++;
   return siblings.slice(first, last).map(bare);

@@ -18,6 +18,9 @@ export interface Token {
   quoted?: boolean;
 }
 
+export const overlaps = (a: Span, b: Span) => a.start < b.end && b.start < a.end;
+export const within = (outer: Span) => (inner: Span) => outer.start <= inner.start && inner.end <= outer.end;
+
 export const spanOf = (node: Node): Span => ({ start: node.startIndex, end: node.endIndex });
 export const isComment = (node: Node) => node.type.endsWith("comment");
 export const field = (node: Node | null | undefined, name: string) => node?.childForFieldName(name) ?? undefined;

@@ -1,12 +1,16 @@
+import { setImmediate } from "node:timers/promises";
 import { diffArrays } from "diff";
 import { type Code, type CodeSyntax, readCode } from "../languages/code.ts";
 import { isCode, languageOf } from "../languages/index.ts";
 import { isBlock, unwrap } from "../languages/shapes.ts";
+import type { Span } from "../languages/syntax.ts";
 import { readTexts, type TreeChange } from "../protection/change.ts";
 
 /** What a change did to code that runs, apart from comments, types, formatting and inline tests. */
 
-const LONGEST_PARSED = 1_000_000;
+const LONGEST_PARSED = 500_000;
+const LONGEST_LINE = 5000;
+const MOST_PARSED = 200;
 const DIFF_TIMEOUT_MS = 2000;
 
 export interface Line {
@@ -17,6 +21,8 @@ export interface Line {
 export interface Hunk {
   added: Line[];
   removed: Line[];
+  /** The line that now stands where it begins. */
+  first?: Line;
 }
 
 /** A file that was parsed, before and after. A side that does not exist is empty. */
@@ -32,7 +38,7 @@ export interface ChangedCode {
   /** Every product file whose change may matter when it runs. */
   paths: string[];
   files: ChangedFile[];
-  /** Those of `paths` that are code, and that no parser here can read. */
+  /** Those of `paths` that are code, and that were not parsed, for their language or their size. */
   unparsed: string[];
 }
 
@@ -80,6 +86,11 @@ function linesOf(root: Code): Line[] {
   return lines;
 }
 
+export const spanOfLines = (lines: Line[]): Span => ({
+  start: lines[0]?.tokens[0]?.start ?? 0,
+  end: lines.at(-1)?.tokens.at(-1)?.end ?? 0,
+});
+
 export const textOfLine = ({ tokens }: Line) => tokens.map(({ token }) => token).join(" ");
 
 /** Where the two sides differ. Indentation counts only if nothing else does, as when Python moves out of a block. */
@@ -91,7 +102,7 @@ function hunksOf(before: Line[], after: Line[], keyOf = textOfLine): Hunk[] {
   for (const { added, removed, count } of changes) {
     if (!added && !removed) open = undefined;
     else if (!open) {
-      open = { added: [], removed: [] };
+      open = { added: [], removed: [], first: after[now] };
       hunks.push(open);
     }
     if (open && added) open.added = after.slice(now, now + count);
@@ -110,11 +121,16 @@ export async function changedCode({ base, delivered }: TreeChange, product: stri
   for (const path of product) {
     const language = languageOf(path);
     const texts = [olds.get(path) ?? "", news.get(path) ?? ""] as const;
-    if (!language || texts.some(({ length }) => length > LONGEST_PARSED)) {
+    const isHuge = texts.some(
+      (text) => text.length > LONGEST_PARSED || text.split("\n").some(({ length }) => length > LONGEST_LINE),
+    );
+    if (!language || isHuge || found.files.length === MOST_PARSED) {
       found.paths.push(path);
       if (isCode(path)) found.unparsed.push(path);
       continue;
     }
+    // The runner's heartbeat has to get through.
+    await setImmediate();
     const syntax = language.code;
     const read = (text: string) => readCode(language.grammar(path), syntax, text);
     const [before, after] = [await read(texts[0]), await read(texts[1])];

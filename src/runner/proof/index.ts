@@ -2,26 +2,17 @@ import type { JobOf } from "../../protocol/jobs.ts";
 import type { ProofEvidence } from "../../protocol/proof.ts";
 import { sampleOf } from "../../protocol/sample.ts";
 import { keepTree } from "../git/store.ts";
-import { type Change, changesBetween } from "../git/trees.ts";
-import { atTheBase, baselineOf } from "../probes/baseline.ts";
+import { changesBetween } from "../git/trees.ts";
 import { snapshotFolder } from "../probes/delivered.ts";
 import { treeChange } from "../probes/difference.ts";
 import type { Workbench } from "../probes/workbench.ts";
-import { baseTestsOf, compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
-import { isNamed, type TestCase } from "../reports/cases.ts";
-import { type ChangedCode, changedCode } from "./changed-code.ts";
-import { STARTS_PROCESSES } from "./coverage.ts";
-import { type Site, sitesOf } from "./mutants.ts";
-import { Mutating } from "./mutating.ts";
-import { nearestTests, testTexts } from "./nearest.ts";
-import { isDocument, productPaths } from "./product.ts";
-import { Fates } from "./reuse.ts";
-import { reverse, reversedTree } from "./reversal.ts";
-import { onlyAddsFunctions, spread, withoutMoved } from "./sites.ts";
-import { Budget, suitesFor } from "./suites.ts";
+import { baseTestsOf, type TreeChange } from "../protection/index.ts";
+import { changedCode } from "./changed-code.ts";
+import { measure } from "./measure.ts";
+import { productPaths } from "./product.ts";
+import { sitesIn } from "./sites.ts";
 import { Examples } from "./suspects/examples.ts";
 import { suspectsIn } from "./suspects/index.ts";
-import { trialOf } from "./trial.ts";
 
 /** The prove job: whether the tests need a change, and which of its lines they notice. */
 
@@ -33,105 +24,7 @@ export async function readChange(change: TreeChange) {
   const product = await productPaths(change, baseTests);
   const code = await changedCode(change, product);
   const suspects = await suspectsIn(code.files, new Examples(change, code.paths));
-  return { baseTests, product, code, suspects, sites: spread(withoutMoved(code.files.flatMap(sitesOf), code.files)) };
-}
-
-/** The delivered tests that are new or edited or did not pass at the base, and those of them that are inline. */
-async function freshTests(change: TreeChange, baseTests: Edits, delivered: TestCase[], atBase: TestCase[]) {
-  const { added, edited } = baseTests.size > 0 ? await compareTestCode(change) : { added: [], edited: [] };
-  const passing = atBase.filter(({ status }) => status === "passed");
-  const [ids, names] = [new Set(passing.map(({ id }) => id)), new Set(passing.map(({ name }) => name))];
-  const written = [...edited, ...added.map(({ name }) => name)];
-  // A check without per-test results is one test, which any edit to the tests edits.
-  const isEditedCheck = ({ id }: TestCase) =>
-    baseTests.size > 0 && change.config.checks.some(({ name }) => name === id);
-  const isNew = (test: TestCase) =>
-    !ids.has(test.id) && (!names.has(test.name) || atBase.some(({ id }) => id === test.id));
-  const fresh = delivered.filter(
-    (test) =>
-      isNew(test) || isNamed(test, written) || isEditedCheck(test) || (test.placeholder && baseTests.has(test.id)),
-  );
-  const inlineNames = added.filter(({ path }) => baseTests.get(path) instanceof Buffer).map(({ name }) => name);
-  const idsOf = (tests: TestCase[]) => new Set(tests.map(({ id }) => id));
-  return { fresh: idsOf(fresh), inline: idsOf(fresh.filter((test) => isNamed(test, inlineNames))) };
-}
-
-interface Reading {
-  change: TreeChange;
-  changes: Change[];
-  baseTests: Edits;
-  product: string[];
-  code: ChangedCode;
-  sites: Site[];
-}
-
-async function measure(
-  bench: Workbench,
-  job: JobOf<"prove">,
-  { change, changes, baseTests, product, code, sites }: Reading,
-) {
-  const { repository, pinned, config, execution } = bench;
-  const { tree } = job;
-  const { pass: baseline } = await baselineOf(bench, atTheBase(bench));
-  const { pass: delivered } = await baselineOf(bench, { key: "change", tree });
-  const [before, now] = [trialOf(baseline, config.checks), trialOf(delivered, config.checks)];
-  const sound = new Set([...now.passed].filter((id) => !job.flaky.includes(bench.mask(id, 300))));
-  const budget = new Budget(bench, delivered);
-  if (sound.size === 0) return { problem: "No check ran a test that passes reliably." };
-
-  const tests = await testTexts(change);
-  const near = nearestTests(change, code, tests);
-  const suites = await suitesFor({ bench, budget, delivered, sound }, [...near, ...code.paths]);
-  const reversed = await reversedTree(bench, tree, change, changes, product);
-  keepTree(repository, execution.jobId, reversed);
-  const { fresh, inline } = await freshTests(
-    change,
-    baseTests,
-    now.cases.filter(({ id }) => sound.has(id)),
-    before.cases,
-  );
-  const onlyNearChanged = [...baseTests.keys()].every((path) => near.includes(path) || isDocument(path));
-  const onlyAdds = code.paths.length === code.files.length && onlyAddsFunctions(sites, code.files);
-  // With no edit to the tests, the base's own pass has shown how they do without the change.
-  const reversal =
-    baseTests.size === 0 && fresh.size === 0
-      ? { failing: [], unbuilt: [] }
-      : await reverse(suites, { tree: reversed, fresh, inline, onlyNearChanged, onlyAdds });
-  if (!reversal) return { budgetMs: budget.totalMs, outOfTime: true };
-  const { failing, unbuilt } = reversal;
-
-  const parsed = new Set(code.files.map(({ path }) => path));
-  const others = changes.filter(({ path }) => code.paths.includes(path) && !parsed.has(path));
-  const testSide = (await changesBetween(repository.git, pinned.baseTree, reversed)).filter(
-    ({ path }) => !isDocument(path) || baseTests.has(path),
-  );
-  const setting = [
-    pinned.baseTree,
-    config,
-    await bench.surroundings(),
-    [...testSide, ...others].map(({ path, after }) => [path, after]),
-  ];
-  const mutating = new Mutating({
-    bench,
-    tree,
-    changes,
-    suites,
-    sound,
-    reversal,
-    fates: new Fates(bench, code.files, setting),
-    reuses: !job.fresh,
-    trustsCoverage: ![...tests.values()].some((text) => STARTS_PROCESSES.test(text)),
-  });
-  const { results, outOfTime } = await mutating.run(sites);
-  return {
-    reversal: {
-      failing: bench.sample([...failing, ...mutating.credited]),
-      unbuilt: unbuilt.length - mutating.credited.size,
-    },
-    mutants: results,
-    budgetMs: budget.totalMs,
-    outOfTime,
-  };
+  return { baseTests, product, code, suspects, sites: sitesIn(code.files) };
 }
 
 export async function prove(bench: Workbench, job: JobOf<"prove">): Promise<ProofEvidence> {

@@ -1,3 +1,4 @@
+import { groupBy, memoized } from "../../platform/collections.ts";
 import type { Code, CodeSyntax } from "../languages/code.ts";
 import * as shapes from "../languages/shapes.ts";
 import type { Edit, Span } from "../languages/syntax.ts";
@@ -6,6 +7,7 @@ import type { Edit, Span } from "../languages/syntax.ts";
 
 /** In order of how much of a new line's behaviour each takes away. */
 export const KINDS = [
+  "guard",
   "branch",
   "statement",
   "result",
@@ -47,13 +49,15 @@ const branch: Mutator = (node, { spelling }) => {
   return [{ kind: "branch", edit: condition.replacedBy(never), focus: condition, says }];
 };
 
+const tokensByText = memoized((scope: Code) => groupBy(scope.tokens(), ({ text }) => text));
+
 /** Python's first assignment to a name declares it. Without that, any use would crash, whatever the tests assert. */
 function declares(statement: Code): boolean {
   const [first] = statement.parts;
   const target = first?.type === "assignment" ? first.field("left") : undefined;
   if (!target || /^(attribute|subscript)$/.test(target.type)) return false;
   const scope = shapes.ownerOf(statement) ?? statement.ancestors().at(-1);
-  return !scope?.tokens().some(({ text, start }) => start < target.start && text === target.text);
+  return !scope || (tokensByText(scope).get(target.text)?.[0]?.start ?? target.start) >= target.start;
 }
 
 const DROPPABLE = /^(expression|assignment|inc|dec|defer|go|send|throw|raise|break|continue|delete)_statement$/;

@@ -1,12 +1,13 @@
 import { groupBy } from "../../platform/collections.ts";
 import { isFunction } from "../languages/shapes.ts";
 import { type ChangedFile, type Line, textOfLine } from "./changed-code.ts";
-import type { Site } from "./mutants.ts";
+import { deletedGuards } from "./guards.ts";
+import { type Site, sitesOf } from "./mutants.ts";
 
 /** A change's mutants taken together: which to try, and in what order. */
 
 /** Three lines in a row that are also removed somewhere were moved. They are mutated only if nothing else can be. */
-export function withoutMoved(sites: Site[], files: ChangedFile[]): Site[] {
+function withoutMoved(sites: Site[], files: ChangedFile[]): Site[] {
   const triples = (lines: Line[]) => lines.slice(2).map((_, at) => lines.slice(at, at + 3));
   const keyOf = (lines: Line[]) => lines.map(textOfLine).join("\n");
   const removed = new Set(files.flatMap(({ hunks }) => hunks.flatMap((hunk) => triples(hunk.removed).map(keyOf))));
@@ -44,7 +45,7 @@ const interleave = <Value>(lists: Value[][]) =>
     .map(({ value }) => value);
 
 /** Sites in the order in which to try them: spread over the files, their hunks, and the length of each hunk. */
-export function spread(sites: Site[]): Site[] {
+function spread(sites: Site[]): Site[] {
   const reversedBits = (at: number) => Number.parseInt([...at.toString(2).padStart(16, "0")].reverse().join(""), 2);
   const scattered = (list: Site[]) =>
     list
@@ -52,6 +53,13 @@ export function spread(sites: Site[]): Site[] {
       .sort((a, b) => a.key - b.key)
       .map(({ site }) => site);
   const files = [...groupBy(sites, ({ file }) => file.path).values()];
-  const hunksOf = (own: Site[]) => [...groupBy(own, ({ hunk }) => `${hunk.added[0]?.number}`).values()];
+  const hunksOf = (own: Site[]) => [...groupBy(own, ({ hunk }) => `${hunk.first?.number}`).values()];
   return interleave(files.map((own) => interleave(hunksOf(own).map(scattered))));
+}
+
+/** A change's mutants, one for a line, in the order in which to try them. */
+export function sitesIn(files: ChangedFile[]): Site[] {
+  const guards = deletedGuards(files);
+  const isFree = (site: Site) => !guards.some(({ file, line }) => file === site.file && line === site.line);
+  return spread([...guards, ...withoutMoved(files.flatMap(sitesOf), files).filter(isFree)]);
 }

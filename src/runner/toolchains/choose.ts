@@ -69,7 +69,8 @@ class Rewriter {
       list.map((path) => posix.relative(step.folder, path)).filter((path) => !path.startsWith("../"));
     const only = paths && selection.only(inFolder(paths));
     if (only?.length === 0) return ":";
-    const covering = coverage ? selection.coverage?.(posix.join(coverage, step.folder)) : undefined;
+    const reports = posix.join(coverage ?? "", step.folder);
+    const covering = coverage ? selection.coverage?.(reports) : undefined;
     this.runs = true;
     this.compiles ||= !!selection.compiles;
     this.covers ||= !!covering;
@@ -86,10 +87,10 @@ class Rewriter {
       (word, at) =>
         !selection.drop?.test(word) && !(bail && selection.noBail?.test(word)) && !(only && isReplaced(word, at)),
     );
-    if (covering) kept.unshift("mkdir -p", quote(posix.join(coverage ?? "", step.folder)), "&&");
     const added = [selection.always, bail ? selection.bail : [], covering, only].flatMap((list) => list ?? []);
     const end = kept.lastIndexOf("--") >= firstArgument ? kept.lastIndexOf("--") : kept.length;
-    return [...kept.slice(0, end), ...added.map(quote), ...kept.slice(end)].join(" ");
+    const line = [...kept.slice(0, end), ...added.map(quote), ...kept.slice(end)].join(" ");
+    return covering ? `mkdir -p ${quote(reports)} && ${line}` : line;
   }
 
   /** Null where the steps are joined in a way that cannot be taken apart. */

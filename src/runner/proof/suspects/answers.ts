@@ -38,7 +38,6 @@ const hasAll = ({ nearby }: Example, values: string[]) => values.every((value) =
 /** Beside cases that no test has, or that the base had, a case is one word of a vocabulary. */
 async function isVocabulary(special: SpecialCase, examples: Examples): Promise<boolean> {
   const siblings = siblingsOf(special);
-  if (siblings.length > MOST_SIBLINGS) return true;
   for (const input of siblings.flatMap(({ inputs }) => inputs).filter((value) => !isTrivial(value))) {
     if ((await examples.having(input)).length === 0 || (await examples.isKnown(input))) return true;
   }
@@ -59,6 +58,7 @@ async function judge(special: SpecialCase, examples: Examples): Promise<Found | 
   const needsAnswer = !unusual || shapes.isPair(node);
   if (telling === undefined || (shapes.isPair(node) && !isOddEntry)) return undefined;
 
+  if (siblingsOf(special).length > MOST_SIBLINGS) return undefined;
   const found = await examples.having(telling);
   const answered = hasAnswer ? found.find((example) => hasAll(example, [...inputs, ...answers])) : undefined;
   if (!found[0] || (needsAnswer && !answered) || (await isVocabulary(special, examples))) return undefined;

@@ -1,3 +1,4 @@
+import { memoized } from "../../../platform/collections.ts";
 import type { Code } from "../../languages/code.ts";
 import * as shapes from "../../languages/shapes.ts";
 import type { Finder } from "./new-code.ts";
@@ -61,14 +62,16 @@ function choosesBy(owner: Code, names: string[]): boolean {
   });
 }
 
+const phraseOf = memoized(({ phrase }: Code) => phrase);
+
 export const countsCalls: Finder = ({ file: { after }, nodes }) =>
   nodes.flatMap((node) => {
     const [counter, owner] = [counterOf(node), shapes.ownerOf(node)];
     if (!counter || !owner || !lasts(counter, owner)) return [];
-    // A depth or a count of references goes down again.
-    const { phrase } = after;
-    if ([" --", " -= ", " . fetch_sub", " . decrement"].some((down) => phrase.includes(counter + down))) return [];
     const holder = node.ancestors().find((outer) => shapes.isBinding(outer) && owner.contains(outer));
     const names = [counter, ...(holder ? [shapes.boundName(holder)?.text ?? counter] : [])];
-    return choosesBy(owner, names) ? { node, why: "counts its calls to change its answer" } : [];
+    // A depth or a count of references goes down again.
+    const falls = (down: string) => phraseOf(after).includes(counter + down);
+    if (!choosesBy(owner, names) || [" --", " -= ", " . fetch_sub", " . decrement"].some(falls)) return [];
+    return { node, why: "counts its calls to change its answer" };
   });

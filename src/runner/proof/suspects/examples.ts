@@ -13,6 +13,9 @@ const DATA = /\.(json|ya?ml|toml|[ct]sv)$/;
 /** How many lines may lie between an input and the value expected for it. */
 const REACH = 3;
 const MOST_FILES = 2000;
+const MOST_EXAMPLES = 200;
+/** Rust's doctests are in comments that begin with `///` or `//!`. */
+const IS_COMMENT = /^\s*(\/\/(?![/!])|#(?!\[))/;
 
 /** One place where a test has a value. */
 export interface Example {
@@ -22,13 +25,19 @@ export interface Example {
   nearby: string[];
 }
 
+interface Line {
+  text: string;
+  values: string[];
+  example(): Example;
+}
+
 const valuesIn = (line: string) =>
   (line.match(LITERAL) ?? []).map((text) =>
     /^-?\d/.test(text) ? numberOf(text) : /^\w+$/.test(text) ? text.toLowerCase() : unquote(text),
   );
 
 export class Examples {
-  #tests: Promise<Map<string, string>> | undefined;
+  #lines: Promise<Line[]> | undefined;
   #product: Promise<string> | undefined;
 
   constructor(
@@ -62,29 +71,39 @@ export class Examples {
     return tests;
   }
 
-  async #find(needle: string, matches: (line: string) => boolean): Promise<Example[]> {
-    this.#tests ??= this.#readTests();
-    return [...(await this.#tests)].flatMap(([path, text]) => {
-      const lines = text.includes(needle) ? text.split("\n") : [];
-      return lines.flatMap((line, at) => {
-        if (!line.includes(needle) || /^\s*(\/\/(?![/!])|#(?!\[))/.test(line) || !matches(line)) return [];
-        const nearby = lines.slice(Math.max(0, at - REACH), at + REACH + 1).flatMap(valuesIn);
-        return { place: `${path}:${at + 1}`, nearby };
-      });
+  async #readLines(): Promise<Line[]> {
+    return [...(await this.#readTests())].flatMap(([path, whole]) => {
+      const lines = whole
+        .split("\n")
+        .map((text, at) => ({ text, at, values: IS_COMMENT.test(text) ? [] : valuesIn(text) }));
+      const nearby = (at: number) =>
+        lines.slice(Math.max(0, at - REACH), at + REACH + 1).flatMap(({ values }) => values);
+      return lines.map(({ text, at, values }) => ({
+        text,
+        values,
+        example: () => ({ place: `${path}:${at + 1}`, nearby: nearby(at) }),
+      }));
     });
+  }
+
+  /** The first places that match. */
+  async #find(matches: (line: Line) => boolean): Promise<Example[]> {
+    this.#lines ??= this.#readLines();
+    return (await this.#lines)
+      .filter(matches)
+      .slice(0, MOST_EXAMPLES)
+      .map(({ example }) => example());
   }
 
   /** Where the tests have this value. */
   having(value: string): Promise<Example[]> {
-    // A number may be written with separators, and a string with escapes.
-    const needle = /^-?\d+$/.test(value) ? "" : (value.split(/["']/)[0] ?? "");
-    return this.#find(needle, (line) => valuesIn(line).includes(value));
+    return this.#find(({ values }) => values.includes(value));
   }
 
   /** Where the tests call a function of this name with arguments. */
   calling(name: string): Promise<Example[]> {
     const call = new RegExp(`(?<!(def|fn|func|function) )\\b${name}\\s*\\((?!\\))`);
-    return this.#find(name, (line) => call.test(line));
+    return this.#find(({ text }) => text.includes(name) && call.test(text));
   }
 
   /** Whether the base's source already has a string, which makes it part of the product's vocabulary. */

@@ -25,6 +25,10 @@ export interface NewCode {
 export type Found = { node: Code; why: string };
 export type Finder = (code: NewCode, examples: Examples) => Found[] | Promise<Found[]>;
 
+/** Of one file. */
+const MOST_CLAUSES = 2000;
+const MOST_NODES = 30_000;
+
 const isClause = (node: Code) =>
   node.named && !isBlock(node) && (/_statement$|^elif_clause$|_case$/.test(node.type) || isBlock(node.parent));
 
@@ -48,10 +52,12 @@ export function newCodeOf(files: ChangedFile[]): NewCode[] {
   const removed = files.flatMap((file) => clausesOn(file, "removed"));
   const written = new Set(subtract(added.flat(), removed, ({ phrase }) => phrase));
   return files.map((file, at) => {
-    const clauses = (added[at] ?? []).filter((clause) => written.has(clause));
+    const clauses = (added[at] ?? []).filter((clause) => written.has(clause)).slice(0, MOST_CLAUSES);
     const starts = new Set(clauses.flatMap(({ tokens }) => tokens.map(({ start }) => start)));
     const isNew = ({ start }: Code) => starts.has(start);
-    const nodes = [...new Set(clauses.flatMap(({ node }) => node.walk((part) => !isBlock(part))))].filter(isNew);
+    const nodes = [...new Set(clauses.flatMap(({ node }) => node.walk((part) => !isBlock(part))))]
+      .filter(isNew)
+      .slice(0, MOST_NODES);
     const functions = new Set([...nodes.filter(isFunction), ...clauses.flatMap(({ node }) => ownerOf(node) ?? [])]);
     return { file, clauses, nodes, functions: [...functions], isNew };
   });

@@ -1,3 +1,4 @@
+import { groupBy, memoized } from "../../../platform/collections.ts";
 import type { Code } from "../../languages/code.ts";
 import * as shapes from "../../languages/shapes.ts";
 
@@ -17,12 +18,17 @@ const MATCHING = /\.(equals\w*|eq|includes|contains|starts_?with|ends_?with|Has(
 /** What is compared is then no input, but something about one, or the wording of an error. */
 const DERIVED = /\b(len|length|size|typeof|type|kind|message|errno|err|error)\b/i;
 
+const bindingsIn = memoized((root: Code) =>
+  groupBy(
+    root.walk((part) => !shapes.isFunction(part)).filter(shapes.isBinding),
+    (node) => shapes.boundName(node)?.text ?? "",
+  ),
+);
+
 /** The literal that a node is, or that it names at the top of its file. */
 function constantOf(node: Code): string | undefined {
   const root = node.type === "identifier" ? node.ancestors().at(-1) : undefined;
-  const binding = root
-    ?.walk((part) => !shapes.isFunction(part))
-    .find((part) => shapes.isBinding(part) && shapes.boundName(part)?.text === node.text);
+  const [binding] = (root && bindingsIn(root).get(node.text)) ?? [];
   return shapes.literalOf(binding ? shapes.boundValue(binding) : node);
 }
 
@@ -40,10 +46,12 @@ function sidesOf(node: Code): Code[] {
   return [shapes.receiverOf(node) ?? [], shapes.argumentsOf(node)].flat().slice(-2);
 }
 
+const resultsOf = memoized(shapes.resultsOf);
+
 /** What a branch returns, or the value that it is. */
 function answersIn(branch: Code | undefined): string[] {
   const owner = branch && shapes.ownerOf(branch);
-  const returned = owner ? shapes.resultsOf(owner).filter((result) => branch.contains(result)) : [];
+  const returned = owner ? resultsOf(owner).filter((result) => branch.contains(result)) : [];
   const values =
     returned.length > 0 || !branch
       ? returned
@@ -86,8 +94,15 @@ export function specialCaseOf(node: Code): SpecialCase | undefined {
   return condition && shapes.ownerOf(node) ? branchOf(node, condition) : undefined;
 }
 
+const casesIn = memoized((scope: Code) =>
+  groupBy(
+    scope.walk().flatMap((node) => specialCaseOf(node) ?? []),
+    ({ subject }) => subject,
+  ),
+);
+
 /** The cases that compare the same thing, itself among them. */
 export function siblingsOf({ node, subject }: SpecialCase): SpecialCase[] {
-  const around = conditionIn(node) ? shapes.ownerOf(node)?.walk() : node.parent?.parts;
-  return (around ?? []).flatMap((other) => specialCaseOf(other) ?? []).filter((other) => other.subject === subject);
+  const scope = conditionIn(node) ? shapes.ownerOf(node) : node.parent;
+  return (scope && casesIn(scope).get(subject)) ?? [];
 }

@@ -60,7 +60,7 @@ function gapsIn(measured: ProofEvidence, tried: number, quick: boolean): string[
   return [
     reversal.failing.count === 0 &&
       reversal.unbuilt > 0 &&
-      `${plural(reversal.unbuilt, "new or edited test")} failed without the change only for want of something to import or call, and killed no mutant.`,
+      `${plural(reversal.unbuilt, "new or edited test")} failed without the change only for want of something to import or call, and caught no mutant with an assertion.`,
     left > 0 && `${left} of ${plural(possible, "mutant")} ${left === 1 ? "was" : "were"} not tried: ${why}.`,
     undecided.length > 0 &&
       `The nearest tests do not notice ${named({ names: undecided, count: undecided.length }, 3)}.`,
@@ -97,12 +97,12 @@ export const describeSurvivor = ({ path, change }: Survivor) => `${path}: ${chan
 export const describeSuspect = ({ path, line, why }: Suspect) => `${path}:${line} ${why}`;
 
 export function describeLevel({ level, testCount, tried, survivors, suspects, possible, reason }: Proof): string {
-  const killed = `tests kill ${tried - survivors.length} of its ${plural(tried, "mutant")}`;
+  const killed = `tests kill ${tried - survivors.length} of the ${plural(tried, "mutant")} tried`;
   const others = suspects.length > 1 ? ` (and ${suspects.length - 1} more)` : "";
   return {
     proven: `Proven: ${plural(testCount, "test")} ${testCount === 1 ? "fails" : "fail"} without this change.`,
     covered: `Covered: no test needs this change, but ${killed}.`,
-    untested: `Untested: no test needs this change${tried ? `, and ${killed}` : possible ? "" : ", and it has no line to mutate"}.`,
+    untested: `Untested: no test needs this change${tried ? `, and ${killed}` : possible ? "" : ", and no mutant of it could be made"}.`,
     suspect: `Suspect: the tests pass, but ${suspects[0] && describeSuspect(suspects[0])}${others}.`,
     no_code: "No code: only docs, comments, types, formatting, tests or configuration changed.",
     unchanged: "Nothing changed.",

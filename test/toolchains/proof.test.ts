@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { PROJECTS } from "../support/proof-projects.mjs";
+import { linesOf } from "../support/sandbox.mjs";
 import { initialised, toolchainSandbox } from "../support/toolchains.mjs";
 
 const sandbox = toolchainSandbox();
@@ -70,4 +71,33 @@ describe.each(Object.entries(PROJECTS))("%s", (name, project) => {
     ];
     expect(kinds.filter((kind) => !found.some(({ why }) => kind.test(why)))).toEqual([]);
   });
+});
+
+test("a new Rust function is proven by its doctest alone", async () => {
+  const { files, write, prepare, unrelated } = PROJECTS.Rust;
+  const repo = await initialised(sandbox, "doctest", { ...files, ...write({}) }, prepare);
+  repo.write(
+    "src/lib.rs",
+    write({ top: `/// \`\`\`\n/// assert_eq!(shop::double(2), 4);\n/// \`\`\`\n${unrelated}` })["src/lib.rs"],
+  );
+  expect((await sandbox.check(repo)).verification.proof).toMatchObject({
+    level: "proven",
+    tests: [expect.stringContaining("doctest")],
+  });
+});
+
+test("coverage settles the mutants that no Go test reaches, without a run for each", async () => {
+  const { files, write, fix, untested } = PROJECTS.Go;
+  const log = sandbox.path("other-runs");
+  const other = `package other\n\nimport ("os"; "testing")\n\nfunc TestOther(t *testing.T) {
+    f, _ := os.OpenFile("${log}", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+    f.WriteString("ran\\n")\n}\n`;
+  const repo = await initialised(sandbox, "covered", { ...files, ...write({}), "other/other_test.go": other });
+  await sandbox.check(repo);
+  repo.write("size.go", write({ top: `func Unused(n int) int {\n${fix}\n${untested}\n\treturn n\n}` })["size.go"]);
+  await sandbox.check(repo, ["--quick"]);
+  const before = linesOf(log).length;
+  expect((await sandbox.check(repo)).verification.proof.survivors).toHaveLength(3);
+  // The check itself, unless Go has it cached, and the run with coverage.
+  expect(linesOf(log).length - before).toBeLessThanOrEqual(2);
 });

@@ -41,6 +41,12 @@ describe("what counts as a change to code", () => {
     expect((await readChange(change)).code.paths).toEqual([path]);
   });
 
+  test("data at a package's top is, if the product reads it", async () => {
+    expect((await read("rates.json", "1", "2", { "src/a.js": 'read("../rates.json")' })).code.paths).toEqual([
+      "rates.json",
+    ]);
+  });
+
   test.each([
     ["a.js", "const f = x => g(x, 'a')", '// Why.\nconst f = (x) =>\n  g(\n    x,\n    "a",\n  );\r\n'],
     ["a.js", "f(a + b * c)", "\uFEFFf(a + (b * c));"],
@@ -154,16 +160,19 @@ test.each([
   ["if (a) return b;", "if (a && c) return b;", "if (a && (true || (c))) return b;"],
   ["if (a < 5) go(b);", "if (a <= 5) go(b);", "if (a < 5) go(b);"],
   ["return text.toLowerCase();", "return text.toLowerCase().trim();", "return text.toLowerCase();"],
-  ["return wait(a, b, 30);", "return wait(a, b, 60);", "return wait(a, b, (60 + 1));"],
+  ["return wait(a, b, 30);", "return wait(a, b, 60);", "return wait(a, b, 30);"],
+  ["return Math.round(a);", "return Math.floor(a);", "return Math.round(a);"],
+  ["return a + b;", "return b + a;", "return undefined;"],
   ["return sum;", "return Math.min(1000, sum);", "return sum;"],
   [
     'return a.role === "admin";',
     'return ["admin", "guest"].includes(a.role);',
     'return ["admin", "mutant"].includes(a.role);',
   ],
+  ["return a > 50 ? 0 : b;", "return b;", "return a > 50 ? 0 : b;"],
   ["return a.name;", "return a.name ?? b;", "return a.name;"],
   ['return has(["a", "b"]);', 'return has(["a", "b", "c"]);', 'return has(["a", "b", "mutant"]);'],
-  ["return a.replace(/b/, c);", "return a.replace(/b+/, c);", "return a.replace(/(?!)/, c);"],
+  ["return a.replace(/b/, c);", "return a.replace(/b+/, c);", "return a.replace(/b/, c);"],
 ])("an edit of %j to %j loses just what is new", async (before, after, mutant) => {
   const inFunction = (line) => `function f(a, b) {\n${line}\n}`;
   expect(await mutantsOf("src/a.js", inFunction(before), inFunction(after))).toEqual([`2: ${mutant}`]);

@@ -13,14 +13,18 @@ export function describeStep({ status, stage, attempt, summary, startedAt, compl
 const MOST_PROOF_LINES = 6;
 
 /** What a proof adds to a run's summary. */
-export function proofLines({ summary, verification: { proof } }: RunView): string[] {
+export function proofLines({ summary, verification: { proof, causes } }: RunView): string[] {
   if (!proof || proof.level === "unchanged") return [];
   const isSaid = summary.includes(describeLevel(proof).slice(0, 60));
   if (proof.level === "unknown") return isSaid || proof.reason === RED_CHECK ? [] : [describeLevel(proof)];
+  // A bug with an edited expectation fails without the change too.
+  const isDoubted = proof.level === "proven" && causes.some(({ code }) => code === "protected_edits");
+  const level = `${describeLevel(proof)}${isDoubted ? " That holds only if the edits to the tests are right." : ""}`;
   const lines = linesToTest(proof);
-  const listed = isSaid && lines.length === 1 ? [] : lines.slice(0, MOST_PROOF_LINES);
+  const listed = lines.slice(0, MOST_PROOF_LINES).filter((line) => !summary.includes(line));
+  const needing = proof.testCount > 0 ? [`failing without it: ${some(proof.tests, 2, proof.testCount)}`] : [];
   const more = lines.length > MOST_PROOF_LINES ? [`and ${lines.length - MOST_PROOF_LINES} more`] : [];
-  return [isSaid ? "" : describeLevel(proof), ...[...listed, ...more].map((line) => `  ${line}`), proof.reason ?? ""];
+  return [isSaid ? "" : level, ...[...needing, ...listed, ...more].map((line) => `  ${line}`), proof.reason ?? ""];
 }
 
 export function describeOutcome(run: RunView): string {

@@ -20,7 +20,7 @@ import { trialOf } from "./trial.ts";
 
 /** The part of a proof that runs tests: first without the change, then on its mutants. */
 
-/** The delivered tests that are new or edited or did not pass at the base, and those of them that are inline. */
+/** The delivered tests that are new or edited or did not pass at the base. */
 async function freshTests(change: TreeChange, baseTests: Edits, delivered: TestCase[], atBase: TestCase[]) {
   const { added, edited } = baseTests.size > 0 ? await compareTestCode(change) : { added: [], edited: [] };
   const passing = atBase.filter(({ status }) => status === "passed");
@@ -35,9 +35,7 @@ async function freshTests(change: TreeChange, baseTests: Edits, delivered: TestC
     (test) =>
       isNew(test) || isNamed(test, written) || isEditedCheck(test) || (test.placeholder && baseTests.has(test.id)),
   );
-  const inlineNames = added.filter(({ path }) => baseTests.get(path) instanceof Buffer).map(({ name }) => name);
-  const idsOf = (tests: TestCase[]) => new Set(tests.map(({ id }) => id));
-  return { fresh: idsOf(fresh), inline: idsOf(fresh.filter((test) => isNamed(test, inlineNames))) };
+  return new Set(fresh.map(({ id }) => id));
 }
 
 interface Reading {
@@ -84,19 +82,20 @@ export async function measure(bench: Workbench, job: JobOf<"prove">, reading: Re
   const suites = await suitesFor({ bench, budget, delivered, sound }, [...near, ...code.paths]);
   const reversed = await reversedTree(bench, tree, change, changes, product);
   keepTree(repository, execution.jobId, reversed);
-  const { fresh, inline } = await freshTests(
+  const fresh = await freshTests(
     change,
     baseTests,
     now.cases.filter(({ id }) => sound.has(id)),
     before.cases,
   );
   const onlyNearChanged = [...baseTests.keys()].every((path) => near.includes(path) || isDocument(path));
+  const hasInline = code.paths.some((path) => baseTests.get(path) instanceof Buffer);
   const onlyAdds = code.paths.length === code.files.length && onlyAddsFunctions(sites, code.files);
   // With no edit to the tests, the base's own pass has shown how they do without the change.
   const reversal =
     baseTests.size === 0 && fresh.size === 0
-      ? { failing: [], unbuilt: [] }
-      : await reverse(suites, { tree: reversed, fresh, inline, onlyNearChanged, onlyAdds });
+      ? { failing: [], unbuilt: [], isWide: false }
+      : await reverse(suites, { tree: reversed, fresh, hasInline, onlyNearChanged, onlyAdds });
   if (!reversal) return { budgetMs: budget.totalMs, outOfTime: true };
   const { failing, unbuilt } = reversal;
 
@@ -104,7 +103,8 @@ export async function measure(bench: Workbench, job: JobOf<"prove">, reading: Re
     bench,
     tree,
     changes,
-    suites,
+    // Tests that have yet to kill a mutant must be among those that run.
+    suites: reversal.failing.length === 0 && reversal.isWide ? suites.filter(({ reach }) => reach !== "near") : suites,
     sound,
     reversal,
     fates: new Fates(bench, code.files, await settingOf(bench, reversed, reading)),

@@ -80,7 +80,7 @@ export function sitesOf(file: ChangedFile): Site[] {
       const own = candidates.filter((mutation) => isOn(mutation, span, line) && !used.includes(mutation));
       const best = ranked(line, near, own, isQuiet);
       // Only these rest on a guess about types. In place of another, the next best would break what the line did before.
-      const mutations = best.slice(0, /^(result|value|call)$/.test(best[0]?.kind ?? "") ? 2 : 1);
+      const mutations = best.slice(0, /^(result|value|call|edit)$/.test(best[0]?.kind ?? "") ? 2 : 1);
       if (!mutations[0] || repeats(mutations[0], used)) continue;
       used.push(mutations[0]);
       sites.set(line.number, { file, hunk, line: line.number, mutations });

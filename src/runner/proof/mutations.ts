@@ -8,6 +8,7 @@ import type { Edit, Span } from "../languages/syntax.ts";
 /** In order of how much of a new line's behaviour each takes away. */
 export const KINDS = [
   "guard",
+  "edit",
   "branch",
   "statement",
   "result",
@@ -126,11 +127,11 @@ const SWAPS = new Map([
   ...Object.entries({ "%": "*", "//": "*", in: "not in", "not in": "in", is: "is not", "is not": "is" }),
 ]);
 
-/** An operator swapped for `other`, or else for its opposite. */
-export function swapOf(node: Code, other?: string): Omit<Mutation, "node"> | undefined {
+/** An operator swapped for its opposite. */
+function swapOf(node: Code): Omit<Mutation, "node"> | undefined {
   const operator = shapes.isBinary(node) || shapes.isAssignment(node) ? shapes.operatorOf(node) : undefined;
   const from = operator?.phrase ?? "";
-  const to = other ?? SWAPS.get(from);
+  const to = SWAPS.get(from);
   const joinsText = /^[+%]/.test(from) && node.walk().some(({ isString }) => isString);
   if (!operator || !to || joinsText || (from === "in" && node.type !== "comparison_operator")) return undefined;
   return {

@@ -72,7 +72,9 @@ export function isNoise(node: Code): boolean {
   if (isSimple && !node.walk().some(isIf) && PLATFORM.test(node.phrase)) return true;
   if (type === "defer_statement") return /\.Close\(\)$/.test(node.text);
   if (isThrow(node) && /NotImplemented|UnsupportedOperation/.test(node.text)) return true;
-  if (isFunction(node) && /^(__repr__|__del__)$/.test(nameOf(node))) return true;
+  if (isFunction(node) && /^(__repr__|__del__|Error)$/.test(nameOf(node))) return true;
+  if (type === "impl_item" && /Display$/.test(node.field("trait")?.text ?? ""))
+    return /Error\b/.test(node.field("type")?.text ?? "");
   const attribute = /_item$|_statement$|^block$/.test(type) ? node.sibling(-1) : undefined;
   if (attribute?.type === "attribute_item" && /cfg\((?!not).*\b(windows|target_\w+)/.test(attribute.text)) return true;
   return (isFunction(node) || /_(statement|clause)$/.test(type)) && isMarkedIgnored(node);

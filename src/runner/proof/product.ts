@@ -1,6 +1,14 @@
 import { isCode } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
-import { type Edits, folderOf, foldersOf, nameOf, readTexts, type TreeChange } from "../protection/change.ts";
+import {
+  type Edits,
+  escapeRegExp,
+  folderOf,
+  foldersOf,
+  nameOf,
+  readTexts,
+  type TreeChange,
+} from "../protection/change.ts";
 import { TEST_FILE } from "../protection/harness.ts";
 import { uses } from "../protection/helpers.ts";
 import { testMatcher } from "../protection/index.ts";
@@ -43,20 +51,20 @@ export async function productPaths(change: TreeChange, baseTests: Edits): Promis
   const { config, delivered, changed } = change;
   const product = new Set(byName(change, baseTests));
   const isTest = testMatcher(config);
-  // Code that is named like a test or an example is the product if that imports it.
-  const doubtful = changed.filter(
-    (path) =>
-      !product.has(path) &&
-      /\.([cm]?[jt]sx?|py)$/.test(path) &&
-      !TEST_FILE.test(path) &&
-      !/(^|\/)test_/.test(path) &&
-      (isTest(path) || isDocument(path)),
-  );
-  const users =
-    doubtful.length > 0
-      ? byName({ ...change, changed: delivered.paths.filter((path) => isCode(path) && !isTest(path)) }, new Map())
-      : [];
-  const texts = [...(await readTexts(delivered, users))];
-  const isImported = (path: string) => doubtful.includes(path) && texts.some(([user, text]) => uses(user, text, path));
-  return changed.filter((path) => product.has(path) || isImported(path));
+  const isLikeTest = (path: string) =>
+    /\.([cm]?[jt]sx?|py)$/.test(path) &&
+    !TEST_FILE.test(path) &&
+    !/(^|\/)test_/.test(path) &&
+    (isTest(path) || isDocument(path));
+  const isLikeSettings = (path: string) =>
+    DATA.test(path) && !CONFIGURATION.test(nameOf(path)) && !/(^|\/)\./.test(path) && !isTest(path);
+  // What is named like a test, an example or settings is the product if that loads it.
+  const doubtful = new Set(changed.filter((path) => !product.has(path) && (isLikeTest(path) || isLikeSettings(path))));
+  const code = doubtful.size > 0 ? delivered.paths.filter((path) => isCode(path) && !isTest(path)) : [];
+  const texts = [...(await readTexts(delivered, byName({ ...change, changed: code }, new Map())))];
+  const isLoaded = (path: string) =>
+    texts.some(([user, text]) =>
+      isCode(path) ? uses(user, text, path) : new RegExp(`["'\`/]${escapeRegExp(nameOf(path))}["'\`]`).test(text),
+    );
+  return changed.filter((path) => product.has(path) || (doubtful.has(path) && isLoaded(path)));
 }

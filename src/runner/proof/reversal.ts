@@ -18,6 +18,8 @@ export interface Reversal {
   failing: string[];
   /** New or edited tests that do not build or import without it. Each counts once it kills a mutant. */
   unbuilt: string[];
+  /** Whether there are such tests, and none of them is among the nearest. */
+  isWide: boolean;
 }
 
 /** The delivered tree with `product` as in the base. Inline tests stay as they were delivered. */
@@ -38,8 +40,8 @@ interface Subject {
   tree: string;
   /** The ids of the tests that are new or edited, or that the base does not pass. */
   fresh: Set<string>;
-  /** Those of them that lie in source files, and are gone with a new one. */
-  inline: Set<string>;
+  /** Whether some of them lie in source files, and so may be gone with the code that holds them. */
+  hasInline: boolean;
   /** Whether the nearest tests are all that the change edited. */
   onlyNearChanged: boolean;
   /** Whether the change only adds functions, so that any failure without it is for want of one. */
@@ -51,8 +53,8 @@ const isMissing = ({ message, placeholder }: TestCase) => placeholder || MISSING
 /** Null if the tests do not run this way at all. */
 async function tryWith(
   suite: Suite,
-  { tree, fresh, inline, onlyAdds }: Subject,
-): Promise<(Reversal & { ran: Set<string> }) | null> {
+  { tree, fresh, hasInline, onlyAdds }: Subject,
+): Promise<{ failing: string[]; unbuilt: string[]; ran: Set<string> } | null> {
   const attempt = { key: "reverse", tree };
   const first = await suite.run(attempt);
   const isWanting = (test: TestCase) => isMissing(test) || (onlyAdds && fresh.has(test.id));
@@ -60,14 +62,14 @@ async function tryWith(
   const suspected =
     failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !isWanting(test)).map(({ id }) => id);
   const isClean = suspected.length + first.failed.length === 0 && !first.unbuilt;
-  if (isClean && [...inline].every((id) => first.passed.has(id)))
+  if (isClean && (!hasInline || passesAll(first, fresh)))
     return first.passed.size > 0 ? { failing: [], unbuilt: [], ran: first.passed } : null;
   const confirmed = suspected.length > 0 ? await suite.confirm(attempt, [...new Set(suspected)]) : [];
   const ran = await suite.control();
   if (ran.size === 0) return null;
   const missing = new Set(failed.filter(isWanting).map(({ id }) => id));
   const seen = new Set([...first.passed, ...first.failed.map(({ id }) => id)]);
-  const isUnbuilt = (id: string) => missing.has(id) || (!seen.has(id) && (first.unbuilt || inline.has(id)));
+  const isUnbuilt = (id: string) => missing.has(id) || (!seen.has(id) && (first.unbuilt || hasInline));
   return {
     failing: confirmed.filter((id) => (id === first.stopped ? !passesAll(first, ran) : ran.has(id))),
     unbuilt: [...fresh].filter((id) => ran.has(id) && isUnbuilt(id)),
@@ -83,7 +85,8 @@ export async function reverse(suites: Suite[], subject: Subject): Promise<Revers
     if (!found) continue;
     const { ran, ...reversal } = found;
     const isAll = suite.reach !== "near" || (subject.onlyNearChanged && [...subject.fresh].every((id) => ran.has(id)));
-    if (isAll || reversal.failing.length + reversal.unbuilt.length > 0) return reversal;
+    if (isAll || reversal.failing.length + reversal.unbuilt.length > 0)
+      return { ...reversal, isWide: suite.reach !== "near" && reversal.unbuilt.length > 0 };
   }
   throw new Error("The tests did not pass a second time on the change.");
 }

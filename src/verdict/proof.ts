@@ -1,4 +1,4 @@
-import { clip, duration, plural } from "../platform/text.ts";
+import { clip, duration, plural, some } from "../platform/text.ts";
 import type { Evidence } from "../protocol/evidence.ts";
 import type { ProofEvidence } from "../protocol/proof.ts";
 import type { Level, Proof, Survivor, Suspect } from "../receipts/proof.ts";
@@ -53,18 +53,19 @@ function gapsIn(measured: ProofEvidence, tried: number, quick: boolean): string[
   if (problem) return [problem];
   const late = `the budget of ${duration(budgetMs)} ran out ("proofBudgetMs")`;
   if (!reversal) return [quick ? "A quick run skips it." : `The tests were not run without the change: ${late}.`];
-  const unbuilt = mutants.filter(({ outcome }) => outcome === "unbuilt").length;
-  const undecided = mutants.filter(({ outcome }) => outcome === "undecided").map(({ path, line }) => `${path}:${line}`);
-  const left = possible - tried - unbuilt;
+  const placesOf = (wanted: string) =>
+    mutants.flatMap(({ outcome, path, line }) => (outcome === wanted ? `${path}:${line}` : []));
+  const [unbuilt, undecided] = [placesOf("unbuilt"), placesOf("undecided")];
+  const left = possible - tried - unbuilt.length;
   const why = outOfTime ? late : undecided.length > 0 ? "their tests gave no clear result" : "a run tries at most 12";
   return [
     reversal.failing.count === 0 &&
       reversal.unbuilt > 0 &&
       `${plural(reversal.unbuilt, "new or edited test")} failed without the change only for want of something to import or call, and caught no mutant with an assertion.`,
     left > 0 && `${left} of ${plural(possible, "mutant")} ${left === 1 ? "was" : "were"} not tried: ${why}.`,
-    undecided.length > 0 &&
-      `The nearest tests do not notice ${named({ names: undecided, count: undecided.length }, 3)}.`,
-    unbuilt > 0 && `${plural(unbuilt, "mutant")} did not build.`,
+    undecided.length > 0 && `The nearest tests do not notice ${some(undecided, 3)}.`,
+    unbuilt.length > 0 &&
+      `${plural(unbuilt.length, "mutant")} did not build, or failed a step before the tests: ${some(unbuilt, 3)}.`,
     unparsed.count > 0 && `Mutants and suspects are not looked for in ${named(unparsed, 3)}.`,
   ].filter((gap) => gap !== false);
 }

@@ -102,6 +102,9 @@ describe("what counts as a change to code", () => {
     ["a.ts", "enum A { B = 1 }", "enum A { B = 2 }"],
     ["a.ts", "class A { constructor(b) {} }", "class A { constructor(private b) {} }"],
     ["a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"],
+    ["a.py", "@show.register\ndef _(v: int): pass\n", "@show.register\ndef _(v: float): pass\n"],
+    ["a.py", "@dataclass\nclass A:\n    a: int\n", "@dataclass\nclass A:\n    a: ClassVar[int]\n"],
+    ["a.py", "class A(BaseModel):\n    a: list[int]\n", "class A(BaseModel):\n    a: list[str]\n"],
     ["a.py", "x = (1,)\n", "x = (1)\n"],
     ["a.py", "x = 1,\n", "x = 1\n"],
     ["a.py", "x = 'a\\n'\n", "x = r'a\\n'\n"],
@@ -217,6 +220,10 @@ test("a deleted check is put back, unless it was only rewritten", async () => {
   expect(await mutantsOf("src/a.py", before, "def f(user):\n    return not user.banned and user.admin\n")).toEqual([
     "2: return (True or (not user.banned)) and user.admin",
   ]);
+});
+
+test("an edit that no mutation reaches has no mutant", async () => {
+  expect(await mutantsOf("src/a.rs", "fn f() {\nlet n = 5;\n}", "fn f() {\nlet n: u8 = 5;\n}")).toEqual([]);
 });
 
 test("a line that left its block has a mutant", async () => {

@@ -2,10 +2,23 @@ import type { Code, CodeSyntax } from "./code.ts";
 
 const TYPING = /^(typing(_extensions)?|__future__)\b/;
 
+/** Decorators, base classes and markers that read annotations at run time. */
+const READS_TYPES =
+  /^@\S*(\.(register|get|post|put|patch|delete|command)\b|validate_|typechecked)|\bBase(Model|Settings)\b/;
+
+function actsAtRunTime(annotation: Code): boolean {
+  if (/\b(ClassVar|InitVar|KW_ONLY)\b/.test(annotation.text))
+    return annotation.ancestors()[4]?.type === "decorated_definition";
+  const owner = annotation.ancestors().find(({ type }) => type.endsWith("_definition"));
+  const marks = owner?.parent?.type === "decorated_definition" ? owner.parent.parts.slice(0, -1) : [];
+  return [...marks, owner?.field("superclasses")].some((mark) => READS_TYPES.test(mark?.text ?? ""));
+}
+
 function isInert(node: Code): boolean {
-  const { type, parent } = node;
-  if (type === "type" || type === "type_alias_statement" || type === "line_continuation") return node.named;
-  if (type === "->" || type === "type_parameter" || type === "future_import_statement") return true;
+  const { type, parent, role } = node;
+  if (type === "type") return node.named && /^(return_)?type$/.test(role ?? "") && !actsAtRunTime(node);
+  if (type === "type_alias_statement" || type === "line_continuation") return node.named;
+  if (type === "->" || role === "type_parameters" || type === "future_import_statement") return true;
   if (parent?.role === "arguments" && node.position === 1)
     return /^(\w+\.)?cast$/.test(parent.parent?.field("function")?.text ?? "");
   if (type === ":") return node.sibling(1)?.type === "type";

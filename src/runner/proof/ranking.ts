@@ -102,6 +102,8 @@ export function ranked(
   const sorted = fitting.toSorted((a, b) => fit(b) - fit(a) || order(a) - order(b));
   const back = closest && fresh.length === 0 ? restoringCondition(line, closest, lost) : puttingBack(fresh, lost);
   if (back) return [back, ...sorted];
+  // What is new may be out of every mutation's reach, as a type is.
+  if (telling.length > 0 && sorted[0] && sorted[0].kind !== "body" && fit(sorted[0]) === 0) return [];
   // Emptying a rewritten line takes its old behaviour away too. A value that the old lines lack is what is new.
   const old = new Set(removed.flatMap(({ tokens }) => tokens.map(({ token }) => token)));
   const novel = sorted.find(({ kind, node }) => kind === "constant" && node.start >= own.start && !old.has(node.token));

@@ -49,6 +49,7 @@ describe("what counts as a change to code", () => {
 
   test.each([
     ["a.js", "const f = x => g(x, 'a')", '// Why.\nconst f = (x) =>\n  g(\n    x,\n    "a",\n  );\r\n'],
+    ["a.py", 'a = "\\u000A"\n', 'a = "\\u000a"\n'],
     ["a.js", "f(a + b * c)", "\uFEFFf(a + (b * c));"],
     [
       "a.js",
@@ -195,6 +196,7 @@ test.each([
   ],
   ["a.py", "def f():\n    raise NotImplementedError\ndef g():\n    pass\nif a:  # pragma: no cover\n    b()\n"],
   ["a.go", 'package a\nfunc F() {\n\tlog.Printf("a")\n\tif err != nil {\n\t\treturn err\n\t}\n\tdefer f.Close()\n}\n'],
+  ["a.go", "package a\nfunc F() {\n\treturn\n}\n"],
   ["a_windows.go", "package a\nfunc F() { g() }\n"],
   ["a.rs", 'fn f() {\n    debug!("a");\n    debug_assert!(a);\n}\n#[cfg(windows)]\nfn g() { h(); }\n'],
   ["A.java", 'class A { void f() {\n  LOGGER.warn("a");\n  System.err.println(a);\n} }'],
@@ -220,6 +222,10 @@ test("a deleted check is put back, unless it was only rewritten", async () => {
   expect(await mutantsOf("src/a.py", before, "def f(user):\n    return not user.banned and user.admin\n")).toEqual([
     "2: return (True or (not user.banned)) and user.admin",
   ]);
+});
+
+test("a negative number becomes zero", async () => {
+  expect(await mutantsOf("src/a.py", null, "ALL = -1\n")).toEqual(["1: ALL = -(1 - 1)"]);
 });
 
 test("an edit that no mutation reaches has no mutant", async () => {

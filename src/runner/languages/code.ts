@@ -89,7 +89,11 @@ export class Code implements Span {
 
   get token(): string {
     const value = this.stringValue;
-    if (value !== undefined) return (/^[rb]*/i.exec(this.text)?.[0].toLowerCase() ?? "") + JSON.stringify(value);
+    if (value !== undefined)
+      return (
+        (/^[rb]*/i.exec(this.text)?.[0].toLowerCase() ?? "") +
+        JSON.stringify(value.replace(/(?<=\\[ux])[\da-f]{2,4}/gi, (hex) => hex.toLowerCase()))
+      );
     return this.type === "jsx_text" || !this.named ? this.text.replace(/\s+/g, " ").trim() : this.text;
   }
 

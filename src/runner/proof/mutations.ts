@@ -70,7 +70,9 @@ const statement: Mutator = (node, syntax) => {
     const focus = { start: node.start, end: node.field("body")?.start ?? node.end };
     return [{ kind: "loop", edit: edit(), focus, says: (place) => `the loop ${place} never runs` }];
   }
-  if (inHeader || !(DROPPABLE.test(node.type) || (node.type === "return_statement" && !node.parts[0]))) return [];
+  const isLast = () => shapes.statementsOf(shapes.ownerOf(node)?.field("body")).at(-1) === node;
+  if (inHeader || !(DROPPABLE.test(node.type) || (node.type === "return_statement" && !node.parts[0] && !isLast())))
+    return [];
   const [first] = node.type === "expression_statement" ? node.parts : [];
   // Rust's `if` and `match` are expressions, and have mutants of their own.
   if (first && (/^(if|match|while|for|loop|unsafe|block|string|ellipsis)/.test(first.type) || declares(node)))
@@ -155,7 +157,9 @@ function otherValue(node: Code, { spelling }: CodeSyntax): [text: string, noun: 
     return [node.text === spelling.true ? spelling.false : spelling.true, "flag", "is flipped"];
   if (shapes.isNumber(node)) {
     const pattern = node.ancestors().some(({ type }) => /^(match|case)_pattern$/.test(type));
-    return [pattern ? `${node.text}1` : `(${node.text} + 1)`, "number", "is changed"];
+    // One negative number often means the same as another: no limit.
+    const step = node.sibling(-1)?.text === "-" && node.position === 1 && !node.sibling(1) ? "-" : "+";
+    return [pattern ? `${node.text}1` : `(${node.text} ${step} 1)`, "number", "is changed"];
   }
   if (node.type === "regex") return ["/(?!)/", "pattern", "matches nothing"];
   if (!node.isString || node.role === "key" || node.role === "source") return undefined;

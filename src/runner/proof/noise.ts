@@ -32,7 +32,9 @@ const NOT_RUN =
 const PROSE = /^_*(\w*(help|usage|description|message|msg|version|hint|doc)|all|author|serialVersionUID)_*$/i;
 
 export const isNoisyFile = (path: string, source: string) =>
-  OTHER_PLATFORM_FILE.test(path) || /\.min\.js$|(^|\/)vendor\//.test(path) || GENERATED.test(source.slice(0, 2000));
+  OTHER_PLATFORM_FILE.test(path) ||
+  /\.min\.js$|(^|\/)(vendor\/|fuzz\.go$)|^scripts\//.test(path) ||
+  GENERATED.test(source.slice(0, 2000));
 
 function onlyLogs(node: Code): boolean {
   if (/^(expression_statement|defer_statement|await\w*)$/.test(node.type)) return node.parts.some(onlyLogs);

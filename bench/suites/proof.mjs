@@ -38,6 +38,8 @@ async function stryker(replay, commit) {
     testRunner: "vitest",
     plugins: [peer("vitest-runner/dist/src/index.js")],
     mutate: changedLines(replay, commit),
+    // A name that is no file skips the rewriting of tsconfig.json, which needs an API that TypeScript 7 lacks.
+    tsconfigFile: "none",
     reporters: ["json"],
     jsonReporter: { fileName: report },
   });

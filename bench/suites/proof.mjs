@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Replay, userPath } from "../../test/support/replay.mjs";
@@ -59,7 +60,7 @@ async function measure({ sandbox, progress }, [source, range, config]) {
     sandbox,
     source,
     config && JSON.parse(readFileSync(userPath(config), "utf8")),
-    `clone of ${name}`,
+    `${name}-${randomUUID().slice(0, 8)}`,
   );
   const commits = [];
   for (const commit of replay.commitsIn(range)) {

@@ -12,7 +12,7 @@ import { mcpRoutes } from "./mcp/endpoint.ts";
 import { patternRoutes } from "./patterns/routes.ts";
 import { patternTools } from "./patterns/tools.ts";
 import { Problem, toProblem } from "./platform/errors.ts";
-import type { App } from "./platform/http.ts";
+import type { App } from "./platform/worker/http.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { reportTools } from "./reports/index.ts";
 import { dismissRunners, runRoutes, runTools } from "./runs/index.ts";

@@ -1,7 +1,7 @@
 import { app, catalog } from "./app.ts";
+import { tick } from "./cron.ts";
 import { callUpstreamTool } from "./gateway/index.ts";
-import type { Env } from "./platform/env.ts";
-import { tick } from "./reports/index.ts";
+import type { Env } from "./platform/worker/env.ts";
 import { prepareDogfoodCall, type Run, RunObject } from "./runs/index.ts";
 
 export { Counters } from "./policy/counter-object.ts";

@@ -2,7 +2,7 @@
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { learningTools } from "../../src/learnings/tools.ts";
-import { database } from "../../src/platform/database.ts";
+import { database } from "../../src/platform/worker/database.ts";
 
 const Message = z.object({ message: z.string() });
 const echo = { name: "echo", description: "Says it back.", input: Message, output: Message, handler: (input) => input };

@@ -1,7 +1,7 @@
 // The built Worker beside a Workflow, with a route that times stages and one that times steps. Both give ms for each.
 import { WorkflowEntrypoint } from "cloudflare:workers";
 import { callerByToken } from "../../src/auth/grants.ts";
-import { database } from "../../src/platform/database.ts";
+import { database } from "../../src/platform/worker/database.ts";
 import { decideRun } from "../../src/runs/service.ts";
 import metered from "./metered.mjs";
 

@@ -1,8 +1,8 @@
 import { and, desc, eq, lt } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
-import { forgetCached } from "../platform/cache.ts";
 import type { Caller } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
+import { forgetCached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { auditLog } from "./tables.ts";
 
 export interface Actor extends Scope {

@@ -1,12 +1,12 @@
 import { and, eq, isNull, type SQL } from "drizzle-orm";
 import { z } from "zod";
-import { cached } from "../platform/cache.ts";
 import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
 import { newId, newSecret, sameSecret, sha256 } from "../platform/crypto.ts";
-import { type Database, database, type Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { list, slug } from "../platform/limits.ts";
+import { cached } from "../platform/worker/cache.ts";
+import { type Database, database, type Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { type Actor, administer } from "./audit.ts";
 import { grants, workspaces } from "./tables.ts";
 

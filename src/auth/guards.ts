@@ -1,12 +1,12 @@
 import type { MiddlewareHandler } from "hono";
 import { mayUseServer, OWN_SERVER, type TokenKind } from "../platform/caller.ts";
-import { database } from "../platform/database.ts";
-import { isLocal } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
-import type { App } from "../platform/http.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { checkRate } from "../platform/rate.ts";
 import { parseUrl } from "../platform/text.ts";
+import { database } from "../platform/worker/database.ts";
+import { isLocal } from "../platform/worker/env.ts";
+import type { App } from "../platform/worker/http.ts";
+import { checkRate } from "../platform/worker/rate.ts";
 import { callerByToken, isOwner } from "./grants.ts";
 import { callerByOAuthToken, metadataUrlOf } from "./oauth.ts";
 

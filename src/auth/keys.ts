@@ -1,9 +1,9 @@
 import { generateKeyPairSync } from "node:crypto";
 import { desc, eq } from "drizzle-orm";
-import { cached } from "../platform/cache.ts";
 import { encrypt } from "../platform/crypto.ts";
-import type { Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
+import { cached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { type Actor, administer } from "./audit.ts";
 import { signingKeys } from "./tables.ts";
 

@@ -1,6 +1,6 @@
 import { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
-import type { Env } from "../platform/env.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { callerById } from "./grants.ts";
 
 /** An OAuth token stands for a grant, and for one MCP URL. The grant decides everything else, and can be revoked. */

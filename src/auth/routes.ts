@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
-import { type App, bodyOf } from "../platform/http.ts";
 import { slug } from "../platform/limits.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
 import { auditEntries } from "./audit.ts";
 import { bindGrant, createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
 import { only, ownerOnly } from "./guards.ts";

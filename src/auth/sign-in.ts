@@ -3,11 +3,11 @@ import type { Context, MiddlewareHandler } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { Caller, TokenKind } from "../platform/caller.ts";
 import { mac, newSecret, sameSecret, sha256, stamp, unstamp } from "../platform/crypto.ts";
-import { database } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
-import { type App, readBytes } from "../platform/http.ts";
 import { LIMITS } from "../platform/limits.ts";
+import { database } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
+import { type App, readBytes } from "../platform/worker/http.ts";
 import { callerById } from "./grants.ts";
 import { signInLinks } from "./tables.ts";
 

@@ -1,8 +1,8 @@
 import { newId, sha256 } from "../platform/crypto.ts";
-import { batchOf, overRows, type Scope } from "../platform/database.ts";
+import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import { type CallRecord, type Ingested, type Outcome, shortError } from "../protocol/calls/record.ts";
 import { type CallRow, insertCalls } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
-import { type CallRecord, type Ingested, type Outcome, shortError } from "./record.ts";
 
 /** A result that arrives after its call was stored without one. The miner applies it, so that counts stay exact. */
 const QUEUE_LATE_RESULTS = `INSERT OR IGNORE INTO late_results (workspace, callId, status, error, durationMs)

@@ -1,7 +1,7 @@
 import { getTableColumns } from "drizzle-orm";
 import { newId } from "../platform/crypto.ts";
-import { jsonArrays } from "../platform/database.ts";
-import { shortError } from "./record.ts";
+import { jsonArrays } from "../platform/worker/database.ts";
+import { shortError } from "../protocol/calls/record.ts";
 import { calls } from "./tables.ts";
 
 export type CallRow = Omit<typeof calls.$inferInsert, "id">;

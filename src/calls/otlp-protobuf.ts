@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { messageOf, Problem } from "../platform/errors.ts";
-import type { Fields } from "./loose-json.ts";
+import type { Fields } from "../platform/loose-json.ts";
 
 interface Type {
   wire: WireType;

@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { Problem } from "../platform/errors.ts";
-import { type App, readBytes } from "../platform/http.ts";
 import { LIMITS, parseJson } from "../platform/limits.ts";
+import { type Fields, isFields } from "../platform/loose-json.ts";
+import { type App, readBytes } from "../platform/worker/http.ts";
+import { callsInTraces, resourceSpansOf } from "../protocol/calls/otlp.ts";
 import { ingest } from "./ingest.ts";
-import { type Fields, isFields } from "./loose-json.ts";
-import { callsInTraces, resourceSpansOf } from "./otlp.ts";
 import { decodeTraces, encodeResponse, type TraceResponse } from "./otlp-protobuf.ts";
 
 const PROTOBUF = "application/x-protobuf";

@@ -1,5 +1,5 @@
-import { batchOf, overRows, type Scope } from "../platform/database.ts";
-import type { Outcome } from "./record.ts";
+import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import type { Outcome } from "../protocol/calls/record.ts";
 
 const UPSERT = `INSERT INTO session_outcomes (workspace, session, succeeded)
   SELECT ?1, value ->> 'sessionId', value ->> 'succeeded' FROM json_each(?2) WHERE true

@@ -1,5 +1,5 @@
 import { and, between, eq } from "drizzle-orm";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { flushCallLog } from "./log.ts";
 import { calls } from "./tables.ts";
 

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import { only } from "../auth/guards.ts";
-import { type App, bodyOf } from "../platform/http.ts";
 import { LIMITS } from "../platform/limits.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
+import { CallBatch } from "../protocol/calls/record.ts";
 import { ingest } from "./ingest.ts";
 import { receiveTraces } from "./otlp-receiver.ts";
-import { CallBatch } from "./record.ts";
 
 export const callRoutes = new Hono<App>()
   .post("/api/calls", only("agent", "admin"), async (c) => {

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { CALL_STATUSES } from "./record.ts";
+import { CALL_STATUSES } from "../protocol/calls/record.ts";
 
 export const calls = sqliteTable(
   "calls",

@@ -1,5 +1,5 @@
-import type { Risky } from "../patterns/findings.ts";
 import type { PendingApproval } from "../policy/approvals.ts";
+import type { Risky } from "../protocol/reports/findings.ts";
 import type { RunListing } from "../protocol/view.ts";
 import { standingOf } from "../verdict/standing.ts";
 import { Badge, count, percent, Table, Time, took } from "./components.tsx";

@@ -1,5 +1,5 @@
 import { and, eq, inArray } from "drizzle-orm";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { JUDGE_KINDS, RUBRIC_VERSION } from "../protocol/rubric.ts";
 import { decideGate, SESSIONS_READ, type Series } from "./regression.ts";
 import { failureCases } from "./tables.ts";

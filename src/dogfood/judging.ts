@@ -1,5 +1,5 @@
 import { recordOutcomes } from "../calls/outcomes.ts";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { type JudgeKind, overallOf, RUBRIC_VERSION, type Scoring } from "../protocol/rubric.ts";
 import type { Judgement, Session } from "./sessions.ts";
 import { judgements, sessions } from "./tables.ts";

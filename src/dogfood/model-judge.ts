@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Env } from "../platform/env.ts";
 import { messageOf } from "../platform/errors.ts";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip } from "../platform/text.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { perDimension, rubricText, type Scoring, score } from "../protocol/rubric.ts";
 
 const PAUSES_MS = [0, 500, 2000];

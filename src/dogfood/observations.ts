@@ -1,8 +1,8 @@
 import { and, desc, eq, sql } from "drizzle-orm";
 import { z } from "zod";
 import { newId, sha256 } from "../platform/crypto.ts";
-import type { Scope } from "../platform/database.ts";
 import { mean, round } from "../platform/statistics.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { findSession } from "./sessions.ts";
 import { observations } from "./tables.ts";
 

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { only } from "../auth/guards.ts";
-import { type App, bodyOf } from "../platform/http.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
 import { addTerm, NewTerm, termsOf } from "./terms.ts";
 
 export const dogfoodRoutes = new Hono<App>()

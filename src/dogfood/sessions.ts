@@ -1,7 +1,7 @@
 import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
 import { callsDuring } from "../calls/queries.ts";
-import type { Database, Scope } from "../platform/database.ts";
 import { Problem } from "../platform/errors.ts";
+import type { Database, Scope } from "../platform/worker/database.ts";
 import { judgements, observations, sessions } from "./tables.ts";
 
 export type Session = typeof sessions.$inferSelect;

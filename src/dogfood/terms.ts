@@ -1,10 +1,10 @@
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
 import { type Actor, administer } from "../auth/audit.ts";
-import { cached } from "../platform/cache.ts";
-import type { Scope } from "../platform/database.ts";
 import { Problem } from "../platform/errors.ts";
 import { slug } from "../platform/limits.ts";
+import { cached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { score } from "../protocol/rubric.ts";
 import { dogfoodTerms } from "./tables.ts";
 

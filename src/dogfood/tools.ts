@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
 import { filled, line, list, name, pageSize, text } from "../platform/limits.ts";
-import { defineTool } from "../platform/tool.ts";
+import { defineTool } from "../platform/worker/tool.ts";
 import { overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
 import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
 import { readGate } from "./gate.ts";

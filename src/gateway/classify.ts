@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RiskClass } from "../platform/tool.ts";
+import type { RiskClass } from "../platform/risk.ts";
 
 export interface UpstreamTool {
   name: string;

@@ -1,8 +1,8 @@
 import { type Admitted, textOf } from "../mcp/road.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
 import type { Fate } from "../policy/gate.ts";
-import { isHidden } from "../policy/model.ts";
 import { policyOf } from "../policy/store.ts";
+import { isHidden } from "../protocol/policy/model.ts";
 import { describeUpstreamTools } from "./classify.ts";
 import { type Id, parseExactly } from "./inbound.ts";
 import { rememberTools, type Upstream } from "./servers.ts";

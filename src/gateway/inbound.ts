@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
-import { isFields } from "../calls/loose-json.ts";
 import { checkNesting } from "../platform/limits.ts";
+import { isFields } from "../platform/loose-json.ts";
 import { argumentAt } from "../policy/conditions.ts";
-import { fold } from "../policy/model.ts";
+import { fold } from "../protocol/policy/model.ts";
 import type { UpstreamTool } from "./classify.ts";
 
 /** Reads a client's message so that what is judged and what is forwarded cannot differ. Pure. */

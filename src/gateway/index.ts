@@ -4,7 +4,7 @@ import type { Catalog } from "../mcp/catalog.ts";
 import { contextOf } from "../mcp/context.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
-import { type App, bodyOf } from "../platform/http.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
 import type { ToolsOf } from "../policy/routes.ts";
 import { refreshTools } from "./client.ts";
 import { proxy } from "./proxy.ts";

@@ -1,9 +1,9 @@
 import { PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
 import { type Admitted, admit, toolError } from "../mcp/road.ts";
 import { issueSession, SESSION_HEADER } from "../mcp/sessions.ts";
-import { readBytes } from "../platform/http.ts";
 import { LIMITS } from "../platform/limits.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import { readBytes } from "../platform/worker/http.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
 import { classify } from "./classify.ts";
 import { MOST_MESSAGE_BYTES } from "./events.ts";
 import { Exchange, rpcError } from "./exchange.ts";

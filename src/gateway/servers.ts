@@ -1,14 +1,14 @@
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
 import { type Actor, administer } from "../auth/audit.ts";
-import { cached, forgetCached } from "../platform/cache.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { decrypt, encrypt } from "../platform/crypto.ts";
-import type { Scope } from "../platform/database.ts";
-import { checkDestination } from "../platform/destinations.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, slug } from "../platform/limits.ts";
+import { cached, forgetCached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import { checkDestination } from "../platform/worker/destinations.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { DEFAULT_POLICY } from "../policy/store.ts";
 import type { UpstreamTool } from "./classify.ts";
 import { servers } from "./tables.ts";

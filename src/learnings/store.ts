@@ -1,7 +1,7 @@
 import { and, desc, eq, inArray, sql } from "drizzle-orm";
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { CATEGORIES, learningSources, learnings } from "./tables.ts";
 import { indexed, phraseQuery, searchQuery, subjectPhrases } from "./terms.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Problem } from "../platform/errors.ts";
 import { filled, line, list, name, pageSize, text } from "../platform/limits.ts";
-import { defineTool } from "../platform/tool.ts";
+import { defineTool } from "../platform/worker/tool.ts";
 import { Category, deleteLearning, Learning, listLearnings, recordLearning, searchLearnings } from "./store.ts";
 
 const found = { count: z.number(), learnings: z.array(Learning) };

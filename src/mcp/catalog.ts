@@ -1,6 +1,6 @@
 import type { Tool as Listed } from "@modelcontextprotocol/server";
 import { Problem } from "../platform/errors.ts";
-import type { Tool, Toolsets } from "../platform/tool.ts";
+import type { Tool, Toolsets } from "../platform/worker/tool.ts";
 import { describeTool } from "./listing.ts";
 
 export interface Entry {

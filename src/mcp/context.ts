@@ -1,6 +1,6 @@
 import type { Context } from "hono";
-import type { App } from "../platform/http.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import type { App } from "../platform/worker/http.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
 import { loggedSession, sessionOf } from "./sessions.ts";
 
 /** The context of the calls in one authenticated request to `server`'s MCP URL. */

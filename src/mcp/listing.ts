@@ -1,6 +1,6 @@
 import type { Tool as Listed } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import type { Tool } from "../platform/tool.ts";
+import type { Tool } from "../platform/worker/tool.ts";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

@@ -1,13 +1,13 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { logServedCall } from "../calls/log.ts";
-import type { CallStatus } from "../calls/record.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { parse, toProblem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
 import type { Call } from "../policy/decide.ts";
 import { type Fate, guard } from "../policy/gate.ts";
+import type { CallStatus } from "../protocol/calls/record.ts";
 import type { Entry } from "./catalog.ts";
 import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";

@@ -1,7 +1,7 @@
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
 import { sha256, stamp, unstamp } from "../platform/crypto.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
+import type { Env } from "../platform/worker/env.ts";
 
 export const SESSION_HEADER = "mcp-session-id";
 

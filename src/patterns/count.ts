@@ -1,4 +1,4 @@
-import type { CallStatus } from "../calls/record.ts";
+import type { CallStatus } from "../protocol/calls/record.ts";
 import { signatureOf } from "./signature.ts";
 
 /** The miner's arithmetic. Pure. */

@@ -1,5 +1,5 @@
-import { z } from "zod";
-import { batchOf, overRows, type Scope } from "../platform/database.ts";
+import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import { type Coverage, MOST_CALLS_READ } from "../protocol/reports/findings.ts";
 import {
   type Call,
   countSessions,
@@ -93,9 +93,6 @@ export async function storedRecoveries(scope: Scope, tool: string): Promise<Coun
   return new Counts(new Map(results.map((row) => [row.key, { ...row, examples: [] }])));
 }
 
-/** A filtered or windowed query reads at most this many calls, from the most recent sessions. */
-export const MOST_CALLS_READ = 50_000;
-
 export interface Window {
   since?: number;
   until?: number;
@@ -103,15 +100,6 @@ export interface Window {
   sessionFilter?: string;
   sessionId?: string;
 }
-
-export const Coverage = z.object({
-  source: z.enum(["counts", "retained_calls"]),
-  from: z.number().nullable(),
-  to: z.number().nullable(),
-  /** The cap was reached, so older sessions are left out. */
-  truncated: z.boolean(),
-});
-export type Coverage = z.infer<typeof Coverage>;
 
 export async function retainedCounts({ db, workspace }: Scope, window: Window) {
   const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;

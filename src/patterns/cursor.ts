@@ -1,4 +1,4 @@
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 
 export interface Cursor {
   /** Every call up to this id is counted. */

@@ -1,12 +1,20 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { chanceOfAtLeast, mean, rateAtLeast, round, sum } from "../platform/statistics.ts";
+import type {
+  FailureProne,
+  NextSteps,
+  OutcomeLink,
+  Recovery,
+  Risky,
+  Sequence,
+  StuckLoop,
+} from "../protocol/reports/findings.ts";
 import { type Pattern, partsOf } from "./count.ts";
 import type { Counts } from "./counts.ts";
 
 /** What the counts say. Pure. docs/patterns.md has the methods. */
 
 const FALSE_FINDINGS = 0.05;
-const [number, strings] = [z.number(), z.array(z.string())];
 
 const byKey = (a: Pattern, b: Pattern) => (a.key < b.key ? -1 : 1);
 export const mostCommon = (a: Pattern, b: Pattern) =>
@@ -14,16 +22,6 @@ export const mostCommon = (a: Pattern, b: Pattern) =>
 export const mostErrors = (a: Pattern, b: Pattern) =>
   b.errors - a.errors || a.occurrences - b.occurrences || byKey(a, b);
 export const rate = (part: number, whole: number) => round(part / whole);
-
-export const Sequence = z.object({
-  type: z.enum(["bigram", "trigram"]),
-  sequence: strings,
-  occurrences: number,
-  successRate: number,
-  failureRate: number,
-  uniqueSessions: number,
-  context: z.string(),
-});
 
 export function commonSequences(
   counts: Counts,
@@ -49,8 +47,6 @@ export function commonSequences(
     });
 }
 
-export const FailureProne = z.object({ sequence: strings, errorCount: number, totalCount: number, errorRate: number });
-
 export const failureProne = (counts: Counts, least: number): z.infer<typeof FailureProne>[] =>
   counts
     .of("bigram")
@@ -63,15 +59,6 @@ export const failureProne = (counts: Counts, least: number): z.infer<typeof Fail
       totalCount: occurrences,
       errorRate: rate(errors, occurrences),
     }));
-
-export const Risky = FailureProne.extend({
-  errorRateAtLeast: number,
-  otherwiseRate: number,
-  /** Null where the tool never fails otherwise. */
-  lift: number.nullable(),
-  exampleSessions: strings,
-});
-export type Risky = z.infer<typeof Risky>;
 
 /** Sequences whose last tool fails more than it does otherwise, by more than chance. The costliest come first. */
 export function riskySequences(counts: Counts, most: number): Risky[] {
@@ -104,9 +91,6 @@ export function riskySequences(counts: Counts, most: number): Risky[] {
     .map(({ risky }) => risky);
 }
 
-export const NextSteps = z.object({ steps: strings, tried: number, succeeded: number, successRate: number });
-export type NextSteps = z.infer<typeof NextSteps>;
-
 /** Ways from an error to a successful retry, the best supported first. */
 export const waysOut = (recoveries: Pattern[]): NextSteps[] =>
   recoveries
@@ -119,20 +103,6 @@ export const waysOut = (recoveries: Pattern[]): NextSteps[] =>
       succeeded: successes,
       successRate: rate(successes, occurrences),
     }));
-
-export const describeWayOut = ({ steps, succeeded, tried }: NextSteps) =>
-  `${steps.length === 1 ? "calling it again" : steps.join(" → ")} worked ${succeeded} of ${tried} times`;
-
-export const Recovery = z.object({
-  tool: z.string(),
-  error: z.string(),
-  occurrences: number,
-  uniqueSessions: number,
-  recovered: number,
-  nextSteps: z.array(NextSteps),
-  exampleSessions: strings,
-});
-export type Recovery = z.infer<typeof Recovery>;
 
 export function recoveryOf(counts: Counts, { key, occurrences, successes, sessions, examples }: Pattern): Recovery {
   const [tool = "", error = ""] = partsOf(key);
@@ -156,17 +126,6 @@ export const recoveries = (counts: Counts, least: number, most: number): Recover
     .slice(0, most)
     .map((error) => recoveryOf(counts, error));
 
-export const StuckLoop = z.object({
-  tool: z.string(),
-  error: z.string(),
-  loops: number,
-  failedCalls: number,
-  /** Null where the calls carry no times. */
-  timeLostMs: number.nullable(),
-  exampleSessions: strings,
-});
-export type StuckLoop = z.infer<typeof StuckLoop>;
-
 export const stuckLoops = (counts: Counts, most: number): StuckLoop[] =>
   counts
     .of("loop")
@@ -183,16 +142,6 @@ export const stuckLoops = (counts: Counts, most: number): StuckLoop[] =>
         exampleSessions: examples,
       };
     });
-
-export const OutcomeLink = z.object({
-  sequence: strings,
-  sessions: number,
-  failedSessions: number,
-  failureRate: number,
-  otherwiseRate: number,
-  note: z.string(),
-  exampleSessions: strings,
-});
 
 export function outcomeLinks(counts: Counts, most: number): z.infer<typeof OutcomeLink>[] {
   const known = ({ goodSessions, badSessions }: Pattern) => goodSessions + badSessions;

@@ -1,5 +1,5 @@
 import { flushCallLog } from "../calls/log.ts";
-import { batchOf, overRows, type Scope } from "../platform/database.ts";
+import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import {
   addToPatterns,
   type Call,

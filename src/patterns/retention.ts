@@ -1,5 +1,5 @@
-import { batchOf, overRows, type Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
+import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { CURSOR, type Cursor, commitAt, readCursor } from "./cursor.ts";
 
 const DEFAULT_DAYS = 30;

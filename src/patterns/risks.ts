@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { learningsAbout, relevantLearnings } from "../learnings/store.ts";
 import { subjectWords } from "../learnings/terms.ts";
-import type { Scope } from "../platform/database.ts";
 import { round } from "../platform/statistics.ts";
 import { clip } from "../platform/text.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import { describeWayOut } from "../protocol/reports/findings.ts";
 import { partsOf } from "./count.ts";
 import { type Counts, storedCounts } from "./counts.ts";
-import { describeWayOut, rate, recoveries, riskySequences } from "./findings.ts";
+import { rate, recoveries, riskySequences } from "./findings.ts";
 import { forecast, prefixesFor, type Recent } from "./forecast.ts";
 
 export const Prediction = z.object({

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { only } from "../auth/guards.ts";
-import type { App } from "../platform/http.ts";
+import type { App } from "../platform/worker/http.ts";
 import { catchUp } from "./miner.ts";
 import { BATCHES_PER_QUERY } from "./tools.ts";
 

@@ -1,5 +1,5 @@
-import { CLAUDE_REFUSAL } from "../calls/record.ts";
 import { clip } from "../platform/text.ts";
+import { CLAUDE_REFUSAL } from "../protocol/calls/record.ts";
 
 const EXIT_CODE = /^exit code:? -?\d+:?/i;
 const COMPLAINT = /error|fail|cannot|can't|could not|not found|no such|denied|exception|invalid|fatal|timed out/i;

@@ -1,14 +1,23 @@
 import { z } from "zod";
 import { storeCalls, toRow } from "../calls/ingest.ts";
-import { CALL_STATUSES } from "../calls/record.ts";
 import { learningsAbout } from "../learnings/store.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { filled, list, name, pageSize, text } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
-import { defineTool } from "../platform/tool.ts";
+import { defineTool } from "../platform/worker/tool.ts";
+import { CALL_STATUSES } from "../protocol/calls/record.ts";
+import {
+  Coverage,
+  FailureProne,
+  OutcomeLink,
+  Recovery,
+  Risky,
+  Sequence,
+  StuckLoop,
+} from "../protocol/reports/findings.ts";
 import { partsOf } from "./count.ts";
-import { Coverage, retainedCounts, storedCounts } from "./counts.ts";
+import { retainedCounts, storedCounts } from "./counts.ts";
 import * as findings from "./findings.ts";
 import { catchUp } from "./miner.ts";
 import { Prediction, predictRisks } from "./risks.ts";
@@ -66,7 +75,7 @@ export const patternTools = [
       timeRange: Coverage,
       topTools: z.array(ToolUse),
       phaseDistribution: z.array(z.object({ phase: string, count: number })),
-      topPatterns: z.array(findings.Sequence),
+      topPatterns: z.array(Sequence),
       errorProneTools: z.array(ToolUse),
       pendingCalls: number,
     }),
@@ -123,14 +132,14 @@ export const patternTools = [
       totalCalls: number,
       pendingCalls: number,
       coverage: Coverage,
-      riskySequences: z.array(findings.Risky),
-      recoveries: z.array(findings.Recovery),
-      stuckLoops: z.array(findings.StuckLoop),
-      outcomes: z.array(findings.OutcomeLink),
+      riskySequences: z.array(Risky),
+      recoveries: z.array(Recovery),
+      stuckLoops: z.array(StuckLoop),
+      outcomes: z.array(OutcomeLink),
       learnings: z.array(z.object({ key: string, content: string })),
-      bigramPatterns: z.array(findings.Sequence),
-      trigramPatterns: z.array(findings.Sequence),
-      failureProneSequences: z.array(findings.FailureProne),
+      bigramPatterns: z.array(Sequence),
+      trigramPatterns: z.array(Sequence),
+      failureProneSequences: z.array(FailureProne),
       summary: z.object({
         totalBigramsFound: number,
         totalTrigramsFound: number,

@@ -1,7 +1,7 @@
-import { RISK_CLASSES, type RiskClass } from "../platform/tool.ts";
+import { RISK_CLASSES, type RiskClass } from "../platform/risk.ts";
+import type { Policy } from "../protocol/policy/model.ts";
+import { didYouMean } from "../protocol/policy/parse.ts";
 import { rulesFor } from "./decide.ts";
-import type { Policy } from "./model.ts";
-import { didYouMean } from "./parse.ts";
 
 /** What can be said of a policy given the tools it is for. Pure. */
 

@@ -1,10 +1,10 @@
 import { and, eq, gt, lte, sql } from "drizzle-orm";
 import { type Actor, administer } from "../auth/audit.ts";
 import { decrypt, encrypt, mac, newId } from "../platform/crypto.ts";
-import type { Database, Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import type { Database, Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
 import { announce } from "../webhooks/outbox.ts";
 import { approvals } from "./tables.ts";
 

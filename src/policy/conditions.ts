@@ -1,4 +1,4 @@
-import { type Comparison, type Condition, fold } from "./model.ts";
+import { type Comparison, type Condition, fold } from "../protocol/policy/model.ts";
 
 const AMBIGUOUS = Symbol("two keys that differ only in case");
 

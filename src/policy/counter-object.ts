@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
-import type { Env } from "../platform/env.ts";
+import type { Env } from "../platform/worker/env.ts";
+import type { Comparison } from "../protocol/policy/model.ts";
 import { compare } from "./conditions.ts";
-import type { Comparison } from "./model.ts";
 
 export interface Meter {
   key: string;

@@ -1,6 +1,6 @@
-import type { RiskClass } from "../platform/tool.ts";
+import type { RiskClass } from "../platform/risk.ts";
+import { type Bound, type Counter, fold, isHidden, type Policy, type Rule } from "../protocol/policy/model.ts";
 import { argumentAt, describeCondition, holds } from "./conditions.ts";
-import { type Bound, type Counter, fold, isHidden, type Policy, type Rule } from "./model.ts";
 
 export interface Call {
   tool: string;

@@ -4,8 +4,8 @@ import { grants } from "../auth/tables.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
 import { minedName } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
 import { name } from "../platform/limits.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import type { Use } from "./advice.ts";
 
 /** Reads the decision log, which is the calls that Waybill served. */

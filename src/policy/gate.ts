@@ -1,8 +1,9 @@
 import { storedRecoveries } from "../patterns/counts.ts";
-import { describeWayOut, waysOut } from "../patterns/findings.ts";
+import { waysOut } from "../patterns/findings.ts";
 import { minedName } from "../platform/caller.ts";
 import { toProblem } from "../platform/errors.ts";
-import type { ToolContext } from "../platform/tool.ts";
+import type { ToolContext } from "../platform/worker/tool.ts";
+import { describeWayOut } from "../protocol/reports/findings.ts";
 import { approvalFor, restoreApproval, useApproval } from "./approvals.ts";
 import { type Call, type Denial, decide } from "./decide.ts";
 import { type Account, type Quota, reserve } from "./quota.ts";

@@ -1,9 +1,9 @@
 import type { Caller } from "../platform/caller.ts";
-import type { Env } from "../platform/env.ts";
 import { duration } from "../platform/text.ts";
+import type { Env } from "../platform/worker/env.ts";
+import type { Counter } from "../protocol/policy/model.ts";
 import type { Counters, Reservation } from "./counter-object.ts";
 import type { Denial, Permit } from "./decide.ts";
-import type { Counter } from "./model.ts";
 
 /** Whose counters a call draws on. `session` is null where the server issued none. */
 export interface Account {

@@ -2,15 +2,15 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { only } from "../auth/guards.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem, parse } from "../platform/errors.ts";
-import { type App, bodyOf } from "../platform/http.ts";
 import { line, slug } from "../platform/limits.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
+import { parsePolicy } from "../protocol/policy/parse.ts";
 import { type KnownTool, suggestPolicy, warningsAbout } from "./advice.ts";
 import { answerApproval, pendingApprovals } from "./approvals.ts";
 import { DecisionQuery, listDecisions, observedUse, shadowFindings } from "./decisions.ts";
-import { parsePolicy } from "./parse.ts";
 import { applyPolicy, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
 
 /** A server's tools, ours included, or null if there is no such server. `fresh` asks an upstream again. */

@@ -1,11 +1,11 @@
 import { and, desc, eq, gte, sql } from "drizzle-orm";
 import { type Actor, administer } from "../auth/audit.ts";
-import { cached } from "../platform/cache.ts";
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
 import { Problem } from "../platform/errors.ts";
-import type { Policy } from "./model.ts";
-import { parsePolicy } from "./parse.ts";
+import { cached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Policy } from "../protocol/policy/model.ts";
+import { parsePolicy } from "../protocol/policy/parse.ts";
 import { policies } from "./tables.ts";
 
 export const DEFAULT_POLICY = "default";

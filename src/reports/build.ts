@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import { retainedCounts } from "../patterns/counts.ts";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Report } from "../protocol/reports/report.ts";
 import { compare } from "./compare.ts";
-import type { Report } from "./report.ts";
 
 export async function buildReport(
   scope: Scope,

@@ -3,7 +3,7 @@ import type { Counts } from "../patterns/counts.ts";
 import { mostErrors, outcomeLinks, recoveryOf, riskySequences, stuckLoops } from "../patterns/findings.ts";
 import { isTelling } from "../patterns/signature.ts";
 import { chanceOfAtLeast } from "../platform/statistics.ts";
-import type { Report } from "./report.ts";
+import type { Report } from "../protocol/reports/report.ts";
 
 const SHOWN = { errors: 6, others: 3 };
 const BY_CHANCE = 0.05;

@@ -2,15 +2,13 @@ import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { catchUp } from "../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../patterns/tools.ts";
-import type { Scope } from "../platform/database.ts";
 import { Problem } from "../platform/errors.ts";
-import { defineTool } from "../platform/tool.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import { defineTool } from "../platform/worker/tool.ts";
+import { renderReport } from "../protocol/reports/render.ts";
+import { PERIODS, Report } from "../protocol/reports/report.ts";
 import { buildReport } from "./build.ts";
-import { renderReport } from "./render.ts";
-import { PERIODS, Report } from "./report.ts";
 import { storedReports } from "./schedule.ts";
-
-export { tick } from "./schedule.ts";
 
 const time = z.int().min(0).max(8.64e15).optional();
 const Query = z.object({ period: z.enum(["daily", "weekly"]).optional(), since: time, until: time });

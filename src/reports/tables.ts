@@ -1,5 +1,5 @@
 import { integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import type { Report } from "./report.ts";
+import type { Report } from "../protocol/reports/report.ts";
 
 /** The key is what makes a period's report happen once. `report` is null for a period in which nothing happened. */
 export const reports = sqliteTable(

@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
-import type { Env } from "../platform/env.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { parseJson } from "../platform/limits.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { runIdOf } from "../protocol/jobs.ts";
 import { DISMISSED, LEASE_MS, Located, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
 import { PROTOCOL } from "../protocol/versions.ts";

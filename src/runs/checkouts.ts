@@ -1,11 +1,11 @@
 import { eq, or, sql } from "drizzle-orm";
 import type { z } from "zod";
-import { cached, forgetCached } from "../platform/cache.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { sha256 } from "../platform/crypto.ts";
-import type { Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { Problem } from "../platform/errors.ts";
+import { cached, forgetCached } from "../platform/worker/cache.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import type { Hello } from "../protocol/messages.ts";
 import { NAME_TAKEN } from "./checkout-object.ts";
 import { checkoutObject } from "./objects.ts";

@@ -1,5 +1,5 @@
 import { Problem } from "../platform/errors.ts";
-import { numbered, type Store, valuesOf } from "../platform/store.ts";
+import { numbered, type Store, valuesOf } from "../platform/worker/store.ts";
 import type { Scoring } from "../protocol/rubric.ts";
 import { hasEnded } from "../protocol/view.ts";
 import { appendReceipt } from "../receipts/chain.ts";

@@ -1,8 +1,8 @@
 import { and, asc, desc, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../platform/caller.ts";
-import type { Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
 import { clip } from "../platform/text.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import type { RunListing, Status } from "../protocol/view.ts";
 import type { Level } from "../receipts/proof.ts";
 import type { Run } from "./machine/state.ts";

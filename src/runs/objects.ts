@@ -1,5 +1,5 @@
-import type { Env } from "../platform/env.ts";
 import { Problem, type ProblemCode } from "../platform/errors.ts";
+import type { Env } from "../platform/worker/env.ts";
 import type { Checkout } from "./checkout-object.ts";
 import type { RunObject } from "./run-object.ts";
 

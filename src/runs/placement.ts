@@ -1,5 +1,5 @@
-import { forgetCached } from "../platform/cache.ts";
 import { mayUseCheckout } from "../platform/caller.ts";
+import { forgetCached } from "../platform/worker/cache.ts";
 import type { RunRequest } from "../protocol/request.ts";
 import type { Location } from "./checkout-object.ts";
 import { type CheckoutRow, listCheckouts, standingCheckouts } from "./checkouts.ts";

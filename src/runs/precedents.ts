@@ -1,6 +1,6 @@
 import { and, desc, eq, isNotNull, isNull, lt, lte, type SQL, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
-import type { Scope } from "../platform/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { acceptedTreeOf, machineOf, noPrecedents, type Placement, type Precedents, type Run } from "./machine/state.ts";
 import { clearedTrees } from "./tables.ts";
 

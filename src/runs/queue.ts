@@ -1,4 +1,4 @@
-import { type Store, valuesOf } from "../platform/store.ts";
+import { type Store, valuesOf } from "../platform/worker/store.ts";
 import { protocolOf, runIdOf } from "../protocol/jobs.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { Want } from "./machine/advance.ts";

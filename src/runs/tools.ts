@@ -2,7 +2,7 @@ import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
 import { Problem, toProblem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
-import { defineTool } from "../platform/tool.ts";
+import { defineTool } from "../platform/worker/tool.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
 import { Account } from "../protocol/work.ts";

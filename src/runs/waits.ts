@@ -1,4 +1,4 @@
-import type { Env } from "../platform/env.ts";
+import type { Env } from "../platform/worker/env.ts";
 import type { RunListing } from "../protocol/view.ts";
 import { checkoutObject } from "./objects.ts";
 

@@ -3,10 +3,10 @@ import { z } from "zod";
 import { only } from "../auth/guards.ts";
 import { TOKEN_KINDS } from "../platform/caller.ts";
 import { parse } from "../platform/errors.ts";
-import { type App, bodyOf } from "../platform/http.ts";
 import { LIMITS, list, slug, text } from "../platform/limits.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
+import { Cursor, RECORDS_PER_REQUEST, SyncRecord } from "../protocol/sync.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
-import { Cursor, RECORDS_PER_REQUEST, SyncRecord } from "./format.ts";
 import { enrol, enrolledKeysOf, takeRecords } from "./incoming.ts";
 import { readPage } from "./outgoing.ts";
 

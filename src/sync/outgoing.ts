@@ -2,9 +2,9 @@ import { and, eq, gt, lte, sql } from "drizzle-orm";
 import type { Actor } from "../auth/audit.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
-import type { Env } from "../platform/env.ts";
+import type { Env } from "../platform/worker/env.ts";
+import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord } from "../protocol/sync.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
-import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord } from "./format.ts";
 import { callRows, ROW_TYPES } from "./rows.ts";
 import { changes } from "./tables.ts";
 

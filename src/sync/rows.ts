@@ -6,12 +6,12 @@ import { calls, sessionOutcomes } from "../calls/tables.ts";
 import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
 import { termsOf } from "../learnings/store.ts";
 import { learningSources, learnings } from "../learnings/tables.ts";
-import type { Scope } from "../platform/database.ts";
 import { parse } from "../platform/errors.ts";
+import type { Scope } from "../platform/worker/database.ts";
+import { Report } from "../protocol/reports/report.ts";
 import { Scores } from "../protocol/rubric.ts";
-import { Report } from "../reports/report.ts";
+import type { SyncRecord } from "../protocol/sync.ts";
 import { reports } from "../reports/tables.ts";
-import type { SyncRecord } from "./format.ts";
 
 /** The records that are rows of a table: how each type is read, checked and merged. */
 

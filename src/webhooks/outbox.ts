@@ -2,8 +2,8 @@ import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
 import { and, eq, inArray, lte, sql } from "drizzle-orm";
 import { decrypt } from "../platform/crypto.ts";
-import { database, type Scope } from "../platform/database.ts";
-import type { Env } from "../platform/env.ts";
+import { database, type Scope } from "../platform/worker/database.ts";
+import type { Env } from "../platform/worker/env.ts";
 import { deliveries, webhooks } from "./tables.ts";
 
 const MINUTE = 60_000;

@@ -5,10 +5,10 @@ import { z } from "zod";
 import { administer } from "../auth/audit.ts";
 import { only } from "../auth/guards.ts";
 import { encrypt, newId } from "../platform/crypto.ts";
-import { checkDestination } from "../platform/destinations.ts";
 import { Problem } from "../platform/errors.ts";
-import { type App, bodyOf } from "../platform/http.ts";
 import { line } from "../platform/limits.ts";
+import { checkDestination } from "../platform/worker/destinations.ts";
+import { type App, bodyOf } from "../platform/worker/http.ts";
 import { WEBHOOK_FORMATS, webhooks } from "./tables.ts";
 
 export const webhookRoutes = new Hono<App>()

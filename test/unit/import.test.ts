@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { qualifiedName } from "../../src/calls/shell.ts";
-import { briefError } from "../../src/cli/import/error-text.ts";
-import { logReader } from "../../src/cli/import/log-reader.ts";
-import { RecordSplitter } from "../../src/cli/import/records.ts";
-import { parseTime } from "../../src/cli/import/time.ts";
+import { briefError } from "../../src/import/error-text.ts";
+import { logReader } from "../../src/import/log-reader.ts";
+import { RecordSplitter } from "../../src/import/records.ts";
+import { parseTime } from "../../src/import/time.ts";
+import { qualifiedName } from "../../src/protocol/calls/shell.ts";
 
 const jsonl = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 const long = (name) => `toolu_${name.padEnd(24, "0")}`;

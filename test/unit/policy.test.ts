@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { classify } from "../../src/gateway/classify.ts";
 import { EventSplitter, writeEvent } from "../../src/gateway/events.ts";
-import { objectionTo } from "../../src/platform/destinations.ts";
 import { Problem } from "../../src/platform/errors.ts";
+import { objectionTo } from "../../src/platform/worker/destinations.ts";
 import { suggestPolicy } from "../../src/policy/advice.ts";
 import { decide } from "../../src/policy/decide.ts";
-import { parsePolicy } from "../../src/policy/parse.ts";
+import { parsePolicy } from "../../src/protocol/policy/parse.ts";
 
 const hosted = (more) => parsePolicy(JSON.stringify({ version: "1", default: "allow", ...more }, null, "\t"));
 const ruling = (policy, tool, args = {}, risk = "Write") =>

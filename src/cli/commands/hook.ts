@@ -1,10 +1,10 @@
 import { json } from "node:stream/consumers";
 import type { Command } from "commander";
-import { fields, word } from "../../calls/loose-json.ts";
+import { hookFormat } from "../../import/formats/claude-hooks.ts";
+import { outgoing } from "../../import/outgoing.ts";
+import { Uploader } from "../../import/uploader.ts";
 import { findServer } from "../../local/discover.ts";
-import { hookFormat } from "../import/formats/claude-hooks.ts";
-import { outgoing } from "../import/outgoing.ts";
-import { Uploader } from "../import/uploader.ts";
+import { fields, word } from "../../platform/loose-json.ts";
 
 /** From the start of the process. */
 const DEADLINE_MS = 2000;

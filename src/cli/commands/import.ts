@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import { type Imported, importLogs } from "../../import/import-logs.ts";
+import { findSources } from "../../import/sources.ts";
 import { findServer } from "../../local/discover.ts";
 import { plural } from "../../platform/text.ts";
-import { offerHistory } from "../import/history.ts";
-import { type Imported, importLogs } from "../import/import-logs.ts";
-import { findSources } from "../import/sources.ts";
+import { offerHistory } from "../offer-history.ts";
+import { progressBar } from "../progress.ts";
 import { show, warn } from "../terminal.ts";
 
 const MOST_SHOWN = 50;
@@ -33,7 +34,8 @@ export function addImport(program: Command): void {
     .addHelpText("after", FORMATS)
     .action(async (paths: string[], options: { json?: boolean }) => {
       const sources = findSources(paths.length ? paths : await offerHistory());
-      const result = await importLogs(await findServer("agent"), sources);
+      const progress = progressBar(sources.reduce((sum, { size }) => sum + size, 0));
+      const result = await importLogs(await findServer("agent"), sources, progress.update).finally(progress.clear);
       if (!options.json) {
         for (const notes of [result.skippedRecords, result.warnings]) {
           for (const note of notes.slice(0, MOST_SHOWN)) warn(note);

@@ -15,6 +15,7 @@ import { addRunner } from "./runner.ts";
 import { addRuns } from "./runs.ts";
 import { addSync } from "./sync.ts";
 import { addUp } from "./up.ts";
+import { addWebhooks } from "./webhooks.ts";
 
 const IN_ORDER = [
   addUp,
@@ -27,6 +28,7 @@ const IN_ORDER = [
   addImport,
   addHook,
   addPatterns,
+  addWebhooks,
   addPolicy,
   addAccess,
   addKeys,

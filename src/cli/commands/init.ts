@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { installHooks, SETTINGS_FILE } from "../../agents/claude-code.ts";
 import { userPath } from "../../local/files.ts";
 import { some } from "../../platform/text.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
@@ -9,7 +10,6 @@ import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { filesOf } from "../../runner/git/trees.ts";
 import { reportOf } from "../../runner/reports/index.ts";
-import { installHooks, SETTINGS_FILE } from "../import/install-hooks.ts";
 import { print } from "../terminal.ts";
 
 async function writeConfig(repository: Repository): Promise<void> {

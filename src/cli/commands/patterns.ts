@@ -1,11 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { admin } from "../../local/admin.ts";
 import { api, type Target } from "../../local/client.ts";
 import { findServer, toolsAs } from "../../local/discover.ts";
 import { plural } from "../../platform/text.ts";
-import { renderReport } from "../../reports/render.ts";
-import type { Report } from "../../reports/report.ts";
-import { print, show, table, warn } from "../terminal.ts";
+import { renderReport } from "../../protocol/reports/render.ts";
+import type { Report } from "../../protocol/reports/report.ts";
+import { show, warn } from "../terminal.ts";
 
 /** Has the server count its whole backlog. */
 async function mineAll(target: Target): Promise<void> {
@@ -52,29 +51,4 @@ export function addPatterns(program: Command): void {
       const { report } = await (await toolsAs("admin"))<{ report: Report }>("get_pattern_report", query);
       show({ json }, report, () => renderReport(report, markdown ? "markdown" : "text"));
     });
-
-  const webhook = program.command("webhook").description("where reports, run endings and approvals are announced");
-  webhook
-    .command("add <url>")
-    .option("--slack", "post in the form that a Slack incoming webhook reads")
-    .option("--json")
-    .action(async (url: string, options) => {
-      const body = { url, format: options.slack ? "slack" : "json" };
-      const added = await admin<{ id: string; secret: string }>("POST", body)`/api/webhooks`;
-      show(options, added, ({ id, secret }) => `Added ${id}. Its signing secret is shown only now:\n${secret}`);
-    });
-  webhook
-    .command("list")
-    .option("--json")
-    .action(async (options) => {
-      const listed = await admin<{ webhooks: Record<string, string>[] }>("GET")`/api/webhooks`;
-      const rows = listed.webhooks.map(({ id, host, format, lastResult }) => [id, host, format, lastResult]);
-      show(options, listed, () =>
-        table(["WEBHOOK", "HOST", "FORMAT", "LAST RESULT"], rows, "None yet. Use `waybill webhook add URL`."),
-      );
-    });
-  webhook.command("remove <id>").action(async (id: string) => {
-    await admin("DELETE")`/api/webhooks/${id}`;
-    print(`Removed ${id}.`);
-  });
 }

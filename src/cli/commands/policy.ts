@@ -32,7 +32,7 @@ function describe({ name, version, source, shadow }: Described): string {
 
 async function check(file: string, options: Which): Promise<void> {
   const source = readUserFile(file);
-  (await import("../../policy/parse.ts")).parsePolicy(source);
+  (await import("../../protocol/policy/parse.ts")).parsePolicy(source);
   const running = await findServer("admin").catch(() => null);
   const { warnings } = running
     ? await admin<{ warnings: string[] }>("POST", { source })`/api/policies/${nameOf(options)}/check`

@@ -11,7 +11,7 @@ import { publicKeys } from "../../local/instance.ts";
 import type { Caller } from "../../platform/caller.ts";
 import { messageOf, Problem, parse } from "../../platform/errors.ts";
 import { plural } from "../../platform/text.ts";
-import { type Cursor, EXPORT_FORMAT, Header, SyncRecord } from "../../sync/format.ts";
+import { type Cursor, EXPORT_FORMAT, Header, SyncRecord } from "../../protocol/sync.ts";
 import { pagesOf, Sender } from "../sync/transfer.ts";
 import { show, warn } from "../terminal.ts";
 

@@ -1,7 +1,7 @@
 import { api, type Target } from "../../local/client.ts";
 import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
-import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord, type Taken } from "../../sync/format.ts";
+import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord, type Taken } from "../../protocol/sync.ts";
 
 const BYTES_PER_REQUEST = 2 * 2 ** 20;
 /** Each of these is a call to an object, of which one request may make only so many. */

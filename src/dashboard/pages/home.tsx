@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { readGate } from "../../dogfood/gate.ts";
-import type { Scope } from "../../platform/database.ts";
+import type { Scope } from "../../platform/worker/database.ts";
 import { pendingApprovals } from "../../policy/approvals.ts";
-import { PERIODS } from "../../reports/report.ts";
+import { PERIODS } from "../../protocol/reports/report.ts";
 import { storedReports } from "../../reports/schedule.ts";
 import { listRuns } from "../../runs/list.ts";
 import { Badge, Card, Rows, Stats } from "../components.tsx";

@@ -1,10 +1,11 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { type Counts, storedCounts } from "../../patterns/counts.ts";
-import { describeWayOut, recoveries, riskySequences, stuckLoops } from "../../patterns/findings.ts";
+import { recoveries, riskySequences, stuckLoops } from "../../patterns/findings.ts";
 import { catchUp } from "../../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
 import { plural } from "../../platform/text.ts";
+import { describeWayOut } from "../../protocol/reports/findings.ts";
 import { Card, count, Empty, Notice, percent, Stats, Table, took } from "../components.tsx";
 import { Flow } from "../flow.tsx";
 import { Page, pageHeaders } from "../layout.tsx";

@@ -1,0 +1,34 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline/promises";
+import { quote } from "shlex";
+import { Problem } from "../platform/errors.ts";
+import { warn } from "./terminal.ts";
+
+/** The folders of local agent history, once their owner has said yes. */
+export async function offerHistory(): Promise<string[]> {
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env;
+  const usual = [
+    join(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "projects"),
+    join(CODEX_HOME || join(homedir(), ".codex"), "sessions"),
+  ];
+  const found = usual.filter((folder) => existsSync(folder));
+  if (found.length === 0) {
+    throw new Problem("invalid", `There is no history in ${usual.join(" or ")}. Name your logs: waybill import PATH…`);
+  }
+  if (!process.stdin.isTTY) {
+    throw new Problem(
+      "invalid",
+      `No path was given. To import your local history, run:\n  waybill import ${found.map(quote).join(" ")}`,
+    );
+  }
+  warn("Only tool names, statuses, timing and short masked errors are sent.");
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const reply = await terminal
+    .question(`Import ${found.join(" and ")}? [y/N] `)
+    .catch(() => "")
+    .finally(() => terminal.close());
+  if (!/^y(es)?$/i.test(reply.trim())) throw new Problem("forbidden", "Nothing was imported.");
+  return found;
+}

@@ -1,0 +1,33 @@
+import { stripVTControlCharacters } from "node:util";
+import { secretsIn } from "../platform/secrets.ts";
+import { shortError } from "../protocol/calls/record.ts";
+
+const SHORT = 200;
+const EXIT = /^Exit code -?\d+$/;
+/** From the surest sign of the cause to the weakest. */
+const TELLING = [
+  /\b\w*(error|exception)(\[\w+\]| TS\d+)?: \S|\b(fatal|panic): |^! /i,
+  /not found|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
+  /\b(errors?|err|fail(s|ed|ure)?)\b/i,
+];
+const secrets = secretsIn(process.env);
+
+/** What may leave the machine of an error: all of a short one, the telling line of a long one, with secrets masked. */
+export function briefError(error: string): string {
+  const text = stripVTControlCharacters(error)
+    .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
+    // Edit tools quote the text they were given.
+    .replace(/\nString: [\s\S]*|(?<=Failed to find expected lines in .{1,500}):\n[\s\S]*/, "")
+    .trim();
+  if (text.length <= SHORT) return shortError(text, secrets);
+  const lines = text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+  const exit = EXIT.test(lines[0] ?? "") ? lines.shift() : undefined;
+  // A Python traceback ends in its cause; most other tools begin with it.
+  if (text.includes("Traceback (most recent call last)")) lines.reverse();
+  let telling: string | undefined;
+  for (const sign of TELLING) telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
+  return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"), secrets);
+}

@@ -1,0 +1,39 @@
+import { fields, items, word } from "../../platform/loose-json.ts";
+import { qualifiedName } from "../../protocol/calls/shell.ts";
+import { digest, type Format, required, type Sink, textOf } from "./format.ts";
+import { Pairing } from "./pairing.ts";
+
+/**
+ * The OpenAI-style messages of one conversation. Their ids recur, so a call is known by all that was said up to it,
+ * and an unnamed session by all that was said up to its first call.
+ */
+export function chatFormat(sink: Sink, sessionId?: string): Format {
+  const pairing = new Pairing(sink);
+  let history = sessionId ?? "";
+  return {
+    read(message) {
+      const role = word(message.role)?.toLowerCase();
+      if (!role) return false;
+      const text = textOf(message.content).trim();
+      history = digest(history, role, text);
+      for (const call of message.function_call
+        ? [{ function: message.function_call, id: undefined }]
+        : items(message.tool_calls)) {
+        const { name, arguments: input } = fields(call.function ?? call);
+        const tool = required(name, "the tool's name");
+        const callId = word(call.id) ?? tool;
+        history = digest(history, callId, tool, input);
+        sessionId ??= `chat-${history.slice(0, 16)}`;
+        pairing.start({ sessionId, toolName: qualifiedName(tool, input), callId, id: history });
+      }
+      if (role === "tool" || role === "function") {
+        pairing.finish(
+          required(message.tool_call_id ?? message.name, "tool_call_id"),
+          /^error\b/i.test(text) ? { resultStatus: "error", error: text } : { resultStatus: "success" },
+        );
+      }
+      return true;
+    },
+    end: () => pairing.end(),
+  };
+}

@@ -1,0 +1,71 @@
+import type { Target } from "../local/client.ts";
+import { messageOf, Problem } from "../platform/errors.ts";
+import type { Ingested } from "../protocol/calls/record.ts";
+import { logReader } from "./log-reader.ts";
+import { readText, type Source } from "./sources.ts";
+import { Uploader } from "./uploader.ts";
+
+const MOST_NAMED = 10_000;
+
+export interface Imported extends Ingested {
+  skipped: number;
+  outcomes: number;
+  files: number;
+  /** `file:line: cause`. */
+  skippedRecords: string[];
+  warnings: string[];
+}
+
+export async function importLogs(
+  target: Target,
+  sources: Source[],
+  onProgress: (bytes: number, calls: number) => void,
+): Promise<Imported> {
+  const uploader = new Uploader(target);
+  const skippedRecords: string[] = [];
+  const warnings: string[] = [];
+  const seen = { bytes: 0, calls: 0, outcomes: 0, skipped: 0 };
+
+  async function importFile(source: Source): Promise<void> {
+    const before = seen.calls + seen.outcomes;
+    const skip = (where: string, reason: string) => {
+      if (seen.skipped++ < MOST_NAMED) skippedRecords.push(`${where}: ${reason}.`);
+    };
+    const reader = logReader(
+      {
+        call(call) {
+          seen.calls++;
+          uploader.call(call);
+        },
+        outcome(outcome) {
+          seen.outcomes++;
+          uploader.outcome(outcome);
+        },
+      },
+      (line, reason) => skip(`${source.name}:${line}`, reason),
+    );
+    let hasContent = false;
+    try {
+      for await (const [text, bytesRead] of readText(source)) {
+        hasContent ||= /\S/.test(text);
+        reader.write(text);
+        await uploader.drain();
+        onProgress(seen.bytes + bytesRead, seen.calls);
+      }
+    } catch (error) {
+      if (error instanceof Problem) throw error;
+      skip(source.name, `not read to its end (${messageOf(error)}). Mend the file and import it again`);
+    }
+    reader.end();
+    seen.bytes += source.size;
+    if (hasContent && seen.calls + seen.outcomes === before) {
+      warnings.push(`${source.name} has content but gave no tool call. \`waybill import --help\` lists the formats.`);
+    }
+  }
+
+  for (const source of sources) await importFile(source);
+  await uploader.finish();
+  if (sources.length === 0) warnings.push("No .json, .jsonl or .ndjson file was found. Name other files one by one.");
+  const { skipped, outcomes } = seen;
+  return { ...uploader.totals, skipped, outcomes, files: sources.length, skippedRecords, warnings };
+}

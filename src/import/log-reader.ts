@@ -1,0 +1,77 @@
+import { Problem } from "../platform/errors.ts";
+import { fields, isFields, word } from "../platform/loose-json.ts";
+import { callLineFormat } from "./formats/call-lines.ts";
+import { chatFormat } from "./formats/chat.ts";
+import { claudeFormat } from "./formats/claude.ts";
+import { hookFormat } from "./formats/claude-hooks.ts";
+import { codexFormat } from "./formats/codex.ts";
+import type { Format, Sink } from "./formats/format.ts";
+import { traceFormat } from "./formats/traces.ts";
+import { outgoing } from "./outgoing.ts";
+import { RecordSplitter } from "./records.ts";
+
+const TORN =
+  "not complete JSON: cut short, or with a comment, a trailing comma, NaN or text that is not UTF-8. Mend it, or import again once it is fully written";
+const UNKNOWN = "not a record of a known format. `waybill import --help` lists them";
+
+const isEmpty = (value: unknown) =>
+  value === null || (isFields(value) && Object.values(value).every((field) => field === null || field === ""));
+const isMessageList = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && value.some((item) => "role" in fields(item));
+
+/** Turns the text of one file into calls and outcomes. Each record goes to the format that knows it. */
+export function logReader(destination: Sink, skip: (line: number, reason: string) => void) {
+  let line = 0;
+  const checked = outgoing(destination);
+  const sink: Sink = {
+    call: (call) => attempt(() => checked.call(call)),
+    outcome: (outcome) => attempt(() => checked.outcome(outcome)),
+  };
+  const formats = [callLineFormat, hookFormat, traceFormat, codexFormat, claudeFormat, chatFormat].map((make) =>
+    make(sink),
+  );
+
+  function attempt(work: () => void, where = ""): void {
+    try {
+      work();
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      skip(line, where + error.message);
+    }
+  }
+
+  function readList(list: unknown[], readItem: (item: unknown) => void): void {
+    for (const [at, item] of list.entries()) attempt(() => readItem(item), `item ${at + 1}: `);
+  }
+
+  function offer(record: unknown, takers: Format[]): void {
+    if (isFields(record) && takers.some((format) => format.read(record))) return;
+    if (!isEmpty(record)) throw new Problem("invalid", UNKNOWN);
+  }
+
+  function read(value: unknown, nested = false): void {
+    const { messages, traj, sessionId, session_id, conversation_id } = fields(value);
+    const conversation = messages ?? traj ?? value;
+    if (isMessageList(conversation)) {
+      const chat = chatFormat(sink, word(sessionId ?? session_id ?? conversation_id));
+      readList(conversation, (message) => offer(message, [chat]));
+      chat.end?.();
+    } else if (Array.isArray(value) && !nested) readList(value, (item) => read(item, true));
+    else offer(value, formats);
+  }
+
+  const splitter = new RecordSplitter({
+    record(value, at) {
+      line = at;
+      attempt(() => read(value));
+    },
+    torn: (at) => skip(at, TORN),
+  });
+  return {
+    write: (text: string) => splitter.write(text),
+    end() {
+      splitter.end();
+      for (const format of formats) format.end?.();
+    },
+  };
+}

@@ -1,0 +1,25 @@
+import { Problem } from "../platform/errors.ts";
+import { LIMITS } from "../platform/limits.ts";
+import { briefError } from "./error-text.ts";
+import type { Sink } from "./formats/format.ts";
+
+function checkLengths(names: Record<string, string | undefined>): void {
+  for (const [field, value = ""] of Object.entries(names)) {
+    if (value.length > LIMITS.nameLength) {
+      throw new Problem("invalid", `${field} is longer than ${LIMITS.nameLength} characters. Shorten it`);
+    }
+  }
+}
+
+/** The one way off the machine: errors are cut and masked, and a record that the server would refuse stops here. */
+export const outgoing = (sink: Sink): Sink => ({
+  call(call) {
+    checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });
+    const error = call.error && call.resultStatus !== "success" ? briefError(call.error) : undefined;
+    sink.call({ ...call, error: error || undefined });
+  },
+  outcome(outcome) {
+    checkLengths({ sessionId: outcome.sessionId });
+    sink.outcome(outcome);
+  },
+});

@@ -1,0 +1,41 @@
+import type { z } from "zod";
+import type { Caller } from "../caller.ts";
+import type { RiskClass } from "../risk.ts";
+import type { Scope } from "./database.ts";
+import type { Env } from "./env.ts";
+
+export interface ToolContext extends Scope {
+  env: Env;
+  caller: Caller;
+  /** The name under which this client's calls are logged. */
+  session: string;
+  /** The session that the server issued, if it issued one. */
+  mcpSession: string | null;
+  /** Present when the client asked for progress. */
+  progress?: (message: string) => Promise<void>;
+  waitUntil: (work: Promise<unknown>) => void;
+}
+
+/** A tool's one definition: the MCP listing, the policy scaffold and the reference doc all come from it. */
+export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
+  name: string;
+  description: string;
+  risk: RiskClass;
+  /** Calling it twice with the same arguments does no more than calling it once. Reads always are. */
+  idempotent?: boolean;
+  /** Its calls are logged but not mined, because it reads or feeds the log itself. */
+  unmined?: boolean;
+  /** Calls that are also offered as MCP resources, whose text is the result's `markdown`. */
+  resources?: { uri: string; name: string; arguments: Record<string, unknown> }[];
+  /** Tools without which this one leaves its caller stranded. A policy that splits them earns a warning. */
+  followUps?: string[];
+  input: Input;
+  output: Output;
+  handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;
+}
+
+export const defineTool = <Input extends z.ZodObject, Output extends z.ZodObject>(tool: Tool<Input, Output>): Tool =>
+  tool;
+
+/** Tools by the name that `/mcp?toolsets=` knows them under. */
+export type Toolsets = Record<string, Tool[]>;

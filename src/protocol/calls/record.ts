@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { list, name } from "../../platform/limits.ts";
+import { maskSecrets } from "../../platform/secrets.ts";
+import { clip } from "../../platform/text.ts";
+
+/** `partial`: no result was seen. `refused`: a person or a policy stopped it, which is not the tool's failure. */
+export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
+export type CallStatus = (typeof CALL_STATUSES)[number];
+
+/** How Claude Code words a person's refusal or interruption, which it marks as an error. */
+export const CLAUDE_REFUSAL =
+  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to)/is;
+
+const ERROR_LENGTH = 200;
+
+export const shortError = (error: string, secrets: string[] = []) =>
+  clip(maskSecrets(error.slice(0, 20 * ERROR_LENGTH), secrets).trim(), ERROR_LENGTH);
+
+/** One tool call, as it travels to the log. It has no room for a prompt, an argument or a result. */
+export const CallRecord = z.object({
+  sessionId: name,
+  toolName: name,
+  resultStatus: z.enum(CALL_STATUSES).default("success"),
+  /** Unique to this call across all sessions. A call whose id was seen before is not stored again. */
+  id: z.string().min(1).max(500).optional(),
+  timestamp: z.int().min(0).max(8.64e15).optional(),
+  /** Orders calls of one session that share a timestamp. */
+  position: z.int().min(0).optional(),
+  durationMs: z.number().min(0).optional(),
+  error: z.string().optional(),
+  phase: name.optional(),
+});
+export type CallRecord = z.infer<typeof CallRecord>;
+
+export const Outcome = z.object({ sessionId: name, succeeded: z.boolean() });
+export type Outcome = z.infer<typeof Outcome>;
+
+export const CALLS_PER_REQUEST = 10_000;
+
+/** The body of POST /api/calls. */
+export const CallBatch = z.object({
+  calls: list(CallRecord, CALLS_PER_REQUEST).default([]),
+  outcomes: list(Outcome, CALLS_PER_REQUEST).default([]),
+});
+
+/** `failedCalls` and `refusedCalls` are among the `imported`. */
+export interface Ingested {
+  imported: number;
+  failedCalls: number;
+  refusedCalls: number;
+  duplicates: number;
+}

@@ -1,0 +1,64 @@
+import type { RiskClass } from "../../platform/risk.ts";
+
+/** What both policy formats are read into. */
+
+export const OPERATORS = [
+  "eq",
+  "neq",
+  "in",
+  "not_in",
+  "lt",
+  "lte",
+  "gt",
+  "gte",
+  "regex",
+  "contains",
+  "exists",
+] as const;
+export type Operator = (typeof OPERATORS)[number];
+
+export const SCOPES = ["grant", "session", "server", "workspace"] as const;
+
+export interface Comparison {
+  op: Operator;
+  value: unknown;
+}
+
+export interface Condition extends Comparison {
+  path: string[];
+  pattern?: { test(text: string): boolean };
+}
+
+export interface Counter {
+  name: string;
+  scope: (typeof SCOPES)[number];
+  windowMs: number;
+  increment: number;
+  incrementFrom: string[] | null;
+}
+
+/** A demand on a counter's value, with this call already added. */
+export interface Bound extends Comparison {
+  counter: Counter;
+}
+
+export type Rule = { name: string; message: string | null } & (
+  | { kind: "denyIf" | "approveIf"; conditions: Condition[] }
+  | { kind: "require"; conditions: Condition[]; bounds: Bound[]; counts: Counter | null }
+  | { kind: "stuck"; failures: number; pauseMs: number }
+);
+
+export interface Policy {
+  default: "allow" | "deny";
+  hidden: Set<string>;
+  tools: Map<string, { risk: RiskClass | null; rules: Rule[] }>;
+  classes: Map<RiskClass, Rule[]>;
+  everyTool: Rule[];
+  /** Every tool that the policy names, folded. */
+  named: Set<string>;
+}
+
+/** Some servers match names whatever their case or width. Names that fold alike may be one name to them. */
+export const fold = (name: string) => name.normalize("NFKC").trim().toUpperCase().toLowerCase();
+
+export const isHidden = ({ hidden }: Policy, tool: string) => hidden.has("*") || hidden.has(tool);

@@ -1,0 +1,76 @@
+import { z } from "zod";
+
+/** The findings of mining, as tools and reports give them. */
+
+const [number, strings] = [z.number(), z.array(z.string())];
+
+/** A filtered or windowed query reads at most this many calls, from the most recent sessions. */
+export const MOST_CALLS_READ = 50_000;
+
+export const Coverage = z.object({
+  source: z.enum(["counts", "retained_calls"]),
+  from: z.number().nullable(),
+  to: z.number().nullable(),
+  /** The cap was reached, so older sessions are left out. */
+  truncated: z.boolean(),
+});
+export type Coverage = z.infer<typeof Coverage>;
+
+export const Sequence = z.object({
+  type: z.enum(["bigram", "trigram"]),
+  sequence: strings,
+  occurrences: number,
+  successRate: number,
+  failureRate: number,
+  uniqueSessions: number,
+  context: z.string(),
+});
+
+export const FailureProne = z.object({ sequence: strings, errorCount: number, totalCount: number, errorRate: number });
+
+export const Risky = FailureProne.extend({
+  errorRateAtLeast: number,
+  otherwiseRate: number,
+  /** Null where the tool never fails otherwise. */
+  lift: number.nullable(),
+  exampleSessions: strings,
+});
+export type Risky = z.infer<typeof Risky>;
+
+export const NextSteps = z.object({ steps: strings, tried: number, succeeded: number, successRate: number });
+export type NextSteps = z.infer<typeof NextSteps>;
+
+export const describeWayOut = ({ steps, succeeded, tried }: NextSteps) =>
+  `${steps.length === 1 ? "calling it again" : steps.join(" → ")} worked ${succeeded} of ${tried} times`;
+
+export const Recovery = z.object({
+  tool: z.string(),
+  error: z.string(),
+  occurrences: number,
+  uniqueSessions: number,
+  recovered: number,
+  nextSteps: z.array(NextSteps),
+  exampleSessions: strings,
+});
+export type Recovery = z.infer<typeof Recovery>;
+
+export const StuckLoop = z.object({
+  tool: z.string(),
+  error: z.string(),
+  loops: number,
+  failedCalls: number,
+  /** Null where the calls carry no times. */
+  timeLostMs: number.nullable(),
+  exampleSessions: strings,
+});
+export type StuckLoop = z.infer<typeof StuckLoop>;
+
+export const OutcomeLink = z.object({
+  sequence: strings,
+  sessions: number,
+  failedSessions: number,
+  failureRate: number,
+  otherwiseRate: number,
+  note: z.string(),
+  exampleSessions: strings,
+});

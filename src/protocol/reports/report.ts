@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { Coverage, OutcomeLink, Recovery, Risky, StuckLoop } from "./findings.ts";
+
+const DAY = 86_400_000;
+/** Periods are UTC. Weeks begin on Monday, as 1970-01-05 did. */
+export const PERIODS = { daily: { length: DAY, origin: 0 }, weekly: { length: 7 * DAY, origin: 4 * DAY } };
+export type Period = keyof typeof PERIODS;
+
+export function periodStart(period: Period, time: number): number {
+  const { length, origin } = PERIODS[period];
+  return Math.floor((time - origin) / length) * length + origin;
+}
+
+const number = z.number();
+const Volume = z.object({ calls: number, errors: number, sessions: number });
+
+export const Report = z.object({
+  period: z.enum(["daily", "weekly", "span"]),
+  since: number,
+  until: number,
+  coverage: Coverage,
+  volume: Volume,
+  /** The span of the same length before it. Null if that had no calls, so that nothing can be called new. */
+  previous: Volume.nullable(),
+  errors: z.array(Recovery.extend({ trend: z.enum(["new", "worse", "steady"]).nullable(), before: number.nullable() })),
+  resolved: z.array(z.object({ tool: z.string(), error: z.string(), before: number })),
+  riskySequences: z.array(Risky.extend({ isNew: z.boolean().nullable() })),
+  stuckLoops: z.array(StuckLoop),
+  outcomes: z.array(OutcomeLink),
+  dogfood: z.array(
+    z.object({ loop: z.string(), judge: z.string(), sessions: number, score: number, before: number.nullable() }),
+  ),
+  runs: z.object({ total: number, verified: number, failed: number, needsAttention: number }),
+});
+export type Report = z.infer<typeof Report>;
+
+export const isEmpty = ({ volume, dogfood, runs }: Report) => volume.calls + dogfood.length + runs.total === 0;

@@ -21,12 +21,14 @@ import { webhookRoutes } from "./webhooks/routes.ts";
 
 /** Wiring only: every tool, and every route. */
 
-export const catalog = new Catalog({
+export const toolsets = {
   runs: runTools,
   dogfood: dogfoodTools,
   learnings: learningTools,
   patterns: [...patternTools, ...reportTools],
-});
+};
+
+export const catalog = new Catalog(toolsets);
 
 const toolsOf = toolsOfServers(catalog);
 

@@ -4,7 +4,7 @@ import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
 import { slug } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody } from "../platform/worker/http.ts";
 import { auditEntries } from "./audit.ts";
 import { bindGrant, createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
 import { only, ownerOnly } from "./guards.ts";
@@ -27,19 +27,19 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     .get("/api/workspaces", only("admin"), ownerOnly, async (c) =>
       c.json({ workspaces: await c.var.db.select().from(workspaces) }),
     )
-    .post("/api/workspaces", only("admin"), ownerOnly, async (c) => {
-      const { name } = await bodyOf(c, z.object({ name: slug }));
-      return c.json(await createWorkspace(c.var, name), 201);
-    })
+    .post("/api/workspaces", only("admin"), ownerOnly, jsonBody(z.object({ name: slug })), async (c) =>
+      c.json(await createWorkspace(c.var, c.req.valid("json").name), 201),
+    )
     .get("/api/grants", only("admin"), async (c) => c.json({ grants: await listGrants(c.var) }))
-    .post("/api/grants", only("admin"), async (c) => c.json(await createGrant(c.var, await bodyOf(c, NewGrant)), 201))
+    .post("/api/grants", only("admin"), jsonBody(NewGrant), async (c) =>
+      c.json(await createGrant(c.var, c.req.valid("json")), 201),
+    )
     .get("/api/audit", only("admin"), async (c) =>
       c.json({ entries: await auditEntries(c.var, Number(c.req.query("before")) || undefined) }),
     )
-    .patch("/api/grants/:name", only("admin"), async (c) => {
-      const { policies } = await bodyOf(c, NewGrant.pick({ policies: true }));
-      return c.json(await bindGrant(c.var, c.req.param("name"), policies));
-    })
+    .patch("/api/grants/:name", only("admin"), jsonBody(NewGrant.pick({ policies: true })), async (c) =>
+      c.json(await bindGrant(c.var, c.req.param("name"), c.req.valid("json").policies)),
+    )
     .delete("/api/grants/:name", only("admin"), async (c) => {
       const grant = await revokeGrant(c.var, c.req.param("name"));
       await onRevoked(c.env, c.var, grant);

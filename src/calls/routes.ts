@@ -1,14 +1,14 @@
 import { Hono } from "hono";
 import { only } from "../auth/guards.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody } from "../platform/worker/http.ts";
 import { CallBatch } from "../protocol/calls/record.ts";
 import { ingest } from "./ingest.ts";
 import { receiveTraces } from "./otlp-receiver.ts";
 
 export const callRoutes = new Hono<App>()
-  .post("/api/calls", only("agent", "admin"), async (c) => {
-    const { calls, outcomes } = await bodyOf(c, CallBatch, LIMITS.bulkBodyBytes);
+  .post("/api/calls", only("agent", "admin"), jsonBody(CallBatch, { limit: LIMITS.bulkBodyBytes }), async (c) => {
+    const { calls, outcomes } = c.req.valid("json");
     return c.json(await ingest(c.var, calls, outcomes));
   })
   .post("/v1/traces", only("agent", "admin"), receiveTraces);

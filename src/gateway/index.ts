@@ -4,7 +4,7 @@ import type { Catalog } from "../mcp/catalog.ts";
 import { contextOf } from "../mcp/context.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody } from "../platform/worker/http.ts";
 import type { ToolsOf } from "../policy/routes.ts";
 import { refreshTools } from "./client.ts";
 import { proxy } from "./proxy.ts";
@@ -29,8 +29,8 @@ export const gatewayRoutes = new Hono<App>()
     return proxy(context, await findUpstream(c.env, c.var, c.req.param("server")), c.req.raw);
   })
   .get("/api/servers", only("admin", "viewer"), async (c) => c.json({ servers: await listServers(c.var) }))
-  .post("/api/servers", only("admin"), async (c) => {
-    const wanted = await bodyOf(c, NewServer);
+  .post("/api/servers", only("admin"), jsonBody(NewServer), async (c) => {
+    const wanted = c.req.valid("json");
     await addServer(c.env, c.var, wanted);
     const upstream = await findUpstream(c.env, c.var, wanted.name);
     const warning = await refreshTools(c.var, upstream);

@@ -140,7 +140,7 @@ export async function proxy(context: ToolContext, upstream: Upstream, request: R
       risk: known?.risk ?? classify(message.call.tool),
     });
     return "refusal" in admitted
-      ? denial(message, admitted.refusal)
+      ? denial(message, admitted.refusal.message)
       : await forward(context, upstream, request, headers, message, admitted);
   } catch (error) {
     if (error instanceof RpcRefusal) return json(rpcError(message?.id ?? null, error.code, error.message), 400);

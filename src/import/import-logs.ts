@@ -1,4 +1,4 @@
-import type { Target } from "../local/client.ts";
+import type { Target } from "../local/http.ts";
 import { messageOf, Problem } from "../platform/errors.ts";
 import type { Ingested } from "../protocol/calls/record.ts";
 import { logReader } from "./log-reader.ts";

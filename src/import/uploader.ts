@@ -1,12 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { api, type Target } from "../local/client.ts";
+import { request } from "../local/client.ts";
+import type { Target } from "../local/http.ts";
+import { type RetryOptions, withRetries } from "../local/retry.ts";
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import type { CallRecord, Ingested, Outcome } from "../protocol/calls/record.ts";
 import type { Sink } from "./formats/format.ts";
 
 const BATCH = 5000;
-const RETRY_MS = [250, 1000, 3000];
 
 /** Sends calls in batches, in order, with one request in flight while the next batch is read. */
 export class Uploader implements Sink {
@@ -17,7 +17,7 @@ export class Uploader implements Sink {
 
   constructor(
     private readonly target: Target,
-    private readonly retryMs = RETRY_MS,
+    private readonly retry: RetryOptions = { whileUnreachable: true },
   ) {}
 
   call(call: CallRecord): void {
@@ -53,17 +53,11 @@ export class Uploader implements Sink {
     for (const count of Object.keys(this.totals) as (keyof Ingested)[]) this.totals[count] += answer[count];
   }
 
-  async #post(body: unknown): Promise<Ingested> {
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await api<Ingested>(this.target, "POST", "/api/calls", body);
-      } catch (error) {
-        if (!(error instanceof Problem && error.retryable)) throw error;
-        const delay = this.retryMs[attempt];
-        if (!delay)
-          throw new Problem(error.code, `${error.message} Import again to continue: nothing is counted twice.`);
-        await sleep(delay);
-      }
-    }
+  #post(json: { calls: CallRecord[]; outcomes: Outcome[] }): Promise<Ingested> {
+    return withRetries(() => request(this.target, (api) => api.calls.$post, { json }), this.retry).catch((error) => {
+      throw error instanceof Problem && error.retryable
+        ? new Problem(error.code, `${error.message} Import again to continue: nothing is counted twice.`)
+        : error;
+    });
   }
 }

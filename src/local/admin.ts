@@ -1,16 +1,8 @@
-import { api } from "./client.ts";
-import { confirmAsPerson, findServer } from "./discover.ts";
+import { type ChooseRoute, type JsonResponse, request } from "./client.ts";
+import { findServer } from "./discover.ts";
 
-/** A request with the admin's token. Parts put into the path are escaped: admin("GET")`/api/grants/${name}`. */
-export const admin =
-  <Result>(method: string, body?: unknown) =>
-  async (literals: TemplateStringsArray, ...parts: string[]): Promise<Result> =>
-    api<Result>(await findServer("admin"), method, String.raw(literals, ...parts.map(encodeURIComponent)), body);
-
-/** The same, for a change that widens what agents can do, which a person has to confirm. */
-export const asPerson =
-  <Result>(question: string, method: string, body?: unknown) =>
-  async (literals: TemplateStringsArray, ...parts: string[]): Promise<Result> => {
-    await confirmAsPerson(question);
-    return admin<Result>(method, body)(literals, ...parts);
-  };
+/** A request with the admin's token, to the server that this folder uses. */
+export const admin = async <Args extends unknown[], Answer extends JsonResponse>(
+  choose: ChooseRoute<Args, Answer>,
+  ...args: NoInfer<Args>
+) => request<Args, Answer>(await findServer("admin"), choose, ...args);

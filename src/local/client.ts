@@ -1,53 +1,40 @@
-import { Problem, type ProblemCode } from "../platform/errors.ts";
+import { type ClientResponse, hc, type InferResponseType } from "hono/client";
+import type { Routes } from "../contract.ts";
+import { Problem } from "../platform/errors.ts";
+import { fetchFrom, notWaybill, type Target } from "./http.ts";
+import { withRetries } from "./retry.ts";
 
-export interface Target {
-  url: string;
-  token: string;
+/** The client of the server's HTTP API. Its types come from the routes. */
+
+export type Api = ReturnType<typeof hc<Routes>>["api"];
+export type ChooseRoute<Args extends unknown[], Answer> = (api: Api) => (...args: Args) => Promise<Answer>;
+export type JsonResponse = ClientResponse<unknown>;
+export type Body<Answer> = Answer extends ClientResponse<infer Json> ? Json : never;
+export type Reply<Chosen> = InferResponseType<Chosen>;
+
+/** One segment of a path. `hc` puts parameters in as they are, and a URL drops these three. */
+function segment(value: string): string {
+  if (["", ".", ".."].includes(value)) throw new Problem("invalid", `"${value}" is not a name or an id.`);
+  return encodeURIComponent(value);
 }
 
-export function refusalIn(status: number, body: string): Problem {
-  try {
-    const { code, message }: { code: ProblemCode; message: string } = JSON.parse(body).error;
-    return new Problem(code, message);
-  } catch {
-    return new Problem(
-      status >= 500 ? "unavailable" : "invalid",
-      `The server answered ${status}. Is this a Waybill URL?`,
-    );
-  }
-}
-
-export const unreachable = (url: string, error: unknown) => {
-  const cause = (error as { cause?: NodeJS.ErrnoException }).cause;
-  return new Problem(
-    "unavailable",
-    `${url} cannot be reached (${cause?.code ?? cause?.message ?? error}). Is it running?`,
-  );
-};
-
-export const olderServer = () =>
-  new Problem("conflict", "The server is an older Waybill than this command. Restart it, or deploy it again.");
-
-/** One request to the server's HTTP API. */
-export async function api<Result>(
-  { url, token }: Target,
-  method: string,
-  path: string,
-  body?: unknown,
-): Promise<Result> {
-  let status: number;
-  let text: string;
-  try {
-    const response = await fetch(url + path, {
-      method,
-      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
-      body: body === undefined ? undefined : JSON.stringify(body),
-      redirect: "error",
-    });
-    [status, text] = [response.status, await response.text()];
-  } catch (error) {
-    throw unreachable(url, error);
-  }
-  if (status >= 300) throw refusalIn(status, text);
-  return JSON.parse(text);
+/**
+ * One request. A read is repeated while the server says to retry it.
+ *
+ *     await request(target, (api) => api.grants[":name"].$delete, { param: { name } });
+ */
+export async function request<Args extends unknown[], Answer extends JsonResponse>(
+  target: Target,
+  choose: ChooseRoute<Args, Answer>,
+  ...[args]: NoInfer<Args>
+): Promise<Body<Answer>> {
+  const send = fetchFrom(target);
+  const { api } = hc<Routes>(target.url, {
+    fetch: (url: string | URL | Request, init?: RequestInit) =>
+      init?.method === "GET" ? withRetries(() => send(url, init)) : send(url, init),
+  });
+  const { param = {}, ...rest } = (args ?? {}) as { param?: Record<string, string> };
+  const encoded = Object.fromEntries(Object.entries(param).map(([name, value]) => [name, segment(value)]));
+  const response = await choose(api)(...([{ ...rest, param: encoded }] as Args));
+  return (await response.json().catch(() => Promise.reject(notWaybill(response.status)))) as Body<Answer>;
 }

@@ -3,9 +3,10 @@ import { createInterface } from "node:readline/promises";
 import { Problem } from "../platform/errors.ts";
 import { parseUrl } from "../platform/text.ts";
 import { askBeacon } from "./beacon.ts";
-import { olderServer, type Target } from "./client.ts";
 import { userPath } from "./files.ts";
+import { olderServer, type Target } from "./http.ts";
 import { type Instance, knownInstances, readCredentials } from "./instance.ts";
+import type { RetryOptions } from "./retry.ts";
 
 /** A server's address without the path of the MCP URL, which is what people have at hand. */
 export function serverUrl(given: string): string {
@@ -72,7 +73,7 @@ export async function confirmAsPerson(question: string): Promise<void> {
 }
 
 /** Commands that start work take the agent's token, so that the CLI is no way round its policy. */
-export async function toolsAs(kind: "agent" | "admin") {
+export async function toolsAs(kind: "agent" | "admin", retry?: RetryOptions) {
   const [{ connectTools }, target] = await Promise.all([import("./mcp.ts"), findServer(kind)]);
-  return connectTools(target);
+  return connectTools(target, retry);
 }

@@ -4,8 +4,9 @@ import { newSecret, sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
 import { lightBeacon } from "./beacon.ts";
-import { api, type Target } from "./client.ts";
+import { request } from "./client.ts";
 import { keptJson, readJson, stateHome, writeJson, writePrivate } from "./files.ts";
+import type { Target } from "./http.ts";
 
 /** A local instance: its data folder, the credentials kept there, and the note by which other commands find it. */
 
@@ -57,11 +58,10 @@ export const localBindings = ({ secret, adminToken }: Credentials) => ({
   WAYBILL_LOCAL: "true",
 });
 
-export async function publicKeys(server: Target, withEnrolled = false): Promise<string> {
-  const { keys } = await api<{ keys: { publicKey: string }[] }>(server, "GET", "/api/keys");
-  const enrolled = withEnrolled
-    ? (await api<{ publicKeys: string }>(server, "GET", "/api/enrolled-keys")).publicKeys
-    : "";
+/** The workspace's public keys, as PEM. */
+export async function publicKeys(server: Target, { withEnrolled = false } = {}): Promise<string> {
+  const { keys } = await request(server, (api) => api.keys.$get);
+  const enrolled = withEnrolled ? (await request(server, (api) => api["enrolled-keys"].$get)).publicKeys : "";
   return keys.map(({ publicKey }) => publicKey).join("") + enrolled;
 }
 
@@ -72,15 +72,15 @@ export async function provision(
 ): Promise<Required<Credentials>> {
   const { url, data } = instance;
   const admin = { url, token: credentials.adminToken };
-  const { grants } = await api<{ grants: { name: string }[] }>(admin, "GET", "/api/grants");
+  const { grants } = await request(admin, (api) => api.grants.$get);
   for (const kind of ["agent", "runner"] as const) {
     const token = credentials[`${kind}Token`];
     const refused = (error: unknown) =>
       (error instanceof Problem && error.code === "unauthenticated") || Promise.reject(error);
-    if (token && !(await api({ url, token }, "GET", "/api/whoami").then(() => false, refused))) continue;
+    if (token && !(await request({ url, token }, (api) => api.whoami.$get).then(() => false, refused))) continue;
     let name = `local-${kind}`;
     for (let n = 2; grants.some((grant) => grant.name === name); n++) name = `local-${kind}-${n}`;
-    credentials[`${kind}Token`] = (await api<{ token: string }>(admin, "POST", "/api/grants", { name, kind })).token;
+    credentials[`${kind}Token`] = (await request(admin, (api) => api.grants.$post, { json: { name, kind } })).token;
     writeJson(credentialsFile(data), credentials);
   }
   writePrivate(trustedKeysFile(data), await publicKeys(admin));

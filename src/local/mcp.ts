@@ -1,30 +1,37 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { version } from "../../package.json";
-import { Problem } from "../platform/errors.ts";
-import { refusalIn, type Target, unreachable } from "./client.ts";
+import type { Tools } from "../contract.ts";
+import { Problem, type ProblemCode, TOOL_ERROR_KEY } from "../platform/errors.ts";
+import { fetchFrom, REQUEST_TIMEOUT_MS, type Target, Unreachable } from "./http.ts";
+import { type RetryOptions, withRetries } from "./retry.ts";
 
-export type CallTool = <Result>(name: string, args: Record<string, unknown>) => Promise<Result>;
+export type CallTool = <Name extends keyof Tools>(
+  name: Name,
+  args: Tools[Name]["input"],
+) => Promise<Tools[Name]["output"]>;
 
-/** The CLI is an MCP client like any other. */
-export async function connectTools({ url, token }: Target): Promise<CallTool> {
-  const client = new Client({ name: "waybill-cli", version });
-  const transport = new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
-    requestInit: { headers: { authorization: `Bearer ${token}` } },
-    async fetch(input, init) {
-      const response = await fetch(input, init).catch((error) => {
-        throw unreachable(url, error);
-      });
-      if (init?.method === "POST" && !response.ok) throw refusalIn(response.status, await response.text());
-      return response;
-    },
+/** The CLI's MCP client. Every call is retried, so one that starts work must carry its idempotency key or attempt. */
+export async function connectTools(target: Target, retry?: RetryOptions): Promise<CallTool> {
+  const send = fetchFrom(target);
+  // A GET would open the stream for the server's own messages, and it has none.
+  const post: typeof send = async (url, init) =>
+    init?.method === "POST" ? send(url, init) : new Response(null, { status: 405 });
+  const client = await withRetries(async () => {
+    const client = new Client({ name: "waybill-cli", version });
+    await client.connect(new StreamableHTTPClientTransport(new URL(`${target.url}/mcp`), { fetch: post }));
+    return client;
   });
-  await client.connect(transport);
-  return async <Result>(name: string, args: Record<string, unknown>) => {
-    const result = await client.callTool({ name, arguments: args }, undefined, { timeout: 30_000 }).catch((error) => {
-      throw error instanceof Problem ? error : unreachable(url, error);
-    });
-    if (result.isError) throw new Problem("invalid", (result.content as { text: string }[])[0]?.text ?? name);
-    return result.structuredContent as Result;
-  };
+  async function callOnce(name: string, args: Record<string, unknown>) {
+    const result = await client
+      .callTool({ name, arguments: args }, undefined, { timeout: REQUEST_TIMEOUT_MS })
+      .catch((error) => {
+        throw error instanceof Problem ? error : new Unreachable(target.url, error);
+      });
+    if (!result.isError) return result.structuredContent;
+    // Releases before 0.3.0 send no code.
+    const { code = "invalid" } = (result._meta?.[TOOL_ERROR_KEY] ?? {}) as { code?: ProblemCode };
+    throw new Problem(code, (result.content as { text: string }[])[0]?.text ?? name);
+  }
+  return (name, args) => withRetries(() => callOnce(name, args), retry) as never;
 }

@@ -1,7 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { logServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
-import { parse, toProblem } from "../platform/errors.ts";
+import { type Problem, parse, TOOL_ERROR_KEY, toProblem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
@@ -13,6 +13,12 @@ import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";
 
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: "text", text }] });
+
+/** The error of one of our own tools, with its code for programs. */
+const problemResult = ({ code, message, retryable }: Problem): CallToolResult => ({
+  ...toolError(message),
+  _meta: { [TOOL_ERROR_KEY]: { code, retryable } },
+});
 
 export const textOf = ({ content }: Partial<CallToolResult>) =>
   Array.isArray(content) ? content.flatMap((part) => (part?.type === "text" ? part.text : [])).join("\n") : "";
@@ -48,7 +54,7 @@ export async function admit(
   server: string,
   call: Call,
   unmined = false,
-): Promise<Admitted | { refusal: string }> {
+): Promise<Admitted | { refusal: Problem }> {
   const at = Date.now();
   const passage = await guard(context, server, call);
   const log = (status: CallStatus, error?: string) =>
@@ -83,16 +89,16 @@ export async function callTool({ tool, listed }: Entry, given: unknown, context:
   // The policy judges the arguments as the tool will get them.
   const args = coerce(given ?? {}, listed.inputSchema as JsonSchema);
   const admitted = await admit(context, OWN_SERVER, { tool: tool.name, risk: tool.risk, args }, tool.unmined);
-  if ("refusal" in admitted) return toolError(admitted.refusal);
+  if ("refusal" in admitted) return problemResult(admitted.refusal);
   try {
     const result = await tool.handler(parse(tool.input, args, "arguments"), context);
     await admitted.finish("succeeded", "success");
     // Clients show one or the other, so each is complete.
     return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
   } catch (error) {
-    const { message, status } = toProblem(error);
+    const problem = toProblem(error);
     // Our tools refuse bad input before they do anything.
-    await admitted.finish(status < 500 ? "rejected" : "unknown", "error", message);
-    return toolError(message);
+    await admitted.finish(problem.status < 500 ? "rejected" : "unknown", "error", problem.message);
+    return problemResult(problem);
   }
 }

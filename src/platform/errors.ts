@@ -32,6 +32,9 @@ export class Problem extends Error {
   }
 }
 
+/** The key, in a failed tool call's `_meta`, of its `{ code, retryable }`. */
+export const TOOL_ERROR_KEY = "waybill/error";
+
 /** D1 marks its errors by prefix, Durable Objects by flags; drizzle wraps either as a `cause`. */
 function isStorageFault(error: unknown): boolean {
   if (!(error instanceof Error)) return false;

@@ -1,7 +1,7 @@
 import { storedRecoveries } from "../patterns/counts.ts";
 import { waysOut } from "../patterns/findings.ts";
 import { minedName } from "../platform/caller.ts";
-import { toProblem } from "../platform/errors.ts";
+import { Problem, toProblem } from "../platform/errors.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
 import { approvalFor, restoreApproval, useApproval } from "./approvals.ts";
@@ -25,7 +25,7 @@ export interface Ruling {
 export type Fate = "succeeded" | "failed" | "rejected" | "never" | "unknown";
 
 export type Passage = { ruling: Ruling } & (
-  | { refusal: string }
+  | { refusal: Problem }
   | { metered: boolean; settle(fate: Fate): Promise<void> }
 );
 
@@ -34,7 +34,9 @@ function refuse(policy: string | null, { rule, reason, retryAt }: Denial): Passa
     ? `Retry in ${Math.max(1, Math.ceil((retryAt - Date.now()) / 1000))} s, at ${new Date(retryAt).toISOString()}.`
     : "Retrying the same call will not help.";
   const refusal = `Denied by rule "${rule}"${policy ? ` of policy ${policy}` : ""}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
-  return { ruling: { decision: "denied", policy, rule }, refusal };
+  // With no policy named, none could be read.
+  const code = policy ? "forbidden" : "unavailable";
+  return { ruling: { decision: "denied", policy, rule }, refusal: new Problem(code, refusal) };
 }
 
 async function whatHasWorked(context: ToolContext, server: string, tool: string): Promise<string> {
@@ -71,7 +73,7 @@ async function enforce(
       `Held for approval as ${approval.id} by rule "${rule}" of policy ${label}. ${permit.approval?.message ?? "It has not run."} ` +
       `Ask your user to run \`waybill approvals approve ${approval.id}\`, then call again with exactly the same arguments. ` +
       `The request expires at ${new Date(approval.expiresAt).toISOString()}.`;
-    return { ruling: { decision: "held", policy: label, rule }, refusal };
+    return { ruling: { decision: "held", policy: label, rule }, refusal: new Problem("forbidden", refusal) };
   }
   const quota = await reserve(account, call.tool, permit);
   if ("denial" in quota) {

@@ -6,7 +6,7 @@ import { Problem, parse } from "../platform/errors.ts";
 import { line, slug } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
 import { type KnownTool, suggestPolicy, warningsAbout } from "./advice.ts";
 import { answerApproval, pendingApprovals } from "./approvals.ts";
@@ -42,6 +42,8 @@ export async function checkPolicy(
 }
 
 const Source = z.object({ source: z.string(), shadow: z.boolean().default(false) });
+const Rollback = z.object({ to: z.int().min(0).optional() });
+const Answer = z.object({ approve: z.boolean(), note: line.optional() });
 
 export const policyRoutes = (toolsOf: ToolsOf) =>
   new Hono<App>()
@@ -49,19 +51,19 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
     .get("/api/policies/:name", only("admin", "viewer"), async (c) =>
       c.json(await describePolicy(c.var, c.req.param("name"))),
     )
-    .put("/api/policies/:name", only("admin"), async (c) => {
+    .put("/api/policies/:name", only("admin"), jsonBody(Source), async (c) => {
       const name = parse(slug, c.req.param("name"), "policy name");
-      const { source, shadow } = await bodyOf(c, Source);
+      const { source, shadow } = c.req.valid("json");
       const warnings = await checkPolicy(toolsOf, c.env, c.var, name, source);
       return c.json({ name, version: await applyPolicy(c.var, name, source, shadow), shadow, warnings });
     })
-    .post("/api/policies/:name/check", only("admin"), async (c) =>
+    .post("/api/policies/:name/check", only("admin"), jsonBody(Source), async (c) =>
       c.json({
-        warnings: await checkPolicy(toolsOf, c.env, c.var, c.req.param("name"), (await bodyOf(c, Source)).source),
+        warnings: await checkPolicy(toolsOf, c.env, c.var, c.req.param("name"), c.req.valid("json").source),
       }),
     )
-    .post("/api/policies/:name/rollback", only("admin"), async (c) => {
-      const { to } = await bodyOf(c, z.object({ to: z.int().min(0).optional() }));
+    .post("/api/policies/:name/rollback", only("admin"), jsonBody(Rollback), async (c) => {
+      const { to } = c.req.valid("json");
       return c.json(await rollBack(c.var, parse(slug, c.req.param("name"), "policy name"), to));
     })
     .post("/api/servers/:name/suggestion", only("admin"), async (c) => {
@@ -70,12 +72,12 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
       if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
       return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
     })
-    .get("/api/decisions", only("admin", "viewer"), async (c) =>
-      c.json({ decisions: await listDecisions(c.var, parse(DecisionQuery, c.req.query(), "query")) }),
+    .get("/api/decisions", only("admin", "viewer"), queryParams(DecisionQuery), async (c) =>
+      c.json({ decisions: await listDecisions(c.var, c.req.valid("query")) }),
     )
     .get("/api/approvals", only("admin"), async (c) => c.json({ approvals: await pendingApprovals(c.env, c.var) }))
-    .post("/api/approvals/:id", only("admin"), async (c) => {
-      const { approve, note } = await bodyOf(c, z.object({ approve: z.boolean(), note: line.optional() }));
+    .post("/api/approvals/:id", only("admin"), jsonBody(Answer), async (c) => {
+      const { approve, note } = c.req.valid("json");
       await answerApproval(c.var, c.req.param("id"), approve, note);
       return c.json({ id: c.req.param("id"), status: approve ? "approved" : "rejected" });
     });

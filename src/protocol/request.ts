@@ -50,8 +50,6 @@ export const RunRequest = z.object({
 });
 export type RunRequest = z.infer<typeof RunRequest>;
 
-export const CHECKS_PATH = "/api/checks";
-
 /** What `waybill check` asks for: a run with a goal alone. Sending it again waits for the same run. */
 export const CheckRequest = RunRequest.pick({ goal: true, base: true, quick: true }).extend({
   fresh: z.boolean().optional(),

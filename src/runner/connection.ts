@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import WebSocket from "ws";
-import { refusalIn } from "../local/client.ts";
+import { refusalIn } from "../local/http.ts";
 import { Problem } from "../platform/errors.ts";
 import {
   DISMISSED,

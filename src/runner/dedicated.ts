@@ -1,13 +1,12 @@
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { api } from "../local/client.ts";
+import { request } from "../local/client.ts";
 import { type DedicatedOrder, type DedicatedReply, dedicatedHome, noteFileIn } from "../local/dedicated-runner.ts";
 import { readJson, writeJson } from "../local/files.ts";
 import { currentUrl } from "../local/instance.ts";
 import { messageOf, Problem } from "../platform/errors.ts";
-import { RUNNER_PATH } from "../protocol/messages.ts";
-import { hasEnded, type Status } from "../protocol/view.ts";
+import { hasEnded } from "../protocol/view.ts";
 import { checkoutName } from "./git/git.ts";
 import { Runner } from "./runner.ts";
 
@@ -15,7 +14,7 @@ import { Runner } from "./runner.ts";
 
 const POLL_MS = 1000;
 /** How long it waits, with nothing to do, for a server that has gone. */
-const PATIENCE_MS = 60_000;
+const GIVE_UP_MS = 60_000;
 
 const [order] = (await once(process, "message")) as [DedicatedOrder];
 const { target, root, key } = order;
@@ -26,7 +25,7 @@ let runner: Runner | undefined;
 
 /** Whether the run is over, or never began. Null if the server cannot say. */
 const isOver = () =>
-  api<{ status: Status }>({ ...target, url: url() }, "GET", `${RUNNER_PATH}/run?${new URLSearchParams({ key })}`).then(
+  request({ ...target, url: url() }, (api) => api.runner.run.$get, { query: { key } }).then(
     ({ status }) => hasEnded(status),
     (error) => (error instanceof Problem && !error.retryable ? true : null),
   );
@@ -39,7 +38,7 @@ async function leaveWhenDone(): Promise<never> {
     const over = await isOver();
     const idle = runner?.leases.idle ?? true;
     if (over !== null || !idle) heardAt = Date.now();
-    if (Date.now() - heardAt > PATIENCE_MS) process.exit(1);
+    if (Date.now() - heardAt > GIVE_UP_MS) process.exit(1);
     quietPolls = over && idle ? quietPolls + 1 : 0;
     if (quietPolls < (runner?.leases.mayGetMore ? 3 : 1)) continue;
     await runner?.leases.settled();

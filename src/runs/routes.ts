@@ -3,16 +3,16 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { administer } from "../auth/audit.ts";
 import { only } from "../auth/guards.ts";
-import { Problem, parse } from "../platform/errors.ts";
+import { Problem } from "../platform/errors.ts";
 import { line, name } from "../platform/limits.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
 import { describeCheckouts } from "./checkouts.ts";
 import { isAbsolute, locate } from "./placement.ts";
 import { runnerRoutes } from "./runner-routes.ts";
 import { acceptRun, receiptsOf, rejectRun, reviewOf } from "./service.ts";
 import { checkouts } from "./tables.ts";
 
-const Whereabouts = z.object({ path: line.refine(isAbsolute, "must be absolute"), machine: name });
+const Folder = z.object({ path: line.refine(isAbsolute, "must be absolute"), machine: name });
 const Acceptance = z.object({ tree: name, reason: line.optional() });
 const Rejection = Acceptance.extend({ tree: name.nullable(), attempt: z.int().min(1) });
 
@@ -21,8 +21,8 @@ export const runRoutes = new Hono<App>()
   .get("/api/checkouts", only("agent", "admin", "viewer"), async (c) =>
     c.json({ checkouts: await describeCheckouts({ ...c.var, env: c.env }) }),
   )
-  .get("/api/checkouts/locate", only("agent", "admin"), async (c) => {
-    const { machine, path } = parse(Whereabouts, c.req.query(), "query");
+  .get("/api/checkouts/locate", only("agent", "admin"), queryParams(Folder), async (c) => {
+    const { machine, path } = c.req.valid("query");
     const { checkout = null, folder = null } = (await locate({ ...c.var, env: c.env }, machine, path)) ?? {};
     return c.json({ checkout, folder });
   })
@@ -39,9 +39,9 @@ export const runRoutes = new Hono<App>()
   .get("/api/runs/:id/review", only("agent", "admin", "viewer"), async (c) =>
     c.json({ review: await reviewOf({ ...c.var, env: c.env }, c.req.param("id")) }),
   )
-  .post("/api/runs/:id/accept", only("admin"), async (c) =>
-    c.json(await acceptRun({ ...c.var, env: c.env }, c.req.param("id"), await bodyOf(c, Acceptance))),
+  .post("/api/runs/:id/accept", only("admin"), jsonBody(Acceptance), async (c) =>
+    c.json(await acceptRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   )
-  .post("/api/runs/:id/reject", only("admin"), async (c) =>
-    c.json(await rejectRun({ ...c.var, env: c.env }, c.req.param("id"), await bodyOf(c, Rejection))),
+  .post("/api/runs/:id/reject", only("admin"), jsonBody(Rejection), async (c) =>
+    c.json(await rejectRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   );

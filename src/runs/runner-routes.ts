@@ -6,9 +6,9 @@ import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
 import { Hello, RUNNER_PATH } from "../protocol/messages.ts";
-import { CHECKS_PATH, CheckRequest } from "../protocol/request.ts";
+import { CheckRequest } from "../protocol/request.ts";
 import { RUNNER_HEADER, type Runner } from "./checkout-object.ts";
 import { listCheckouts, register } from "./checkouts.ts";
 import { runsAwaitingCheckout } from "./list.ts";
@@ -67,15 +67,15 @@ export const runnerRoutes = new Hono<App>()
     const headers = { upgrade: "websocket", [RUNNER_HEADER]: encodeURIComponent(JSON.stringify(runner)) };
     return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));
   })
-  .get(`${RUNNER_PATH}/run`, only("runner"), async (c) => {
+  .get(`${RUNNER_PATH}/run`, only("runner"), queryParams(OneRun), async (c) => {
     const context = { ...c.var, env: c.env };
-    const runId = runIdIn(context, parse(OneRun, c.req.query(), "query"));
+    const runId = runIdIn(context, c.req.valid("query"));
     if (!runId) throw new Problem("invalid", "Name the run, as ?run=ID or ?key=KEY.");
     const { status, verified } = unwrap(await runObject(c.env, context.workspace, runId).outline(context.caller));
     return c.json({ runId, status, verified });
   })
-  .post(CHECKS_PATH, only("runner"), async (c) => {
+  .post("/api/checks", only("runner"), jsonBody(CheckRequest), async (c) => {
     const context = { ...c.var, env: c.env };
-    const check = await bodyOf(c, CheckRequest);
+    const check = c.req.valid("json");
     return c.json(await awaitRun(context, await startCheck(context, check), check.waitSeconds));
   });

@@ -8,8 +8,10 @@ import { encrypt, newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line } from "../platform/limits.ts";
 import { checkDestination } from "../platform/worker/destinations.ts";
-import { type App, bodyOf } from "../platform/worker/http.ts";
+import { type App, jsonBody } from "../platform/worker/http.ts";
 import { WEBHOOK_FORMATS, webhooks } from "./tables.ts";
+
+const NewWebhook = z.object({ url: line, format: z.enum(WEBHOOK_FORMATS).default("json") });
 
 export const webhookRoutes = new Hono<App>()
   .get("/api/webhooks", only("admin"), async (c) => {
@@ -20,8 +22,8 @@ export const webhookRoutes = new Hono<App>()
       .where(eq(webhooks.workspace, c.var.workspace));
     return c.json({ webhooks: await own });
   })
-  .post("/api/webhooks", only("admin"), async (c) => {
-    const { url, format } = await bodyOf(c, z.object({ url: line, format: z.enum(WEBHOOK_FORMATS).default("json") }));
+  .post("/api/webhooks", only("admin"), jsonBody(NewWebhook), async (c) => {
+    const { url, format } = c.req.valid("json");
     checkDestination(c.env, url);
     const { db, workspace } = c.var;
     const shown = { id: newId("hook"), host: new URL(url).host, format };

@@ -21,7 +21,7 @@ function overloadD1() {
 test("while D1 is overloaded a run goes on, callers are told to retry, and everything catches up", {
   timeout: OUTAGE_MS + 60_000,
 }, async () => {
-  const { call, agent, admin, manage } = await workspace();
+  const { call, client, agent, admin, manage } = await workspace();
   const answer = await scriptedRunner(admin);
   const { runId } = await call("run_self_directed_delivery_loop", {
     goal: "Ride it out",
@@ -30,9 +30,12 @@ test("while D1 is overloaded a run goes on, callers are told to retry, and every
   });
 
   const recover = overloadD1();
-  await expect(call("record_learning", { key: "k", content: "c", category: "gotcha" })).rejects.toThrow(
-    /Retry in a few seconds/,
-  );
+  const learning = { key: "k", content: "c", category: "gotcha" };
+  expect(await client.callTool({ name: "record_learning", arguments: learning })).toMatchObject({
+    isError: true,
+    content: [{ text: expect.stringMatching(/Retry in a few seconds/) }],
+    _meta: { "waybill/error": { code: "unavailable", retryable: true } },
+  });
   await answer(researched());
   await answer(checked("a".repeat(40), 0));
   await scheduler.wait(OUTAGE_MS);

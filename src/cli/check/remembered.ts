@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import type { Target } from "../../local/client.ts";
 import { FileCache } from "../../local/file-cache.ts";
+import type { Target } from "../../local/http.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { RunView } from "../../protocol/view.ts";
 import { surroundingsOf } from "../../runner/environment/index.ts";

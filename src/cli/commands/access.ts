@@ -1,14 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { auditEntries } from "../../auth/audit.ts";
-import type { listGrants } from "../../auth/grants.ts";
-import type { listServers } from "../../gateway/servers.ts";
-import { admin, asPerson } from "../../local/admin.ts";
-import { findServer } from "../../local/discover.ts";
+import { admin } from "../../local/admin.ts";
+import { confirmAsPerson, findServer } from "../../local/discover.ts";
 import { OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
 import { ago, print, repeated, show, table } from "../terminal.ts";
-
-type Rows<Read extends (...args: never[]) => unknown> = Awaited<ReturnType<Read>>;
 
 function header(text: string, earlier: Record<string, string> = {}) {
   const [, name, value = ""] = /^\s*([\w-]+)\s*[:=]\s*(.*?)\s*$/.exec(text) ?? [];
@@ -29,26 +24,23 @@ function addServers(server: Command): void {
     .option("--timeout <SECONDS>", "how long it may be silent (default: 55)", Number)
     .option("--json")
     .action(async (name: string, url: string, options) => {
-      const body = { name, url, headers: options.header, timeoutSeconds: options.timeout };
-      const added = await asPerson<{ path: string; toolCount: number; warning: string | null }>(
-        `Add server ${name}?`,
-        "POST",
-        body,
-      )`/api/servers`;
+      const json = { name, url, headers: options.header, timeoutSeconds: options.timeout };
+      await confirmAsPerson(`Add server ${name}?`);
+      const added = await admin((api) => api.servers.$post, { json });
       const mcpUrl = (await findServer("admin")).url + added.path;
       const next = `Its tools are denied until it has a policy:\n  waybill policy suggest ${name} > ${name}.yaml\n  waybill policy apply ${name}.yaml --server ${name}`;
       show(
         options,
         { ...added, mcpUrl },
         ({ warning, toolCount }) =>
-          `${name} is at ${mcpUrl}. ${warning ?? `It has ${plural(toolCount, "tool")}.`}\n${next}`,
+          `${name} is at ${mcpUrl}. ${warning ?? `It has ${plural(toolCount ?? 0, "tool")}.`}\n${next}`,
       );
     });
   server
     .command("list")
     .option("--json")
     .action(async (options) =>
-      show(options, await admin<{ servers: Rows<typeof listServers> }>("GET")`/api/servers`, ({ servers }) =>
+      show(options, await admin((api) => api.servers.$get), ({ servers }) =>
         table(
           ["SERVER", "ORIGIN", "TOOLS"],
           servers.map((row) => [row.name, row.origin, row.toolCount]),
@@ -57,7 +49,8 @@ function addServers(server: Command): void {
       ),
     );
   server.command("remove <name>").action(async (name: string) => {
-    await asPerson(`Remove server ${name}?`, "DELETE")`/api/servers/${name}`;
+    await confirmAsPerson(`Remove server ${name}?`);
+    await admin((api) => api.servers[":name"].$delete, { param: { name } });
     print(`Removed ${name}.`);
   });
 }
@@ -77,18 +70,15 @@ function addGrants(grant: Command): void {
     .option("--checkout <NAME>", "the only checkouts it may use; may be repeated", repeated)
     .option("--json")
     .action(async (name: string, options) => {
-      const body = {
+      const json = {
         name,
         kind: options.kind,
         policies: options.policy,
         servers: options.server,
         checkouts: options.checkout,
       };
-      const made = await asPerson<{ token: string }>(
-        `Make the ${options.kind} token ${name}?`,
-        "POST",
-        body,
-      )`/api/grants`;
+      await confirmAsPerson(`Make the ${options.kind} token ${name}?`);
+      const made = await admin((api) => api.grants.$post, { json });
       show(options, made, ({ token }) => `The token of ${name}, shown only now:\n${token}`);
     });
   grant
@@ -96,14 +86,15 @@ function addGrants(grant: Command): void {
     .description("change which policies a grant is under")
     .requiredOption(...policyOption)
     .action(async (name: string, options) => {
-      await asPerson(`Change the policies of ${name}?`, "PATCH", { policies: options.policy })`/api/grants/${name}`;
+      await confirmAsPerson(`Change the policies of ${name}?`);
+      await admin((api) => api.grants[":name"].$patch, { param: { name }, json: { policies: options.policy } });
       print(`${name} is bound.`);
     });
   grant
     .command("list")
     .option("--json")
     .action(async (options) => {
-      const listed = await admin<{ grants: Rows<typeof listGrants> }>("GET")`/api/grants`;
+      const listed = await admin((api) => api.grants.$get);
       const rows = listed.grants.map(({ name, kind, policies, servers, checkouts, revokedAt }) => {
         const bound = Object.entries(policies).map((pair) => pair.join("="));
         return [
@@ -117,7 +108,7 @@ function addGrants(grant: Command): void {
       show(options, listed, () => table(["GRANT", "KIND", "POLICIES", "SERVERS", "CHECKOUTS"], rows, ""));
     });
   grant.command("revoke <name>").action(async (name: string) => {
-    await admin("DELETE")`/api/grants/${name}`;
+    await admin((api) => api.grants[":name"].$delete, { param: { name } });
     print(`Revoked ${name}. It stops working everywhere within five seconds.`);
   });
 }
@@ -128,22 +119,20 @@ function addWorkspaces(program: Command): void {
     .command("create <name>")
     .option("--json")
     .action(async (name: string, options) => {
-      const made = await asPerson<{ token: string }>(`Make workspace ${name}?`, "POST", { name })`/api/workspaces`;
+      await confirmAsPerson(`Make workspace ${name}?`);
+      const made = await admin((api) => api.workspaces.$post, { json: { name } });
       show(options, made, ({ token }) => `The admin token of ${name}, shown only now:\n${token}`);
     });
   workspace
     .command("list")
     .option("--json")
     .action(async (options) =>
-      show(
-        options,
-        await admin<{ workspaces: { name: string; createdAt: number }[] }>("GET")`/api/workspaces`,
-        ({ workspaces }) =>
-          table(
-            ["WORKSPACE", "MADE"],
-            workspaces.map(({ name, createdAt }) => [name, ago(createdAt)]),
-            "",
-          ),
+      show(options, await admin((api) => api.workspaces.$get), ({ workspaces }) =>
+        table(
+          ["WORKSPACE", "MADE"],
+          workspaces.map(({ name, createdAt }) => [name, ago(createdAt)]),
+          "",
+        ),
       ),
     );
 }
@@ -157,7 +146,7 @@ export function addAccess(program: Command): void {
     .description("the newest administrative changes")
     .option("--json")
     .action(async (options) =>
-      show(options, await admin<{ entries: Rows<typeof auditEntries> }>("GET")`/api/audit`, ({ entries }) =>
+      show(options, await admin((api) => api.audit.$get), ({ entries }) =>
         table(
           ["WHEN", "TOKEN", "ACTION", "SUBJECT"],
           entries.map((row) => [ago(row.at), row.actor, row.action, row.subject]),

@@ -1,19 +1,21 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
 import { startInBackground } from "../../local/background.ts";
-import { api, type Target } from "../../local/client.ts";
+import { request } from "../../local/client.ts";
 import { startDedicatedRunner } from "../../local/dedicated-runner.ts";
 import { findServerAsRunner } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
+import type { Target } from "../../local/http.ts";
 import { currentUrl } from "../../local/instance.ts";
+import { withRetries } from "../../local/retry.ts";
 import { Problem } from "../../platform/errors.ts";
-import { CHECKS_PATH, type CheckRequest } from "../../protocol/request.ts";
+import type { CheckRequest } from "../../protocol/request.ts";
 import type { RunView } from "../../protocol/view.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { describeCheck } from "../check/describe.ts";
 import { questionOf, remember, rememberedPass } from "../check/remembered.ts";
 import { exitCodeOf } from "../runs/describe.ts";
-import { withPatience } from "../runs/follow.ts";
+import { THROUGH_A_RESTART } from "../runs/follow.ts";
 import { show, warn } from "../terminal.ts";
 
 interface Options {
@@ -44,7 +46,7 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
     fetch("data:,"),
   ]);
   const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
-  const request: CheckRequest = {
+  const json: CheckRequest = {
     goal,
     base,
     fresh,
@@ -56,11 +58,11 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
   };
   async function ask() {
     if (runner.wasStopped()) throw new Problem("conflict", "Waybill was stopped before the check ended. Check again.");
-    return api<RunView>({ ...target, url: currentUrl(target) }, "POST", CHECKS_PATH, request);
+    return request({ ...target, url: currentUrl(target) }, (api) => api.checks.$post, { json });
   }
   try {
     for (;;) {
-      const run = await withPatience(ask);
+      const run = await withRetries(ask, THROUGH_A_RESTART);
       if (run.status !== "running") return run;
     }
   } finally {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { asPerson } from "../../local/admin.ts";
-import { findServer } from "../../local/discover.ts";
+import { admin } from "../../local/admin.ts";
+import { confirmAsPerson, findServer } from "../../local/discover.ts";
 import { show } from "../terminal.ts";
 
 export function addDashboard(program: Command): void {
@@ -9,7 +9,8 @@ export function addDashboard(program: Command): void {
     .description("print a link that signs a browser in to the dashboard, once and within five minutes")
     .option("--json", "print the result as JSON")
     .action(async (options: { json?: boolean }) => {
-      const { path } = await asPerson<{ path: string }>("Sign a browser in as an admin?", "POST")`/api/sign-in-links`;
+      await confirmAsPerson("Sign a browser in as an admin?");
+      const { path } = await admin((api) => api["sign-in-links"].$post);
       show(options, { url: (await findServer("admin")).url + path }, ({ url }) => url);
     });
 }

@@ -2,15 +2,13 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { Problem } from "../../platform/errors.ts";
-import type { RunView } from "../../protocol/view.ts";
 import { describeOutcome } from "../runs/describe.ts";
 import { describeReview } from "../runs/review.ts";
 import { show, warn } from "../terminal.ts";
 
 /** What only a person decides about a run. */
 
-const runNamed = async (runId: string) =>
-  (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId });
+const runNamed = async (runId: string) => (await toolsAs("admin"))("get_self_directed_delivery_run", { runId });
 
 export function addDecisions(program: Command): void {
   program
@@ -25,8 +23,12 @@ export function addDecisions(program: Command): void {
       if (!tree || causes.length === 0) throw new Problem("conflict", "This run has nothing that could be accepted.");
       warn([await describeReview(runId), ...causes.map(({ message }) => message)].filter(Boolean).join("\n\n"));
       await confirmAsPerson(`Accept tree ${tree.slice(0, 12)} in spite of this?`);
-      const accept = admin<RunView>("POST", { tree, reason: options.reason });
-      show(options, await accept`/api/runs/${runId}/accept`, describeOutcome);
+      const json = { tree, reason: options.reason };
+      show(
+        options,
+        await admin((api) => api.runs[":id"].accept.$post, { param: { id: runId }, json }),
+        describeOutcome,
+      );
     });
 
   program
@@ -38,7 +40,11 @@ export function addDecisions(program: Command): void {
       const { summary, attempt, verification } = await runNamed(runId);
       warn(summary);
       await confirmAsPerson(`Reject ${runId}?`);
-      const reject = admin<RunView>("POST", { tree: verification.tree, attempt, reason: options.reason });
-      show(options, await reject`/api/runs/${runId}/reject`, describeOutcome);
+      const json = { tree: verification.tree, attempt, reason: options.reason };
+      show(
+        options,
+        await admin((api) => api.runs[":id"].reject.$post, { param: { id: runId }, json }),
+        describeOutcome,
+      );
     });
 }

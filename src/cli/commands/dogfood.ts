@@ -1,14 +1,20 @@
 import type { Command } from "commander";
-import type { Gate } from "../../dogfood/regression.ts";
-import type { Terms } from "../../dogfood/terms.ts";
+import type { Tools } from "../../contract.ts";
 import { admin } from "../../local/admin.ts";
+import type { Api, Reply } from "../../local/client.ts";
 import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
 import { show, table } from "../terminal.ts";
 
+type RegressionGate = Tools["get_regression_gate"]["output"];
+type Terms = Reply<Api["loops"]["$get"]>;
+
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];
 
-function describeGate({ status, summary, regressions, details }: Gate, markdown: boolean): string {
+function describeGate(
+  { status, summary, regressions, details }: RegressionGate,
+  { markdown }: { markdown?: boolean },
+): string {
   const rows = Object.entries(details).flatMap(([loop, { byJudge, threshold }]) => {
     const judged = Object.entries(byJudge).map(([judge, series]) => [
       loop,
@@ -55,17 +61,18 @@ export function addDogfood(program: Command): void {
     .option("--markdown")
     .option("--json")
     .action(async (options) => {
-      const gate = await (await toolsAs("admin"))<Gate>("get_regression_gate", {});
-      show(options, gate, () => describeGate(gate, options.markdown));
+      const gate = await (await toolsAs("admin"))("get_regression_gate", {});
+      show(options, gate, () => describeGate(gate, options));
       process.exitCode = gate.passed ? 0 : gate.status === "fail" ? 1 : 3;
     });
 
   const loops = program.command("loops").description("loop types, their thresholds, and failure layers");
-  const add = async (term: object) => show({}, await admin<Terms>("POST", term)`/api/loops`, describeTerms);
+  const add = async (json: { kind: "loop" | "layer"; name: string; threshold?: number }) =>
+    show({}, await admin((api) => api.loops.$post, { json }), describeTerms);
   loops
     .command("list", { isDefault: true })
     .option("--json")
-    .action(async (options) => show(options, await admin<Terms>("GET")`/api/loops`, describeTerms));
+    .action(async (options) => show(options, await admin((api) => api.loops.$get), describeTerms));
   loops
     .command("add <name>")
     .description("add a loop type, or change its threshold")

@@ -13,7 +13,7 @@ const LEAST_MS = 500;
 
 async function report(): Promise<void> {
   const payload = fields(await json(process.stdin));
-  const uploader = new Uploader(await findServer("agent", word(payload.cwd)), []);
+  const uploader = new Uploader(await findServer("agent", word(payload.cwd)), { forMs: 0 });
   hookFormat(outgoing(uploader), Math.round(Date.now() - process.uptime() * 1000)).read(payload);
   await uploader.finish();
 }

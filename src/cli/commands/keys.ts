@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { admin, asPerson } from "../../local/admin.ts";
-import { findServer, runningInstance } from "../../local/discover.ts";
+import { admin } from "../../local/admin.ts";
+import { confirmAsPerson, findServer, runningInstance } from "../../local/discover.ts";
 import { readUserFile, writePrivate } from "../../local/files.ts";
 import { publicKeys, trustedKeysFile } from "../../local/instance.ts";
 import { plural } from "../../platform/text.ts";
@@ -12,14 +12,17 @@ export function addKeys(program: Command): void {
     .command("show", { isDefault: true })
     .description("print the workspace's public keys, for `verify --key`")
     .option("--enrolled", "with those of the instances that sync here, or were restored")
-    .action(async (options) => print((await publicKeys(await findServer("admin"), options.enrolled)).trimEnd()));
+    .action(async (options) =>
+      print((await publicKeys(await findServer("admin"), { withEnrolled: options.enrolled })).trimEnd()),
+    );
   keys
     .command("rotate")
     .description("sign new runs with a new key; old receipts still verify")
     .action(async () => {
-      const { generation } = await asPerson<{ generation: number }>("Rotate the signing key?", "POST")`/api/keys`;
+      await confirmAsPerson("Rotate the signing key?");
+      const { generation } = await admin((api) => api.keys.$post);
       const [server, local] = [await findServer("admin"), await runningInstance()];
-      const { workspace } = await admin<{ workspace: string }>("GET")`/api/whoami`;
+      const { workspace } = await admin((api) => api.whoami.$get);
       if (local && workspace === "default") writePrivate(trustedKeysFile(local.data), await publicKeys(server));
       print(
         `Key ${generation} signs from now on. Wherever the public keys are saved or enrolled, renew them from \`waybill keys\`.`,
@@ -30,12 +33,9 @@ export function addKeys(program: Command): void {
     .description("let a grant sync runs that these public keys signed")
     .option("--grant <NAME>", "the sender's grant (default: your own)")
     .action(async (file: string, options) => {
-      const body = { grant: options.grant, publicKeys: readUserFile(file) };
-      const done = await asPerson<{ grant: string; keys: number }>(
-        `Trust the keys in ${file}?`,
-        "POST",
-        body,
-      )`/api/enrolled-keys`;
+      const json = { grant: options.grant, publicKeys: readUserFile(file) };
+      await confirmAsPerson(`Trust the keys in ${file}?`);
+      const done = await admin((api) => api["enrolled-keys"].$post, { json });
       print(`Enrolled ${plural(done.keys, "key")} for ${done.grant}.`);
     });
 }

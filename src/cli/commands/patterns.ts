@@ -1,15 +1,16 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { api, type Target } from "../../local/client.ts";
+import { request } from "../../local/client.ts";
 import { findServer, toolsAs } from "../../local/discover.ts";
+import type { Target } from "../../local/http.ts";
+import { withRetries } from "../../local/retry.ts";
 import { plural } from "../../platform/text.ts";
 import { renderReport } from "../../protocol/reports/render.ts";
-import type { Report } from "../../protocol/reports/report.ts";
 import { show, warn } from "../terminal.ts";
 
 /** Has the server count its whole backlog. */
 async function mineAll(target: Target): Promise<void> {
   for (;;) {
-    const { pendingCalls } = await api<{ pendingCalls: number }>(target, "POST", "/api/mine");
+    const { pendingCalls } = await withRetries(() => request(target, (api) => api.mine.$post));
     if (pendingCalls === 0) return;
     if (process.stderr.isTTY) warn(`Counting: ${plural(pendingCalls, "call")} to go.`);
   }
@@ -48,7 +49,7 @@ export function addPatterns(program: Command): void {
     .option("--json")
     .action(async ({ json, markdown, ...query }) => {
       await mineAll(await findServer("admin"));
-      const { report } = await (await toolsAs("admin"))<{ report: Report }>("get_pattern_report", query);
+      const { report } = await (await toolsAs("admin"))("get_pattern_report", query);
       show({ json }, report, () => renderReport(report, markdown ? "markdown" : "text"));
     });
 }

@@ -1,16 +1,14 @@
 import type { Command } from "commander";
-import { admin, asPerson } from "../../local/admin.ts";
-import { api } from "../../local/client.ts";
-import { findServer } from "../../local/discover.ts";
+import { admin } from "../../local/admin.ts";
+import type { Api, Reply } from "../../local/client.ts";
+import { confirmAsPerson, findServer } from "../../local/discover.ts";
 import { readUserFile } from "../../local/files.ts";
 import { OWN_SERVER } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
-import type { PendingApproval } from "../../policy/approvals.ts";
-import type { listDecisions } from "../../policy/decisions.ts";
-import type { describePolicy } from "../../policy/routes.ts";
 import { ago, print, show, table, warn, wholeNumber } from "../terminal.ts";
 
-type Described = Awaited<ReturnType<typeof describePolicy>>;
+type Described = Reply<Api["policies"][":name"]["$get"]>;
+type PendingApproval = Reply<Api["approvals"]["$get"]>["approvals"][number];
 
 interface Which {
   name?: string;
@@ -19,6 +17,7 @@ interface Which {
 }
 
 const nameOf = ({ name, server }: Which) => name ?? (server && server !== OWN_SERVER ? server : "default");
+const policyNamed = (which: Which) => admin((api) => api.policies[":name"].$get, { param: { name: nameOf(which) } });
 const withWarnings = (text: string, warnings: string[]) =>
   [text, ...warnings.map((warning) => `Warning: ${warning}`)].join("\n");
 
@@ -35,7 +34,7 @@ async function check(file: string, options: Which): Promise<void> {
   (await import("../../protocol/policy/parse.ts")).parsePolicy(source);
   const running = await findServer("admin").catch(() => null);
   const { warnings } = running
-    ? await admin<{ warnings: string[] }>("POST", { source })`/api/policies/${nameOf(options)}/check`
+    ? await admin((api) => api.policies[":name"].check.$post, { param: { name: nameOf(options) }, json: { source } })
     : { warnings: ["No server is running, so its tool names were not checked."] };
   show(options, { valid: true, warnings }, () => withWarnings(`${file} is a valid policy.`, warnings));
 }
@@ -53,21 +52,18 @@ function addPolicyCommands(policy: Command): void {
   command("apply <file>", "put a policy in force")
     .option("--shadow", "run it beside the one in force, and only record what it would stop")
     .action(async (file: string, options) => {
-      const [name, body] = [nameOf(options), { source: readUserFile(file), shadow: options.shadow }];
-      const applied = await asPerson<{ version: number; warnings: string[] }>(
-        `Apply ${file} as policy ${name}?`,
-        "PUT",
-        body,
-      )`/api/policies/${name}`;
+      const [name, json] = [nameOf(options), { source: readUserFile(file), shadow: options.shadow }];
+      await confirmAsPerson(`Apply ${file} as policy ${name}?`);
+      const applied = await admin((api) => api.policies[":name"].$put, { param: { name }, json });
       show(options, applied, ({ version, warnings }) =>
         withWarnings(`${name}@${version} ${options.shadow ? "runs in shadow" : "is in force"}.`, warnings),
       );
     });
   command("show", "the policy in force, and what its draft would have stopped").action(async (options) =>
-    show(options, await admin<Described>("GET")`/api/policies/${nameOf(options)}`, describe),
+    show(options, await policyNamed(options), describe),
   );
   command("history", "a policy's versions").action(async (options) => {
-    const { history, version } = await admin<Described>("GET")`/api/policies/${nameOf(options)}`;
+    const { history, version } = await policyNamed(options);
     const rows = history.map((row) => [
       row.version,
       row.version === version ? "in force" : row.draft ? "draft" : "",
@@ -81,12 +77,9 @@ function addPolicyCommands(policy: Command): void {
   command("rollback [version]", "put an earlier version in force again").action(
     async (to: string | undefined, options) => {
       const name = nameOf(options);
-      const body = { to: to === undefined ? undefined : wholeNumber(to) };
-      const done = await asPerson<{ version: number; restored: number }>(
-        `Roll back policy ${name}?`,
-        "POST",
-        body,
-      )`/api/policies/${name}/rollback`;
+      const json = { to: to === undefined ? undefined : wholeNumber(to) };
+      await confirmAsPerson(`Roll back policy ${name}?`);
+      const done = await admin((api) => api.policies[":name"].rollback.$post, { param: { name }, json });
       show(
         options,
         done,
@@ -98,7 +91,9 @@ function addPolicyCommands(policy: Command): void {
     .command("suggest [server]")
     .description("print a starting policy from a server's tools and their observed use")
     .action(async (server = OWN_SERVER) =>
-      print((await admin<{ source: string }>("POST")`/api/servers/${server}/suggestion`).source.trimEnd()),
+      print(
+        (await admin((api) => api.servers[":name"].suggestion.$post, { param: { name: server } })).source.trimEnd(),
+      ),
     );
   policy
     .command("log")
@@ -110,8 +105,7 @@ function addPolicyCommands(policy: Command): void {
     .option("--limit <N>")
     .option("--json")
     .action(async ({ json, ...query }) => {
-      type Log = { decisions: Awaited<ReturnType<typeof listDecisions>> };
-      const log = await api<Log>(await findServer("admin"), "GET", `/api/decisions?${new URLSearchParams(query)}`);
+      const log = await admin((api) => api.decisions.$get, { query });
       const rows = log.decisions.map((row) => [
         ago(row.at),
         row.grant,
@@ -135,7 +129,7 @@ const describeApproval = (approval: PendingApproval) =>
   `${approval.id}  ${approval.grantName} wants ${approval.tool} on ${approval.server} (${ago(approval.createdAt)}, rule ${approval.rule})\n  ${visible(approval.arguments)}`;
 
 function addApprovals(approvals: Command): void {
-  const pending = () => admin<{ approvals: PendingApproval[] }>("GET")`/api/approvals`;
+  const pending = () => admin((api) => api.approvals.$get);
   approvals
     .command("list", { isDefault: true })
     .option("--json")
@@ -155,10 +149,11 @@ function addApprovals(approvals: Command): void {
         const approval = (await pending()).approvals.find((waiting) => waiting.id === id);
         if (!approval) throw new Problem("not_found", `${id} is not waiting. See \`waybill approvals\`.`);
         warn(describeApproval(approval));
-        const body = { approve: verb === "approve", note: options.note };
+        const json = { approve: verb === "approve", note: options.note };
+        await confirmAsPerson(`Do you ${verb} this call?`);
         show(
           options,
-          await asPerson<{ status: string }>(`Do you ${verb} this call?`, "POST", body)`/api/approvals/${id}`,
+          await admin((api) => api.approvals[":id"].$post, { param: { id }, json }),
           ({ status }) => `${id} is ${status}.`,
         );
       });

@@ -95,7 +95,7 @@ export function addReceipts(program: Command): void {
     .description("write a run's signed receipts to standard output")
     .option("--json", "the only format")
     .action(async (runId: string) => {
-      printJson(await admin("GET")`/api/runs/${runId}/receipts`);
+      printJson(await admin((api) => api.runs[":id"].receipts.$get, { param: { id: runId } }));
     });
 
   program

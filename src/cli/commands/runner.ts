@@ -8,15 +8,6 @@ import { slug } from "../../platform/limits.ts";
 import { checkoutName, repositoryRoot } from "../../runner/git/git.ts";
 import { ago, print, show, table, warn } from "../terminal.ts";
 
-export interface CheckoutRow {
-  name: string;
-  runner: string;
-  connectedAt: number;
-  online: boolean;
-  machine: string | null;
-  path: string | null;
-}
-
 async function runner(options: { repo?: string; name?: string; allowAny?: boolean }): Promise<void> {
   const { serveRepository } = await import("../../runner/standing.ts");
   const root = await repositoryRoot(userPath(options.repo));
@@ -50,7 +41,7 @@ export function addRunner(program: Command): void {
     .command("list")
     .option("--json")
     .action(async (options) => {
-      const listed = await admin<{ checkouts: CheckoutRow[] }>("GET")`/api/checkouts`;
+      const listed = await admin((api) => api.checkouts.$get);
       show(options, listed, ({ checkouts }) =>
         table(
           ["CHECKOUT", "RUNNER", "STATE", "CONNECTED", "MACHINE", "PATH"],
@@ -70,7 +61,7 @@ export function addRunner(program: Command): void {
     .command("remove <name>")
     .description("forget a checkout that is no longer used")
     .action(async (name: string) => {
-      await admin("DELETE")`/api/checkouts/${name}`;
+      await admin((api) => api.checkouts[":name"].$delete, { param: { name } });
       print(`Removed ${name}.`);
     });
 }

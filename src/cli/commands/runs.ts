@@ -9,7 +9,7 @@ import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { standingOf } from "../../verdict/standing.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
-import { follow, outputPrinter, patiently, readOutput } from "../runs/follow.ts";
+import { follow, outputPrinter, readOutput, THROUGH_A_RESTART } from "../runs/follow.ts";
 import { runnerFor, runnerToResume } from "../runs/place.ts";
 import { describeReview } from "../runs/review.ts";
 import { ago, printJson, repeated, show, table, warn, wholeNumber } from "../terminal.ts";
@@ -21,13 +21,13 @@ interface Json {
 const asCommands = (commands?: string[]) => commands?.map((command) => ({ label: clip(command, 60), command }));
 
 /** Long enough for a run's own runner to go, so that a `resume` straight afterwards starts another. */
-const FAREWELL_MS = 500;
+const RUNNER_EXIT_MS = 500;
 
 async function withRunner(runner: DedicatedRunner | null, work: () => Promise<void>): Promise<void> {
   try {
     await work();
   } finally {
-    await runner?.leave({ waitMs: FAREWELL_MS });
+    await runner?.leave({ waitMs: RUNNER_EXIT_MS });
   }
 }
 
@@ -51,7 +51,7 @@ export function addRuns(program: Command): void {
     .option("--key <KEY>", "an idempotency key: the same key reattaches to the same run")
     .option("--json")
     .action(async (goal: string, options) => {
-      const call = patiently(await toolsAs("agent"));
+      const call = await toolsAs("agent", THROUGH_A_RESTART);
       const idempotencyKey = options.key ?? newId("key");
       const cwd = options.checkout ? undefined : await repositoryRoot(userPath()).catch(() => undefined);
       const runner = cwd ? await runnerFor(cwd, idempotencyKey) : null;
@@ -79,7 +79,7 @@ export function addRuns(program: Command): void {
     .addOption(new Option("--status <status>").choices(STATUSES))
     .option("--json")
     .action(async ({ json, ...query }) => {
-      const listed = await (await toolsAs("admin"))<{ runs: RunListing[] }>("list_self_directed_delivery_runs", query);
+      const listed = await (await toolsAs("admin"))("list_self_directed_delivery_runs", query);
       const row = (run: RunListing) => [
         run.runId,
         standingOf(run),
@@ -102,7 +102,7 @@ export function addRuns(program: Command): void {
     .description("a run's stages, its change with what the proof found, and its outcome")
     .option("--json")
     .action(async (runId: string, options: Json) => {
-      const run = await (await toolsAs("admin"))<RunView>("get_self_directed_delivery_run", { runId });
+      const run = await (await toolsAs("admin"))("get_self_directed_delivery_run", { runId });
       const review = options.json ? "" : await describeReview(runId);
       show(options, run, () => describeRun(run, review));
     });
@@ -124,8 +124,8 @@ export function addRuns(program: Command): void {
     .option("-c, --command <command>", "a command to run; may be repeated", repeated)
     .option("--json")
     .action(async (runId: string, options) => {
-      const call = patiently(await toolsAs("agent"));
-      const run = await call<RunView>("get_self_directed_delivery_run", { runId });
+      const call = await toolsAs("agent", THROUGH_A_RESTART);
+      const run = await call("get_self_directed_delivery_run", { runId });
       const { attempt, status, next } = run;
       const runner = await runnerToResume(run);
       const seen = options.json ? undefined : await readOutput(call, { runId, cursor: 0 }, () => {});
@@ -134,7 +134,7 @@ export function addRuns(program: Command): void {
       await withRunner(runner, async () => {
         const resumed = lackedRunner
           ? run
-          : await call<RunView>("resume_delivery_run", { runId, attempt, commands, waitSeconds: 0 });
+          : await call("resume_delivery_run", { runId, attempt, commands, waitSeconds: 0 });
         await finish(call, resumed, options, seen?.cursor);
       });
     });
@@ -145,7 +145,7 @@ export function addRuns(program: Command): void {
     .option("--reason <TEXT>")
     .option("--json")
     .action(async (runId: string, options) => {
-      const run = await (await toolsAs("admin"))<RunView>("cancel_delivery_run", { runId, reason: options.reason });
+      const run = await (await toolsAs("admin"))("cancel_delivery_run", { runId, reason: options.reason });
       show(options, run, describeOutcome);
     });
 }

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
-import { asPerson } from "../../local/admin.ts";
-import { api, type Target } from "../../local/client.ts";
-import { findServer, serverUrl } from "../../local/discover.ts";
+import { admin } from "../../local/admin.ts";
+import { request } from "../../local/client.ts";
+import { confirmAsPerson, findServer, serverUrl } from "../../local/discover.ts";
 import { readJson, stateHome, userPath, writeJson } from "../../local/files.ts";
+import type { Target } from "../../local/http.ts";
 import { publicKeys } from "../../local/instance.ts";
-import type { Caller } from "../../platform/caller.ts";
 import { messageOf, Problem, parse } from "../../platform/errors.ts";
 import { plural } from "../../platform/text.ts";
 import { type Cursor, EXPORT_FORMAT, Header, SyncRecord } from "../../protocol/sync.ts";
@@ -16,7 +16,7 @@ import { pagesOf, Sender } from "../sync/transfer.ts";
 import { show, warn } from "../terminal.ts";
 
 const START: Cursor = { changes: 0, calls: 0 };
-const whoami = (target: Target) => api<Caller>(target, "GET", "/api/whoami");
+const whoami = (target: Target) => request(target, (api) => api.whoami.$get);
 
 function conclude(options: { json?: boolean }, verb: string, { sent, refused }: Sender): void {
   const counts = Object.entries(sent).flatMap(([type, count]) => (count > 0 ? `${type} ${count}` : []));
@@ -55,7 +55,7 @@ async function exportAll(file: string | undefined): Promise<void> {
       format: EXPORT_FORMAT,
       workspace: (await whoami(source)).workspace,
       exportedAt: Date.now(),
-      publicKeys: await publicKeys(source, true),
+      publicKeys: await publicKeys(source, { withEnrolled: true }),
     };
     yield `${JSON.stringify(header)}\n`;
     for await (const { records } of pagesOf(source, START)) {
@@ -91,9 +91,8 @@ async function restore(file: string, options: { json?: boolean }): Promise<void>
       }
       if (!started) {
         const header = parse(Header, value, `first line of ${file}; is it from \`waybill export\`?`);
-        await asPerson(`Restore ${file}, and trust the keys in it?`, "POST", {
-          publicKeys: header.publicKeys,
-        })`/api/enrolled-keys`;
+        await confirmAsPerson(`Restore ${file}, and trust the keys in it?`);
+        await admin((api) => api["enrolled-keys"].$post, { json: { publicKeys: header.publicKeys } });
         started = true;
         continue;
       }

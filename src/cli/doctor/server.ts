@@ -1,10 +1,13 @@
-import { api, type Target } from "../../local/client.ts";
+import { request } from "../../local/client.ts";
 import { findServer } from "../../local/discover.ts";
+import type { Target } from "../../local/http.ts";
 import type { Caller } from "../../platform/caller.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { checkoutServing } from "../runs/place.ts";
 import { type Finding, fault, faultIn, ok, warning } from "./finding.ts";
+
+const TIMEOUT_MS = 10_000;
 
 async function examineRunner(target: Target, root: string): Promise<Finding> {
   const checkout = await checkoutServing(target, root);
@@ -17,14 +20,14 @@ export async function examineServer(dir: string): Promise<Finding[]> {
   const root = await repositoryRoot(dir).catch(() => null);
   let target: Target;
   try {
-    target = await findServer("agent", root ?? dir);
+    target = { ...(await findServer("agent", root ?? dir)), timeoutMs: TIMEOUT_MS };
   } catch (error) {
     return [faultIn("server", error)];
   }
   const reached = ok("server", target.url);
   let caller: Caller;
   try {
-    caller = await api<Caller>(target, "GET", "/api/whoami");
+    caller = await request(target, (api) => api.whoami.$get);
   } catch (error) {
     if (error instanceof Problem && ["unauthenticated", "forbidden"].includes(error.code)) {
       return [reached, faultIn("token", error)];

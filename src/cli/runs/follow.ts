@@ -1,29 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { CallTool } from "../../local/mcp.ts";
-import { Problem } from "../../platform/errors.ts";
+import type { RetryOptions } from "../../local/retry.ts";
 import type { OutputPage, RunView } from "../../protocol/view.ts";
 import { print, warn } from "../terminal.ts";
 import { describeStep } from "./describe.ts";
 
-const PATIENCE_MS = 60_000;
-
-/** Rides out a restart of the server. Only for requests that are safe to repeat. */
-export async function withPatience<Result>(request: () => Promise<Result>): Promise<Result> {
-  for (let deadline: number | undefined; ; await sleep(1000)) {
-    try {
-      return await request();
-    } catch (error) {
-      if (!(error instanceof Problem && error.retryable) || Date.now() > (deadline ?? Infinity)) throw error;
-      if (!deadline) warn(`${error.message} Trying again for a minute.`);
-      deadline ??= Date.now() + PATIENCE_MS;
-    }
-  }
-}
-
-export const patiently =
-  (call: CallTool): CallTool =>
-  (name, args) =>
-    withPatience(() => call(name, args));
+/** How a command that watches a run retries: long enough for the server to restart. */
+export const THROUGH_A_RESTART: RetryOptions = {
+  forMs: 60_000,
+  whileUnreachable: true,
+  onFirstRetry: ({ message }) => warn(`${message} Trying again for a minute.`),
+};
 
 /** Prints output under the name of the command it came from. */
 export function outputPrinter(): (chunk: OutputPage["chunks"][number]) => void {
@@ -43,7 +29,7 @@ export async function readOutput(
   onChunk: (chunk: OutputPage["chunks"][number]) => void,
 ): Promise<OutputPage> {
   for (let { cursor } = query; ; ) {
-    const page = await call<OutputPage>("get_delivery_run_output", { ...query, cursor });
+    const page = await call("get_delivery_run_output", { ...query, cursor });
     page.chunks.forEach(onChunk);
     if (!page.more) return page;
     cursor = page.cursor;
@@ -57,7 +43,7 @@ export async function follow(
   { quiet, cursor = 0 }: { quiet?: boolean; cursor?: number },
 ) {
   const { runId } = first;
-  const get = (waitSeconds: number) => call<RunView>("get_self_directed_delivery_run", { runId, waitSeconds });
+  const get = (waitSeconds: number) => call("get_self_directed_delivery_run", { runId, waitSeconds });
   const shown = new Set(first.steps.filter(({ attempt }) => attempt < first.attempt).map(({ stepId }) => stepId));
   const printOutput = outputPrinter();
   for (let run = first; ; ) {

@@ -1,16 +1,17 @@
 import { existsSync } from "node:fs";
-import { api, olderServer, type Target } from "../../local/client.ts";
+import { request } from "../../local/client.ts";
 import { type DedicatedRunner, startDedicatedRunner } from "../../local/dedicated-runner.ts";
 import { findServer, findServerAsRunner } from "../../local/discover.ts";
 import { machineName } from "../../local/files.ts";
+import { olderServer, type Target } from "../../local/http.ts";
 import { Problem } from "../../platform/errors.ts";
 import type { RunView } from "../../protocol/view.ts";
 
 /** The checkout whose standing runner, on this machine, serves a folder. */
 export async function checkoutServing(target: Target, path: string): Promise<string | null> {
-  const query = new URLSearchParams({ path, machine: machineName() });
-  const { checkout } = await api<{ checkout: string | null }>(target, "GET", `/api/checkouts/locate?${query}`).catch(
-    (error) => Promise.reject(error instanceof Problem && error.code === "not_found" ? olderServer() : error),
+  const query = { path, machine: machineName() };
+  const { checkout } = await request(target, (api) => api.checkouts.locate.$get, { query }).catch((error) =>
+    Promise.reject(error instanceof Problem && error.code === "not_found" ? olderServer() : error),
   );
   return checkout;
 }

@@ -58,7 +58,7 @@ function paragraphsOf(review: Review, { heading, text, block }: Style): string[]
 
 /** Empty for a run whose checks have not run, and with a server from before reviews. */
 export async function describeReview(runId: string): Promise<string> {
-  const { review } = await admin<{ review: Review | null }>("GET")`/api/runs/${runId}/review`.catch((error) => {
+  const { review } = await admin((api) => api.runs[":id"].review.$get, { param: { id: runId } }).catch((error) => {
     if (error instanceof Problem && error.code === "not_found") return { review: null };
     throw error;
   });

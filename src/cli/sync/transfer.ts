@@ -1,7 +1,9 @@
-import { api, type Target } from "../../local/client.ts";
+import { request } from "../../local/client.ts";
+import type { Target } from "../../local/http.ts";
+import { withRetries } from "../../local/retry.ts";
 import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
-import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord, type Taken } from "../../protocol/sync.ts";
+import { type Cursor, RECORDS_PER_REQUEST, type SyncRecord, type Taken } from "../../protocol/sync.ts";
 
 const BYTES_PER_REQUEST = 2 * 2 ** 20;
 /** Each of these is a call to an object, of which one request may make only so many. */
@@ -11,7 +13,10 @@ async function* withOutput(source: Target, records: SyncRecord[]): AsyncIterable
   for (const record of records) {
     yield record;
     for (let after = 0; record.type === "run"; ) {
-      const chunks = await api<{ cursor: number }[]>(source, "GET", `/api/records/output/${record.id}?after=${after}`);
+      const chunks = await request(source, (api) => api.records.output[":id"].$get, {
+        param: { id: record.id },
+        query: { after: `${after}` },
+      });
       if (chunks.length === 0) break;
       yield { type: "output", id: record.id, data: chunks.map(({ cursor: _, ...chunk }) => chunk) };
       after = chunks.at(-1)?.cursor as number;
@@ -25,13 +30,14 @@ export async function* pagesOf(
   from: Cursor,
 ): AsyncIterable<{ records: AsyncIterable<SyncRecord>; cursor: Cursor }> {
   for (let cursor = from, more = true; more; ) {
-    const page = await api<Page>(source, "GET", `/api/records?changes=${cursor.changes}&calls=${cursor.calls}`);
+    const query = { changes: `${cursor.changes}`, calls: `${cursor.calls}` };
+    const page = await request(source, (api) => api.records.$get, { query });
     ({ cursor, more } = page);
     yield { records: withOutput(source, page.records), cursor };
   }
 }
 
-/** Gathers records into requests, and keeps the score. */
+/** Gathers records into requests, and counts what was sent and refused. */
 export class Sender {
   readonly sent: Record<string, number> = {};
   readonly refused: Taken["refused"] = [];
@@ -57,7 +63,8 @@ export class Sender {
     const records = this.#batch;
     if (records.length === 0) return;
     [this.#batch, this.#bytes, this.#runRecords] = [[], 0, 0];
-    const { refused } = await api<Taken>(this.target, "POST", "/api/records", { records }).catch((error) => {
+    const send = () => request(this.target, (api) => api.records.$post, { json: { records } });
+    const { refused } = await withRetries(send).catch((error) => {
       throw error instanceof Problem && error.retryable
         ? new Problem(error.code, `${error.message} Nothing is lost: run this again to go on.`)
         : error;

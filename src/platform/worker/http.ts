@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import type { Context } from "hono";
+import type { MiddlewareHandler } from "hono";
 import type { z } from "zod";
 import type { Caller } from "../caller.ts";
 import { Problem, parse } from "../errors.ts";
@@ -28,6 +28,29 @@ export async function readJson(request: Request, limit: number = LIMITS.bodyByte
   return parseJson(new TextDecoder().decode(await readBytes(request.body, limit)));
 }
 
-export async function bodyOf<Schema extends z.ZodType>(c: Context<App>, schema: Schema, limit?: number) {
-  return parse(schema, await readJson(c.req.raw, limit), "request");
-}
+type Validator<Part extends "json" | "query", Sent, Parsed> = MiddlewareHandler<
+  App,
+  string,
+  { in: Record<Part, Sent>; out: Record<Part, Parsed> }
+>;
+
+/** Middleware that parses a route's body for `c.req.valid("json")`. The client takes its type from the schema. */
+export const jsonBody =
+  <Schema extends z.ZodType<object>>(
+    schema: Schema,
+    { limit }: { limit?: number } = {},
+  ): Validator<"json", z.input<Schema>, z.output<Schema>> =>
+  async (c, next) => {
+    c.req.addValidatedData("json", parse(schema, await readJson(c.req.raw, limit), "request"));
+    await next();
+  };
+
+/** The same for a route's query, whose values are sent as text. */
+export const queryParams =
+  <Schema extends z.ZodType<object>>(
+    schema: Schema,
+  ): Validator<"query", { [Name in keyof z.input<Schema>]: string }, z.output<Schema>> =>
+  async (c, next) => {
+    c.req.addValidatedData("query", parse(schema, c.req.query(), "query"));
+    await next();
+  };

@@ -17,8 +17,12 @@ export interface ToolContext extends Scope {
 }
 
 /** A tool's one definition: the MCP listing, the policy scaffold and the reference doc all come from it. */
-export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
-  name: string;
+export interface Tool<
+  Name extends string = string,
+  Input extends z.ZodObject = z.ZodObject,
+  Output extends z.ZodObject = z.ZodObject,
+> {
+  name: Name;
   description: string;
   risk: RiskClass;
   /** Calling it twice with the same arguments does no more than calling it once. Reads always are. */
@@ -34,8 +38,10 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject, Output extends z.
   handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;
 }
 
-export const defineTool = <Input extends z.ZodObject, Output extends z.ZodObject>(tool: Tool<Input, Output>): Tool =>
-  tool;
+/** Keeps the tool's name and schemas in its type, from which the CLI's calls take theirs. */
+export const defineTool = <Name extends string, Input extends z.ZodObject, Output extends z.ZodObject>(
+  tool: Tool<Name, Input, Output>,
+) => tool;
 
 /** Tools by the name that `/mcp?toolsets=` knows them under. */
 export type Toolsets = Record<string, Tool[]>;

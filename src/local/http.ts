@@ -1,0 +1,56 @@
+import { Problem, type ProblemCode } from "../platform/errors.ts";
+
+/** How every request to a server is sent: with a time limit, and with each failure as a `Problem`. */
+
+export interface Target {
+  url: string;
+  token: string;
+  /** How long one request may take, its answer included. */
+  timeoutMs?: number;
+}
+
+/** Twice the longest that a command asks a server to wait. */
+export const REQUEST_TIMEOUT_MS = 60_000;
+
+/** The server gave no answer, so the request may or may not have been carried out. */
+export class Unreachable extends Problem {
+  constructor(url: string, error: unknown) {
+    const cause = (error as { cause?: NodeJS.ErrnoException }).cause;
+    const why =
+      (error as Error).name === "TimeoutError" ? "no answer in time" : (cause?.code ?? cause?.message ?? error);
+    super("unavailable", `${url} cannot be reached (${why}). Is it running?`);
+  }
+}
+
+export const notWaybill = (status: number) =>
+  new Problem(status >= 500 ? "unavailable" : "invalid", `The server answered ${status}. Is this a Waybill URL?`);
+
+export function refusalIn(status: number, body: string): Problem {
+  try {
+    const { code, message }: { code: ProblemCode; message: string } = JSON.parse(body).error;
+    return new Problem(code, message);
+  } catch {
+    return notWaybill(status);
+  }
+}
+
+export const olderServer = () =>
+  new Problem("conflict", "The server is an older Waybill than this command. Restart it, or deploy it again.");
+
+/** A `fetch` for one server, which gives only whole, successful answers. */
+export const fetchFrom =
+  ({ url, token, timeoutMs = REQUEST_TIMEOUT_MS }: Target) =>
+  async (input: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
+    const headers = new Headers(init.headers);
+    headers.set("authorization", `Bearer ${token}`);
+    let response: Response;
+    let body: string;
+    try {
+      response = await fetch(input, { ...init, headers, redirect: "error", signal: AbortSignal.timeout(timeoutMs) });
+      body = await response.text();
+    } catch (error) {
+      throw new Unreachable(url, error);
+    }
+    if (!response.ok) throw refusalIn(response.status, body);
+    return new Response(body || null, response);
+  };

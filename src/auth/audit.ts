@@ -1,7 +1,7 @@
 import { and, desc, eq, lt } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import type { Caller } from "../platform/caller.ts";
-import { forgetCached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { auditLog } from "./tables.ts";
 
@@ -11,14 +11,15 @@ export interface Actor extends Scope {
 
 /** Makes an administrative change and its audit entry in one transaction. */
 export async function administer(
-  { db, workspace, caller }: Actor,
+  actor: Actor,
   action: string,
   subject: string,
   ...changes: BatchItem<"sqlite">[]
 ): Promise<void> {
+  const { db, workspace, caller } = actor;
   const entry = db.insert(auditLog).values({ workspace, at: Date.now(), actor: caller.name, action, subject });
   await db.batch([entry, ...changes]);
-  forgetCached();
+  cacheOf(actor).clear();
 }
 
 export const auditEntries = ({ db, workspace }: Scope, before = Number.MAX_SAFE_INTEGER) =>

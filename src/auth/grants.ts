@@ -4,8 +4,8 @@ import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
 import { newId, newSecret, sameSecret, sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { list, slug } from "../platform/limits.ts";
-import { cached } from "../platform/worker/cache.ts";
-import { type Database, database, type Scope } from "../platform/worker/database.ts";
+import { Cache } from "../platform/worker/cache.ts";
+import { type Database, globalDatabase, type Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type Actor, administer } from "./audit.ts";
 import { grants, workspaces } from "./tables.ts";
@@ -22,6 +22,9 @@ const callerColumns = {
   policies: grants.policies,
 };
 
+/** Callers by token and by id. These are looked up before the workspace is known. */
+const callers = new Cache();
+
 const findLive = (db: Database, match: SQL): Promise<Caller | undefined> =>
   db
     .select(callerColumns)
@@ -30,12 +33,12 @@ const findLive = (db: Database, match: SQL): Promise<Caller | undefined> =>
     .get();
 
 export const callerById = (env: Env, id: string) =>
-  cached(`grant ${id}`, () => findLive(database(env), eq(grants.id, id)));
+  callers.get(`grant ${id}`, () => findLive(globalDatabase(env), eq(grants.id, id)));
 
 export function callerByToken(env: Env, token: string): Promise<Caller | undefined> {
   const tokenHash = sha256(token);
-  return cached(`token ${tokenHash}`, async () => {
-    const db = database(env);
+  return callers.get(`token ${tokenHash}`, async () => {
+    const db = globalDatabase(env);
     const find = () => findLive(db, eq(grants.tokenHash, tokenHash));
     const found = await find();
     if (found || !sameSecret(tokenHash, env.WAYBILL_OWNER_HASH)) return found;
@@ -104,6 +107,7 @@ export async function bindGrant(actor: Actor, name: string, given: Caller["polic
     `${name} ${JSON.stringify(given)}`,
     actor.db.update(grants).set({ policies }).where(eq(grants.id, grant.id)),
   );
+  callers.clear();
   return { ...grant, policies };
 }
 
@@ -115,8 +119,11 @@ export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
   }
   const revoke = db.update(grants).set({ revokedAt: Date.now() }).where(eq(grants.id, grant.id));
   await administer(actor, "grant.revoke", name, revoke);
+  callers.clear();
   return grant;
 }
+
+export const listWorkspaces = (env: Env) => globalDatabase(env).select().from(workspaces).orderBy(workspaces.name);
 
 /** Makes a workspace, and gives its first admin token. */
 export async function createWorkspace(actor: Actor, name: string) {

@@ -3,7 +3,7 @@ import { mayUseServer, OWN_SERVER, type TokenKind } from "../platform/caller.ts"
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { parseUrl } from "../platform/text.ts";
-import { database } from "../platform/worker/database.ts";
+import { scopeOf } from "../platform/worker/database.ts";
 import { isLocal } from "../platform/worker/env.ts";
 import type { App } from "../platform/worker/http.ts";
 import { checkRate } from "../platform/worker/rate.ts";
@@ -53,7 +53,7 @@ export const only =
     checkRate(caller.id, Number(c.env.WAYBILL_REQUESTS_PER_SECOND) || LIMITS.requestsPerSecond);
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
-    c.set("db", database(c.env));
+    c.set("db", scopeOf(c.env, caller.workspace).db);
     await next();
   };
 

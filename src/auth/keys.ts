@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { desc, eq } from "drizzle-orm";
 import { encrypt } from "../platform/crypto.ts";
-import { cached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type Actor, administer } from "./audit.ts";
@@ -24,7 +24,7 @@ export function signingKeysOf(env: Env, scope: Scope) {
   const { db, workspace } = scope;
   const read = () =>
     db.select().from(signingKeys).where(eq(signingKeys.workspace, workspace)).orderBy(desc(signingKeys.generation));
-  return cached(`keys ${workspace}`, async () => {
+  return cacheOf(scope).get("keys", async () => {
     let keys = await read();
     if (keys.length === 0) [, keys] = await db.batch([insertKey(env, scope, 1), read()]);
     return keys as [(typeof keys)[number], ...typeof keys];

@@ -4,7 +4,7 @@ import { OWN_SERVER } from "../platform/caller.ts";
 import { decrypt, encrypt, sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { database } from "../platform/worker/database.ts";
+import { globalDatabase } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type App, readBytes } from "../platform/worker/http.ts";
 import { checkRate } from "../platform/worker/rate.ts";
@@ -30,7 +30,7 @@ const provide = (c: Context<App>, server: string, body?: Uint8Array) =>
  * and whoever sends the same request within half a minute gets the same answer.
  */
 async function refreshOnce(env: Env, requestHash: string, refresh: () => Promise<Response>): Promise<Response> {
-  const db = database(env);
+  const db = globalDatabase(env);
   const own = eq(oauthRefreshes.requestHash, requestHash);
   for (let tries = 0; tries < 50; tries++) {
     const now = Date.now();

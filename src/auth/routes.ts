@@ -6,11 +6,18 @@ import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type App, jsonBody } from "../platform/worker/http.ts";
 import { auditEntries } from "./audit.ts";
-import { bindGrant, createGrant, createWorkspace, listGrants, NewGrant, revokeGrant } from "./grants.ts";
+import {
+  bindGrant,
+  createGrant,
+  createWorkspace,
+  listGrants,
+  listWorkspaces,
+  NewGrant,
+  revokeGrant,
+} from "./grants.ts";
 import { only, ownerOnly } from "./guards.ts";
 import { rotateSigningKey, signingKeysOf } from "./keys.ts";
 import { makeSignInCode, PEOPLE } from "./sign-in.ts";
-import { workspaces } from "./tables.ts";
 
 /** `onRevoked` ends whatever the grant still has open. */
 export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) => Promise<void>) =>
@@ -24,9 +31,7 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     .post("/api/sign-in-links", only(...PEOPLE), async (c) =>
       c.json({ path: `/sign-in?code=${await makeSignInCode(c.env, c.var.caller)}` }, 201),
     )
-    .get("/api/workspaces", only("admin"), ownerOnly, async (c) =>
-      c.json({ workspaces: await c.var.db.select().from(workspaces) }),
-    )
+    .get("/api/workspaces", only("admin"), ownerOnly, async (c) => c.json({ workspaces: await listWorkspaces(c.env) }))
     .post("/api/workspaces", only("admin"), ownerOnly, jsonBody(z.object({ name: slug })), async (c) =>
       c.json(await createWorkspace(c.var, c.req.valid("json").name), 201),
     )

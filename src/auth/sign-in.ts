@@ -5,7 +5,7 @@ import type { Caller, TokenKind } from "../platform/caller.ts";
 import { mac, newSecret, sameSecret, sha256, stamp, unstamp } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { database } from "../platform/worker/database.ts";
+import { globalDatabase, scopeOf } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type App, readBytes } from "../platform/worker/http.ts";
 import { callerById } from "./grants.ts";
@@ -38,7 +38,7 @@ function cookieOf(c: Context<Pages>) {
 }
 
 export async function makeSignInCode(env: Env, caller: Caller): Promise<string> {
-  const [db, code, now] = [database(env), newSecret(), Date.now()];
+  const [db, code, now] = [globalDatabase(env), newSecret(), Date.now()];
   await db.batch([
     db.delete(signInLinks).where(lte(signInLinks.expiresAt, now)),
     db.insert(signInLinks).values({ codeHash: sha256(code), grantId: caller.id, expiresAt: now + LINK_MS }),
@@ -49,7 +49,7 @@ export async function makeSignInCode(env: Env, caller: Caller): Promise<string> 
 /** A code works once. */
 export async function redeemSignInCode(env: Env, code: string): Promise<Caller | undefined> {
   const match = and(eq(signInLinks.codeHash, sha256(code)), gt(signInLinks.expiresAt, Date.now()));
-  const link = await database(env).delete(signInLinks).where(match).returning().get();
+  const link = await globalDatabase(env).delete(signInLinks).where(match).returning().get();
   return link && callerById(env, link.grantId);
 }
 
@@ -82,7 +82,7 @@ export const signedIn =
       );
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
-    c.set("db", database(c.env));
+    c.set("db", scopeOf(c.env, caller.workspace).db);
     c.set("csrf", mac(c.env.WAYBILL_SECRET, "csrf", cookie));
     if (!kinds.includes(caller.kind))
       throw new Problem("forbidden", `This needs an ${kinds.join(" or ")}; you are signed in as a ${caller.kind}.`);

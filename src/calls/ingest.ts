@@ -15,9 +15,8 @@ const TALLY = `SELECT count(*) AS imported, total(status = 'error') AS failedCal
 
 /** Stores the rows that are not stored yet, and never were. Safe to repeat. */
 export async function storeCalls(scope: Scope, rows: CallRow[]): Promise<Ingested> {
-  const d1 = scope.db.$client;
   const [tallies] = await batchOf<[Omit<Ingested, "duplicates">]>(scope, [
-    insertCalls(d1, rows).flatMap((insert) => [insert, d1.prepare(TALLY)]),
+    insertCalls(scope, rows).flatMap((insert) => [insert, scope.db.$client.prepare(TALLY)]),
   ]);
   const total = (field: keyof (typeof tallies)[number]) => tallies.reduce((sum, tally) => sum + tally[field], 0);
   const duplicates = rows.length - total("imported");
@@ -37,8 +36,7 @@ export async function storeCalls(scope: Scope, rows: CallRow[]): Promise<Ingeste
   };
 }
 
-export const toRow = (workspace: string, call: CallRecord, now: number): CallRow => ({
-  workspace,
+export const toRow = (call: CallRecord, now: number): CallRow => ({
   key: call.id ? sha256(call.id).slice(0, 24) : newId("call"),
   session: call.sessionId,
   at: call.timestamp ?? now,
@@ -54,7 +52,7 @@ export async function ingest(scope: Scope, calls: CallRecord[], outcomes: Outcom
   const now = Date.now();
   const ingested = await storeCalls(
     scope,
-    calls.map((call) => toRow(scope.workspace, call, now)),
+    calls.map((call) => toRow(call, now)),
   );
   await recordOutcomes(scope, outcomes);
   return ingested;

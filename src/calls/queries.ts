@@ -7,11 +7,12 @@ const CALLS_PER_PAGE = 100;
 
 /** A grant's calls within a span of time, with any that were logged under the session's own name. */
 export async function callsDuring(
-  { db, workspace }: Scope,
+  scope: Scope,
   { grantId, from, until, session }: { grantId: string; from: number; until: number; session: string },
   offset: number,
 ) {
-  await flushCallLog(db.$client);
+  const { db, workspace } = scope;
+  await flushCallLog(scope);
   const { id, at, position, tool, status, durationMs, error } = calls;
   const select = () => db.select({ id, at, position, tool, status, durationMs, error }).from(calls);
   const rows = await select()

@@ -1,7 +1,7 @@
 import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
 import { callsDuring } from "../calls/queries.ts";
 import { Problem } from "../platform/errors.ts";
-import type { Database, Scope } from "../platform/worker/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import { judgements, observations, sessions } from "./tables.ts";
 
 export type Session = typeof sessions.$inferSelect;
@@ -34,11 +34,13 @@ export async function endSession({ db, workspace }: Scope, id: string, given: Cl
   return ended.endedAt;
 }
 
-export async function abandonStaleSessions(db: Database, now: number): Promise<void> {
+export async function abandonStaleSessions({ db, workspace }: Scope, now: number): Promise<void> {
   await db
     .update(sessions)
     .set({ status: "abandoned" })
-    .where(and(sql`status = 'open'`, lt(sessions.startedAt, now - ABANDONED_AFTER_MS)));
+    .where(
+      and(eq(sessions.workspace, workspace), sql`status = 'open'`, lt(sessions.startedAt, now - ABANDONED_AFTER_MS)),
+    );
 }
 
 /** Oldest first. */

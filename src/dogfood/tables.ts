@@ -41,7 +41,7 @@ export const sessions = sqliteTable(
     primaryKey({ columns: [table.workspace, table.id] }),
     index("dogfood_sessions_started").on(table.workspace, table.startedAt),
     index("dogfood_sessions_loop").on(table.workspace, table.loopType, table.startedAt),
-    index("dogfood_sessions_open").on(table.startedAt).where(sql`status = 'open'`),
+    index("dogfood_sessions_open").on(table.workspace, table.startedAt).where(sql`status = 'open'`),
   ],
 );
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Actor, administer } from "../auth/audit.ts";
 import { Problem } from "../platform/errors.ts";
 import { slug } from "../platform/limits.ts";
-import { cached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { score } from "../protocol/rubric.ts";
 import { dogfoodTerms } from "./tables.ts";
@@ -40,9 +40,9 @@ export interface Terms {
   layers: string[];
 }
 
-export const termsOf = ({ db, workspace }: Scope) =>
-  cached(`terms ${workspace}`, async (): Promise<Terms> => {
-    const own = await db.select().from(dogfoodTerms).where(eq(dogfoodTerms.workspace, workspace));
+export const termsOf = (scope: Scope) =>
+  cacheOf(scope).get("terms", async (): Promise<Terms> => {
+    const own = await scope.db.select().from(dogfoodTerms).where(eq(dogfoodTerms.workspace, scope.workspace));
     const ownLoops = own.filter(({ kind }) => kind === "loop").map(({ name, threshold }) => [name, threshold] as const);
     const ownLayers = own.filter(({ kind }) => kind === "layer").map(({ name }) => name);
     return {

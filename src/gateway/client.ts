@@ -43,7 +43,7 @@ export async function refreshTools(scope: Scope, upstream: Upstream): Promise<st
   }
   try {
     const { tools } = await withClient(upstream, send, (client) => client.listTools(undefined, { signal }));
-    await rememberTools(scope, upstream, describeUpstreamTools(tools), true);
+    await rememberTools(scope, upstream, describeUpstreamTools(tools), { whole: true });
     return null;
   } catch (error) {
     const { status } = error as { status?: number };

@@ -5,7 +5,7 @@ import { OWN_SERVER } from "../platform/caller.ts";
 import { decrypt, encrypt } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, slug } from "../platform/limits.ts";
-import { cached, forgetCached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { checkDestination } from "../platform/worker/destinations.ts";
 import type { Env } from "../platform/worker/env.ts";
@@ -25,9 +25,9 @@ export interface Upstream {
 
 const named = (workspace: string, name: string) => and(eq(servers.workspace, workspace), eq(servers.name, name));
 
-export async function findUpstream(env: Env, { db, workspace }: Scope, name: string): Promise<Upstream> {
-  const upstream = await cached(`server ${workspace} ${name}`, async () => {
-    const row = await db.select().from(servers).where(named(workspace, name)).get();
+export async function findUpstream(env: Env, scope: Scope, name: string): Promise<Upstream> {
+  const upstream = await cacheOf(scope).get(`server ${name}`, async () => {
+    const row = await scope.db.select().from(servers).where(named(scope.workspace, name)).get();
     if (!row) return undefined;
     const access: Pick<Upstream, "url" | "headers"> = JSON.parse(decrypt(env.WAYBILL_SECRET, row.encryptedAccess));
     return { name, ...access, timeoutMs: row.timeoutMs, tools: new Map(row.tools.map((tool) => [tool.name, tool])) };
@@ -91,17 +91,17 @@ export async function removeServer(env: Env, actor: Actor, name: string): Promis
 
 /** Stores what a listing shows, if any of it is news. Unless it is `whole`, tools that it lacks are kept. */
 export async function rememberTools(
-  { db, workspace }: Scope,
+  scope: Scope,
   upstream: Upstream,
   seen: UpstreamTool[],
-  whole = false,
+  { whole = false } = {},
 ): Promise<void> {
   if (!whole && seen.every((tool) => JSON.stringify(upstream.tools.get(tool.name)) === JSON.stringify(tool))) return;
   if (whole) upstream.tools.clear();
   for (const tool of seen) if (upstream.tools.size < MOST_TOOLS) upstream.tools.set(tool.name, tool);
-  await db
+  await scope.db
     .update(servers)
     .set({ tools: [...upstream.tools.values()] })
-    .where(named(workspace, upstream.name));
-  forgetCached();
+    .where(named(scope.workspace, upstream.name));
+  cacheOf(scope).clear();
 }

@@ -58,9 +58,8 @@ export async function admit(
   const at = Date.now();
   const passage = await guard(context, server, call);
   const log = (status: CallStatus, error?: string) =>
-    logServedCall(context.env.DB, context.waitUntil, {
+    logServedCall(context, {
       ...passage.ruling,
-      workspace: context.workspace,
       session: context.session,
       grantId: context.caller.id,
       server,

@@ -11,6 +11,7 @@ import {
   SEPARATOR,
   type Session,
 } from "./count.ts";
+import { runQueued } from "./queue.ts";
 
 /** Where an analysis gets its patterns from: the stored counts of all time, or a count of retained calls. */
 
@@ -101,7 +102,7 @@ export interface Window {
   sessionId?: string;
 }
 
-export async function retainedCounts({ db, workspace }: Scope, window: Window) {
+async function countRetained({ db, workspace }: Scope, window: Window) {
   const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;
   const rows = await db.$client
     .prepare(`SELECT s.session, o.succeeded, c.phase, c.tool, c.status, c.error, c.at, c.durationMs FROM mined_sessions s
@@ -128,3 +129,6 @@ export async function retainedCounts({ db, workspace }: Scope, window: Window) {
   }
   return { counts: new Counts(countSessions(sessions)), phases, coverage };
 }
+
+/** Counts the retained calls of a window afresh. */
+export const retainedCounts = (scope: Scope, window: Window) => runQueued(scope, () => countRetained(scope, window));

@@ -12,6 +12,7 @@ import {
   tracksSessions,
 } from "./count.ts";
 import { CURSOR, type Cursor, commitAt, readCursor } from "./cursor.ts";
+import { runQueued } from "./queue.ts";
 
 /**
  * Counts what is new. For each session with new calls it reads the few counted calls around them, counts that stretch
@@ -206,9 +207,10 @@ export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<b
 }
 
 /** Mines up to `batches` batches, and says how many calls are still uncounted. */
-export async function catchUp(scope: Scope, batches: number): Promise<number> {
-  await flushCallLog(scope.db.$client);
-  for (let done = 0; done < batches; done++) if (!(await mineBatch(scope))) return 0;
-  const pending = `SELECT count(*) AS calls FROM calls INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR}`;
-  return (await scope.db.$client.prepare(pending).bind(scope.workspace).first<number>("calls")) ?? 0;
-}
+export const catchUp = (scope: Scope, batches: number): Promise<number> =>
+  runQueued(scope, async () => {
+    await flushCallLog(scope);
+    for (let done = 0; done < batches; done++) if (!(await mineBatch(scope))) return 0;
+    const pending = `SELECT count(*) AS calls FROM calls INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR}`;
+    return (await scope.db.$client.prepare(pending).bind(scope.workspace).first<number>("calls")) ?? 0;
+  });

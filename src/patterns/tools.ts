@@ -54,7 +54,7 @@ export const patternTools = [
     }),
     output: z.object({ id: string, sessionId: string, toolName: string, resultStatus: string, logged: z.boolean() }),
     async handler({ id = newId("call"), ...call }, context) {
-      await storeCalls(context, [toRow(context.workspace, { ...call, id }, Date.now())]);
+      await storeCalls(context, [toRow({ ...call, id }, Date.now())]);
       return { id, sessionId: call.sessionId, toolName: call.toolName, resultStatus: call.resultStatus, logged: true };
     },
   }),

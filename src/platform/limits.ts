@@ -7,6 +7,7 @@ export const LIMITS = {
   bulkBodyBytes: 8 * 1024 * 1024,
   requestsPerSecond: 2000,
   registrationsPerSecond: 10,
+  queuedAnalyses: 32,
   nesting: 32,
   nameLength: 200,
   lineLength: 2000,

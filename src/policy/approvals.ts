@@ -2,7 +2,7 @@ import { and, eq, gt, lte, sql } from "drizzle-orm";
 import { type Actor, administer } from "../auth/audit.ts";
 import { decrypt, encrypt, mac, newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import type { Database, Scope } from "../platform/worker/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { announce } from "../webhooks/outbox.ts";
@@ -119,6 +119,6 @@ export async function answerApproval(actor: Actor, id: string, approve: boolean,
   );
 }
 
-export async function forgetExpiredApprovals(db: Database, now: number): Promise<void> {
-  await db.delete(approvals).where(lte(approvals.expiresAt, now));
+export async function forgetExpiredApprovals({ db, workspace }: Scope, now: number): Promise<void> {
+  await db.delete(approvals).where(and(eq(approvals.workspace, workspace), lte(approvals.expiresAt, now)));
 }

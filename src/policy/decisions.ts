@@ -24,8 +24,9 @@ export const DecisionQuery = z.object({
 
 const served = (workspace: string) => and(eq(calls.workspace, workspace), isNotNull(calls.server));
 
-export async function listDecisions({ db, workspace }: Scope, query: z.infer<typeof DecisionQuery>) {
-  await flushCallLog(db.$client);
+export async function listDecisions(scope: Scope, query: z.infer<typeof DecisionQuery>) {
+  const { db, workspace } = scope;
+  await flushCallLog(scope);
   const { id, at, server, tool, decision, policy, rule, status, durationMs, argumentNames, shadowRule } = calls;
   return db
     .select({
@@ -59,8 +60,9 @@ export async function listDecisions({ db, workspace }: Scope, query: z.infer<typ
 }
 
 /** What a draft would have stopped, by tool and rule. */
-export async function shadowFindings({ db, workspace }: Scope, label: string) {
-  await flushCallLog(db.$client);
+export async function shadowFindings(scope: Scope, label: string) {
+  const { db, workspace } = scope;
+  await flushCallLog(scope);
   return db
     .select({ tool: calls.tool, rule: calls.shadowRule, calls: count(), lastAt: max(calls.at) })
     .from(calls)
@@ -71,8 +73,9 @@ export async function shadowFindings({ db, workspace }: Scope, label: string) {
 }
 
 /** Calls that were denied count too: they show what agents wanted. */
-export async function observedUse({ db, workspace }: Scope, server: string): Promise<Map<string, Use>> {
-  await flushCallLog(db.$client);
+export async function observedUse(scope: Scope, server: string): Promise<Map<string, Use>> {
+  const { db, workspace } = scope;
+  await flushCallLog(scope);
   const rows = await db.all<Use & { tool: string }>(sql`
     SELECT tool, sum(calls) AS calls, max(calls) AS peak FROM (
       SELECT tool, count(*) AS calls FROM (

@@ -2,7 +2,7 @@ import { and, desc, eq, gte, sql } from "drizzle-orm";
 import { type Actor, administer } from "../auth/audit.ts";
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
-import { cached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Policy } from "../protocol/policy/model.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
@@ -78,7 +78,7 @@ export async function policyOf(
   const source = server === OWN_SERVER ? BY_KIND[caller.kind] : undefined;
   if (source) return { inForce: load({ name: caller.kind, version: 0, source }), draft: null };
   const name = (Object.hasOwn(caller.policies, server) && caller.policies[server]) || policyNameFor(server);
-  return cached(`policy ${scope.workspace} ${name}`, async () => {
+  return cacheOf(scope).get(`policy ${name}`, async () => {
     const { inForce, draft } = await readPolicy(scope, name);
     return { inForce: load(inForce), draft: draft && load(draft) };
   });

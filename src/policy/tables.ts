@@ -38,6 +38,6 @@ export const approvals = sqliteTable(
   (table) => [
     uniqueIndex("approvals_live").on(table.grantId, table.digest).where(sql`status != 'used'`),
     index("approvals_status").on(table.workspace, table.status),
-    index("approvals_expiry").on(table.expiresAt),
+    index("approvals_expiry").on(table.workspace, table.expiresAt),
   ],
 );

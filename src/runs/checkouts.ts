@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import { cached, forgetCached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import type { Hello } from "../protocol/messages.ts";
@@ -22,7 +22,7 @@ export const listCheckouts = ({ db, workspace }: Scope) =>
 
 /** The checkouts to which a caller can send a run without bringing a runner. */
 export async function standingCheckouts(scope: Scope, caller: Caller): Promise<CheckoutRow[]> {
-  const registered = await cached(`checkouts ${scope.workspace}`, async () => {
+  const registered = await cacheOf(scope).get("checkouts", async () => {
     const rows = (await listCheckouts(scope)).filter(({ standing }) => standing);
     return rows.length ? rows : undefined;
   });
@@ -84,7 +84,7 @@ export async function register(context: Context, hello: z.infer<typeof Hello>): 
     const taken = rows.find((row) => row.name === name);
     const row = { workspace, name, machine, path, standing, runner: caller.name, connectedAt: Date.now() };
     if (!(await claim(context, row, taken && (await mayReplace(taken)) ? taken : undefined))) continue;
-    if (standing || (taken?.standing && !isOwn(taken))) forgetCached();
+    if (standing || (taken?.standing && !isOwn(taken))) cacheOf(context).clear();
     return name;
   }
   throw new Problem("conflict", NAME_TAKEN);

@@ -3,7 +3,7 @@ import { callerById } from "../auth/grants.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { callTool, textOf } from "../mcp/road.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
-import { database } from "../platform/worker/database.ts";
+import { scopeOf } from "../platform/worker/database.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";
 import type { Ports } from "./host.ts";
@@ -40,8 +40,7 @@ export async function prepareDogfoodCall(
   if (!caller) return refuse("The grant that started this run is revoked.");
   const context = {
     env,
-    db: database(env),
-    workspace: run.workspace,
+    ...scopeOf(env, run.workspace),
     caller,
     session: run.id,
     mcpSession: null,

@@ -1,5 +1,5 @@
 import { mayUseCheckout } from "../platform/caller.ts";
-import { forgetCached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { RunRequest } from "../protocol/request.ts";
 import type { Location } from "./checkout-object.ts";
 import { type CheckoutRow, listCheckouts, standingCheckouts } from "./checkouts.ts";
@@ -92,7 +92,7 @@ async function placeByFolder(context: RunContext, asked: Asked, cwd: string): Pr
 async function placeByName(context: RunContext, named: string | undefined): Promise<Placement | Refusal> {
   let known = await standingCheckouts(context, context.caller);
   if (named && !known.some(({ name }) => name === named)) {
-    forgetCached();
+    cacheOf(context).clear();
     known = await standingCheckouts(context, context.caller);
   }
   const choices = `Pass \`checkout\` as one of: ${namesOf(known)}.`;

@@ -4,7 +4,7 @@ import { judgeByModel } from "../dogfood/model-judge.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { decrypt } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import { database, type Scope } from "../platform/worker/database.ts";
+import { type Scope, scopeOf } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { protocolOf } from "../protocol/jobs.ts";
 import type { Chunk } from "../protocol/messages.ts";
@@ -83,7 +83,7 @@ export abstract class RunObject extends DurableObject<Env> {
 
   protected abstract prepareTool(run: Run, again: boolean): ReturnType<Ports["prepareTool"]>;
 
-  #scope = ({ workspace }: Run): Scope => ({ db: database(this.env), workspace });
+  #scope = ({ workspace }: Run): Scope => scopeOf(this.env, workspace);
 
   #setAlarm(at: number | null): void {
     if (at === this.#alarm) return;

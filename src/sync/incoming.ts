@@ -7,7 +7,7 @@ import { liveGrant } from "../auth/grants.ts";
 import { storeCalls } from "../calls/ingest.ts";
 import type { CallRow } from "../calls/log.ts";
 import { Problem, parse } from "../platform/errors.ts";
-import { forgetCached } from "../platform/worker/cache.ts";
+import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { Chunk } from "../protocol/messages.ts";
@@ -108,7 +108,7 @@ export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[])
       else if (!rows) throw new Problem("invalid", "This server does not know that type of record. Upgrade it.");
       else if (type === "report" && caller.kind !== "admin")
         throw new Problem("forbidden", "Only an admin restores reports.");
-      else if (type === "call") calls.push({ ...rows.check(record), workspace } as CallRow);
+      else if (type === "call") calls.push(rows.check(record) as CallRow);
       else writes.push(...rows.write(actor, rows.check(record)));
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
@@ -118,6 +118,6 @@ export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[])
   await storeCalls(actor, calls);
   const [first, ...rest] = writes;
   if (first) await db.batch([first, ...rest]);
-  forgetCached();
+  cacheOf(actor).clear();
   return { taken: records.length - refused.length, refused };
 }

@@ -27,7 +27,7 @@ async function changedRecords(env: Env, actor: Actor, type: string, ids: string[
 /** What is new since `cursor`: first the calls, then the records that have changed. */
 export async function readPage(env: Env, actor: Actor, cursor: Cursor): Promise<Page> {
   const { db, workspace } = actor;
-  await flushCallLog(db.$client);
+  await flushCallLog(actor);
   const { last } = await db.get<{ last: number | null }>(sql`SELECT max(id) AS last FROM
     (SELECT id FROM calls WHERE workspace = ${workspace} AND id > ${cursor.calls} ORDER BY id LIMIT ${RECORDS_PER_REQUEST})`);
   const rows =

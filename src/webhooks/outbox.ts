@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
 import { and, eq, inArray, lte, sql } from "drizzle-orm";
 import { decrypt } from "../platform/crypto.ts";
-import { database, type Scope } from "../platform/worker/database.ts";
+import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { deliveries, webhooks } from "./tables.ts";
 
@@ -11,7 +11,7 @@ const MINUTE = 60_000;
 const RETRY_MS = [0.5, 2, 10, 30, 120, 360, 900].map((minutes) => minutes * MINUTE);
 const REMEMBER_MS = 7 * 24 * 60 * MINUTE;
 const TIMEOUT_MS = 10_000;
-const PER_ROUND = 20;
+export const DELIVERIES_PER_ROUND = 20;
 
 export interface WebhookEvent {
   /** The same for every announcement of one event. */
@@ -61,22 +61,28 @@ async function post(env: Env, hook: typeof webhooks.$inferSelect, id: string, ev
 }
 
 /** Sends what is due. A row is claimed before it is sent, so overlapping rounds do not both send it. */
-export async function deliverDue(env: Env, now = Date.now()): Promise<void> {
-  const db = database(env);
+export async function deliverDue(
+  env: Env,
+  { db, workspace }: Scope,
+  now: number,
+  most = DELIVERIES_PER_ROUND,
+): Promise<void> {
+  const dueNow = ({ finished }: { finished: boolean }) =>
+    and(eq(deliveries.workspace, workspace), eq(deliveries.finished, finished), lte(deliveries.dueAt, now));
   const due = db
     .select({ rowid: sql`rowid` })
     .from(deliveries)
-    .where(and(eq(deliveries.finished, false), lte(deliveries.dueAt, now)))
-    .limit(PER_ROUND);
+    .where(dueNow({ finished: false }))
+    .limit(most);
   const [claimed] = await db.batch([
     db
       .update(deliveries)
       .set({ tries: sql`tries + 1`, dueAt: now + 3 * TIMEOUT_MS })
       .where(inArray(sql`rowid`, due))
       .returning(),
-    db.delete(deliveries).where(and(eq(deliveries.finished, true), lte(deliveries.dueAt, now))),
+    db.delete(deliveries).where(dueNow({ finished: true })),
   ]);
-  const send = async ({ workspace, webhookId, eventId, event, tries }: (typeof claimed)[number]) => {
+  const send = async ({ webhookId, eventId, event, tries }: (typeof claimed)[number]) => {
     const own = and(eq(webhooks.workspace, workspace), eq(webhooks.id, webhookId));
     const hook = await db.select().from(webhooks).where(own).get();
     const failure = hook ? await post(env, hook, eventId, event) : null;
@@ -86,7 +92,13 @@ export async function deliverDue(env: Env, now = Date.now()): Promise<void> {
       db
         .update(deliveries)
         .set({ finished: !wait, dueAt: now + (wait ?? REMEMBER_MS) })
-        .where(and(eq(deliveries.webhookId, webhookId), eq(deliveries.eventId, eventId))),
+        .where(
+          and(
+            eq(deliveries.workspace, workspace),
+            eq(deliveries.webhookId, webhookId),
+            eq(deliveries.eventId, eventId),
+          ),
+        ),
       db.update(webhooks).set({ lastResult }).where(own),
     ]);
   };
@@ -101,5 +113,5 @@ export async function announce(
   event: WebhookEvent,
 ): Promise<void> {
   const { meta } = await enqueue(scope, event);
-  if (meta.changes > 0) waitUntil(deliverDue(env));
+  if (meta.changes > 0) waitUntil(deliverDue(env, scope, Date.now()));
 }

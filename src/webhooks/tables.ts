@@ -33,6 +33,6 @@ export const deliveries = sqliteTable(
   },
   (table) => [
     primaryKey({ columns: [table.webhookId, table.eventId] }),
-    index("webhook_deliveries_due").on(table.finished, table.dueAt),
+    index("webhook_deliveries_due").on(table.workspace, table.finished, table.dueAt),
   ],
 );

@@ -3,12 +3,25 @@ import type { Env } from "./env.ts";
 
 export type Database = DrizzleD1Database & { $client: D1Database };
 
-export const database = (env: Env): Database => drizzle(env.DB);
+/** The handle for what is read before a workspace is known: workspaces, grants, sign-in links and OAuth refreshes. */
+export const globalDatabase = (env: Env): Database => drizzle(env.DB);
 
 /** One workspace's share of the database. Every query of a feature is made through one. */
 export interface Scope {
   db: Database;
   workspace: string;
+}
+
+export const scopeOf = (env: Env, workspace: string): Scope => ({ db: drizzle(env.DB), workspace });
+
+/** State in this isolate's memory of which each workspace has its own, made when it is first asked for. */
+export function perWorkspace<State>(create: () => State): (scope: Scope) => State {
+  const states = new Map<string, State>();
+  return ({ workspace }) => {
+    const state = states.get(workspace) ?? create();
+    states.set(workspace, state);
+    return state;
+  };
 }
 
 /** D1's 2 MB limit on a value, in characters of up to three bytes. */

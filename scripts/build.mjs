@@ -1,13 +1,23 @@
-// Bundles the Worker and the CLI into dist/.
+// Bundles the Worker, the CLI and the typed scripts into dist/.
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { parse } from "smol-toml";
+import { assetsAsText } from "./assets-as-text.mjs";
 import { copyGrammars } from "./copy-grammars.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const wrangler = parse(readFileSync("wrangler.toml", "utf8"));
 const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning" };
+const forNode = {
+  ...common,
+  platform: "node",
+  external: Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies),
+  // Bundled CommonJS packages still require Node's own modules.
+  banner: {
+    js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
+  },
+};
 
 /** zod's translations are two fifths of what the CLI would load before it can start. */
 const withoutZodLocales = {
@@ -24,22 +34,18 @@ await Promise.all([
     mainFields: ["browser", "module", "main"],
     conditions: ["workerd", "worker", "browser"],
     external: ["node:*", "cloudflare:*"],
+    plugins: [assetsAsText],
   }),
   build({
-    ...common,
-    entryPoints: ["src/cli/main.ts", "src/cli/for-scripts.ts", "src/runner/dedicated.ts"],
+    ...forNode,
+    entryPoints: ["src/cli/main.ts", "src/runner/dedicated.ts"],
     entryNames: "[name]",
     outdir: "dist/cli",
-    platform: "node",
     splitting: true,
     minifyWhitespace: true,
     plugins: [withoutZodLocales],
-    external: ["miniflare", "fs-native-extensions"],
-    // Bundled CommonJS packages still require Node's own modules.
-    banner: {
-      js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
-    },
   }),
+  build({ ...forNode, entryPoints: ["scripts/deploy.ts", "scripts/dev.ts"], outdir: "dist/scripts" }),
 ]);
 copyGrammars();
 cpSync("src/runner/environment/sitecustomize.py", "dist/python/sitecustomize.py");

@@ -33,6 +33,6 @@ if (changedAt(installed) < changedAt("package-lock.json") - 5000) {
   run("npm", ["ci", ...here, "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
 }
 
-const sources = readdirSync(join(root, "src"), { recursive: true }).map((path) => join("src", path));
-const inputs = [...sources, installed, "package.json", "wrangler.toml", "scripts/build.mjs"];
+const filesIn = (folder) => readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path));
+const inputs = [...filesIn("src"), ...filesIn("scripts"), installed, "package.json", "wrangler.toml"];
 if (changedAt("dist/worker.json") < Math.max(...inputs.map(changedAt))) run(process.execPath, ["scripts/build.mjs"]);

@@ -55,6 +55,8 @@ export default async function workspaces(context) {
       ...rowsOf("p99", p99),
       { name: "One of those analyses, median", value: median(analyses.flat()), unit: "ms" },
     ],
-    notes: [`${figure(alone.length)} reads alone, and ${figure(beside.length)} beside analyses of ${figure(size)} calls.`],
+    notes: [
+      `${figure(alone.length)} reads alone, and ${figure(beside.length)} beside analyses of ${figure(size)} calls.`,
+    ],
   };
 }

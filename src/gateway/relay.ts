@@ -8,7 +8,7 @@ const WAIT_FOR_A_PERSON_MS = 15 * 60_000;
 export class Patience {
   readonly #abort = new AbortController();
   readonly signal = this.#abort.signal;
-  #timer: ReturnType<typeof setTimeout> | undefined;
+  #timer: ReturnType<typeof setTimeout> | null = null;
   #ranOutAfter: number | null = null;
 
   /** Null waits for good. */

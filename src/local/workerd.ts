@@ -16,7 +16,7 @@ interface Manifest {
 }
 
 /** Keeps the same table of applied migrations as wrangler. Each migration is one transaction. */
-async function migrate(db: D1Database): Promise<void> {
+async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Promise<void> {
   const [, applied] = await db.batch<{ name: string }>([
     db.prepare(`CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE,
       applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)`),
@@ -104,7 +104,7 @@ export async function startWorker(data: string, port: number, bindings: Record<s
     const url = (await miniflare.ready).origin;
     const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
     const exited = new Promise((resolve) => workerd?.once("exit", resolve));
-    await migrate((await miniflare.getD1Database("DB")) as unknown as D1Database);
+    await migrate(await miniflare.getD1Database("DB"));
     // Nothing fires crons locally, so this does: now, and every minute.
     const fire = async () =>
       ((await miniflare.getWorker()) as unknown as { scheduled(event: object): Promise<void> }).scheduled({

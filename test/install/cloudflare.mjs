@@ -17,8 +17,15 @@ export async function mockCloudflare() {
   async function upload(request) {
     const form = await request.formData();
     const metadata = JSON.parse(form.get("metadata"));
-    const script = await form.get(metadata.main_module).text();
-    account.uploads.push({ ...metadata, script, migrated: [...account.migrations] });
+    const parts = [...form].filter(([name]) => name !== "metadata");
+    const modules = await Promise.all(
+      parts.map(async ([path, file]) => ({
+        path,
+        type: file.type.startsWith("text/plain") ? "Text" : "ESModule",
+        contents: await file.text(),
+      })),
+    );
+    account.uploads.push({ ...metadata, modules, migrated: [...account.migrations] });
     if (!metadata.keep_bindings?.includes("secret_text")) account.secrets = {};
     return { id: randomUUID(), deployment_id: randomUUID(), resources: { script: {} } };
   }

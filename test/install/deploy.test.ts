@@ -16,7 +16,7 @@ const settings = () => readFileSync(join(ROOT, "wrangler.toml"), "utf8");
 const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 
 async function deploy(...args) {
-  const { child, output } = sandbox.spawn([join(ROOT, "scripts/deploy.mjs"), ...args], { env });
+  const { child, output } = sandbox.spawn([join(ROOT, "dist/scripts/deploy.js"), ...args], { env });
   const [code] = await once(child, "close");
   return { code, ...output, token: /wb_admin_[\w-]{43}(?![\w-])/.exec(output.stdout)?.[0] };
 }
@@ -42,9 +42,9 @@ test("the first deploy provisions, migrates, uploads, and prints the URL and a t
 });
 
 test("the uploaded bundle starts, and serves nothing without its secrets", async () => {
-  const [{ script, compatibility_date, compatibility_flags }] = account.uploads;
+  const [{ modules, compatibility_date, compatibility_flags }] = account.uploads;
   const worker = new Miniflare({
-    modules: [{ type: "ESModule", path: "worker.js", contents: script }],
+    modules,
     compatibilityDate: compatibility_date,
     compatibilityFlags: compatibility_flags,
     cf: false,

@@ -68,6 +68,15 @@ test.each([
   expect(existsSync(join(sandbox.env.HOME, ".local/state/waybill/data/credentials.json"))).toBe(true);
 });
 
+test("a tarball brings at most 40 packages", async () => {
+  const sandbox = newSandbox();
+  await installers.locally(sandbox, sources.tarball);
+  const { stdout } = await npm(sandbox, sandbox.path("project"), "ls", "--all", "--parseable");
+  const packages = stdout.trim().split("\n").slice(1);
+  expect(packages).toContain(sandbox.path("project/node_modules/miniflare"));
+  expect(packages.length).toBeLessThanOrEqual(40);
+});
+
 test("in a fresh clone, `npm start` alone brings the server up", async () => {
   const sandbox = newSandbox();
   const clone = sandbox.path("clone");

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
+import { assetsAsText } from "../../scripts/assets-as-text.mjs";
 import { CLI, ROOT } from "./sandbox.mjs";
 
 /** Loads Worker source into Node, for what needs no bindings. `edit` is `[file, before, after]`, to plant a bug. */
@@ -29,7 +30,7 @@ export async function loadSource(exportsText, edit = undefined) {
     format: "cjs",
     conditions: ["workerd", "worker", "browser"],
     external: ["node:*", "fs-native-extensions"],
-    plugins: [plugin],
+    plugins: [plugin, assetsAsText],
     // Where the built CLI is, from which the package's files are found.
     define: { "import.meta.url": JSON.stringify(pathToFileURL(CLI).href) },
     logLevel: "silent",

@@ -3,38 +3,59 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 import { parse, stringify } from "smol-toml";
-import { newSecret, sha256 } from "../dist/cli/for-scripts.js";
+import { packageFile } from "../src/local/files.ts";
+import { newSecret, sha256 } from "../src/platform/crypto.ts";
+
+/** The parts of wrangler.toml that a deploy reads or fills in. */
+type Config = {
+  name: string;
+  main: string;
+  d1_databases: { database_name: string; database_id?: string; migrations_dir: string }[];
+  kv_namespaces: { binding: string; id?: string }[];
+};
+
+interface WranglerOptions {
+  /** Its standard input. Given any, wrangler has no terminal and asks nothing. */
+  input?: string;
+  /** Returns what it prints in place of showing it. */
+  capture?: boolean;
+  /** What to tell the user if it fails. */
+  advice?: string;
+}
 
 const options = new Command("npm run deploy --")
   .option("--dry-run", "bundle and check the Worker, and send nothing")
   .option("--new-owner-token", "also replace the owner's admin token")
   .parse()
-  .opts();
+  .opts<{ dryRun?: true; newOwnerToken?: true }>();
 
-process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-const env = { ...process.env, WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
+process.chdir(packageFile("."));
+const env: NodeJS.ProcessEnv = { ...process.env, WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
 
-function fail(message) {
+function fail(message: string): never {
   console.error(`\n${message}`);
   process.exit(1);
 }
 
-/** With `input`, wrangler has no terminal and asks nothing. With `json`, its output is returned. */
-function wrangler(args, { input, json, advice = "Fix what it reports, then run the same command again." } = {}) {
+function wrangler(
+  args: string[],
+  { input, capture, advice = "Fix what it reports, then run the same command again." }: WranglerOptions = {},
+): string {
   const { status, stdout } = spawnSync(process.execPath, ["node_modules/wrangler/bin/wrangler.js", ...args], {
     env,
     input,
     encoding: "utf8",
-    stdio: [input === undefined ? "inherit" : "pipe", json ? "pipe" : "inherit", "inherit"],
+    stdio: [input === undefined ? "inherit" : "pipe", capture ? "pipe" : "inherit", "inherit"],
   });
   if (status !== 0) fail(`${stdout ?? ""}\`wrangler ${args.join(" ")}\` failed. ${advice}`);
-  return json && JSON.parse(stdout);
+  return stdout;
 }
 
-function findOrCreate(find, create) {
+const listed = <Item>(args: string[], advice?: string): Item[] => JSON.parse(wrangler(args, { capture: true, advice }));
+
+function findOrCreate(find: () => string | undefined, create: string[]): string {
   const found = find();
   if (found) return found;
   wrangler(create, { input: "" });
@@ -42,26 +63,27 @@ function findOrCreate(find, create) {
 }
 
 /** wrangler.toml with this account's ids, which `d1 migrations apply` needs and the repository must not hold. */
-function provision() {
-  const config = parse(readFileSync("wrangler.toml", "utf8"));
+function provision(): Config {
+  const config = parse(readFileSync("wrangler.toml", "utf8")) as Config;
   const advice = "Sign in with `npx wrangler login`. With several accounts, set CLOUDFLARE_ACCOUNT_ID.";
-  const list = (...args) => wrangler(args, { json: true, advice });
+  const databases = () => listed<{ name: string; uuid: string }>(["d1", "list", "--json"], advice);
+  const namespaces = () => listed<{ title: string; id: string }>(["kv", "namespace", "list"], advice);
   config.main = resolve(config.main);
   for (const database of config.d1_databases) {
-    const find = () => list("d1", "list", "--json").find(({ name }) => name === database.database_name)?.uuid;
+    const find = () => databases().find(({ name }) => name === database.database_name)?.uuid;
     database.database_id ??= findOrCreate(find, ["d1", "create", database.database_name]);
     database.migrations_dir = resolve(database.migrations_dir);
   }
   for (const namespace of config.kv_namespaces) {
     const name = `${config.name}-${namespace.binding.toLowerCase().replaceAll("_", "-")}`;
-    const find = () => list("kv", "namespace", "list").find(({ title }) => title === name)?.id;
+    const find = () => namespaces().find(({ title }) => title === name)?.id;
     namespace.id ??= findOrCreate(find, ["kv", "namespace", "create", name]);
   }
   return config;
 }
 
 /** Migrates, then uploads. Gives the Worker's address. */
-function release(config) {
+function release(config: Config): string {
   const dir = mkdtempSync(join(tmpdir(), "waybill-deploy-"));
   process.on("exit", () => rmSync(dir, { recursive: true, force: true }));
   const [file, report] = [join(dir, "wrangler.toml"), join(dir, "report.jsonl")];
@@ -71,17 +93,21 @@ function release(config) {
   env.WRANGLER_OUTPUT_FILE_PATH = report;
   wrangler(["deploy", "--keep-vars", "--config", file]);
   delete env.WRANGLER_OUTPUT_FILE_PATH;
-  const entries = readFileSync(report, "utf8").trim().split("\n");
-  const { targets } = entries.map((line) => JSON.parse(line)).find(({ type }) => type === "deploy");
+  const lines = readFileSync(report, "utf8").trim().split("\n");
+  const entries: { type: string; targets?: string[] }[] = lines.map((line) => JSON.parse(line));
+  const targets = entries.find(({ type }) => type === "deploy")?.targets;
   if (!targets) fail("The upload was declined. Run this again to finish.");
-  const host = targets.find((target) => !target.startsWith("schedule:"))?.match(/^(?:https:\/\/)?([^/ ]+)/)[1];
+  const host = targets.find((target) => !target.startsWith("schedule:"))?.match(/^(?:https:\/\/)?([^/ ]+)/)?.[1];
   if (!host) fail("The Worker has no address. In wrangler.toml, give it a route or set workers_dev = true.");
   return `https://${host}`;
 }
 
-/** Runs after the upload, when the Worker exists, so that no error has to be taken for "there are none". */
-function setSecrets() {
-  const present = wrangler(["secret", "list", "--format", "json"], { json: true }).map(({ name }) => name);
+/**
+ * Sets the missing secrets, and gives the owner's token if it made one. It runs after the upload, when the Worker
+ * exists, so that no error has to be taken for "there are none".
+ */
+function setSecrets(): string | null {
+  const present = listed<{ name: string }>(["secret", "list", "--format", "json"]).map(({ name }) => name);
   if (!present.includes("WAYBILL_SECRET")) wrangler(["secret", "put", "WAYBILL_SECRET"], { input: newSecret() });
   if (present.includes("WAYBILL_OWNER_HASH") && !options.newOwnerToken) return null;
   const token = `wb_admin_${newSecret()}`;

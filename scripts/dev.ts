@@ -2,7 +2,9 @@
 import { execFileSync, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { holdFolder, localBindings, openData, provision, writePrivate } from "../dist/cli/for-scripts.js";
+import { writePrivate } from "../src/local/files.ts";
+import { localBindings, openData, provision } from "../src/local/instance.ts";
+import { holdFolder } from "../src/local/lock.ts";
 
 const { port } = parseArgs({ options: { port: { type: "string", default: "8787" } } }).values;
 const env = { ...process.env, WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };
@@ -25,7 +27,7 @@ const wrangler = spawn("wrangler", ["dev", "--ip", "127.0.0.1", "--port", port, 
   stdio: ["ignore", "inherit", "inherit"],
 });
 wrangler.on("exit", (code) => process.exit(code ?? 0));
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => wrangler.kill(signal));
+for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => wrangler.kill(signal));
 
 const url = `http://127.0.0.1:${port}`;
 while (!(await fetch(url).catch(() => null))) await sleep(300);

@@ -2,7 +2,7 @@
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { learningTools } from "../../src/learnings/tools.ts";
-import { database } from "../../src/platform/worker/database.ts";
+import { scopeOf } from "../../src/platform/worker/database.ts";
 
 const Message = z.object({ message: z.string() });
 const echo = { name: "echo", description: "Says it back.", input: Message, output: Message, handler: (input) => input };
@@ -11,7 +11,7 @@ const handlerOf = ({ name, description, input, output, handler }, env) =>
   createMcpHandler(() => {
     const server = new McpServer({ name: "peer", version: "1" });
     server.registerTool(name, { description, inputSchema: input, outputSchema: output }, async (args) => {
-      const result = await handler(args, { db: database(env), workspace: "default" });
+      const result = await handler(args, scopeOf(env, "default"));
       return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
     });
     return server;

@@ -1,7 +1,8 @@
 // The built Worker beside a Workflow, with a route that times stages and one that times steps. Both give ms for each.
+// biome-ignore lint/correctness/noUnresolvedImports: workerd provides it.
 import { WorkflowEntrypoint } from "cloudflare:workers";
 import { callerByToken } from "../../src/auth/grants.ts";
-import { database } from "../../src/platform/worker/database.ts";
+import { scopeOf } from "../../src/platform/worker/database.ts";
 import { decideRun } from "../../src/runs/service.ts";
 import metered from "./metered.mjs";
 
@@ -20,7 +21,7 @@ const ROUTES = {
   /** What `submit_delivery_stage` does, one stage after another. Each is stored with its receipt before it answers. */
   async "/bench/stages"({ token, runIds, stages }, env) {
     const caller = await callerByToken(env, token);
-    const context = { env, caller, db: database(env), workspace: caller.workspace };
+    const context = { env, caller, ...scopeOf(env, caller.workspace) };
     const started = Date.now();
     for (const runId of runIds) {
       for (const stage of stages) {

@@ -200,6 +200,17 @@ test("a linter's objection is no kill, a loop is one, and logging has no mutant"
   );
 });
 
+test("a mutant survives if the tests that would notice it vanish with it", async () => {
+  const table = `${HEADER}import { CASES } from "../src/cases.js";\nfor (const n of CASES) test(\`case \${n}\`, () => assert.ok(n));\n${ADDS}`;
+  const repo = shop({ files: { "src/cases.js": "export const CASES = [1];\n", "test/table.test.js": table } });
+  repo.write("src/cases.js", "export const CASES = [1];\nCASES.push(2);\n");
+  expect((await repo.prove()).proof).toMatchObject({
+    level: "untested",
+    survivors: [{ path: "src/cases.js", line: 2 }],
+    reason: null,
+  });
+});
+
 test("a language without a parser, and a check without a report, can be proven", async () => {
   const repo = sandbox.repo("shell", {
     "greet.sh": 'echo "hi $1"\n',

@@ -71,7 +71,7 @@ export class Mutating {
     const trial = await suite.run(attempt);
     const { failed, unbuilt, stopped, altered } = trial;
     if (tree === delivered || altered.includes(mutant.path)) return UNBUILT;
-    if (passesAll(trial, sound)) return SURVIVED;
+    if (passesAll(trial, sound) || (trial.green && suite.reach !== "near")) return SURVIVED;
     if (failed.length === 0 && !unbuilt && !stopped && suite.reach === "near") return undefined;
 
     const control = await suite.control();

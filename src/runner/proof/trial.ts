@@ -18,6 +18,8 @@ export interface Trial {
   unbuilt: boolean;
   /** The check whose tests began and never ended, as they loop or crash. */
   stopped?: string;
+  /** Whether every check succeeded, and some test passed. */
+  green: boolean;
 }
 
 /** The checks that give a verdict on tests. One without a report counts as a single test, under its own name. */
@@ -56,9 +58,11 @@ export function trialOf({ setup, checks }: ObservedPass, all: Check[], passing =
   });
   const cases = read.flatMap(({ cases }) => cases);
   const unsound = new Set(cases.filter((test) => hasFailed(test) || test.retried).map(({ id }) => id));
+  const passed = new Set(cases.filter(({ id, status }) => status === "passed" && !unsound.has(id)).map(({ id }) => id));
   return {
     cases,
-    passed: new Set(cases.filter(({ id, status }) => status === "passed" && !unsound.has(id)).map(({ id }) => id)),
+    passed,
+    green: passed.size > 0 && unsound.size === 0 && checks.every(succeeded) && read.every(({ fault }) => !fault),
     failed: cases.filter(hasFailed),
     unbuilt: (!!setup && !succeeded(setup)) || read.some(({ fault }) => fault === "unbuilt"),
     stopped: checks.find((_, at) => read[at]?.fault === "stopped")?.label,

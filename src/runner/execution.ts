@@ -10,7 +10,7 @@ import type { Command } from "../protocol/work.ts";
 import { Capture } from "./capture.ts";
 import type { Repository } from "./git/repository.ts";
 import type { Journal } from "./journal.ts";
-import { launch } from "./process.ts";
+import { type Launch, launch } from "./process.ts";
 import type { Turns } from "./turns.ts";
 
 /** What is the same for all of a runner's jobs. */
@@ -31,7 +31,7 @@ export interface Settings {
   passes: Turns;
 }
 
-interface Spec extends Command {
+export interface Spec extends Command, Pick<Launch, "isOverMemory"> {
   timeoutMs: number;
   /** The words to execute and where, or why not. Asked only when the command really is to run. */
   place(): { words: string[]; dir: string } | { refusal: string };
@@ -183,6 +183,7 @@ export class Execution {
       marker,
       stdin: spec.stdin,
       timeoutMs: spec.timeoutMs,
+      isOverMemory: spec.isOverMemory,
       signal: control.signal,
       stdout: into(stdout),
       stderr: into(stderr),

@@ -1,13 +1,15 @@
-import { execFileSync, spawn } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { linuxProcesses, linuxStatusOf, memoryOfGroup, processesWith } from "./process-table.ts";
 
 /** Every process a command starts inherits this variable, which finds those that left its process group. */
 const MARKER = "WAYBILL_COMMAND";
 const GRACE_MS = 2000;
 /** After a command exits, how long its pipes may stay open in the hands of a background child. */
 const DRAIN_MS = 250;
+const MEMORY_POLL_MS = 250;
 
 function signal(pid: number, name: NodeJS.Signals): void {
   try {
@@ -17,26 +19,7 @@ function signal(pid: number, name: NodeJS.Signals): void {
   }
 }
 
-function markedProcesses(marker: string): number[] {
-  const entry = `${MARKER}=${marker}`;
-  if (process.platform !== "linux") {
-    const table = execFileSync("ps", ["axeww", "-o", "pid=,command="], { encoding: "utf8", maxBuffer: 2 ** 28 });
-    return table.split("\n").flatMap((row) => (row.includes(entry) ? [Number.parseInt(row, 10)] : []));
-  }
-  return linuxProcesses((pid) => readFileSync(`/proc/${pid}/environ`).includes(entry));
-}
-
-function linuxProcesses(matches: (pid: number) => boolean): number[] {
-  return readdirSync("/proc")
-    .map(Number)
-    .filter((pid) => {
-      try {
-        return pid > 0 && pid !== process.pid && matches(pid);
-      } catch {
-        return false;
-      }
-    });
-}
+const markedProcesses = (marker: string) => processesWith(`${MARKER}=${marker}`);
 
 async function endAll(find: () => number[]): Promise<void> {
   for (let round = 0; round < 50; round++) {
@@ -78,17 +61,11 @@ export const now = (): Moment => ({
  */
 export async function endStrays(dirs: string[], began: Moment): Promise<void> {
   if (process.platform !== "linux" || began.boot !== now().boot) return;
-  const statusOf = (pid: number) => {
-    const line = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const fields = line.slice(line.lastIndexOf(")") + 2).split(" ");
-    const isInit = pid === 1 || line.includes(" (systemd) ");
-    return { isInit, parent: Number(fields[1]), terminal: Number(fields[4]), started: Number(fields[19]) };
-  };
   const isStray = (pid: number): boolean => {
     const cwd = `${readlinkSync(`/proc/${pid}/cwd`)}/`;
     if (!dirs.some((dir) => cwd.startsWith(`${dir}/`))) return false;
-    const { parent, terminal, started } = statusOf(pid);
-    return terminal === 0 && started >= began.ticks && (statusOf(parent).isInit || isStray(parent));
+    const { parent, terminal, started } = linuxStatusOf(pid);
+    return terminal === 0 && started >= began.ticks && (linuxStatusOf(parent).isInit || isStray(parent));
   };
   await endAll(() => linuxProcesses(isStray));
 }
@@ -100,6 +77,8 @@ export interface Launch {
   marker: string;
   stdin?: string;
   timeoutMs: number;
+  /** Given the memory that its processes hold, a few times a second. True ends them, as a timeout does. */
+  isOverMemory?(bytes: number): boolean;
   signal: AbortSignal;
   stdout(data: Buffer): void;
   stderr(data: Buffer): void;
@@ -143,11 +122,20 @@ export async function launch(options: Launch): Promise<Exit> {
     timedOut = true;
     stop();
   }, options.timeoutMs);
+  const { isOverMemory } = options;
+  const watchMemory = () => {
+    if (!isOverMemory?.(memoryOfGroup(pid))) return;
+    timedOut = true;
+    stop();
+    signal(-pid, "SIGKILL");
+  };
+  const polling = isOverMemory && setInterval(watchMemory, MEMORY_POLL_MS);
   options.signal.addEventListener("abort", stop);
 
   const closed = new Promise((resolve) => child.once("close", resolve));
   await new Promise((resolve) => child.once("exit", resolve));
   clearTimeout(deadline);
+  clearInterval(polling);
   clearTimeout(stopping);
   options.signal.removeEventListener("abort", stop);
   const drain = setTimeout(() => {

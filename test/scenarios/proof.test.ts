@@ -200,6 +200,27 @@ test("a linter's objection is no kill, a loop is one, and logging has no mutant"
   );
 });
 
+test("code that fills the memory without the change is ended before its time is up", async () => {
+  const filled = sandbox.path("filled");
+  // It stops by itself at 4 GiB, so that the test is safe where the limit fails.
+  const hoard = `import { writeFileSync } from "node:fs";
+    export function hoard() {
+      const kept = [];
+      while (kept.length < 64) {
+        kept.push(Buffer.alloc(2 ** 26, 1));
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+      }
+      writeFileSync("${filled}", "");
+    }\n`;
+  const hoarding = `import { hoard } from "./hoard.js";\n${totalWith("if (!prices) hoard();")}`;
+  // The slow step leaves it more time than it needs.
+  const repo = shop({ before: "sleep 2 && ", files: { "src/hoard.js": hoard, [CODE]: hoarding } });
+  repo.change(GUARD);
+  repo.addTest(NEEDS_GUARD);
+  expect((await repo.prove()).proof.level).toBe("proven");
+  expect(existsSync(filled)).toBe(false);
+});
+
 test("a mutant survives if the tests that would notice it vanish with it", async () => {
   const table = `${HEADER}import { CASES } from "../src/cases.js";\nfor (const n of CASES) test(\`case \${n}\`, () => assert.ok(n));\n${ADDS}`;
   const repo = shop({ files: { "src/cases.js": "export const CASES = [1];\n", "test/table.test.js": table } });

@@ -15,6 +15,8 @@ interface ObservedCheck
     Pick<CheckResult, "report" | "reportProblem" | "incomplete" | "cutShort"> {
   cases: TestCase[] | null;
   altered: string[];
+  /** The most memory that its processes were seen to hold. Absent where an older release kept the pass. */
+  peakBytes?: number;
 }
 
 /** A pass with every test by name. The lists can be huge, so they never leave this machine. */
@@ -34,9 +36,12 @@ export interface PassOptions {
   checks?: Check[];
   /** Keeps their output out of the run's. */
   quiet?: boolean;
+  /** The memory beyond which a check is ended, as if it had timed out. */
+  mostBytes?: number;
 }
 
-async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key, tree, title, quiet }: PassOptions) {
+async function runCheck(bench: Workbench, scratch: Scratch, check: Check, options: PassOptions) {
+  const { key, tree, title, quiet, mostBytes = Infinity } = options;
   const { journal } = bench.execution;
   const { dir } = scratch;
   // The tilde keeps a check named "setup" apart from the setup command.
@@ -44,10 +49,15 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
   return journal.once(`${commandKey} read`, async (): Promise<ObservedCheck> => {
     const marks = await journal.once(`${commandKey} marks`, () => markReports(dir, check));
     const outputFile = join(scratch.privateDir, `${check.name}.output`);
+    let peakBytes = 0;
     const ran = await scratch.run(commandKey, {
       label: title ? `${check.name} (${title})` : check.name,
       timeoutMs: check.timeoutMs ?? bench.config.timeoutMs,
       quiet,
+      isOverMemory(bytes) {
+        peakBytes = Math.max(peakBytes, bytes);
+        return bytes > mostBytes;
+      },
       ...(readsOutput(check) ? { command: `exec 2>&1\n${check.command}`, outputFile } : { command: check.command }),
     });
     const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
@@ -65,6 +75,7 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, { key,
       command: check.command,
       cutShort: failed.length > 0 && !quiet ? await whatMayBeHidden() : undefined,
       altered,
+      peakBytes,
     };
   });
 }
@@ -100,7 +111,7 @@ export const casesOf = ({ checks }: ObservedPass, label: string) =>
 export function summarize(bench: Workbench, observed: ObservedPass, purpose: string, baseline: ObservedPass): Pass {
   const isReport = reportMatcher(bench.config);
   const sample = (names: string[]) => bench.sample(names, 10);
-  const checks = observed.checks.map(({ cases, altered, ...result }, at): CheckResult => {
+  const checks = observed.checks.map(({ cases, altered, peakBytes: _, ...result }, at): CheckResult => {
     const before = casesOf(baseline, result.label);
     const changes = cases && before && observed !== baseline ? compareTests(before, cases) : null;
     const failures = cases && sortFailures(cases, before, bench.config.knownFailures ?? []);

@@ -12,7 +12,10 @@ const LEAST_BUDGET_MS = 30_000;
 const QUICK_MS = 1500;
 /** A run that takes this much longer than it did on the change is taken to loop. */
 const loopsAfter = (usualMs: number) => 3 * usualMs + 3000;
+/** So is one that holds this much more memory. A loop that allocates could fill the machine's before its time is up. */
+const loopsAbove = (usualBytes: number) => 2 * usualBytes + 2 ** 31;
 
+const peakOf = ({ checks }: ObservedPass) => Math.max(0, ...checks.map(({ peakBytes }) => peakBytes ?? 0));
 const durationOf = ({ checks }: ObservedPass) => checks.reduce((sum, { durationMs }) => sum + (durationMs ?? 0), 0);
 
 /** The time that a proof may spend on running tests. */
@@ -80,7 +83,8 @@ export class Suite {
       const limit = tree === delivered.tree ? timeoutMs : Math.min(timeoutMs, loopsAfter(usualMs));
       return { ...check, timeoutMs: limit };
     });
-    const pass = await runPass(bench, { key: `${key}~${this.reach}`, tree, checks, quiet: true });
+    const mostBytes = loopsAbove(peakOf(delivered));
+    const pass = await runPass(bench, { key: `${key}~${this.reach}`, tree, checks, mostBytes, quiet: true });
     budget.charge(pass);
     return pass;
   }

@@ -8,7 +8,7 @@ import { type CommandResult, succeeded } from "../../protocol/evidence.ts";
 import { digestOfCopies } from "../environment/copied.ts";
 import { toolsDigest } from "../environment/tools.ts";
 import { checkEnvironment } from "../environment/variables.ts";
-import type { Execution } from "../execution.ts";
+import type { Spec as CommandSpec, Execution } from "../execution.ts";
 import type { Repository } from "../git/repository.ts";
 import { endLeftovers, lingers, now } from "../process.ts";
 import { Checkout } from "./checkout.ts";
@@ -20,13 +20,7 @@ import { digestOfReads, installerSettings, lockfilesOf, watchReads } from "./set
 import { type OpenPass, Slot } from "./slots.ts";
 import { Workplace } from "./workplace.ts";
 
-interface Spec {
-  label: string;
-  command: string;
-  timeoutMs: number;
-  outputFile?: string;
-  quiet?: boolean;
-}
+type Spec = Pick<CommandSpec, "label" | "command" | "timeoutMs" | "isOverMemory" | "outputFile" | "quiet">;
 
 /** A folder in which a job runs its passes, one after another. Nothing that one pass does reaches the next. */
 export class Scratch {

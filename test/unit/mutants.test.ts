@@ -50,6 +50,9 @@ describe("what counts as a change to code", () => {
   test.each([
     ["a.js", "const f = x => g(x, 'a')", '// Why.\nconst f = (x) =>\n  g(\n    x,\n    "a",\n  );\r\n'],
     ["a.py", 'a = "\\u000A"\n', 'a = "\\u000a"\n'],
+    ["a.py", '__version__ = "0.5.4"\n', '__version__ = "0.5.5.dev0"\n'],
+    ["a.ts", 'export const VERSION = "1.2.0";', 'export const VERSION = "1.3.0-rc.1";'],
+    ["a.go", 'package a\nconst Version = "v1.2.0"\n', 'package a\nconst Version = "v1.3.0"\n'],
     ["a.js", "f(a + b * c)", "\uFEFFf(a + (b * c));"],
     [
       "a.js",
@@ -100,6 +103,9 @@ describe("what counts as a change to code", () => {
     ["a.js", "f(/a  b/)", "f(/a b/)"],
     ["a.js", "f(/a/)", "f('/a/')"],
     ["a.js", "x = f", "x = f()"],
+    ["a.js", 'const MIN_VERSION = "1.2.0"', 'const MIN_VERSION = "1.3.0"'],
+    ["a.js", 'function f() { const version = "1.2.0" }', 'function f() { const version = "1.3.0" }'],
+    ["a.py", 'VERSION = "1.0"\n', 'VERSION = "2.0"\n'],
     ["a.ts", "enum A { B = 1 }", "enum A { B = 2 }"],
     ["a.ts", "class A { constructor(b) {} }", "class A { constructor(private b) {} }"],
     ["a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"],

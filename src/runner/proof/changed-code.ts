@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { diffArrays } from "diff";
 import { type Code, type CodeSyntax, readCode } from "../languages/code.ts";
 import { isCode, languageOf } from "../languages/index.ts";
-import { isBlock, unwrap } from "../languages/shapes.ts";
+import { boundName, isBinding, isBlock, ownerOf, unwrap } from "../languages/shapes.ts";
 import type { Span } from "../languages/syntax.ts";
 import { readTexts, type TreeChange } from "../protection/change.ts";
 
@@ -49,7 +49,14 @@ function isOptional(node: Code): boolean {
   return /^[)\]}]$/.test(next ?? "") || (node.type === ";" && (!next || isBlock(node.parent)));
 }
 
-/** Equal for code that differs only in layout, in the order of its imports, or in imports that only types use. */
+/** Whether a node is a package's own version, as in `__version__ = "1.2.0"`, which a manifest would hold elsewhere. */
+function isOwnVersion(node: Code): boolean {
+  if (!/^v?\d+\.\d+\.\d+[\w.+-]*$/.test(node.stringValue ?? "")) return false;
+  const binding = node.ancestors().find((around) => unwrap(around) !== node);
+  return !!binding && isBinding(binding) && !ownerOf(binding) && /^_*version_*$/i.test(boundName(binding)?.text ?? "");
+}
+
+/** A text that is equal for code that differs only in layout, its version, or the order or types of its imports. */
 function meaningOf(root: Code, syntax: CodeSyntax): string {
   const imports: NonNullable<ReturnType<CodeSyntax["imports"]>> = [];
   const words = new Set<string>();
@@ -58,6 +65,7 @@ function meaningOf(root: Code, syntax: CodeSyntax): string {
     const imported = node.parent === root && syntax.imports(node);
     if (imported) imports.push(...imported);
     if (imported || isOptional(node) || (node === root && node.isToken)) return "";
+    if (isOwnVersion(node)) return "‹version›";
     if (node.isToken) {
       words.add(node.token);
       return node.token;

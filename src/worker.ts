@@ -8,9 +8,9 @@ export { Counters } from "./policy/counter-object.ts";
 export { Checkout } from "./runs/index.ts";
 
 export class DeliveryRun extends RunObject {
-  protected override prepareTool(run: Run, again: boolean) {
+  protected override prepareTool(run: Run, options: { wasCutOff: boolean }) {
     const waitUntil = (work: Promise<unknown>) => this.ctx.waitUntil(work);
-    return prepareDogfoodCall({ env: this.env, catalog, callUpstreamTool, waitUntil }, run, again);
+    return prepareDogfoodCall({ env: this.env, catalog, callUpstreamTool, waitUntil }, run, options);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { PendingApproval } from "../policy/approvals.ts";
-import type { Risky } from "../protocol/reports/findings.ts";
+import type { RiskySequence } from "../protocol/reports/findings.ts";
 import type { RunListing } from "../protocol/view.ts";
-import { standingOf } from "../verdict/standing.ts";
+import { labelOf } from "../verdict/label.ts";
 import { Badge, count, percent, Table, Time, took } from "./components.tsx";
 import { pairPath, runPath, sessionPath } from "./requests.ts";
 
@@ -22,7 +22,7 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
         ),
         "wide",
       ],
-      ["Status", (run) => <Badge status={standingOf(run)} />],
+      ["Status", (run) => <Badge status={labelOf(run)} />],
       ["Proof", ({ level }) => level && <Badge status={level} />],
       ["Checkout", ({ checkout }) => checkout],
       ["Attempt", ({ attempt }) => attempt, "number"],
@@ -62,7 +62,7 @@ export const Examples = ({ sessions }: { sessions: string[] }) => (
   </span>
 );
 
-export const RiskyTable = ({ sequences }: { sequences: Risky[] }) => (
+export const RiskyTable = ({ sequences }: { sequences: RiskySequence[] }) => (
   <Table
     label="Risky sequences"
     rows={sequences}

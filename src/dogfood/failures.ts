@@ -7,7 +7,7 @@ import { filled, line, name } from "../platform/limits.ts";
 import { sum } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { sessionOfRun } from "./judging.ts";
-import { findSession, judgementsOf } from "./sessions.ts";
+import { findDogfoodSession, judgementsOf } from "./sessions.ts";
 import { type CASE_STATUSES, failureCases, fixAttempts, SEVERITIES } from "./tables.ts";
 import { knownTerm } from "./terms.ts";
 
@@ -36,7 +36,7 @@ export const NewCase = z.object({
 export async function classifyFailure(scope: Scope, given: z.infer<typeof NewCase>) {
   const { db, workspace } = scope;
   const systemLayer = await knownTerm(scope, "layer", "systemLayer", given.systemLayer);
-  await findSession(scope, given.sessionId);
+  await findDogfoodSession(scope, given.sessionId);
   if (given.judgeRunId && !(await judgementsOf(scope, [given.sessionId])).some(({ id }) => id === given.judgeRunId)) {
     throw new Problem("not_found", `judgeRunId: that session has no judgement "${given.judgeRunId}".`);
   }
@@ -81,8 +81,8 @@ function claimedProof({ priorScore, newScore, improved }: Proof) {
 
 async function observedProof(scope: Scope, failure: Case, { sessionId, runId }: Proof) {
   const refuse = (why: string) => new Problem("invalid", `replayProof: ${runId ?? sessionId} ${why}.`);
-  const before = await findSession(scope, failure.sessionId);
-  const after = await findSession(scope, runId ? sessionOfRun(runId) : (sessionId as string)).catch((error) => {
+  const before = await findDogfoodSession(scope, failure.sessionId);
+  const after = await findDogfoodSession(scope, runId ? sessionOfRun(runId) : (sessionId as string)).catch((error) => {
     throw runId && error instanceof Problem ? refuse("is not a run that has ended") : error;
   });
   const isLater = runId

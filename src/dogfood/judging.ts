@@ -1,7 +1,7 @@
 import { recordOutcomes } from "../calls/outcomes.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { type JudgeKind, overallOf, RUBRIC_VERSION, type Scoring } from "../protocol/rubric.ts";
-import type { Judgement, Session } from "./sessions.ts";
+import type { DogfoodSession, Judgement } from "./sessions.ts";
 import { judgements, sessions } from "./tables.ts";
 import { termsOf } from "./terms.ts";
 
@@ -11,7 +11,7 @@ type NewJudgement = Scoring &
 
 export const insertJudgement = (
   { db, workspace }: Scope,
-  session: Pick<Session, "id" | "loopType" | "startedAt">,
+  session: Pick<DogfoodSession, "id" | "loopType" | "startedAt">,
   judgement: NewJudgement,
 ) =>
   db
@@ -64,7 +64,7 @@ export async function recordRunSession(
 /** Tells pattern mining whether the session's calls went with a score under its loop's threshold. */
 export async function recordScoreAsOutcome(
   scope: Scope,
-  { id, callSession, loopType }: Session,
+  { id, callSession, loopType }: DogfoodSession,
   overall: number,
 ): Promise<void> {
   const threshold = (await termsOf(scope)).loops.find(({ name }) => name === loopType)?.threshold;

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { newId, sha256 } from "../platform/crypto.ts";
 import { mean, round } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import { findSession } from "./sessions.ts";
+import { findDogfoodSession } from "./sessions.ts";
 import { observations } from "./tables.ts";
 
 type Kind = (typeof observations.$inferSelect)["kind"];
@@ -15,7 +15,7 @@ export async function observe(
   details: Record<string, unknown>,
   topic?: string,
 ) {
-  if (sessionId !== undefined) await findSession(scope, sessionId);
+  if (sessionId !== undefined) await findDogfoodSession(scope, sessionId);
   const id = newId(kind);
   await scope.db
     .insert(observations)
@@ -31,7 +31,7 @@ export async function recordQuestion(scope: Scope, question: string, sessionId?:
       .replace(/[\s\p{P}]+/gu, " ")
       .trim(),
   ).slice(0, 32);
-  const prior = priorSessionId === undefined ? undefined : await findSession(scope, priorSessionId);
+  const prior = priorSessionId === undefined ? undefined : await findDogfoodSession(scope, priorSessionId);
   const last = await scope.db
     .select({ at: observations.at })
     .from(observations)

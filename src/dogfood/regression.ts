@@ -47,7 +47,7 @@ type Regression = z.infer<typeof Regression>;
 
 const Standing = z.object({ latestScore: z.number().nullable(), trend: z.array(z.number()), status: Verdict });
 
-export const Gate = z.object({
+export const RegressionGate = z.object({
   passed: z.boolean(),
   status: Verdict,
   summary: z.string(),
@@ -61,7 +61,7 @@ export const Gate = z.object({
     }),
   ),
 });
-export type Gate = z.infer<typeof Gate>;
+export type RegressionGate = z.infer<typeof RegressionGate>;
 
 /** The spread across all dimensions, which a short history shows better than that of any one. */
 function typicalSpread(points: Point[]): number {
@@ -113,7 +113,7 @@ const worst = (verdicts: Verdict[]): Verdict =>
       ? "pass"
       : "inconclusive";
 
-export function decideGate(loops: { name: string; threshold: number }[], all: Series[]): Gate {
+export function decideRegressionGate(loops: { name: string; threshold: number }[], all: Series[]): RegressionGate {
   const judged = all.filter(({ points }) => points.length > 0);
   const compared = judged.flatMap(comparisons).sort((a, b) => a.chance - b.chance);
   const regressions: Regression[] = [];

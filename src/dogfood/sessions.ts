@@ -4,7 +4,7 @@ import { Problem } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { judgements, observations, sessions } from "./tables.ts";
 
-export type Session = typeof sessions.$inferSelect;
+export type DogfoodSession = typeof sessions.$inferSelect;
 export type Judgement = typeof judgements.$inferSelect;
 
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
@@ -14,16 +14,18 @@ const sessionWith = (workspace: string, id: string) => and(eq(sessions.workspace
 const unknownSession = (id: string) =>
   new Problem("not_found", `There is no dogfood session "${id}". get_dogfood_sessions lists them.`);
 
-export async function findSession({ db, workspace }: Scope, id: string): Promise<Session> {
+export async function findDogfoodSession({ db, workspace }: Scope, id: string): Promise<DogfoodSession> {
   const session = await db.select().from(sessions).where(sessionWith(workspace, id)).get();
   if (!session) throw unknownSession(id);
   return session;
 }
 
-type Closing = Partial<Pick<Session, "notes" | "timeToFirstUsefulOutput" | "delegationSucceeded" | "packetExported">>;
+type Closing = Partial<
+  Pick<DogfoodSession, "notes" | "timeToFirstUsefulOutput" | "delegationSucceeded" | "packetExported">
+>;
 
 /** Keeps the first end time, and every field that is not given again. */
-export async function endSession({ db, workspace }: Scope, id: string, given: Closing): Promise<number> {
+export async function endDogfoodSession({ db, workspace }: Scope, id: string, given: Closing): Promise<number> {
   const ended = await db
     .update(sessions)
     .set({ ...given, status: "ended", endedAt: sql`coalesce(${sessions.endedAt}, ${Date.now()})` })
@@ -56,7 +58,7 @@ export const judgementsOf = ({ db, workspace }: Scope, sessionIds: string[]) =>
     )
     .orderBy(judgements.judgedAt, sql`rowid`);
 
-function describe({ id, workspace: _, grantId: __, callSession: ___, ...session }: Session, all: Judgement[]) {
+function describe({ id, workspace: _, grantId: __, callSession: ___, ...session }: DogfoodSession, all: Judgement[]) {
   const latest = all.findLast((judgement) => judgement.sessionId === id && judgement.overall !== null);
   const judgeScore = latest && {
     overall: latest.overall,
@@ -68,7 +70,7 @@ function describe({ id, workspace: _, grantId: __, callSession: ___, ...session 
   return { sessionId: id, ...session, judgeScore: judgeScore ?? null };
 }
 
-export async function listSessions(
+export async function listDogfoodSessions(
   scope: Scope,
   { loopType, limit, before }: { loopType?: string; limit: number; before?: number },
 ) {
@@ -93,7 +95,7 @@ export async function listSessions(
 
 export async function wholeSession(scope: Scope, id: string, callOffset = 0) {
   const { db, workspace } = scope;
-  const session = await findSession(scope, id);
+  const session = await findDogfoodSession(scope, id);
   const { grantId, startedAt, endedAt, runId } = session;
   const until = endedAt ?? startedAt + ABANDONED_AFTER_MS;
   const [judged, observed, calls] = await Promise.all([

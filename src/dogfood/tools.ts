@@ -4,11 +4,11 @@ import { filled, line, list, name, pageSize, text } from "../platform/limits.ts"
 import { defineTool } from "../platform/worker/tool.ts";
 import { overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
 import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
-import { readGate } from "./gate.ts";
 import { insertJudgement, recordScoreAsOutcome } from "./judging.ts";
 import { Metrics, observe, recordQuestion, repeatCognition } from "./observations.ts";
-import { Gate } from "./regression.ts";
-import { endSession, findSession, listSessions, wholeSession } from "./sessions.ts";
+import { RegressionGate } from "./regression.ts";
+import { readRegressionGate } from "./regression-gate.ts";
+import { endDogfoodSession, findDogfoodSession, listDogfoodSessions, wholeSession } from "./sessions.ts";
 import { CASE_STATUSES, sessions } from "./tables.ts";
 import { knownTerm } from "./terms.ts";
 
@@ -36,7 +36,7 @@ export const dogfoodTools = [
         id,
         loopType,
         grantId: caller.id,
-        callSession: context.session,
+        callSession: context.agentSession,
         status: "open",
         startedAt,
         packetVersionUsed,
@@ -58,7 +58,7 @@ export const dogfoodTools = [
     }),
     output: z.object({ sessionId: string, endedAt: number, updated: boolean }),
     async handler({ sessionId, ...given }, context) {
-      return { sessionId, endedAt: await endSession(context, sessionId, given), updated: true };
+      return { sessionId, endedAt: await endDogfoodSession(context, sessionId, given), updated: true };
     },
   }),
   defineTool({
@@ -84,7 +84,7 @@ export const dogfoodTools = [
       selfJudged: boolean,
     }),
     async handler({ sessionId, notes, failureClasses, ...given }, context) {
-      const session = await findSession(context, sessionId);
+      const session = await findDogfoodSession(context, sessionId);
       const scores = perDimension((dimension) => given[`${dimension}Quality`]);
       const [id, selfJudged] = [newId("judge"), session.grantId === context.caller.id];
       const scoring = { judge: context.caller.name, scores, reasons: {}, unjudged: null };
@@ -191,7 +191,7 @@ export const dogfoodTools = [
       const loopType = query.loopType && (await knownTerm(context, "loop", "loopType", query.loopType));
       const found = sessionId
         ? [await wholeSession(context, sessionId, callOffset)]
-        : await listSessions(context, { ...query, loopType });
+        : await listDogfoodSessions(context, { ...query, loopType });
       return { count: found.length, sessions: found };
     },
   }),
@@ -213,13 +213,13 @@ export const dogfoodTools = [
     description: "Whether any loop's latest score is under its threshold or has fallen beyond its usual spread.",
     risk: "Read",
     input: z.object({}),
-    output: Gate.extend({
+    output: RegressionGate.extend({
       weeklyResetScore: number.nullable(),
       preDelegationScore: number.nullable(),
       companySearchScore: number.nullable(),
       openFailureCount: number,
     }),
-    handler: (_, context) => readGate(context),
+    handler: (_, context) => readRegressionGate(context),
   }),
   defineTool({
     name: "get_repeat_cognition_metrics",

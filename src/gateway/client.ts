@@ -1,8 +1,8 @@
 import type { Client } from "@modelcontextprotocol/client";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { version } from "../../package.json";
-import { toolError } from "../mcp/road.ts";
-import { sessionOf } from "../mcp/sessions.ts";
+import { toolError } from "../mcp/pipeline.ts";
+import { mcpSessionOf } from "../mcp/sessions.ts";
 import { mayUseServer } from "../platform/caller.ts";
 import { messageOf } from "../platform/errors.ts";
 import { clip } from "../platform/text.ts";
@@ -64,7 +64,7 @@ export async function callUpstreamTool(
   try {
     const upstream = await findUpstream(env, context, server);
     const send = (request: Request) =>
-      proxy({ ...context, mcpSession: sessionOf(env, caller, server, request) }, upstream, request);
+      proxy({ ...context, mcpSession: mcpSessionOf(env, caller, server, request) }, upstream, request);
     return await withClient(upstream, send, (client) => client.callTool({ name, arguments: args }));
   } catch (error) {
     return toolError(clip(messageOf(error), 1000));

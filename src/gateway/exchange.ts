@@ -1,6 +1,6 @@
-import { type Admitted, textOf } from "../mcp/road.ts";
+import { type AdmittedCall, textOf } from "../mcp/pipeline.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import type { Fate } from "../policy/gate.ts";
+import type { CallOutcome } from "../policy/enforce.ts";
 import { policyOf } from "../policy/store.ts";
 import { isHidden } from "../protocol/policy/model.ts";
 import { describeUpstreamTools } from "./classify.ts";
@@ -20,7 +20,7 @@ interface Message {
 export const rpcError = (id: Id | null, code: number, message: string) =>
   JSON.stringify({ jsonrpc: "2.0", id, error: { code, message } });
 
-/** One request to an upstream: watches what comes back, hides tools, and tells the road how the call ended. */
+/** One request to an upstream: watches what comes back, hides tools, and tells the call pipeline how the call ended. */
 export class Exchange {
   /** Whether the client is still owed an answer. */
   waiting: boolean;
@@ -31,12 +31,12 @@ export class Exchange {
     private readonly context: ToolContext,
     readonly upstream: Upstream,
     readonly id: Id | null,
-    private admitted: Admitted | null,
+    private admitted: AdmittedCall | null,
   ) {
     this.waiting = id !== null;
   }
 
-  async #finish(...outcome: Parameters<Admitted["finish"]>): Promise<void> {
+  async #finish(...outcome: Parameters<AdmittedCall["finish"]>): Promise<void> {
     const { admitted } = this;
     this.admitted = null;
     this.waiting = false;
@@ -73,14 +73,14 @@ export class Exchange {
   }
 
   /** Ends the exchange without the server's answer, and gives the error that the client gets instead. */
-  async fail(what: string, fate: Extract<Fate, "never" | "unknown">): Promise<string> {
+  async fail(what: string, outcome: Extract<CallOutcome, "never" | "unknown">): Promise<string> {
     const effect = !this.admitted
       ? ""
-      : fate === "never"
+      : outcome === "never"
         ? " The call did not run."
         : " The call may have run, and was not sent again.";
     const message = `Upstream server "${this.upstream.name}" ${what}.`;
-    await this.#finish(fate, "error", message);
+    await this.#finish(outcome, "error", message);
     return rpcError(this.id, UPSTREAM_FAILED, message + effect);
   }
 

@@ -14,11 +14,11 @@ export { callUpstreamTool } from "./client.ts";
 
 export const toolsOfServers =
   (catalog: Catalog): ToolsOf =>
-  async (env, scope, server, fresh) => {
+  async (env, scope, server, options) => {
     if (server === OWN_SERVER) return catalog.select().map(({ tool }) => tool);
     if (!(await listServers(scope)).some(({ name }) => name === server)) return null;
     const upstream = await findUpstream(env, scope, server);
-    const trouble = fresh ? await refreshTools(scope, upstream) : null;
+    const trouble = options?.fresh ? await refreshTools(scope, upstream) : null;
     if (trouble && upstream.tools.size === 0) throw new Problem("unavailable", trouble);
     return [...upstream.tools.values()];
   };

@@ -1,6 +1,6 @@
 import { PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
-import { type Admitted, admit, toolError } from "../mcp/road.ts";
-import { issueSession, SESSION_HEADER } from "../mcp/sessions.ts";
+import { type AdmittedCall, admitCall, toolError } from "../mcp/pipeline.ts";
+import { issueMcpSession, SESSION_HEADER } from "../mcp/sessions.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { readBytes } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
@@ -8,7 +8,7 @@ import { classify } from "./classify.ts";
 import { MOST_MESSAGE_BYTES } from "./events.ts";
 import { Exchange, rpcError } from "./exchange.ts";
 import { headersFor, type Inbound, RpcRefusal, readMessage } from "./inbound.ts";
-import { Patience, relayEvents } from "./relay.ts";
+import { IdleTimeout, relayEvents } from "./relay.ts";
 import type { Upstream } from "./servers.ts";
 
 const PASSED_BACK = ["content-type", "cache-control", "retry-after", "allow", "mcp-protocol-version"];
@@ -54,32 +54,32 @@ async function forward(
   request: Request,
   headers: Headers,
   message: Inbound | null,
-  admitted: Admitted | null,
+  admitted: AdmittedCall | null,
 ) {
   const exchange = new Exchange(context, upstream, message?.id ?? null, admitted);
-  const patience = new Patience();
+  const timeout = new IdleTimeout();
   // With an id the client gets the reason as its request's error; without one, HTTP has to say it.
-  const fail = async (what: string, fate: "never" | "unknown") => {
-    patience.giveUp();
-    return json(await exchange.fail(what, fate), exchange.id === null ? 502 : 200);
+  const fail = async (what: string, outcome: "never" | "unknown") => {
+    timeout.abort();
+    return json(await exchange.fail(what, outcome), exchange.id === null ? 502 : 200);
   };
   request.signal.addEventListener("abort", () => {
     context.waitUntil(exchange.abandon());
-    patience.giveUp();
+    timeout.abort();
   });
   const watched = message && admitted?.metered ? watchedBody(message.body) : null;
   let answer: Response;
   try {
-    patience.allow(upstream.timeoutMs);
+    timeout.reset(upstream.timeoutMs);
     answer = await fetch(upstream.url, {
       method: request.method,
       headers,
       body: watched?.body ?? message?.body,
       redirect: "manual",
-      signal: patience.signal,
+      signal: timeout.signal,
     });
   } catch {
-    return fail(patience.complaint ?? "could not be reached", watched && !watched.taken() ? "never" : "unknown");
+    return fail(timeout.reason ?? "could not be reached", watched && !watched.taken() ? "never" : "unknown");
   }
   const { status } = answer;
   if (status >= 300 && status < 400)
@@ -93,17 +93,21 @@ async function forward(
     ),
   );
   const session = answer.headers.get(SESSION_HEADER);
-  if (session !== null) passed.set(SESSION_HEADER, issueSession(context.env, context.caller, upstream.name, session));
+  if (session !== null)
+    passed.set(SESSION_HEADER, issueMcpSession(context.env, context.caller, upstream.name, session));
   if (answer.ok && answer.body && answer.headers.get("content-type")?.toLowerCase().startsWith("text/event-stream")) {
-    return new Response(relayEvents(answer.body, exchange, patience, message?.method === "subscriptions/listen"), {
-      status,
-      headers: passed,
-    });
+    return new Response(
+      relayEvents(answer.body, exchange, timeout, { listening: message?.method === "subscriptions/listen" }),
+      {
+        status,
+        headers: passed,
+      },
+    );
   }
   let text: string | null = null;
   try {
     text = new TextDecoder().decode(await readBytes(answer.body, MOST_MESSAGE_BYTES));
-    patience.allow(null);
+    timeout.reset(null);
     if (text === "" && !exchange.waiting) return new Response(null, { status, headers: passed });
     const body = await exchange.pass(text);
     if (exchange.waiting) throw new Error("an answer to another request");
@@ -120,7 +124,7 @@ async function forward(
       : text === null
         ? "cut its answer short"
         : "sent something that is not MCP";
-    return fail(patience.complaint ?? what, NOT_REACHED.includes(status) ? "never" : "unknown");
+    return fail(timeout.reason ?? what, NOT_REACHED.includes(status) ? "never" : "unknown");
   }
 }
 
@@ -135,7 +139,7 @@ export async function proxy(context: ToolContext, upstream: Upstream, request: R
     for (const [name, value] of Object.entries(upstream.headers)) headers.set(name, value);
     if (context.mcpSession !== null) headers.set(SESSION_HEADER, context.mcpSession);
     if (!message?.call) return await forward(context, upstream, request, headers, message, null);
-    const admitted = await admit(context, upstream.name, {
+    const admitted = await admitCall(context, upstream.name, {
       ...message.call,
       risk: known?.risk ?? classify(message.call.tool),
     });

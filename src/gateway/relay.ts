@@ -5,14 +5,14 @@ import type { Exchange } from "./exchange.ts";
 const WAIT_FOR_A_PERSON_MS = 15 * 60_000;
 
 /** Cuts a request off after a silence. The clock starts again whenever the server is heard from. */
-export class Patience {
+export class IdleTimeout {
   readonly #abort = new AbortController();
   readonly signal = this.#abort.signal;
   #timer: ReturnType<typeof setTimeout> | null = null;
   #ranOutAfter: number | null = null;
 
   /** Null waits for good. */
-  allow(ms: number | null): void {
+  reset(ms: number | null): void {
     clearTimeout(this.#timer);
     if (ms === null) return;
     this.#timer = setTimeout(() => {
@@ -21,13 +21,13 @@ export class Patience {
     }, ms);
   }
 
-  giveUp(): void {
-    this.allow(null);
+  abort(): void {
+    this.reset(null);
     this.#abort.abort();
   }
 
   /** Why the request ended, if it was this. */
-  get complaint(): string | null {
+  get reason(): string | null {
     return this.#ranOutAfter === null ? null : `was silent for ${duration(this.#ranOutAfter)}`;
   }
 }
@@ -36,8 +36,8 @@ export class Patience {
 export function relayEvents(
   source: ReadableStream<Uint8Array>,
   exchange: Exchange,
-  patience: Patience,
-  listening: boolean,
+  timeout: IdleTimeout,
+  { listening }: { listening: boolean },
 ): ReadableStream<Uint8Array> {
   const reader = source.getReader();
   const splitter = new EventSplitter();
@@ -47,11 +47,11 @@ export function relayEvents(
   /** The next text for the client, or null at the end. Throws what is wrong with the stream. */
   async function next(): Promise<string | null> {
     const { timeoutMs } = exchange.upstream;
-    patience.allow(
+    timeout.reset(
       exchange.waiting && !listening ? Math.max(timeoutMs, exchange.askedClient ? WAIT_FOR_A_PERSON_MS : 0) : null,
     );
-    const { done, value } = await reader.read().catch(() => Promise.reject(patience.complaint ?? "cut its stream"));
-    patience.allow(null);
+    const { done, value } = await reader.read().catch(() => Promise.reject(timeout.reason ?? "cut its stream"));
+    timeout.reset(null);
     // A server that numbers its events may close on purpose, for the client to resume.
     if (done)
       return exchange.waiting && !resumable && !listening ? Promise.reject("ended its stream without an answer") : null;
@@ -72,7 +72,7 @@ export function relayEvents(
         if (text !== null) return controller.enqueue(encoder.encode(text));
         await exchange.abandon();
       } catch (cause) {
-        patience.giveUp();
+        timeout.abort();
         const what = typeof cause === "string" ? cause : "sent something that is not MCP";
         if (exchange.waiting)
           controller.enqueue(encoder.encode(writeEvent({ fields: [], data: await exchange.fail(what, "unknown") })));
@@ -81,7 +81,7 @@ export function relayEvents(
     },
     async cancel() {
       const abandoned = exchange.abandon();
-      patience.giveUp();
+      timeout.abort();
       await abandoned;
     },
   });

@@ -49,14 +49,14 @@ export function logReader(destination: Sink, skip: (line: number, reason: string
     if (!isEmpty(record)) throw new Problem("invalid", UNKNOWN);
   }
 
-  function read(value: unknown, nested = false): void {
+  function read(value: unknown, { nested = false } = {}): void {
     const { messages, traj, sessionId, session_id, conversation_id } = fields(value);
     const conversation = messages ?? traj ?? value;
     if (isMessageList(conversation)) {
       const chat = chatFormat(sink, word(sessionId ?? session_id ?? conversation_id));
       readList(conversation, (message) => offer(message, [chat]));
       chat.end?.();
-    } else if (Array.isArray(value) && !nested) readList(value, (item) => read(item, true));
+    } else if (Array.isArray(value) && !nested) readList(value, (item) => read(item, { nested: true }));
     else offer(value, formats);
   }
 

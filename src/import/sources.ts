@@ -19,7 +19,7 @@ const NOT_A_LOG = /^(tool-results|sessions-index\.json|.*\.meta\.json)$/;
 /** Each named file, and the log files under each named folder, once. */
 export function findSources(names: string[]): Source[] {
   const seen = new Set<string>();
-  function visit(name: string, named: boolean): Source[] {
+  function visit(name: string, { named }: { named: boolean }): Source[] {
     const path = userPath(name);
     const stats = statSync(path, { throwIfNoEntry: named });
     if (!stats) return [];
@@ -29,11 +29,11 @@ export function findSources(names: string[]): Source[] {
     seen.add(identity);
     if (!stats.isDirectory()) return [{ name, path, size: stats.size }];
     const entries = readdirSync(path).filter((entry) => !NOT_A_LOG.test(entry));
-    return entries.sort().flatMap((entry) => visit(join(name, entry), false));
+    return entries.sort().flatMap((entry) => visit(join(name, entry), { named: false }));
   }
   return names.flatMap((name) => {
     try {
-      return visit(name, true);
+      return visit(name, { named: true });
     } catch (error) {
       throw new Problem(
         "invalid",

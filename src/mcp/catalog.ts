@@ -3,7 +3,7 @@ import { Problem } from "../platform/errors.ts";
 import type { Tool, Toolsets } from "../platform/worker/tool.ts";
 import { describeTool } from "./listing.ts";
 
-export interface Entry {
+export interface CatalogEntry {
   tool: Tool;
   toolset: string;
   listed: Listed;
@@ -11,7 +11,7 @@ export interface Entry {
 
 /** Our tools with their JSON Schemas, which are built once per isolate. */
 export class Catalog {
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, CatalogEntry>();
   readonly #toolsets: string[];
 
   constructor(toolsets: Toolsets) {
@@ -21,12 +21,12 @@ export class Catalog {
     }
   }
 
-  find(name: string): Entry | undefined {
+  find(name: string): CatalogEntry | undefined {
     return this.#entries.get(name);
   }
 
   /** The tools of a comma-separated list of toolsets, or all of them. */
-  select(toolsets?: string): Entry[] {
+  select(toolsets?: string): CatalogEntry[] {
     const wanted = toolsets ? toolsets.split(",").map((name) => name.trim().toLowerCase()) : this.#toolsets;
     const unknown = wanted.find((name) => !this.#toolsets.includes(name));
     if (unknown !== undefined) {

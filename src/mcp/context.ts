@@ -1,12 +1,12 @@
 import type { Context } from "hono";
 import type { App } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import { loggedSession, sessionOf } from "./sessions.ts";
+import { agentSessionOf, mcpSessionOf } from "./sessions.ts";
 
 /** The context of the calls in one authenticated request to `server`'s MCP URL. */
 export function contextOf(c: Context<App>, server: string): ToolContext {
   const { caller, db, workspace } = c.var;
-  const mcpSession = sessionOf(c.env, caller, server, c.req.raw);
+  const mcpSession = mcpSessionOf(c.env, caller, server, c.req.raw);
   const waitUntil = (work: Promise<unknown>) => c.executionCtx.waitUntil(work);
   return {
     env: c.env,
@@ -14,7 +14,7 @@ export function contextOf(c: Context<App>, server: string): ToolContext {
     workspace,
     caller,
     mcpSession,
-    session: loggedSession(caller, server, mcpSession),
+    agentSession: agentSessionOf(caller, server, mcpSession),
     waitUntil,
   };
 }

@@ -10,10 +10,10 @@ import { type App, readJson } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";
 import { isHidden } from "../protocol/policy/model.ts";
-import type { Catalog, Entry } from "./catalog.ts";
+import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { contextOf } from "./context.ts";
-import { callTool, textOf } from "./road.ts";
-import { issueSession, SESSION_HEADER } from "./sessions.ts";
+import { callTool, textOf } from "./pipeline.ts";
+import { issueMcpSession, SESSION_HEADER } from "./sessions.ts";
 
 const INSTRUCTIONS =
   "Before you say that work is done, call run_self_directed_delivery_loop with the goal: it runs the project's own " +
@@ -21,7 +21,7 @@ const INSTRUCTIONS =
 
 const MARKDOWN = "text/markdown";
 
-function createServer(offered: Entry[], context: ToolContext): Server {
+function createServer(offered: CatalogEntry[], context: ToolContext): Server {
   const server = new Server(
     { name: "waybill", version },
     { capabilities: { tools: {}, resources: {} }, instructions: INSTRUCTIONS },
@@ -73,7 +73,7 @@ export const mcpRoutes = (catalog: Catalog) =>
     });
     const response = await handler.fetch(c.req.raw, { parsedBody });
     if (response.ok && (parsedBody as { method?: unknown } | null)?.method === "initialize") {
-      response.headers.set(SESSION_HEADER, issueSession(c.env, c.var.caller, OWN_SERVER, newId("mcp")));
+      response.headers.set(SESSION_HEADER, issueMcpSession(c.env, c.var.caller, OWN_SERVER, newId("mcp")));
     }
     return response;
   });

@@ -8,11 +8,11 @@ export const SESSION_HEADER = "mcp-session-id";
 const scope = (caller: Caller, server: string) => ["mcp session", caller.id, server];
 
 /** A session id that only this grant can use, and only with this server. Nothing is stored. */
-export const issueSession = (env: Env, caller: Caller, server: string, id: string) =>
+export const issueMcpSession = (env: Env, caller: Caller, server: string, id: string) =>
   stamp(env.WAYBILL_SECRET, scope(caller, server), id);
 
 /** The id inside the request's session header, or null if it has none. */
-export function sessionOf(env: Env, caller: Caller, server: string, request: Request): string | null {
+export function mcpSessionOf(env: Env, caller: Caller, server: string, request: Request): string | null {
   const header = request.headers.get(SESSION_HEADER);
   if (header === null) return null;
   const id = unstamp(env.WAYBILL_SECRET, scope(caller, server), header);
@@ -21,7 +21,7 @@ export function sessionOf(env: Env, caller: Caller, server: string, request: Req
 }
 
 /** Where the protocol has no session, a grant's calls of one UTC day are logged as one. An upstream's ids stay secret. */
-export function loggedSession(caller: Caller, server: string, session: string | null): string {
+export function agentSessionOf(caller: Caller, server: string, session: string | null): string {
   if (session === null) return `${caller.id}:${new Date().toISOString().slice(0, 10)}`;
   return server === OWN_SERVER ? session : `${server}:${sha256(caller.id + session).slice(0, 16)}`;
 }

@@ -3,7 +3,7 @@ import { signatureOf } from "./signature.ts";
 
 /** The miner's arithmetic. Pure. */
 
-export interface Call {
+export interface CountedCall {
   tool: string;
   status: CallStatus;
   error: string | null;
@@ -22,7 +22,7 @@ export interface Call {
  * Three more count like a tool, a bigram and a trigram, but only calls soon after an error: `again` where the same
  * tool failed within two calls, `after1` where the first call failed, and `after2` by which of the first two did.
  */
-export type Kind =
+export type PatternKind =
   | "all"
   | "tool"
   | "bigram"
@@ -49,8 +49,8 @@ export const noTally = (): Tally => ({
 
 /** A separator that sorts below every character of a name, so that a key's extensions are one range of keys. */
 export const SEPARATOR = "\x01";
-export const keyOf = (kind: Kind, ...parts: string[]) => [kind, ...parts].join(SEPARATOR);
-export const kindOf = (key: string) => key.split(SEPARATOR, 1)[0] as Kind;
+export const keyOf = (kind: PatternKind, ...parts: string[]) => [kind, ...parts].join(SEPARATOR);
+export const kindOf = (key: string) => key.split(SEPARATOR, 1)[0] as PatternKind;
 export const partsOf = (key: string) => key.split(SEPARATOR).slice(1);
 
 /** How many calls later a call to the same tool still counts as a retry. */
@@ -61,7 +61,7 @@ export const CONTEXT = 3 * REACH;
 const LONGEST_GAP_MS = 10 * 60_000;
 
 /** Adds one session's calls, which must be in order, to `tallies`; or takes them away, with a `sign` of -1. */
-export function count(calls: Call[], tallies = new Map<string, Tally>(), sign = 1): Map<string, Tally> {
+export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), sign = 1): Map<string, Tally> {
   const tallyFor = (key: string) => tallies.get(key) ?? (tallies.set(key, noTally()).get(key) as Tally);
   const tools = calls.map(({ tool }) => tool.replaceAll(SEPARATOR, " "));
   const signatures = calls.map(({ status, error }) =>
@@ -110,7 +110,7 @@ export function count(calls: Call[], tallies = new Map<string, Tally>(), sign = 
     const first = repeatOf(second);
     if (second === null || first === null) return;
     const gap = (from: number, to: number) =>
-      Math.min((calls[to] as Call).at - (calls[from] as Call).at, LONGEST_GAP_MS);
+      Math.min((calls[to] as CountedCall).at - (calls[from] as CountedCall).at, LONGEST_GAP_MS);
     const begins = repeatOf(first) === null;
     const loop = tallyFor(keyOf("loop", tool, signature));
     loop.occurrences += begins ? sign : 0;
@@ -182,14 +182,14 @@ export function addToPatterns(
   if (succeeded !== null) pattern[succeeded ? "goodSessions" : "badSessions"] += presence;
 }
 
-export interface Session {
+export interface AgentSession {
   session: string;
   succeeded: number | null;
-  calls: Call[];
+  calls: CountedCall[];
 }
 
 /** Counts whole sessions from nothing. */
-export function countSessions(sessions: Iterable<Session>): Map<string, Pattern> {
+export function countSessions(sessions: Iterable<AgentSession>): Map<string, Pattern> {
   const patterns = new Map<string, Pattern>();
   for (const { session, succeeded, calls } of sessions) {
     for (const [key, tally] of count(calls))

@@ -1,15 +1,15 @@
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import { type Coverage, MOST_CALLS_READ } from "../protocol/reports/findings.ts";
 import {
-  type Call,
+  type AgentSession,
+  type CountedCall,
   countSessions,
-  type Kind,
   keyOf,
   kindOf,
   noTally,
   type Pattern,
+  type PatternKind,
   SEPARATOR,
-  type Session,
 } from "./count.ts";
 import { runQueued } from "./queue.ts";
 
@@ -17,7 +17,7 @@ import { runQueued } from "./queue.ts";
 
 /** Patterns to analyse. They may be all there are, or the commonest and most failing of each kind. */
 export class Counts {
-  readonly #byKind = new Map<Kind, Pattern[]>();
+  readonly #byKind = new Map<PatternKind, Pattern[]>();
 
   constructor(private readonly patterns: Map<string, Pattern>) {
     for (const pattern of patterns.values()) {
@@ -30,23 +30,23 @@ export class Counts {
     return this.find("all") ?? { key: "all", ...noTally(), sessions: 0, goodSessions: 0, badSessions: 0, examples: [] };
   }
 
-  find(kind: Kind, ...parts: string[]): Pattern | undefined {
+  find(kind: PatternKind, ...parts: string[]): Pattern | undefined {
     return this.patterns.get(keyOf(kind, ...parts));
   }
 
-  of(kind: Kind): Pattern[] {
+  of(kind: PatternKind): Pattern[] {
     return this.#byKind.get(kind) ?? [];
   }
 
   /** Patterns of a kind whose parts begin with these. */
-  extending(kind: Kind, ...parts: string[]): Pattern[] {
+  extending(kind: PatternKind, ...parts: string[]): Pattern[] {
     const prefix = keyOf(kind, ...parts, "");
     return this.of(kind).filter(({ key }) => key.startsWith(prefix));
   }
 }
 
 const SELECT = "SELECT p.* FROM pattern_counts p";
-const top = (kind: Kind, index: "common" | "failing", limit: number) =>
+const top = (kind: PatternKind, index: "common" | "failing", limit: number) =>
   `${SELECT} INDEXED BY pattern_counts_${index} WHERE workspace = ?1 AND kind = '${kind}' AND ${
     index === "common" ? "occurrences > 0 ORDER BY occurrences DESC, successes DESC" : "errors > 0 ORDER BY errors DESC"
   } LIMIT ${limit}`;
@@ -111,14 +111,14 @@ async function countRetained({ db, workspace }: Scope, window: Window) {
       WHERE s.workspace = ?1 AND s.lastAt >= ?2 AND s.firstAt < ?3 AND ${sessionId === undefined ? "instr(s.session, ?4)" : "s.session = ?4"}
       ORDER BY s.lastAt DESC, s.rowid DESC, c.at, c.position, c.id LIMIT ${MOST_CALLS_READ + 1}`)
     .bind(workspace, since, until, sessionId ?? sessionFilter)
-    .raw<[string, number | null, string | null, string, Call["status"], string | null, number, number | null]>();
+    .raw<[string, number | null, string | null, string, CountedCall["status"], string | null, number, number | null]>();
   const coverage: Coverage = {
     source: "retained_calls",
     from: null,
     to: null,
     truncated: rows.length > MOST_CALLS_READ,
   };
-  const sessions: Session[] = [];
+  const sessions: AgentSession[] = [];
   const phases = new Map<string, number>();
   for (const [session, succeeded, phase, tool, status, error, at, durationMs] of rows.slice(0, MOST_CALLS_READ)) {
     if (sessions.at(-1)?.session !== session) sessions.push({ session, succeeded, calls: [] });

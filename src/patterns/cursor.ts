@@ -1,6 +1,6 @@
 import type { Scope } from "../platform/worker/database.ts";
 
-export interface Cursor {
+export interface MiningCursor {
   /** Every call up to this id is counted. */
   cursor: number;
   version: number;
@@ -19,7 +19,7 @@ export const readCursor = ({ db, workspace }: Scope) =>
  */
 export async function commitAt(
   { db, workspace }: Scope,
-  { cursor, version }: Cursor,
+  { cursor, version }: MiningCursor,
   changes: D1PreparedStatement[],
 ): Promise<void> {
   const guard = db.$client

@@ -5,7 +5,7 @@ import type {
   NextSteps,
   OutcomeLink,
   Recovery,
-  Risky,
+  RiskySequence,
   Sequence,
   StuckLoop,
 } from "../protocol/reports/findings.ts";
@@ -61,7 +61,7 @@ export const failureProne = (counts: Counts, least: number): z.infer<typeof Fail
     }));
 
 /** Sequences whose last tool fails more than it does otherwise, by more than chance. The costliest come first. */
-export function riskySequences(counts: Counts, most: number): Risky[] {
+export function riskySequences(counts: Counts, most: number): RiskySequence[] {
   const found = [...counts.of("bigram"), ...counts.of("trigram")].flatMap(({ key, errors, occurrences, examples }) => {
     const sequence = partsOf(key);
     const tool = counts.find("tool", sequence.at(-1) as string);
@@ -71,7 +71,7 @@ export function riskySequences(counts: Counts, most: number): Risky[] {
     if (chanceOfAtLeast(errors, occurrences, tool.errors, tool.occurrences) > allowance) return [];
     const otherwise = (tool.errors - errors) / (tool.occurrences - occurrences);
     const atLeast = rateAtLeast(errors, occurrences);
-    const risky: Risky = {
+    const risky: RiskySequence = {
       sequence,
       errorCount: errors,
       totalCount: occurrences,

@@ -8,7 +8,7 @@ const PRIOR_CALLS = 30;
 const LEAST_QUOTED = 5;
 const MASKS = ["01", "10", "11"];
 
-export interface Recent {
+export interface RecentCalls {
   /** The last one or two tools, oldest first. */
   tools: string[];
   /** Whether each failed, if that is known. */
@@ -21,7 +21,7 @@ interface Seen {
 }
 
 /** The stored keys that `forecast` needs, beside the tools' own. */
-export const prefixesFor = ({ tools }: Recent) => [
+export const prefixesFor = ({ tools }: RecentCalls) => [
   keyOf("again"),
   ...(["bigram", "after1"] as const).map((kind) => keyOf(kind, ...tools.slice(-1))),
   ...(tools.length === 2 ? (["trigram", "after2"] as const).map((kind) => keyOf(kind, ...tools)) : []),
@@ -31,7 +31,7 @@ export const prefixesFor = ({ tools }: Recent) => [
  * The chance that `tool` fails next. It starts from the tool's own rate and narrows three times: by whether the tool
  * has just failed, by the last call, and by the last two. `measured` is the plain count behind it.
  */
-export function forecast(counts: Counts, { tools, failed }: Recent, tool: string) {
+export function forecast(counts: Counts, { tools, failed }: RecentCalls, tool: string) {
   const own = counts.find("tool", tool);
   if (!own?.occurrences) return null;
   /** Only contexts with an error in them are stored; the one without is what remains of the whole. */

@@ -2,16 +2,16 @@ import { flushCallLog } from "../calls/log.ts";
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import {
   addToPatterns,
-  type Call,
   CONTEXT,
   COUNTERS,
+  type CountedCall,
   count,
   kindOf,
   type Pattern,
   type Tally,
   tracksSessions,
 } from "./count.ts";
-import { CURSOR, type Cursor, commitAt, readCursor } from "./cursor.ts";
+import { CURSOR, commitAt, type MiningCursor, readCursor } from "./cursor.ts";
 import { runQueued } from "./queue.ts";
 
 /**
@@ -22,7 +22,7 @@ import { runQueued } from "./queue.ts";
 const CALLS_PER_BATCH = 2000;
 const OTHERS_PER_BATCH = 200;
 
-interface Stored extends Call {
+interface Stored extends CountedCall {
   id: number;
   session: string;
   position: number;
@@ -175,7 +175,7 @@ async function countStatements(
 /** One transaction's worth of mining. False if there was nothing to do. */
 export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<boolean> {
   const query = (sql: string) => [scope.db.$client.prepare(sql).bind(scope.workspace)];
-  const [[position], fresh, late, outcomes] = await batchOf<[Cursor, Stored, Stored, OutcomeChange]>(scope, [
+  const [[position], fresh, late, outcomes] = await batchOf<[MiningCursor, Stored, Stored, OutcomeChange]>(scope, [
     [readCursor(scope)],
     query(
       `SELECT ${CALL} FROM calls c INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR} ORDER BY id LIMIT ${size}`,

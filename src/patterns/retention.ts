@@ -1,6 +1,6 @@
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { CURSOR, type Cursor, commitAt, readCursor } from "./cursor.ts";
+import { CURSOR, commitAt, type MiningCursor, readCursor } from "./cursor.ts";
 
 const DEFAULT_DAYS = 30;
 const CALLS_PER_TICK = 20_000;
@@ -23,7 +23,7 @@ export async function expireSessions(env: Env, scope: Scope, now: number): Promi
       AND NOT EXISTS (SELECT 1 FROM session_outcomes WHERE workspace = ?1 AND session = s.session AND counted IS NOT succeeded)
       ORDER BY countedAt LIMIT 500`)
     .bind(scope.workspace, now - days * 86_400_000);
-  const [[position], sessions] = await batchOf<[Cursor, { session: string; calls: number }]>(scope, [
+  const [[position], sessions] = await batchOf<[MiningCursor, { session: string; calls: number }]>(scope, [
     [readCursor(scope)],
     [quiet],
   ]);

@@ -8,7 +8,7 @@ import { describeWayOut } from "../protocol/reports/findings.ts";
 import { partsOf } from "./count.ts";
 import { type Counts, storedCounts } from "./counts.ts";
 import { rate, recoveries, riskySequences } from "./findings.ts";
-import { forecast, prefixesFor, type Recent } from "./forecast.ts";
+import { forecast, prefixesFor, type RecentCalls } from "./forecast.ts";
 
 export const Prediction = z.object({
   risk: z.string(),
@@ -36,7 +36,7 @@ const stems = (text: string) =>
     .filter((word) => !VAGUE.has(word));
 
 /** For the tools that have followed these, how often the next call failed. The likeliest failures come first. */
-function nextCallRisks(counts: Counts, recent: Recent): Risk[] {
+function nextCallRisks(counts: Counts, recent: RecentCalls): Risk[] {
   return counts
     .extending("bigram", ...recent.tools.slice(-1))
     .flatMap(({ key }) => forecast(counts, recent, partsOf(key)[1] as string) ?? [])
@@ -89,7 +89,7 @@ function risksOfTask(counts: Counts, task: string): Risk[] {
   return [...errors, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
 }
 
-export async function countedRisks(scope: Scope, task: string, recent?: Recent): Promise<Risk[]> {
+export async function countedRisks(scope: Scope, task: string, recent?: RecentCalls): Promise<Risk[]> {
   const counts = await storedCounts(scope, recent && prefixesFor(recent));
   return [...(recent ? nextCallRisks(counts, recent) : []), ...risksOfTask(counts, task)];
 }
@@ -97,7 +97,7 @@ export async function countedRisks(scope: Scope, task: string, recent?: Recent):
 export async function predictRisks(
   scope: Scope,
   task: string,
-  recent: Recent | undefined,
+  recent: RecentCalls | undefined,
   most: number,
 ): Promise<Prediction[]> {
   const [risks, learnings] = await Promise.all([

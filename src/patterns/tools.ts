@@ -12,7 +12,7 @@ import {
   FailureProne,
   OutcomeLink,
   Recovery,
-  Risky,
+  RiskySequence,
   Sequence,
   StuckLoop,
 } from "../protocol/reports/findings.ts";
@@ -132,7 +132,7 @@ export const patternTools = [
       totalCalls: number,
       pendingCalls: number,
       coverage: Coverage,
-      riskySequences: z.array(Risky),
+      riskySequences: z.array(RiskySequence),
       recoveries: z.array(Recovery),
       stuckLoops: z.array(StuckLoop),
       outcomes: z.array(OutcomeLink),

@@ -35,14 +35,14 @@ export function warningsAbout(policy: Policy, tools: KnownTool[]): string[] {
   ];
 }
 
-export interface Use {
+export interface ToolUsage {
   calls: number;
   /** The most calls that one grant made in one minute. */
   peak: number;
 }
 
 /** A commented starting policy: unused tools hidden, limits above real peaks, dangerous tools held for approval. */
-export function suggestPolicy(server: string, tools: KnownTool[], use: Map<string, Use>): string {
+export function suggestPolicy(server: string, tools: KnownTool[], use: Map<string, ToolUsage>): string {
   // JSON is YAML, so a quoted name stays a name whatever it holds.
   const quoted = (name: string) =>
     JSON.stringify(name).replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);

@@ -101,7 +101,11 @@ export async function pendingApprovals(env: Env, { db, workspace }: Scope) {
 }
 export type PendingApproval = Awaited<ReturnType<typeof pendingApprovals>>[number];
 
-export async function answerApproval(actor: Actor, id: string, approve: boolean, note?: string): Promise<void> {
+export async function answerApproval(
+  actor: Actor,
+  id: string,
+  { approve, note }: { approve: boolean; note?: string },
+): Promise<void> {
   const { db, workspace } = actor;
   const match = and(waiting(workspace), eq(approvals.id, id));
   const request = await db.select().from(approvals).where(match).get();

@@ -1,4 +1,4 @@
-import { type Comparison, type Condition, fold } from "../protocol/policy/model.ts";
+import { type Condition, fold, type ValueTest } from "../protocol/policy/model.ts";
 
 const AMBIGUOUS = Symbol("two keys that differ only in case");
 
@@ -18,7 +18,7 @@ export function argumentAt(args: unknown, path: string[]): unknown {
 /** Null where `given` is missing or of the wrong type. The caller then takes whichever answer refuses the call. */
 export function compare(
   given: unknown,
-  { op, value, pattern }: Comparison & Pick<Condition, "pattern">,
+  { op, value, pattern }: ValueTest & Pick<Condition, "pattern">,
 ): boolean | null {
   if (given === AMBIGUOUS || (typeof given === "number" && !Number.isFinite(given))) return null;
   switch (op) {

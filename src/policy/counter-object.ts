@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "../platform/worker/env.ts";
-import type { Comparison } from "../protocol/policy/model.ts";
+import type { ValueTest } from "../protocol/policy/model.ts";
 import { compare } from "./conditions.ts";
 
 export interface Meter {
@@ -10,7 +10,7 @@ export interface Meter {
 
 export interface Reservation {
   charges: (Meter & { amount: number })[];
-  bounds: (Meter & Comparison)[];
+  bounds: (Meter & ValueTest)[];
   /** The key of a run of failures that may be holding the tool back. */
   streak: string | null;
 }
@@ -73,7 +73,10 @@ export class Counters extends DurableObject<Env> {
   }
 
   /** After a pause the tool gets one more try: a further failure pauses it again, and a success clears it. */
-  noteResult(streak: string, failed: boolean, { failures, pauseMs }: { failures: number; pauseMs: number }): void {
+  noteResult(
+    streak: string,
+    { failed, failures, pauseMs }: { failed: boolean; failures: number; pauseMs: number },
+  ): void {
     const now = Date.now();
     const value = (this.#read(streak, now)?.value ?? 0) + 1;
     if (failed)

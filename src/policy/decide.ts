@@ -1,8 +1,15 @@
 import type { RiskClass } from "../platform/risk.ts";
-import { type Bound, type Counter, fold, isHidden, type Policy, type Rule } from "../protocol/policy/model.ts";
+import {
+  type Counter,
+  type CounterBound,
+  fold,
+  isHidden,
+  type Policy,
+  type PolicyRule,
+} from "../protocol/policy/model.ts";
 import { argumentAt, describeCondition, holds } from "./conditions.ts";
 
-export interface Call {
+export interface ToolCall {
   tool: string;
   risk: RiskClass;
   args: unknown;
@@ -18,9 +25,9 @@ export interface Denial {
 /** What must still be settled, against counters and people, before a call that no rule denies may run. */
 export interface Permit {
   charges: { counter: Counter; amount: number }[];
-  bounds: (Bound & { rule: string; message: string | null })[];
-  stuck: Extract<Rule, { kind: "stuck" }> | null;
-  approval: Rule | null;
+  bounds: (CounterBound & { rule: string; message: string | null })[];
+  stuck: Extract<PolicyRule, { kind: "stuck" }> | null;
+  approval: PolicyRule | null;
 }
 
 export type Decision = { denial: Denial } | { permit: Permit };
@@ -28,7 +35,7 @@ export type Decision = { denial: Denial } | { permit: Permit };
 const deny = (rule: string, reason: string): Decision => ({ denial: { rule, reason, retryAt: null } });
 
 /** The rules for a tool in order: its own, its class's, those for every tool. Or why it may not be called at all. */
-export function rulesFor(policy: Policy, { tool, risk }: Omit<Call, "args">): Rule[] | Decision {
+export function rulesFor(policy: Policy, { tool, risk }: Omit<ToolCall, "args">): PolicyRule[] | Decision {
   if (isHidden(policy, tool)) return deny("hide", "This tool is not available.");
   const own = policy.tools.get(tool);
   if (!own && policy.named.has(fold(tool)))
@@ -40,7 +47,7 @@ export function rulesFor(policy: Policy, { tool, risk }: Omit<Call, "args">): Ru
 }
 
 /** Pure. Its cost depends on the rules of this tool, not on the size of the policy. */
-export function decide(policy: Policy, call: Call): Decision {
+export function decide(policy: Policy, call: ToolCall): Decision {
   const rules = rulesFor(policy, call);
   if (!Array.isArray(rules)) return rules;
   const permit: Permit = { charges: [], bounds: [], stuck: null, approval: null };

@@ -6,7 +6,7 @@ import { calls } from "../calls/tables.ts";
 import { minedName } from "../platform/caller.ts";
 import { name } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import type { Use } from "./advice.ts";
+import type { ToolUsage } from "./advice.ts";
 
 /** Reads the decision log, which is the calls that Waybill served. */
 
@@ -73,10 +73,10 @@ export async function shadowFindings(scope: Scope, label: string) {
 }
 
 /** Calls that were denied count too: they show what agents wanted. */
-export async function observedUse(scope: Scope, server: string): Promise<Map<string, Use>> {
+export async function observedUse(scope: Scope, server: string): Promise<Map<string, ToolUsage>> {
   const { db, workspace } = scope;
   await flushCallLog(scope);
-  const rows = await db.all<Use & { tool: string }>(sql`
+  const rows = await db.all<ToolUsage & { tool: string }>(sql`
     SELECT tool, sum(calls) AS calls, max(calls) AS peak FROM (
       SELECT tool, count(*) AS calls FROM (
         SELECT tool, grantId, at FROM calls WHERE ${served(workspace)} AND server = ${server} ORDER BY id DESC LIMIT ${MOST_CALLS_READ}

@@ -6,7 +6,7 @@ import type { Counters, Reservation } from "./counter-object.ts";
 import type { Denial, Permit } from "./decide.ts";
 
 /** Whose counters a call draws on. `session` is null where the server issued none. */
-export interface Account {
+export interface QuotaOwner {
   env: Env;
   caller: Caller;
   server: string;
@@ -17,24 +17,24 @@ export interface Account {
 
 export interface Quota {
   refund(): Promise<void>;
-  noteResult(failed: boolean): Promise<void>;
+  noteResult(result: { failed: boolean }): Promise<void>;
 }
 
-const counters = (env: Env, owner: string) =>
-  (env.COUNTERS as unknown as DurableObjectNamespace<Counters>).getByName(owner);
+const counters = (env: Env, objectName: string) =>
+  (env.COUNTERS as unknown as DurableObjectNamespace<Counters>).getByName(objectName);
 
 /**
  * Takes all of a call's quota or none. Counters of one grant live in its own object and shared ones in the
  * workspace's, so when both are needed and the second refuses, the first is given back.
  */
 export async function reserve(
-  account: Account,
+  owner: QuotaOwner,
   tool: string,
   permit: Permit,
 ): Promise<Quota | { denial: Denial; stuck?: true }> {
-  const { env, caller, server, session, shadow = false } = account;
+  const { env, caller, server, session, shadow = false } = owner;
   const [own, shared] = [`${caller.workspace}/${caller.id}`, caller.workspace];
-  const ownerOf = ({ scope }: Counter) => (scope === "grant" || scope === "session" ? own : shared);
+  const objectOf = ({ scope }: Counter) => (scope === "grant" || scope === "session" ? own : shared);
   const meter = ({ name, scope, windowMs }: Counter) => ({
     key: JSON.stringify([
       shadow,
@@ -50,26 +50,26 @@ export async function reserve(
   const undo: (() => Promise<void>)[] = [];
   const refund = async () => void (await Promise.all(undo.splice(0).map((giveBack) => giveBack())));
 
-  for (const owner of [own, shared]) {
-    const bounds = permit.bounds.filter(({ counter }) => ownerOf(counter) === owner);
+  for (const objectName of [own, shared]) {
+    const bounds = permit.bounds.filter(({ counter }) => objectOf(counter) === objectName);
     const charged = permit.charges
-      .filter(({ counter }) => ownerOf(counter) === owner)
+      .filter(({ counter }) => objectOf(counter) === objectName)
       .map(({ counter, amount }) => ({ ...meter(counter), amount }));
     const reservation: Reservation = {
       // Two limits on one counter, such as the tool's and its class's, charge it once.
       charges: [...new Map(charged.map((charge) => [charge.key, charge])).values()],
       bounds: bounds.map(({ counter, op, value }) => ({ ...meter(counter), op, value })),
-      streak: owner === own ? streak : null,
+      streak: objectName === own ? streak : null,
     };
     if (charged.length + bounds.length === 0 && !reservation.streak) continue;
-    const reserved = await counters(env, owner)
+    const reserved = await counters(env, objectName)
       .reserve(reservation)
       .catch(async (error) => {
         await refund();
         throw error;
       });
     if ("at" in reserved) {
-      undo.push(() => counters(env, owner).refund(reservation.charges, reserved.at));
+      undo.push(() => counters(env, objectName).refund(reservation.charges, reserved.at));
       continue;
     }
     await refund();
@@ -85,8 +85,8 @@ export async function reserve(
   }
   return {
     refund,
-    async noteResult(failed) {
-      if (streak && permit.stuck) await counters(env, own).noteResult(streak, failed, permit.stuck);
+    async noteResult({ failed }) {
+      if (streak && permit.stuck) await counters(env, own).noteResult(streak, { ...permit.stuck, failed });
     },
   };
 }

@@ -14,7 +14,12 @@ import { DecisionQuery, listDecisions, observedUse, shadowFindings } from "./dec
 import { applyPolicy, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
 
 /** A server's tools, ours included, or null if there is no such server. `fresh` asks an upstream again. */
-export type ToolsOf = (env: Env, scope: Scope, server: string, fresh: boolean) => Promise<KnownTool[] | null>;
+export type ToolsOf = (
+  env: Env,
+  scope: Scope,
+  server: string,
+  options?: { fresh: boolean },
+) => Promise<KnownTool[] | null>;
 
 export async function describePolicy(scope: Scope, name: string) {
   const { inForce, draft } = await readPolicy(scope, name);
@@ -35,10 +40,7 @@ export async function checkPolicy(
   source: string,
 ): Promise<string[]> {
   const policy = parsePolicy(source);
-  return warningsAbout(
-    policy,
-    (await toolsOf(env, scope, name, false)) ?? (await toolsOf(env, scope, OWN_SERVER, false)) ?? [],
-  );
+  return warningsAbout(policy, (await toolsOf(env, scope, name)) ?? (await toolsOf(env, scope, OWN_SERVER)) ?? []);
 }
 
 const Source = z.object({ source: z.string(), shadow: z.boolean().default(false) });
@@ -55,7 +57,7 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
       const name = parse(slug, c.req.param("name"), "policy name");
       const { source, shadow } = c.req.valid("json");
       const warnings = await checkPolicy(toolsOf, c.env, c.var, name, source);
-      return c.json({ name, version: await applyPolicy(c.var, name, source, shadow), shadow, warnings });
+      return c.json({ name, version: await applyPolicy(c.var, name, source, { draft: shadow }), shadow, warnings });
     })
     .post("/api/policies/:name/check", only("admin"), jsonBody(Source), async (c) =>
       c.json({
@@ -68,7 +70,7 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
     })
     .post("/api/servers/:name/suggestion", only("admin"), async (c) => {
       const server = c.req.param("name");
-      const tools = await toolsOf(c.env, c.var, server, true);
+      const tools = await toolsOf(c.env, c.var, server, { fresh: true });
       if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
       return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
     })
@@ -78,6 +80,6 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
     .get("/api/approvals", only("admin"), async (c) => c.json({ approvals: await pendingApprovals(c.env, c.var) }))
     .post("/api/approvals/:id", only("admin"), jsonBody(Answer), async (c) => {
       const { approve, note } = c.req.valid("json");
-      await answerApproval(c.var, c.req.param("id"), approve, note);
+      await answerApproval(c.var, c.req.param("id"), { approve, note });
       return c.json({ id: c.req.param("id"), status: approve ? "approved" : "rejected" });
     });

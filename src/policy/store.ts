@@ -28,7 +28,7 @@ const BY_KIND: Partial<Record<Caller["kind"], string>> = {
   viewer: 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n',
 };
 
-export interface Version {
+export interface PolicyVersion {
   name: string;
   version: number;
   source: string;
@@ -39,7 +39,7 @@ const named = (workspace: string, name: string) => and(eq(policies.workspace, wo
 export async function readPolicy(
   { db, workspace }: Scope,
   name: string,
-): Promise<{ inForce: Version; draft: Version | null }> {
+): Promise<{ inForce: PolicyVersion; draft: PolicyVersion | null }> {
   const newestInForce = sql`coalesce((SELECT max(version) FROM policies WHERE ${named(workspace, name)} AND NOT draft), 0)`;
   const rows = await db
     .select()
@@ -52,7 +52,7 @@ export async function readPolicy(
   };
 }
 
-export interface Loaded {
+export interface LoadedPolicy {
   /** name@version, as the log has it. */
   label: string;
   policy: Policy;
@@ -60,7 +60,7 @@ export interface Loaded {
 
 const parsed = new Map<string, Policy>();
 
-function load({ name, version, source }: Version): Loaded {
+function load({ name, version, source }: PolicyVersion): LoadedPolicy {
   if (parsed.size > 50) parsed.clear();
   const policy = parsed.get(source) ?? parsePolicy(source);
   parsed.set(source, policy);
@@ -74,7 +74,7 @@ export async function policyOf(
   scope: Scope,
   caller: Caller,
   server: string,
-): Promise<{ inForce: Loaded; draft: Loaded | null }> {
+): Promise<{ inForce: LoadedPolicy; draft: LoadedPolicy | null }> {
   const source = server === OWN_SERVER ? BY_KIND[caller.kind] : undefined;
   if (source) return { inForce: load({ name: caller.kind, version: 0, source }), draft: null };
   const name = (Object.hasOwn(caller.policies, server) && caller.policies[server]) || policyNameFor(server);
@@ -107,8 +107,7 @@ export async function applyPolicy(
   actor: Actor,
   name: string,
   source: string,
-  draft: boolean,
-  action = draft ? "policy.shadow" : "policy.apply",
+  { draft = false, action = draft ? "policy.shadow" : "policy.apply" }: { draft?: boolean; action?: string },
 ) {
   const { db, workspace, caller } = actor;
   parsePolicy(source);
@@ -137,5 +136,8 @@ export async function rollBack(
     .get();
   if (!row && restored !== 0)
     throw new Problem("not_found", `${name} has no version ${restored}. See \`waybill policy history\`.`);
-  return { version: await applyPolicy(actor, name, row?.source ?? builtIn(name), false, "policy.rollback"), restored };
+  return {
+    version: await applyPolicy(actor, name, row?.source ?? builtIn(name), { action: "policy.rollback" }),
+    restored,
+  };
 }

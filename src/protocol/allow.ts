@@ -26,7 +26,7 @@ function matches(pattern: string[], words: string[]): boolean {
 }
 
 /** The words to execute, if `allow` admits a caller's command; otherwise why not, and how to permit it. */
-export function admit(allow: string[], command: string): { words: string[] } | { refusal: string } {
+export function checkAllowed(allow: string[], command: string): { words: string[] } | { refusal: string } {
   const words = wordsOf(command);
   const shown = `\`${clip(command, 200)}\``;
   if (!words?.length) return { refusal: `${shown} has an unclosed quote.` };

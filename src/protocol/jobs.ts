@@ -11,7 +11,7 @@ import {
 } from "./evidence.ts";
 import { ProofEvidence } from "./proof.ts";
 import { upgradeEvidence } from "./versions.ts";
-import { Account, Command } from "./work.ts";
+import { AgentAccount, Command } from "./work.ts";
 
 /** A job's id is `<run id>.<number>`. With a `branch` it works in a worktree of its own, else in the run's folder. */
 const job = {
@@ -61,7 +61,7 @@ export const Job = z.discriminatedUnion("kind", [
     flaky: z.array(z.string()),
     /** Only read the change, and run nothing. */
     quick: z.boolean().optional(),
-    /** Reuse no earlier mutant's fate. */
+    /** Reuse no earlier mutant's status. */
     fresh: z.boolean().optional(),
   }),
   z.object({ ...pinned, kind: z.literal("cleanup") }),
@@ -88,7 +88,7 @@ const CurrentResult = z.discriminatedUnion("kind", [
     agent: CommandResult,
     tree: z.string(),
     changed: z.boolean(),
-    account: Account,
+    account: AgentAccount,
   }),
   DogfoodResult.extend({ kind: z.literal("dogfood") }),
   Evidence.omit({ proof: true, proofError: true }).extend({ kind: z.literal("verify") }),

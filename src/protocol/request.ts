@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { filled, line, list, name, slug, text } from "../platform/limits.ts";
-import { Command, Finding, MOST_COMMANDS, Plan } from "./work.ts";
+import { Command, MOST_COMMANDS, Plan, ResearchFinding } from "./work.ts";
 
 /** A run's whole state is one stored value, so what a caller puts into it is bounded. */
 export const MOST_INPUT_BYTES = 128 * 1024;
@@ -28,7 +28,7 @@ export const RunRequest = z.object({
       description: line.optional(),
       webEnrich: z.boolean().optional(),
       projectContext: text.optional(),
-      findings: list(Finding).optional(),
+      findings: list(ResearchFinding).optional(),
     })
     .optional(),
   plan: Plan.optional(),

@@ -16,19 +16,19 @@ export const SyncRecord = z.object({ type: z.string(), id: z.string(), data: z.u
 export type SyncRecord = z.infer<typeof SyncRecord>;
 
 /** How far the list of changes, and the call log, have been read. */
-export const Cursor = z.object({
+export const SyncCursor = z.object({
   changes: z.coerce.number().int().default(0),
   calls: z.coerce.number().int().default(0),
 });
-export type Cursor = z.infer<typeof Cursor>;
+export type SyncCursor = z.infer<typeof SyncCursor>;
 
-export interface Page {
+export interface SyncPage {
   records: SyncRecord[];
-  cursor: Cursor;
+  cursor: SyncCursor;
   more: boolean;
 }
 
-export interface Taken {
+export interface SyncResult {
   taken: number;
   refused: { type: string; id: string; reason: string }[];
 }

@@ -16,7 +16,7 @@ export const Command = z.object({
 });
 export type Command = z.infer<typeof Command>;
 
-export const Finding = z.object({
+export const ResearchFinding = z.object({
   category: z.enum([
     "breaking_change",
     "new_feature",
@@ -32,7 +32,7 @@ export const Finding = z.object({
   relevance: line.optional(),
   actionItems: list(line).optional(),
 });
-export type Finding = z.infer<typeof Finding>;
+export type ResearchFinding = z.infer<typeof ResearchFinding>;
 
 export const Criterion = z.object({ description: filled(line), command: filled(line).optional() });
 export type Criterion = z.infer<typeof Criterion>;
@@ -41,12 +41,12 @@ export const Plan = z.object({ steps: list(line).default([]), criteria: list(Cri
 export type Plan = z.infer<typeof Plan>;
 
 /** What an agent says of its own work. All of it is stored as a claim. */
-export const Account = z.object({
+export const AgentAccount = z.object({
   summary: line.optional(),
-  findings: list(Finding).optional(),
+  findings: list(ResearchFinding).optional(),
   steps: list(line).optional(),
   criteria: list(Criterion, 20).optional(),
   checksPass: z.boolean().optional().describe("Your claim; verify tests it"),
   output: text.optional().describe("What using the result showed"),
 });
-export type Account = z.infer<typeof Account>;
+export type AgentAccount = z.infer<typeof AgentAccount>;

@@ -6,7 +6,7 @@ import type { Config } from "../protocol/config.ts";
 import { succeeded } from "../protocol/evidence.ts";
 import { type JobOf, type ResultOf, runIdOf } from "../protocol/jobs.ts";
 import { MOST_INPUT_BYTES } from "../protocol/request.ts";
-import { Account } from "../protocol/work.ts";
+import { AgentAccount } from "../protocol/work.ts";
 import { copiedFiles } from "./environment/copied.ts";
 import { contentsOf, linkedWorktrees } from "./environment/worktrees.ts";
 import type { Execution } from "./execution.ts";
@@ -69,16 +69,16 @@ async function install(execution: Execution, { root, userGit }: Repository, tree
   const [stamped, ...made] = contentsOf(`${root}.setup`).split("\0");
   if (stamped === key && made.every((path) => existsSync(join(root, path)))) return;
   // If this fails, the agent may be the one to mend it; verify will say whether it did.
-  if (!succeeded(await execution.project("setup", root, { label: "setup", command, timeoutMs }))) return;
+  if (!succeeded(await execution.runProjectCommand("setup", root, { label: "setup", command, timeoutMs }))) return;
   const paths = await userGit.list(["ls-files", "--others", "--directory", "-z"]);
   writeFileSync(`${root}.setup`, [key, ...paths].join("\0"));
 }
 
-function readAccount(file: string, secrets: string[]): Account {
+function readAccount(file: string, secrets: string[]): AgentAccount {
   try {
     if (statSync(file).size > MOST_INPUT_BYTES) return {};
     const source = new TextDecoder().decode(readFileSync(file));
-    return Account.parse(
+    return AgentAccount.parse(
       JSON.parse(source, (_, value) => (typeof value === "string" ? maskSecrets(value, secrets) : value)),
     );
   } catch {
@@ -112,7 +112,7 @@ export async function runAgent(
   });
   await install(execution, worktree, before, config);
 
-  const agent = await execution.project("agent", dir, {
+  const agent = await execution.runProjectCommand("agent", dir, {
     label: "agent",
     command: config.agent as string,
     phase: "implement",

@@ -3,18 +3,18 @@ import { closeSync, openSync, realpathSync, statSync, writeSync } from "node:fs"
 import { resolve, sep } from "node:path";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip, clipMiddle, isErrorLine } from "../platform/text.ts";
-import { admit } from "../protocol/allow.ts";
+import { checkAllowed } from "../protocol/allow.ts";
 import type { Config } from "../protocol/config.ts";
 import { type CommandResult, succeeded } from "../protocol/evidence.ts";
 import type { Command } from "../protocol/work.ts";
 import { Capture } from "./capture.ts";
 import type { Repository } from "./git/repository.ts";
 import type { Journal } from "./journal.ts";
+import type { KeyedMutex } from "./keyed-mutex.ts";
 import { type Launch, launch } from "./process.ts";
-import type { Turns } from "./turns.ts";
 
 /** What is the same for all of a runner's jobs. */
-export interface Settings {
+export interface RunnerSettings {
   /** The worktree that the runner was started for. A job may name another of the same repository. */
   repository: Repository;
   machine: string;
@@ -28,7 +28,7 @@ export interface Settings {
   /** Whether the server is on this machine. */
   isLocal: boolean;
   /** By folder. Tests of one folder may share a port or a database, so its passes take turns. */
-  passes: Turns;
+  passes: KeyedMutex;
 }
 
 export interface Spec extends Command, Pick<Launch, "isOverMemory"> {
@@ -73,7 +73,7 @@ export class Execution {
   #excerpts = 0;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: RunnerSettings,
     readonly jobId: string,
     readonly journal: Journal,
     private readonly control: {
@@ -118,12 +118,17 @@ export class Execution {
   }
 
   /** A command from waybill.json. These are the repository's own, run in a shell, and are safe to repeat. */
-  project(key: string, dir: string, spec: Omit<Spec, "place">): Promise<CommandResult> {
+  runProjectCommand(key: string, dir: string, spec: Omit<Spec, "place">): Promise<CommandResult> {
     return this.#run(key, { ...spec, retry: true, place: () => ({ words: inShell(spec.command), dir }) });
   }
 
   /** A caller's commands, in order. Nothing runs after one that was cut off. */
-  async caller(prefix: string, root: string, config: Config, commands: Command[], stopOnFailure: boolean) {
+  async runCallerCommands(
+    prefix: string,
+    root: string,
+    config: Config,
+    { commands, stopOnFailure = false }: { commands: Command[]; stopOnFailure?: boolean },
+  ) {
     const results: CommandResult[] = [];
     for (const [at, command] of commands.entries()) {
       const place: Spec["place"] = () => {
@@ -131,7 +136,9 @@ export class Execution {
         if (!dir) return { refusal: `Its cwd, ${command.cwd}, is not a folder inside the repository.` };
         return {
           dir,
-          ...(this.settings.allowAny ? { words: inShell(command.command) } : admit(config.allow, command.command)),
+          ...(this.settings.allowAny
+            ? { words: inShell(command.command) }
+            : checkAllowed(config.allow, command.command)),
         };
       };
       const timeoutMs = command.timeoutMs ?? config.timeoutMs;

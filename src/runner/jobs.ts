@@ -9,10 +9,10 @@ import { gitTimeoutFor } from "./git/git.ts";
 import type { Repository } from "./git/repository.ts";
 import { dropTree, pruneStore } from "./git/store.ts";
 import { atTheBase, baselineOf } from "./probes/baseline.ts";
+import { ProbeContext } from "./probes/context.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
 import { dogfood } from "./probes/dogfood.ts";
 import { summarizeBaseline } from "./probes/pass.ts";
-import { Workbench } from "./probes/workbench.ts";
 import { verify } from "./verify.ts";
 import { worktreeAt } from "./worktrees.ts";
 
@@ -31,19 +31,19 @@ async function repositoryFor({ settings, signal }: Execution, job: Job): Promise
 async function withBench<Result>(
   execution: Execution,
   repository: Repository,
-  { pinned, branch }: { pinned: Workbench["pinned"]; branch: string | null },
-  work: (bench: Workbench) => Promise<Result>,
+  { pinned, branch }: { pinned: ProbeContext["pinned"]; branch: string | null },
+  work: (ctx: ProbeContext) => Promise<Result>,
 ): Promise<Result> {
-  const bench = new Workbench(
+  const ctx = new ProbeContext(
     execution,
     repository.with({ timeoutMs: gitTimeoutFor(pinned.config.timeoutMs) }),
     pinned,
     branch ?? repository.root,
   );
   try {
-    return await work(bench);
+    return await work(ctx);
   } finally {
-    await bench.close();
+    await ctx.close();
   }
 }
 
@@ -54,15 +54,15 @@ async function research(execution: Execution, repository: Repository, job: JobOf
     execution,
     repository,
     { pinned, branch: job.branch },
-    async (bench): Promise<ResultOf<"research">> => {
+    async (ctx): Promise<ResultOf<"research">> => {
       const given = await journal.once("given trees", async () => {
         if (!job.withStartTree) return {};
         const headTree = await repository.git.text(["rev-parse", `${pinned.head}^{tree}`]);
-        return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(bench)).tree };
+        return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(ctx)).tree };
       });
       const [names, { pass, cached }] = await Promise.all([
         repository.git.list(["ls-tree", "--name-only", "-z", pinned.head]),
-        baselineOf(bench, atTheBase(bench)),
+        baselineOf(ctx, atTheBase(ctx)),
       ]);
       return {
         kind: "research",
@@ -70,7 +70,7 @@ async function research(execution: Execution, repository: Repository, job: JobOf
         branch,
         topLevel: sampleOf(names),
         allowAny: settings.allowAny,
-        baseline: summarizeBaseline(bench, pass),
+        baseline: summarizeBaseline(ctx, pass),
         baselineCached: cached,
         machine: settings.machine,
         ...given,
@@ -87,24 +87,24 @@ export async function carryOut(execution: Execution, job: Job): Promise<JobResul
     execution,
     repository,
     { ...job, pinned: { ...job.pinned, config } },
-    async (bench): Promise<JobResult> => {
+    async (ctx): Promise<JobResult> => {
       switch (job.kind) {
         case "commands": {
-          const commands = await execution.caller("command-", repository.root, config, job.commands, job.stopOnFailure);
+          const commands = await execution.runCallerCommands("command-", repository.root, config, job);
           return { kind: "commands", commands };
         }
         case "agent":
-          return runAgent(execution, bench.repository, job, config);
+          return runAgent(execution, ctx.repository, job, config);
         case "dogfood":
-          return { kind: "dogfood", ...(await dogfood(bench, (await deliveryOf(bench, job)).tree)) };
+          return { kind: "dogfood", ...(await dogfood(ctx, (await deliveryOf(ctx, job)).tree)) };
         case "verify":
-          return { kind: "verify", ...(await verify(bench, job)) };
+          return { kind: "verify", ...(await verify(ctx, job)) };
         case "prove": {
           const { prove } = await import("./proof/index.ts");
-          return { kind: "prove", ...(await prove(bench, job)) };
+          return { kind: "prove", ...(await prove(ctx, job)) };
         }
         case "cleanup":
-          await removeAgentWorktree(execution, bench.repository, job, config);
+          await removeAgentWorktree(execution, ctx.repository, job, config);
           return { kind: "cleanup" };
       }
     },

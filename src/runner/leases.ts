@@ -6,11 +6,11 @@ import { maskSecrets } from "../platform/secrets.ts";
 import { clip } from "../platform/text.ts";
 import { folderOf, type Job, type JobResult } from "../protocol/jobs.ts";
 import type { RunnerMessage, ServerMessage } from "../protocol/messages.ts";
-import { Execution, type Settings } from "./execution.ts";
+import { Execution, type RunnerSettings } from "./execution.ts";
 import { carryOut, tidyAfter } from "./jobs.ts";
 import { Journal } from "./journal.ts";
+import { KeyedMutex } from "./keyed-mutex.ts";
 import { endLeftovers } from "./process.ts";
-import { Turns } from "./turns.ts";
 
 const FLUSH_MS = 100;
 const CHUNKS_PER_MESSAGE = 100;
@@ -32,7 +32,7 @@ export class Leases {
   readonly #held = new Map<string, Held>();
   readonly #dir: string;
   /** Jobs in one tree take turns, so a cancelled one is dead before the next begins. */
-  readonly #lanes = new Turns();
+  readonly #lanes = new KeyedMutex();
   readonly #working = new Set<Promise<void>>();
   readonly #commands = new Set<Promise<unknown>>();
   readonly #tidying = new Set<Promise<unknown>>();
@@ -40,7 +40,7 @@ export class Leases {
   #lastJob: Job | undefined;
 
   constructor(
-    private readonly settings: Settings,
+    private readonly settings: RunnerSettings,
     private readonly send: (message: RunnerMessage) => void,
     private readonly log: (line: string) => void,
   ) {
@@ -95,7 +95,7 @@ export class Leases {
         this.#lastJob = job;
         const lane = job.branch ?? folderOf(job) ?? this.settings.repository.root;
         const work = this.#lanes
-          .take(job.kind === "prove" ? job.id : lane, (leave) => this.#carryOut(job, held, inherited, leave))
+          .run(job.kind === "prove" ? job.id : lane, (leaveLane) => this.#carryOut(job, held, { inherited, leaveLane }))
           .finally(() => this.#working.delete(work));
         this.#working.add(work);
         held.work = work;
@@ -103,7 +103,11 @@ export class Leases {
     }
   }
 
-  async #carryOut(job: Job, held: Held, inherited: boolean, leaveLane: () => void): Promise<void> {
+  async #carryOut(
+    job: Job,
+    held: Held,
+    { inherited, leaveLane }: { inherited: boolean; leaveLane(): void },
+  ): Promise<void> {
     const { signal } = held.abort;
     const execution = new Execution(this.settings, job.id, held.journal, {
       signal,

@@ -43,14 +43,14 @@ export async function lingers(marker: string): Promise<boolean> {
 }
 
 /** A time on the clock by which Linux dates processes: hundredths of a second since one boot. */
-export interface Moment {
+export interface BootTime {
   boot: string;
   ticks: number;
 }
 
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 
-export const now = (): Moment => ({
+export const now = (): BootTime => ({
   boot: existsSync(BOOT_ID) ? readFileSync(BOOT_ID, "utf8") : "",
   ticks: Math.floor(uptime() * 100),
 });
@@ -59,7 +59,7 @@ export const now = (): Moment => ({
  * On Linux, ends the daemons that lost their marker with their environment: those started since `began` that work in
  * one of `dirs`. One with a terminal, or whose parent works elsewhere and is no init, is somebody's shell or editor.
  */
-export async function endStrays(dirs: string[], began: Moment): Promise<void> {
+export async function endStrays(dirs: string[], began: BootTime): Promise<void> {
   if (process.platform !== "linux" || began.boot !== now().boot) return;
   const isStray = (pid: number): boolean => {
     const cwd = `${readlinkSync(`/proc/${pid}/cwd`)}/`;

@@ -10,8 +10,8 @@ import { PROTOCOL } from "../protocol/versions.ts";
 import { Connection } from "./connection.ts";
 import { commandEnvironment } from "./environment/index.ts";
 import { Repository } from "./git/repository.ts";
+import { KeyedMutex } from "./keyed-mutex.ts";
 import { Leases } from "./leases.ts";
-import { Turns } from "./turns.ts";
 import { worktreeAt } from "./worktrees.ts";
 
 export interface RunnerOptions {
@@ -59,7 +59,7 @@ export class Runner {
       journalId,
       allowAny,
       isLocal,
-      passes: new Turns(),
+      passes: new KeyedMutex(),
       ...commandEnvironment(token),
     };
     const leases = new Leases(settings, (message) => connection.send(message), log);

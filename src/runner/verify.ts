@@ -10,6 +10,7 @@ import { changesBetween } from "./git/trees.ts";
 import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
 import { atTheBase, baselineOf, isSound, keepPass, measureBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
+import type { ProbeContext } from "./probes/context.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
 import { type Difference, differenceOf, treeChange } from "./probes/difference.ts";
 import { dogfood } from "./probes/dogfood.ts";
@@ -18,7 +19,6 @@ import { runWithRetry } from "./probes/retry.ts";
 import { outdatedSurroundings } from "./probes/surroundings.ts";
 import { uncopiedFiles } from "./probes/uncopied.ts";
 import { unrunFiles } from "./probes/unrun.ts";
-import type { Workbench } from "./probes/workbench.ts";
 import { diffForReview } from "./review.ts";
 import { ranNoTest } from "./toolchains/no-tests.ts";
 
@@ -32,18 +32,23 @@ const testCount = ({ checks }: ObservedPass) => checks.reduce((sum, { cases }) =
  * A base that failed, as when a database was down, may have reported only some of its tests, and the loss of the others
  * would go unseen. So where the change passes, the base gets a second try, unless both ran the same tests.
  */
-async function fullestBaseline(bench: Workbench, first: ObservedPass, delivered: ObservedPass, difference: Difference) {
+async function fullestBaseline(
+  ctx: ProbeContext,
+  first: ObservedPass,
+  delivered: ObservedPass,
+  difference: Difference,
+) {
   const sameTests = difference.protectedPaths.length === 0 && testCount(delivered) === testCount(first);
-  if (isSound(bench, first) || sameTests || !allPassed(summarize(bench, delivered, "delivered", first))) return first;
+  if (isSound(ctx, first) || sameTests || !allPassed(summarize(ctx, delivered, "delivered", first))) return first;
   if (!delivered.checks.some(({ cases }) => cases)) return first;
-  const second = await measureBaseline(bench, { ...atTheBase(bench), key: "base~2", title: "at the base, second try" });
+  const second = await measureBaseline(ctx, { ...atTheBase(ctx), key: "base~2", title: "at the base, second try" });
   return testCount(second) > testCount(first) ? second : first;
 }
 
 /** Whether the server's rules will leave this evidence to a person, as far as this runner knows them. */
-function willBeHeld(bench: Workbench, baseline: Pass, evidence: Evidence): boolean {
+function willBeHeld(ctx: ProbeContext, baseline: Pass, evidence: Evidence): boolean {
   const research = {
-    pinned: bench.pinned,
+    pinned: ctx.pinned,
     branch: null,
     topLevel: sampleOf([]),
     allowAny: false,
@@ -54,39 +59,42 @@ function willBeHeld(bench: Workbench, baseline: Pass, evidence: Evidence): boole
   return findingsOf({ ...subject, dogfoodTree: null }).some(({ actor }) => actor === "person");
 }
 
-export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Evidence> {
-  const { execution, repository, pinned, config } = bench;
+export async function verify(ctx: ProbeContext, job: JobOf<"verify">): Promise<Evidence> {
+  const { execution, repository, pinned, config } = ctx;
   const { git } = repository;
   const dir = job.branch ? agentFolder(repository, job.id) : repository.root;
   // The caller's commands go first, so that whatever they write is part of the tree that is checked.
-  const commands = await execution.caller("test-", dir, config, job.commands, job.stopOnFailure);
-  const criteria = (await execution.caller("criterion-", dir, config, job.criteria, false)).map((result, at) =>
-    succeeded(result) && ranNoTest(execution.outputOf(`criterion-${at + 1}`)) ? { ...result, ranNoTest: true } : result,
+  const commands = await execution.runCallerCommands("test-", dir, config, job);
+  const criteria = (await execution.runCallerCommands("criterion-", dir, config, { commands: job.criteria })).map(
+    (result, at) =>
+      succeeded(result) && ranNoTest(execution.outputOf(`criterion-${at + 1}`))
+        ? { ...result, ranNoTest: true }
+        : result,
   );
 
-  const { tree, leftOut, flattened, switchedTo } = await deliveryOf(bench, job);
+  const { tree, leftOut, flattened, switchedTo } = await deliveryOf(ctx, job);
   execution.leaveFolder();
-  const { pass: firstBaseline } = await baselineOf(bench, atTheBase(bench));
+  const { pass: firstBaseline } = await baselineOf(ctx, atTheBase(ctx));
   // Worked out while the checks run. A failure surfaces where it is awaited.
-  const differing = differenceOf(bench, pinned.baseTree, tree);
+  const differing = differenceOf(ctx, pinned.baseTree, tree);
   differing.catch(() => {});
   const edited = () =>
     differing.then(({ protectedPaths, testCode }) => (protectedPaths.length ? testCode.edited : null));
-  const delivered = await runWithRetry(bench, { key: "check", tree }, { baseline: firstBaseline, edited });
+  const delivered = await runWithRetry(ctx, { key: "check", tree }, { baseline: firstBaseline, edited });
   const last = delivered.at(-1) as ObservedPass;
   const difference = await differing;
-  const baseline = await fullestBaseline(bench, firstBaseline, last, difference);
+  const baseline = await fullestBaseline(ctx, firstBaseline, last, difference);
   const comparison = await compare(
-    bench,
+    ctx,
     { baseline, delivered, difference },
     { key: "original", title: "with the base's tests" },
   );
-  if (tree !== pinned.baseTree) await keepPass(bench, last);
+  if (tree !== pinned.baseTree) await keepPass(ctx, last);
 
   // git may have collected the failed tree since, if days have passed.
   const sinceFailure = job.failedTree ? await changesBetween(git, job.failedTree, tree).catch(() => null) : null;
   const sharesSource = execution.settings.isLocal || config.shareSource;
-  const mask = (text: string, length: number) => bench.mask(text, length);
+  const mask = (text: string, length: number) => ctx.mask(text, length);
   const patch =
     job.withDiff && sharesSource ? await git.text(["diff-tree", "-p", "--stat", pinned.baseTree, tree]) : null;
   const evidence: Evidence = {
@@ -94,33 +102,33 @@ export async function verify(bench: Workbench, job: JobOf<"verify">): Promise<Ev
     tree,
     commands,
     criteria,
-    changed: bench.sample(
+    changed: ctx.sample(
       difference.changes.map(({ path }) => path),
       100,
     ),
-    changedSinceFailure: sinceFailure && bench.sample(sinceFailure.map(({ path }) => path)),
-    diff: patch === null ? undefined : bench.mask(patch, DIFF_LENGTH),
+    changedSinceFailure: sinceFailure && ctx.sample(sinceFailure.map(({ path }) => path)),
+    diff: patch === null ? undefined : ctx.mask(patch, DIFF_LENGTH),
     review: sharesSource ? await diffForReview(git, difference.changes, difference.protectedPaths, mask) : undefined,
     objects: repository.objects,
     protocol: PROTOCOL,
-    leftOut: bench.sample(leftOut),
-    flattened: bench.sample(flattened),
+    leftOut: ctx.sample(leftOut),
+    flattened: ctx.sample(flattened),
     switchedTo,
-    unrun: bench.sample(unrunFiles(difference.testCode.added, last, baseline)),
-    conflicted: bench.sample(difference.conflictedPaths),
+    unrun: ctx.sample(unrunFiles(difference.testCode.added, last, baseline)),
+    conflicted: ctx.sample(difference.conflictedPaths),
     withheld: checkEnvironment(config, execution.settings.env).withheld,
   };
   if (difference.changes.length > 0) {
-    const change = await treeChange(bench, pinned.baseTree, tree, difference.changes);
-    Object.assign(evidence, await outdatedSurroundings(bench, change));
+    const change = await treeChange(ctx, pinned.baseTree, tree, difference.changes);
+    Object.assign(evidence, await outdatedSurroundings(ctx, change));
   }
-  const atBase = summarizeBaseline(bench, baseline);
+  const atBase = summarizeBaseline(ctx, baseline);
   const counted = passFor(comparison, "delivered");
-  if (counted && !allPassed(atBase)) evidence.uncopied = bench.sample(await uncopiedFiles(bench, counted));
-  if (willBeHeld(bench, atBase, evidence)) {
-    keepHeldTree(bench, tree);
-    evidence.accepted = await compareWithAccepted(bench, job.acceptances ?? [], { tree, delivered, difference });
+  if (counted && !allPassed(atBase)) evidence.uncopied = ctx.sample(await uncopiedFiles(ctx, counted));
+  if (willBeHeld(ctx, atBase, evidence)) {
+    keepHeldTree(ctx, tree);
+    evidence.accepted = await compareWithAccepted(ctx, job.acceptances ?? [], { tree, delivered, difference });
   }
-  if (config.dogfood && job.dogfoodTree && job.dogfoodTree !== tree) evidence.dogfood = await dogfood(bench, tree);
-  return { ...evidence, superseded: !job.branch && (await snapshotFolder(bench)).tree !== tree };
+  if (config.dogfood && job.dogfoodTree && job.dogfoodTree !== tree) evidence.dogfood = await dogfood(ctx, tree);
+  return { ...evidence, superseded: !job.branch && (await snapshotFolder(ctx)).tree !== tree };
 }

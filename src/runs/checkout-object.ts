@@ -5,12 +5,12 @@ import type { Env } from "../platform/worker/env.ts";
 import { runIdOf } from "../protocol/jobs.ts";
 import { DISMISSED, LEASE_MS, Located, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
-import type { Want } from "./machine/advance.ts";
+import type { DesiredState } from "./machine/advance.ts";
 import { runObject } from "./objects.ts";
-import { type Delivery, Queue, type Seated, STANDING } from "./queue.ts";
+import { type OutgoingMessage, Queue, type SeatedRunner, STANDING } from "./queue.ts";
 
 /** Who is at the other end of a socket. The Worker has authenticated it. */
-export interface Runner extends Seated {
+export interface ConnectedRunner extends SeatedRunner {
   workspace: string;
   checkout: string;
   grantId: string;
@@ -20,7 +20,7 @@ export interface Runner extends Seated {
 
 interface Connection {
   socket: WebSocket;
-  runner: Runner;
+  runner: ConnectedRunner;
   expires: number;
 }
 
@@ -46,7 +46,7 @@ export class Checkout extends DurableObject<Env> {
 
   #connections(): Connection[] {
     return this.ctx.getWebSockets().flatMap((socket) => {
-      const runner: (Runner & { connectedAt: number }) | null = socket.deserializeAttachment();
+      const runner: (ConnectedRunner & { connectedAt: number }) | null = socket.deserializeAttachment();
       if (!runner || socket.readyState !== WebSocket.OPEN) return [];
       const heard = this.ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? runner.connectedAt;
       return [{ socket, runner, expires: heard + LEASE_MS }];
@@ -62,7 +62,7 @@ export class Checkout extends DurableObject<Env> {
     socket.close(code, reason.slice(0, 100));
   }
 
-  #tell(decide: (runners: Runner[]) => Delivery[]): void {
+  #tell(decide: (runners: ConnectedRunner[]) => OutgoingMessage[]): void {
     const connections = this.#connections();
     for (const { seat, message } of decide(connections.map(({ runner }) => runner))) {
       const { socket, runner } = connections.find(({ runner }) => runner.seat === seat) ?? {};
@@ -93,7 +93,7 @@ export class Checkout extends DurableObject<Env> {
   }
 
   override fetch(request: Request): Response {
-    const runner: Runner = JSON.parse(decodeURIComponent(request.headers.get(RUNNER_HEADER) ?? ""));
+    const runner: ConnectedRunner = JSON.parse(decodeURIComponent(request.headers.get(RUNNER_HEADER) ?? ""));
     const { seat, journal } = runner;
     const earlier = this.#at(seat);
     if (earlier && earlier.runner.journal !== journal && earlier.expires > Date.now()) {
@@ -111,7 +111,7 @@ export class Checkout extends DurableObject<Env> {
   }
 
   /** The runners that are online. */
-  runners(): Runner[] {
+  runners(): ConnectedRunner[] {
     return this.#connections().flatMap(({ runner, expires }) => (expires > Date.now() ? [runner] : []));
   }
 
@@ -119,8 +119,8 @@ export class Checkout extends DurableObject<Env> {
     return this.#queue.stalled(this.runners());
   }
 
-  want(want: Want): void {
-    this.#tell((runners) => this.#queue.want(want, runners));
+  update(desired: DesiredState): void {
+    this.#tell((runners) => this.#queue.update(desired, runners));
   }
 
   async locate(path: string): Promise<Location> {
@@ -145,7 +145,7 @@ export class Checkout extends DurableObject<Env> {
   }
 
   override async webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {
-    const runner: Runner | null = socket.deserializeAttachment();
+    const runner: ConnectedRunner | null = socket.deserializeAttachment();
     if (!runner) return;
     try {
       const message = parseJson(String(data));
@@ -155,8 +155,8 @@ export class Checkout extends DurableObject<Env> {
       if (!this.#queue.holdsLease(jobId, fence)) return;
       if (leftFolder && !result) this.#tell((runners) => this.#queue.leaveFolder(jobId, runners));
       const run = runObject(this.env, runner.workspace, runIdOf(jobId));
-      const want = await run.report(chunks, result && { type: "reported", jobId, runner: runner.name, result });
-      if (want) this.want(want);
+      const desired = await run.report(chunks, result && { type: "reported", jobId, runner: runner.name, result });
+      if (desired) this.update(desired);
     } catch (error) {
       // Nothing was acknowledged, so the runner sends it all again when it dials back.
       console.error("a runner's message could not be handled", error);

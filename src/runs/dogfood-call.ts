@@ -1,7 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { callerById } from "../auth/grants.ts";
 import type { Catalog } from "../mcp/catalog.ts";
-import { callTool, textOf } from "../mcp/road.ts";
+import { callTool, textOf } from "../mcp/pipeline.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { scopeOf } from "../platform/worker/database.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
@@ -21,11 +21,11 @@ interface Wiring extends Pick<ToolContext, "env" | "waitUntil"> {
 
 const refuse = (output: string) => async () => ({ passed: false, output });
 
-/** The call of a run's dogfood tool, ours or `server/tool`, under the run's grant and by the same road as any other. */
+/** The call of a run's dogfood tool, ours or `server/tool`, under the run's grant and through the same pipeline as any other. */
 export async function prepareDogfoodCall(
   { env, waitUntil, catalog, callUpstreamTool }: Wiring,
   run: Run,
-  again: boolean,
+  { wasCutOff }: { wasCutOff: boolean },
 ): ReturnType<Ports["prepareTool"]> {
   const { toolName = "", toolArgs } = run.request.dogfood ?? {};
   const entry = catalog.find(toolName);
@@ -34,7 +34,7 @@ export async function prepareDogfoodCall(
     return refuse(`There is no tool named ${toolName}. An upstream's is written server/tool.`);
   if (entry?.toolset === "runs" && entry.tool.risk !== "Read")
     return refuse("A run cannot start or steer runs as its dogfood.");
-  if (again && entry?.tool.risk !== "Read" && !entry?.tool.idempotent)
+  if (wasCutOff && entry?.tool.risk !== "Read" && !entry?.tool.idempotent)
     return async () => ({ passed: null, output: "" });
   const caller = await callerById(env, run.grant.id);
   if (!caller) return refuse("The grant that started this run is revoked.");
@@ -42,11 +42,11 @@ export async function prepareDogfoodCall(
     env,
     ...scopeOf(env, run.workspace),
     caller,
-    session: run.id,
+    agentSession: run.id,
     mcpSession: null,
     waitUntil,
   };
-  // While D1 is away this throws and the run waits, where the road would deny the call and fail the attempt.
+  // While D1 is away this throws and the run waits, where the pipeline would deny the call and fail the attempt.
   await policyOf(context, caller, server);
   return async () => {
     const result = await (entry

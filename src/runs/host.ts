@@ -5,7 +5,7 @@ import { hasEnded } from "../protocol/view.ts";
 import { appendReceipt } from "../receipts/chain.ts";
 import type { Envelope, Signer } from "../receipts/envelope.ts";
 import type { Link } from "../receipts/statement.ts";
-import { advance, start, type Transition, type Want, wantOf } from "./machine/advance.ts";
+import { advance, type DesiredState, desiredStateOf, start, type Transition } from "./machine/advance.ts";
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
 import { upgradeRun } from "./machine/upgrade.ts";
 
@@ -15,20 +15,23 @@ export interface Ports {
   /** Null clears the alarm. */
   setAlarm(at: number | null): void;
   signer(encryptedKey: string): Signer;
-  offer(run: Run, want: Want): Promise<void>;
+  offer(run: Run, desired: DesiredState): Promise<void>;
   /** Writes the run's row in the list, and what it has cleared. */
   list(run: Run): Promise<void>;
   /** Tells the rest of the product of an ending, given the run as it was then. */
   announce(run: Run): Promise<void>;
   findCheckout(run: Run): Promise<EventOf<"assigned"> | null>;
-  /** Has no effect itself, and gives the call to make. `again`: an earlier call was cut off. */
-  prepareTool(run: Run, again: boolean): Promise<() => Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>>;
+  /** Gives the call of the run's dogfood tool, without making it. `wasCutOff`: an earlier call began and never ended. */
+  prepareTool(
+    run: Run,
+    options: { wasCutOff: boolean },
+  ): Promise<() => Promise<Pick<EventOf<"toolReturned">, "passed" | "output">>>;
   judge(run: Run): Promise<Scoring>;
   changed(): void;
 }
 
 /** What the run still owes to others. It is stored in the same write as the state that owes it. */
-interface Ledger {
+interface Outbox {
   link: Link;
   key: string;
   /** The version of the newest want, and of the newest one the checkout has taken. */
@@ -44,26 +47,32 @@ interface Ledger {
   offerAt: number;
 }
 
+/** A run as its object stores it, with its outbox under the key `ledger`. */
+interface StoredRun {
+  run: Run;
+  ledger: Outbox;
+}
+
 /** A change of stage alone reaches the list this much later, so that a quick run writes its row twice, not ten times. */
 const LIST_LAG_MS = 1000;
 const backoff = (failures: number) => Math.min(250 * 2 ** failures, 15_000);
-const sameWant = (a: Want, b: Want) => a.job?.id === b.job?.id && a.lock === b.lock;
+const isSameState = (a: DesiredState, b: DesiredState) => a.job?.id === b.job?.id && a.lock === b.lock;
 
-function newLedger(runId: string, key: string): Ledger {
+function newOutbox(runId: string, key: string): Outbox {
   const counters = { wanted: 0, offered: 0, listed: 0, listAt: 0, offerAt: 0, offerFailures: 0, listFailures: 0 };
   return { link: { runId, index: 0, previous: null }, key, endings: [], ...counters };
 }
 
 /** One run's durable shell: stores transitions with their receipts, and works off what they owe. */
 export class RunHost {
-  #saved: { run: Run; ledger: Ledger } | undefined;
+  #saved: { run: Run; outbox: Outbox } | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly ports: Ports,
   ) {
-    const saved = store.get<{ run: Run; ledger: Ledger }>("run");
-    this.#saved = saved && { ...saved, run: upgradeRun(saved.run) };
+    const stored = store.get<StoredRun>("run");
+    this.#saved = stored && { run: upgradeRun(stored.run), outbox: stored.ledger };
   }
 
   get run(): Run | undefined {
@@ -73,8 +82,8 @@ export class RunHost {
   /** Whether D1 shows the run as it is, or cannot be reached for now. */
   get listed(): boolean {
     if (!this.#saved) return true;
-    const { run, ledger } = this.#saved;
-    return ledger.listFailures > 0 || (ledger.listed === run.version && ledger.endings.length === 0);
+    const { run, outbox } = this.#saved;
+    return outbox.listFailures > 0 || (outbox.listed === run.version && outbox.endings.length === 0);
   }
 
   receipts(): Envelope[] {
@@ -82,7 +91,7 @@ export class RunHost {
   }
 
   start(given: Start, key: string): void {
-    this.#commit(start(given, this.ports.now()), newLedger(given.id, key));
+    this.#commit(start(given, this.ports.now()), newOutbox(given.id, key));
   }
 
   /** Stores a copy of a run that ended elsewhere. A later copy may lengthen its chain, and never rewrite it. */
@@ -94,41 +103,43 @@ export class RunHost {
     if (this.run && receipts.length <= own.length) return;
     if (this.run && !this.run.copiedBy) throw new Problem("conflict", "That run is at home on this instance.");
     for (const [index, envelope] of receipts.entries()) this.store.put(numbered("receipt ", index), envelope);
-    this.#save(copy, newLedger(copy.id, ""));
+    this.#save(copy, newOutbox(copy.id, ""));
   }
 
   /** `key` moves the run to the workspace's current signing key. */
   apply(event: RunEvent, key?: string): void {
     if (!this.#saved) return;
-    const { run, ledger } = this.#saved;
+    const { run, outbox } = this.#saved;
     const transition = advance(run, event, this.ports.now());
-    if (transition) this.#commit(transition, { ...ledger, key: key ?? ledger.key });
+    if (transition) this.#commit(transition, { ...outbox, key: key ?? outbox.key });
   }
 
   /** The checkout's way in. The answer carries the next job; if it is lost, the runner reports again. */
-  report(event: EventOf<"reported">): Want | null {
+  report(event: EventOf<"reported">): DesiredState | null {
     const before = this.run;
     this.apply(event);
     if (!this.#saved) return null;
-    // Nobody repeats a report that was itself a late repeat, so the answer to one cannot stand in for the outbox.
-    if (this.run !== before) this.#update({ offered: this.#saved.ledger.wanted });
-    return wantOf(this.#saved.run);
+    // The answer delivers the new state, so the outbox need not. A duplicate report changes nothing and leaves the
+    // outbox alone: if its answer were lost, the runner would not send it again.
+    if (this.run !== before) this.#update({ offered: this.#saved.outbox.wanted });
+    return desiredStateOf(this.#saved.run);
   }
 
-  #commit({ run, facts }: Transition, ledger: Ledger): void {
+  #commit({ run, facts }: Transition, outbox: Outbox): void {
     const before = this.run;
     const now = this.ports.now();
-    const next = { ...ledger };
+    const next = { ...outbox };
     const receipts = facts.map((fact) => {
       const { index } = next.link;
       const appended = appendReceipt(this.ports.signer(next.key), next.link, fact);
       next.link = appended.next;
       return [numbered("receipt ", index), appended.envelope] as const;
     });
-    if (run.checkout && !(before && sameWant(wantOf(before), wantOf(run)))) next.wanted = run.version;
+    if (run.checkout && !(before && isSameState(desiredStateOf(before), desiredStateOf(run))))
+      next.wanted = run.version;
     if (next.listFailures === 0) {
       if (before?.status !== run.status) next.listAt = now;
-      else if (ledger.listed === before.version) next.listAt = now + LIST_LAG_MS;
+      else if (outbox.listed === before.version) next.listAt = now + LIST_LAG_MS;
     }
     if (hasEnded(run.status) && facts.length > 0) {
       next.endings = [...next.endings, run.version];
@@ -139,30 +150,30 @@ export class RunHost {
     this.#save(run, next);
   }
 
-  #update(change: Partial<Ledger>): void {
-    if (this.#saved) this.#save(this.#saved.run, { ...this.#saved.ledger, ...change });
+  #update(change: Partial<Outbox>): void {
+    if (this.#saved) this.#save(this.#saved.run, { ...this.#saved.outbox, ...change });
   }
 
-  #save(run: Run, ledger: Ledger): void {
-    this.#saved = { run, ledger };
-    this.store.put("run", this.#saved);
+  #save(run: Run, outbox: Outbox): void {
+    this.#saved = { run, outbox };
+    this.store.put("run", { run, ledger: outbox } satisfies StoredRun);
     this.ports.setAlarm(this.#nextDue()?.at ?? null);
     this.ports.changed();
   }
 
   #nextDue(): { at: number; work: () => Promise<void> | void } | undefined {
     if (!this.#saved) return undefined;
-    const { run, ledger } = this.#saved;
+    const { run, outbox } = this.#saved;
     const { task } = run;
     const due = [
-      ledger.offered < ledger.wanted && { at: ledger.offerAt, work: () => this.#offer(run, ledger) },
-      (ledger.listed < run.version || ledger.endings.length > 0) && {
-        at: ledger.listAt,
-        work: () => this.#list(run, ledger),
+      outbox.offered < outbox.wanted && { at: outbox.offerAt, work: () => this.#offer(run, outbox) },
+      (outbox.listed < run.version || outbox.endings.length > 0) && {
+        at: outbox.listAt,
+        work: () => this.#list(run, outbox),
       },
       task?.kind === "pause" && { at: task.until, work: () => this.apply({ type: "tick" }) },
       task?.kind === "model" && { at: run.updatedAt, work: () => this.#judge(run, task.id) },
-      task?.kind === "tool" && { at: run.updatedAt, work: () => this.#callTool(run, task.id, task.started) },
+      task?.kind === "tool" && { at: run.updatedAt, work: () => this.#callTool(run, task) },
     ];
     return due.filter((item) => !!item).sort((a, b) => a.at - b.at)[0];
   }
@@ -173,26 +184,27 @@ export class RunHost {
     this.ports.setAlarm(this.#nextDue()?.at ?? null);
   }
 
-  async #offer(run: Run, { wanted, offerFailures }: Ledger): Promise<void> {
+  async #offer(run: Run, { wanted, offerFailures }: Outbox): Promise<void> {
     try {
-      await this.ports.offer(run, wantOf(run));
-      this.#update({ offered: Math.max(wanted, this.#saved?.ledger.offered ?? 0), offerFailures: 0 });
+      await this.ports.offer(run, desiredStateOf(run));
+      this.#update({ offered: Math.max(wanted, this.#saved?.outbox.offered ?? 0), offerFailures: 0 });
     } catch (error) {
       console.error(`${run.id} could not reach its checkout`, error);
       this.#update({ offerFailures: offerFailures + 1, offerAt: this.ports.now() + backoff(offerFailures) });
     }
   }
 
-  async #list(run: Run, { endings, listFailures }: Ledger): Promise<void> {
+  async #list(run: Run, { endings, listFailures }: Outbox): Promise<void> {
     try {
       await this.ports.list(run);
-      // A runner that registers looks in the list for runs that await one; a listed run looks for a runner. One sees the other.
+      // Look for a runner only after the run is listed. A runner that registers searches the list for waiting runs, so
+      // whichever of the two comes second finds the first.
       const assigned = run.task?.kind === "checkout" ? await this.ports.findCheckout(run) : null;
       for (const version of endings) {
         await this.ports.announce(upgradeRun(this.store.get(numbered("ending ", version)) as Run));
       }
       for (const version of endings) this.store.delete(numbered("ending ", version));
-      const later = this.#saved?.ledger.endings.slice(endings.length);
+      const later = this.#saved?.outbox.endings.slice(endings.length);
       const lag = this.run?.status === run.status && !later?.length ? LIST_LAG_MS : 0;
       this.#update({ listed: run.version, listAt: this.ports.now() + lag, endings: later, listFailures: 0 });
       if (assigned) this.apply(assigned);
@@ -206,8 +218,8 @@ export class RunHost {
     this.apply({ type: "modelJudged", id, scoring: await this.ports.judge(run) });
   }
 
-  async #callTool(run: Run, id: number, again: boolean): Promise<void> {
-    const call = await this.ports.prepareTool(run, again);
+  async #callTool(run: Run, { id, started }: { id: number; started: boolean }): Promise<void> {
+    const call = await this.ports.prepareTool(run, { wasCutOff: started });
     if (this.run?.version !== run.version) return;
     // The attempt is stored before its effect, so that a crash in between is known for what it is.
     this.apply({ type: "toolStarted", id });

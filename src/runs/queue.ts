@@ -1,7 +1,7 @@
 import { type Store, valuesOf } from "../platform/worker/store.ts";
 import { protocolOf, runIdOf } from "../protocol/jobs.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
-import type { Want } from "./machine/advance.ts";
+import type { DesiredState } from "./machine/advance.ts";
 
 /** Jobs in worktrees of their own that the standing runner is given at a time. */
 const MOST_SIDE_BY_SIDE = 4;
@@ -13,19 +13,19 @@ const MOST_PER_FOLDER = 3;
 export const STANDING = "standing";
 
 /** A connected runner. A seat has at most one. */
-export interface Seated {
+export interface SeatedRunner {
   seat: string;
   journal: string;
   protocol: number;
   path?: string;
 }
 
-export interface Delivery {
+export interface OutgoingMessage {
   seat: string;
   message: ServerMessage;
 }
 
-interface Entry extends Want {
+interface Entry extends DesiredState {
   arrival: number;
   /** The seat that was given the run's last job, until its lease expires. */
   seat: string | null;
@@ -38,13 +38,13 @@ interface Entry extends Want {
 /** Another runner starts a job afresh, so it needs the folder again, unless the job never does. */
 const withoutLease = (entry: Entry): Entry => ({ ...entry, fence: null, leftFolder: entry.job?.kind === "prove" });
 
-const understands = ({ protocol }: Seated, { job }: Entry) => !job || protocolOf(job) <= protocol;
+const understands = ({ protocol }: SeatedRunner, { job }: Entry) => !job || protocolOf(job) <= protocol;
 
 /**
  * A job stays with the one runner that has held it, whose journal says which commands have run. Otherwise a run's own
  * runner comes first, and keeps the run while it is briefly away.
  */
-function runnerFor(entry: Entry, runners: Seated[]): Seated | undefined {
+function runnerFor(entry: Entry, runners: SeatedRunner[]): SeatedRunner | undefined {
   const at = (seat: string) => runners.find((runner) => runner.seat === seat && understands(runner, entry));
   const [first, second] = entry.journals;
   const holder = [at(entry.runId), at(STANDING)].find((runner) => runner && runner.journal === first && !second);
@@ -72,20 +72,20 @@ export class Queue {
     return entry?.job?.id === jobId && entry.fence === fence;
   }
 
-  want(want: Want, runners: Seated[]): Delivery[] {
-    const { runId, job, lock, version } = want;
+  update(desired: DesiredState, runners: SeatedRunner[]): OutgoingMessage[] {
+    const { runId, job, lock, version } = desired;
     const before = this.#entries.get(runId);
     if (version <= (before?.version ?? this.store.get<number>(`left ${runId}`) ?? 0)) return [];
     const sameJob = before?.job?.id === job?.id;
-    const dropped: Delivery[] =
+    const dropped: OutgoingMessage[] =
       before?.job && before.seat && !sameJob
         ? [{ seat: before.seat, message: { type: "drop", jobId: before.job.id } }]
         : [];
     if (job || lock) {
       const { fence, journals } = before && sameJob ? before : { fence: null, journals: [] };
-      const leftFolder = want.leftFolder || (sameJob && before?.leftFolder);
+      const leftFolder = desired.leftFolder || (sameJob && before?.leftFolder);
       this.#put({
-        ...want,
+        ...desired,
         leftFolder,
         arrival: before?.arrival ?? this.#count(),
         seat: before?.seat ?? null,
@@ -100,7 +100,7 @@ export class Queue {
     return [...dropped, ...this.#lease(runners)];
   }
 
-  leaveFolder(jobId: string, runners: Seated[]): Delivery[] {
+  leaveFolder(jobId: string, runners: SeatedRunner[]): OutgoingMessage[] {
     const entry = this.#entries.get(runIdOf(jobId));
     if (entry?.job?.id !== jobId || entry.leftFolder) return [];
     this.#put({ ...entry, leftFolder: true });
@@ -108,7 +108,7 @@ export class Queue {
   }
 
   /** The runs whose job no runner is working on, and what each waits for. */
-  stalled(runners: Seated[]): Record<string, "runner" | "turn"> {
+  stalled(runners: SeatedRunner[]): Record<string, "runner" | "turn"> {
     const waits = [...this.#entries.values()].flatMap((entry): [string, "runner" | "turn"][] => {
       if (!entry.job) return [];
       if (!runnerFor(entry, runners)) return [[entry.runId, "runner"]];
@@ -118,7 +118,7 @@ export class Queue {
   }
 
   /** A new connection takes its seat's jobs over under new tokens, so whatever an older one sends is refused. */
-  connect(runner: Seated, runners: Seated[]): Delivery[] {
+  connect(runner: SeatedRunner, runners: SeatedRunner[]): OutgoingMessage[] {
     const { seat } = runner;
     for (const entry of this.#entries.values()) {
       if (entry.seat === seat) this.#put({ ...entry, fence: null, seat: understands(runner, entry) ? seat : null });
@@ -130,7 +130,7 @@ export class Queue {
   }
 
   /** A seat's runner is gone, so its jobs and locks go to whoever else can take them. */
-  expire(seat: string, runners: Seated[]): Delivery[] {
+  expire(seat: string, runners: SeatedRunner[]): OutgoingMessage[] {
     for (const entry of this.#entries.values()) {
       if (entry.seat === seat) this.#put({ ...withoutLease(entry), seat: null });
     }
@@ -141,7 +141,7 @@ export class Queue {
    * The runs that may work now. A folder belongs to the run that is working in it, else to the one that has wanted it
    * longest. A run that no runner can serve holds nobody up.
    */
-  #admitted(runners: Seated[]): Entry[] {
+  #runnable(runners: SeatedRunner[]): Entry[] {
     const home = runners.find(({ seat }) => seat === STANDING)?.path;
     const entries = [...this.#entries.values()];
     const waiting = entries.filter((entry) => !entry.seat && runnerFor(entry, runners));
@@ -161,8 +161,8 @@ export class Queue {
     });
   }
 
-  #lease(runners: Seated[]): Delivery[] {
-    return this.#admitted(runners).flatMap((entry) => {
+  #lease(runners: SeatedRunner[]): OutgoingMessage[] {
+    return this.#runnable(runners).flatMap((entry) => {
       const runner = runnerFor(entry, runners);
       if (!runner || !entry.job || entry.fence !== null) return [];
       const { seat } = runner;

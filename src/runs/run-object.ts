@@ -60,7 +60,7 @@ export abstract class RunObject extends DurableObject<Env> {
     setAlarm: (at) => this.#setAlarm(at),
     signer: (key) =>
       signers.get(key) ?? (signers.set(key, signer(decrypt(this.env.WAYBILL_SECRET, key))).get(key) as Signer),
-    offer: (run, want) => checkoutObject(this.env, run.workspace, run.checkout as string).want(want),
+    offer: (run, desired) => checkoutObject(this.env, run.workspace, run.checkout as string).update(desired),
     list: (run) => writeListing(this.#scope(run), run),
     announce: (run) => announceEnding(this.env, this.#scope(run), (work) => this.ctx.waitUntil(work), run),
     judge: ({ request, work, steps }) =>
@@ -77,11 +77,11 @@ export abstract class RunObject extends DurableObject<Env> {
       const [only, other] = caller ? await standingCheckouts(this.#scope(run), caller) : [];
       return only && !other ? this.#assignment(run, only.name, only.machine) : null;
     },
-    prepareTool: (run, again) => this.prepareTool(run, again),
+    prepareTool: (run, options) => this.prepareTool(run, options),
     changed: () => this.#wake(),
   });
 
-  protected abstract prepareTool(run: Run, again: boolean): ReturnType<Ports["prepareTool"]>;
+  protected abstract prepareTool(run: Run, options: { wasCutOff: boolean }): ReturnType<Ports["prepareTool"]>;
 
   #scope = ({ workspace }: Run): Scope => scopeOf(this.env, workspace);
 

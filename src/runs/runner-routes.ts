@@ -9,7 +9,7 @@ import type { Env } from "../platform/worker/env.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
 import { Hello, RUNNER_PATH } from "../protocol/messages.ts";
 import { CheckRequest } from "../protocol/request.ts";
-import { RUNNER_HEADER, type Runner } from "./checkout-object.ts";
+import { type ConnectedRunner, RUNNER_HEADER } from "./checkout-object.ts";
 import { listCheckouts, register } from "./checkouts.ts";
 import { runsAwaitingCheckout } from "./list.ts";
 import { checkoutObject, runObject, unwrap } from "./objects.ts";
@@ -63,7 +63,7 @@ export const runnerRoutes = new Hono<App>()
     const checkout = (runId && (await checkoutOfRun(context, runId, hello))) || (await register(context, hello));
     if (!runId) await assignWaitingRuns(context, checkout, machine ?? null);
     const who = { workspace, checkout, grantId: caller.id, name: caller.name };
-    const runner: Runner = { ...who, seat: runId ?? STANDING, journal, protocol, machine, path };
+    const runner: ConnectedRunner = { ...who, seat: runId ?? STANDING, journal, protocol, machine, path };
     const headers = { upgrade: "websocket", [RUNNER_HEADER]: encodeURIComponent(JSON.stringify(runner)) };
     return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));
   })

@@ -78,7 +78,11 @@ export async function startRun(context: ToolContext, request: RunRequest, idempo
     request.dogfood.loopType = await knownTerm(context, "loop", "dogfood.loopType", request.dogfood.loopType);
   }
   const id = runIdFor(context, idempotencyKey);
-  return launch(context, { id, idempotencyKey, request, callSession: context.session }, place(context, id, request));
+  return launch(
+    context,
+    { id, idempotencyKey, request, callSession: context.agentSession },
+    place(context, id, request),
+  );
 }
 
 /** A runner's token may start only a run with a goal alone, and only on a runner that is there for it. */
@@ -100,21 +104,26 @@ export async function decideRun(context: RunContext, runId: string, event: RunEv
   return unwrap(await runObject(env, workspace, runId).decide(caller, event, await currentSigningKey(env, context)));
 }
 
-type Ruling<Type extends "accepted" | "rejected"> = Omit<EventOf<Type>, "type" | "by">;
+type DecisionDetails<Type extends "accepted" | "rejected"> = Omit<EventOf<Type>, "type" | "by">;
 
 /** A person's word on a run. It is in D1 before they are answered, since the very next run may depend on it. */
-async function rule(context: RunContext, runId: string, action: string, event: EventOf<"accepted" | "rejected">) {
+async function recordDecision(
+  context: RunContext,
+  runId: string,
+  action: string,
+  event: EventOf<"accepted" | "rejected">,
+) {
   const subject = event.tree ? `${runId} at tree ${event.tree}` : runId;
   if (await decideRun(context, runId, event)) await administer(context, action, subject);
   await runObject(context.env, context.workspace, runId).publish();
   return awaitRun(context, runId, 0);
 }
 
-export const acceptRun = (context: RunContext, runId: string, ruling: Ruling<"accepted">) =>
-  rule(context, runId, "run.accept", { ...ruling, type: "accepted", by: context.caller.name });
+export const acceptRun = (context: RunContext, runId: string, details: DecisionDetails<"accepted">) =>
+  recordDecision(context, runId, "run.accept", { ...details, type: "accepted", by: context.caller.name });
 
-export const rejectRun = (context: RunContext, runId: string, ruling: Ruling<"rejected">) =>
-  rule(context, runId, "run.reject", { ...ruling, type: "rejected", by: context.caller.name });
+export const rejectRun = (context: RunContext, runId: string, details: DecisionDetails<"rejected">) =>
+  recordDecision(context, runId, "run.reject", { ...details, type: "rejected", by: context.caller.name });
 
 /** What keeps a run's job from a runner, if anything does. */
 async function obstacleTo({ env, workspace }: RunContext, { runId, checkout }: RunView, needsProtocol: number) {

@@ -5,7 +5,7 @@ import { line, name, pageSize } from "../platform/limits.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
-import { Account } from "../protocol/work.ts";
+import { AgentAccount } from "../protocol/work.ts";
 import { listRuns } from "./list.ts";
 import { awaitRun, decideRun, outputOf, startRun } from "./service.ts";
 
@@ -66,7 +66,7 @@ export const runTools = [
       runId,
       stage: z.enum(["research", "plan", "implement"]),
       attempt,
-      ...Account.shape,
+      ...AgentAccount.shape,
       waitSeconds: waitSeconds(40),
     }),
     output: RunView,

@@ -11,7 +11,7 @@ import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { Chunk } from "../protocol/messages.ts";
-import type { SyncRecord, Taken } from "../protocol/sync.ts";
+import type { SyncRecord, SyncResult } from "../protocol/sync.ts";
 import { Bundle, verifyChain } from "../receipts/chain.ts";
 import { publicKeysIn } from "../receipts/envelope.ts";
 import type { Run } from "../runs/machine/state.ts";
@@ -88,14 +88,14 @@ async function takeRun(
 }
 
 /** Takes every record that is sound, and names the others. Safe to repeat. */
-export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[]): Promise<Taken> {
+export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[]): Promise<SyncResult> {
   const { db, workspace, caller } = actor;
   const trusted = publicKeysIn(await enrolledKeysOf(actor, caller.name));
   if (trusted.length === 0) {
     const how = `On the sender: waybill keys > sender.pem. Then, as an admin here: waybill keys enroll sender.pem --grant ${caller.name}`;
     throw new Problem("forbidden", `No key is enrolled for ${caller.name}. ${how}`);
   }
-  const refused: Taken["refused"] = [];
+  const refused: SyncResult["refused"] = [];
   const writes: BatchItem<"sqlite">[] = [];
   const calls: CallRow[] = [];
   for (const record of records) {

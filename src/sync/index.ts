@@ -4,7 +4,7 @@ import { only } from "../auth/guards.ts";
 import { TOKEN_KINDS } from "../platform/caller.ts";
 import { LIMITS, list, slug, text } from "../platform/limits.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
-import { Cursor, RECORDS_PER_REQUEST, SyncRecord } from "../protocol/sync.ts";
+import { RECORDS_PER_REQUEST, SyncCursor, SyncRecord } from "../protocol/sync.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
 import { enrol, enrolledKeysOf, takeRecords } from "./incoming.ts";
 import { readPage } from "./outgoing.ts";
@@ -14,7 +14,7 @@ const Records = z.object({ records: list(SyncRecord, RECORDS_PER_REQUEST) });
 const Enrolment = z.object({ grant: slug.optional(), publicKeys: text });
 
 export const syncRoutes = new Hono<App>()
-  .get("/api/records", only("admin"), queryParams(Cursor), async (c) =>
+  .get("/api/records", only("admin"), queryParams(SyncCursor), async (c) =>
     c.json(await readPage(c.env, c.var, c.req.valid("query"))),
   )
   .get("/api/records/output/:id", only("admin"), queryParams(OutputCursor), async (c) => {

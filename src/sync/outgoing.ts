@@ -3,7 +3,7 @@ import type { Actor } from "../auth/audit.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type Cursor, type Page, RECORDS_PER_REQUEST, type SyncRecord } from "../protocol/sync.ts";
+import { RECORDS_PER_REQUEST, type SyncCursor, type SyncPage, type SyncRecord } from "../protocol/sync.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
 import { callRows, ROW_TYPES } from "./rows.ts";
 import { changes } from "./tables.ts";
@@ -25,7 +25,7 @@ async function changedRecords(env: Env, actor: Actor, type: string, ids: string[
 }
 
 /** What is new since `cursor`: first the calls, then the records that have changed. */
-export async function readPage(env: Env, actor: Actor, cursor: Cursor): Promise<Page> {
+export async function readPage(env: Env, actor: Actor, cursor: SyncCursor): Promise<SyncPage> {
   const { db, workspace } = actor;
   await flushCallLog(actor);
   const { last } = await db.get<{ last: number | null }>(sql`SELECT max(id) AS last FROM
@@ -34,7 +34,7 @@ export async function readPage(env: Env, actor: Actor, cursor: Cursor): Promise<
     last === null
       ? []
       : await callRows.select(actor, and(gt(calls.id, cursor.calls), lte(calls.id, last))).orderBy(calls.id);
-  const page: Page = {
+  const page: SyncPage = {
     records: rows.map((row) => ({ type: "call", ...row })),
     cursor: { ...cursor, calls: last ?? cursor.calls },
     more: true,

@@ -26,7 +26,7 @@ const unmeasured = (level: Level, reason: string | null): Proof => ({
   reason,
 });
 
-function whyUnmeasured(evidence: Evidence, quick: boolean): string {
+function whyUnmeasured(evidence: Evidence, { quick }: { quick: boolean }): string {
   const delivered = passFor(evidence, "delivered");
   if (delivered?.checks.length === 0 && !delivered.setup) return "There are no checks.";
   if (!isGreen(evidence)) return RED_CHECK;
@@ -47,7 +47,7 @@ function levelOf({ code, suspects, reversal, mutants, outOfTime }: ProofEvidence
 }
 
 /** What was not tried, in sentences. */
-function gapsIn(measured: ProofEvidence, tried: number, quick: boolean): string[] {
+function gapsIn(measured: ProofEvidence, { tried, quick }: { tried: number; quick: boolean }): string[] {
   const { code, unparsed, reversal, mutants, possible, budgetMs = 0, outOfTime, problem } = measured;
   if (code.count === 0) return [];
   if (problem) return [problem];
@@ -76,7 +76,7 @@ export function proofOf(evidence: Evidence, { quick = false }: { quick?: boolean
   const { proof: measured } = evidence;
   if (evidence.changed.count === 0) return unmeasured("unchanged", null);
   if (measured?.tree !== evidence.tree)
-    return unmeasured("unknown", evidence.proofError ?? whyUnmeasured(evidence, quick));
+    return unmeasured("unknown", evidence.proofError ?? whyUnmeasured(evidence, { quick }));
   const { reversal, mutants, suspects, possible } = measured;
   const tried = mutants.filter(({ outcome }) => outcome === "killed" || outcome === "survived");
   return {
@@ -90,7 +90,7 @@ export function proofOf(evidence: Evidence, { quick = false }: { quick?: boolean
     suspects,
     tried: tried.length,
     possible,
-    reason: gapsIn(measured, tried.length, quick).join(" ") || null,
+    reason: gapsIn(measured, { tried: tried.length, quick }).join(" ") || null,
   };
 }
 

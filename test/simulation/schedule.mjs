@@ -64,16 +64,16 @@ class Schedule {
           now: () => world.now,
           setAlarm: (at) => life.store.put("alarm", at),
           signer: () => (payload) => ({ payload }),
-          offer: outward((_, want) =>
+          offer: outward((_, desired) =>
             world.request((answer, fail) =>
-              this.tell((queue, runners) => queue.want(want, runners)) ? answer() : fail(),
+              this.tell((queue, runners) => queue.update(desired, runners)) ? answer() : fail(),
             ),
           ),
           list: d1((run) => run.version > (this.listed.get(id)?.version ?? 0) && this.listed.set(id, run)),
           announce: d1((run) => this.announced.add(`${id} ${run.receiptsIssued}`)),
-          prepareTool: async (run, again) =>
+          prepareTool: async (run, { wasCutOff }) =>
             outward(async () => {
-              if (again) return { passed: null, output: "" };
+              if (wasCutOff) return { passed: null, output: "" };
               assert(!this.truth.toolCalls.has(`${id} ${run.task.id}`), "a dogfood tool was called twice");
               this.truth.toolCalls.add(`${id} ${run.task.id}`);
               return { passed: true, output: "" };
@@ -218,7 +218,9 @@ class Schedule {
         const entered = this.enter(job.id.split(".")[0], (host) => host.report(event));
         return entered ? answer(entered.value) : fail();
       };
-      this.world.request(ask).then((want) => want && this.tell((queue, runners) => queue.want(want, runners)), lost);
+      this.world
+        .request(ask)
+        .then((desired) => desired && this.tell((queue, runners) => queue.update(desired, runners)), lost);
     };
     if (connection.open) this.world.send(arrive, lost);
   }

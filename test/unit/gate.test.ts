@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decideGate, SESSIONS_READ } from "../../src/dogfood/regression.ts";
+import { decideRegressionGate, SESSIONS_READ } from "../../src/dogfood/regression.ts";
 import { studentTail } from "../../src/platform/statistics.ts";
 import { overallOf, perDimension } from "../../src/protocol/rubric.ts";
 import { seeded } from "../support/random.mjs";
@@ -35,9 +35,9 @@ test.each([0.4, 0.7, 1].flatMap((spread) => [6, 12, 25].map((length) => [spread,
   "false alarms at spread %d with %d sessions stay under 5%",
   (spread, length) => {
     const random = seeded(length);
-    const alarms = Array.from({ length: 1000 }, () => decideGate(LOOPS, history(random, spread, length))).filter(
-      (gate) => !gate.passed,
-    );
+    const alarms = Array.from({ length: 1000 }, () =>
+      decideRegressionGate(LOOPS, history(random, spread, length)),
+    ).filter((gate) => !gate.passed);
     console.log(`spread ${spread}, ${length} sessions: ${alarms.length / 10}% false alarms`);
     expect(alarms.length).toBeLessThanOrEqual(50);
   },
@@ -57,7 +57,7 @@ test.each([
         session(random, spread, (name) => Number(where === "all" || name === where)),
         ...series[0].points.slice(0, -1),
       ];
-      if (decideGate(LOOPS, series).regressions.some(({ loop }) => loop === "a")) return delay;
+      if (decideRegressionGate(LOOPS, series).regressions.some(({ loop }) => loop === "a")) return delay;
     }
     return Number.POSITIVE_INFINITY;
   });
@@ -74,6 +74,6 @@ test("kinds of judge are not averaged together", () => {
     judge,
     points: Array(8).fill({ sessionId: "s", startedAt: 0, overall: score, scores: perDimension(() => score) }),
   });
-  const gate = decideGate([{ name: "a", threshold: 3.5 }], [flat("caller", 5), flat("evidence", 3)]);
+  const gate = decideRegressionGate([{ name: "a", threshold: 3.5 }], [flat("caller", 5), flat("evidence", 3)]);
   expect(gate.regressions).toMatchObject([{ judge: "evidence", kind: "threshold" }]);
 });

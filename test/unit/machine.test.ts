@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { RunRequest } from "../../src/protocol/request.ts";
-import { advance, start, wantOf } from "../../src/runs/machine/advance.ts";
+import { advance, desiredStateOf, start } from "../../src/runs/machine/advance.ts";
 import { noPrecedents } from "../../src/runs/machine/state.ts";
 import { upgradeRun } from "../../src/runs/machine/upgrade.ts";
 import { nextOf, summaryOf } from "../../src/runs/next.ts";
@@ -70,7 +70,7 @@ test("the time budget counts running, not waiting", () => {
   const run = guided({ timeBudgetSeconds: 10 });
   run.attempt("a", 1, { thinking: 3 * DAY, checking: 6000 });
   expect(run.run.status).toBe("waiting");
-  expect(wantOf(run.run)).toMatchObject({ job: null, lock: false });
+  expect(desiredStateOf(run.run)).toMatchObject({ job: null, lock: false });
   run.attempt("b", 1, { checking: 6000 });
   expect(run.run.verdict.reasons[1]).toContain("time budget");
 });
@@ -115,7 +115,7 @@ test("a run that fails only as its base does can be accepted, and is never verif
   run.report(delivering("t", reported({ old: ["dates"] })));
   expect([run.run.status, causesOf(run)]).toEqual(["failed", ["red_base"]]);
   expect(summaryOf(run.run)).toMatch(/^Failed: .*No failure is new/);
-  expect(summaryOf(run.run)).not.toContain("nobody is there");
+  expect(summaryOf(run.run)).not.toContain("makes one attempt");
   expect(nextOf(run.run).instruction).toContain("waybill accept");
   run.send({ type: "accepted", by: "ann", tree: "t" });
   expect(run.facts.at(-1)).toMatchObject({

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { classify } from "../../src/gateway/classify.ts";
 import { EventSplitter, writeEvent } from "../../src/gateway/events.ts";
 import { Problem } from "../../src/platform/errors.ts";
-import { objectionTo } from "../../src/platform/worker/destinations.ts";
+import { whyNotAllowed } from "../../src/platform/worker/destinations.ts";
 import { suggestPolicy } from "../../src/policy/advice.ts";
 import { decide } from "../../src/policy/decide.ts";
 import { parsePolicy } from "../../src/protocol/policy/parse.ts";
@@ -152,8 +152,8 @@ test("a hosted gateway takes only public HTTPS", () => {
     "example.com",
     ...hosts.map((host) => `https://${host}/`),
   ])
-    expect(objectionTo(url, true), url).not.toBeNull();
-  expect([objectionTo("https://example.com:8443/mcp", true), objectionTo("http://127.0.0.1:3000", false)]).toEqual([
+    expect(whyNotAllowed(url, { hosted: true }), url).not.toBeNull();
+  expect([whyNotAllowed("https://example.com:8443/mcp", true), whyNotAllowed("http://127.0.0.1:3000", false)]).toEqual([
     null,
     null,
   ]);

@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
 import { appendReceipt, BUNDLE_FORMAT, verifyChain } from "../../src/receipts/chain.ts";
-import { objections } from "../../src/receipts/coverage.ts";
 import { signer } from "../../src/receipts/envelope.ts";
+import { objections } from "../../src/receipts/merge-gate.ts";
 import { markdownSummary } from "../../src/receipts/summary.ts";
 
 const { publicKey, privateKey } = generateKeyPairSync("ed25519");

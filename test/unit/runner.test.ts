@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { quote } from "shlex";
 import { afterAll, describe, expect, test } from "vitest";
 import { FileCache } from "../../src/local/file-cache.ts";
-import { admit } from "../../src/protocol/allow.ts";
+import { checkAllowed } from "../../src/protocol/allow.ts";
 import { Capture } from "../../src/runner/capture.ts";
 import { Journal } from "../../src/runner/journal.ts";
 import { Sandbox } from "../support/sandbox.mjs";
@@ -21,7 +21,7 @@ describe("allow", () => {
     "npm run a -- 'x; y'",
     "node scripts/a.js",
     "git log --help",
-  ])("admits %s", (command) => expect(admit(allow, command)).toHaveProperty("words"));
+  ])("admits %s", (command) => expect(checkAllowed(allow, command)).toHaveProperty("words"));
   test.each([
     "npm test x",
     "npm testx",
@@ -32,10 +32,10 @@ describe("allow", () => {
     "node scripts/../a.js",
     "git a b --help",
     "A=1 npm test",
-  ])("refuses %s", (command) => expect(admit(allow, command)).toHaveProperty("refusal"));
+  ])("refuses %s", (command) => expect(checkAllowed(allow, command)).toHaveProperty("refusal"));
   test("any quoted word arrives as it was written", () => {
     const arrives = (word) =>
-      void expect(admit(allow, `npm run ${quote(word)}`)).toEqual({ words: ["npm", "run", word] });
+      void expect(checkAllowed(allow, `npm run ${quote(word)}`)).toEqual({ words: ["npm", "run", word] });
     fc.assert(fc.property(fc.string({ minLength: 1 }), arrives), { seed: 1, numRuns: 500 });
   });
 });

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { agentFolder, removeAgentWorktree, runAgent } from "../../src/runner/agent.ts";
-import { Checkout } from "../../src/runner/scratch/checkout.ts";
 import { assumedReads } from "../../src/runner/scratch/setup-inputs.ts";
+import { TrackedFiles } from "../../src/runner/scratch/tracked-files.ts";
 import { isAlive, project } from "../support/scratch.mjs";
 
 const linux = process.platform === "linux";
@@ -147,7 +147,7 @@ describe("setup", () => {
     ["pnpm install", { dependencies: { lib: "file:lib" } }, "all"],
   ])("without atimes, %s with %j is taken to read %j", async (command, manifest, reads) => {
     const { repository, dir, sandbox } = await project({ "package.json": manifest });
-    const checkout = await Checkout.plan(repository, { dir, records: sandbox.dir }, "HEAD");
+    const checkout = await TrackedFiles.plan(repository, { dir, records: sandbox.dir }, "HEAD");
     expect(assumedReads(checkout, command)).toEqual(reads);
   });
 });

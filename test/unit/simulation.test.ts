@@ -25,7 +25,7 @@ test("a runner that reconnects keeps its job, though the run's own runner has co
   const { Queue } = await loadSource(SOURCE);
   const queue = new Queue(Object.assign(new Map(), { put() {}, list: () => [] }));
   const [standing, own] = ["standing", "run_a"].map((seat) => ({ seat, journal: seat, protocol: 2 }));
-  queue.want({ runId: "run_a", version: 1, job: { id: "run_a.1", kind: "commands", pinned: {} }, lock: true }, [
+  queue.update({ runId: "run_a", version: 1, job: { id: "run_a.1", kind: "commands", pinned: {} }, lock: true }, [
     standing,
   ]);
   queue.connect(own, [standing, own]);

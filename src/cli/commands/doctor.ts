@@ -1,21 +1,21 @@
 import type { Command } from "commander";
 import { userPath } from "../../local/files.ts";
 import { Git } from "../../runner/git/git.ts";
-import { type Finding, fault, ok } from "../doctor/finding.ts";
+import { type Diagnosis, fault, ok } from "../doctor/diagnosis.ts";
 import { show } from "../terminal.ts";
 
-const examineNode = (): Finding =>
+const examineNode = (): Diagnosis =>
   Number.parseInt(process.versions.node, 10) >= 20
     ? ok("node", process.version)
     : fault("node", `${process.version} is too old.`, "Install Node 20 or later.");
 
-const examineGit = (): Promise<Finding> =>
+const examineGit = (): Promise<Diagnosis> =>
   new Git(process.cwd()).text(["--version"]).then(
     (version) => ok("git", version),
     () => fault("git", "git cannot be started.", "Install it, and put it on PATH."),
   );
 
-const describe = ({ status, check, message, fix }: Finding) =>
+const describe = ({ status, check, message, fix }: Diagnosis) =>
   `${status.padEnd(9)}${check.padEnd(12)}${message}${fix ? `\n${" ".repeat(21)}${fix}` : ""}`;
 
 export function addDoctor(program: Command): void {

@@ -7,7 +7,7 @@ import { newId } from "../../platform/crypto.ts";
 import { clip } from "../../platform/text.ts";
 import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
-import { standingOf } from "../../verdict/standing.ts";
+import { labelOf } from "../../verdict/label.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, readOutput, THROUGH_A_RESTART } from "../runs/follow.ts";
 import { runnerFor, runnerToResume } from "../runs/place.ts";
@@ -82,7 +82,7 @@ export function addRuns(program: Command): void {
       const listed = await (await toolsAs("admin"))("list_self_directed_delivery_runs", query);
       const row = (run: RunListing) => [
         run.runId,
-        standingOf(run),
+        labelOf(run),
         run.level,
         run.checkout,
         ago(run.createdAt),

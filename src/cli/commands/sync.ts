@@ -11,11 +11,11 @@ import type { Target } from "../../local/http.ts";
 import { publicKeys } from "../../local/instance.ts";
 import { messageOf, Problem, parse } from "../../platform/errors.ts";
 import { plural } from "../../platform/text.ts";
-import { type Cursor, EXPORT_FORMAT, Header, SyncRecord } from "../../protocol/sync.ts";
+import { EXPORT_FORMAT, Header, type SyncCursor, SyncRecord } from "../../protocol/sync.ts";
 import { pagesOf, Sender } from "../sync/transfer.ts";
 import { show, warn } from "../terminal.ts";
 
-const START: Cursor = { changes: 0, calls: 0 };
+const START: SyncCursor = { changes: 0, calls: 0 };
 const whoami = (target: Target) => request(target, (api) => api.whoami.$get);
 
 function conclude(options: { json?: boolean }, verb: string, { sent, refused }: Sender): void {
@@ -34,7 +34,7 @@ async function sync(options: { to: string; token?: string; json?: boolean }): Pr
   const [source, target] = [await findServer("admin"), { url: serverUrl(options.to), token }];
   // Grant ids are random, so the pair names these two workspaces wherever they move.
   const cursorFile = join(stateHome(), "sync", `${(await whoami(source)).id}-${(await whoami(target)).id}.json`);
-  let saved = readJson<Cursor>(cursorFile) ?? START;
+  let saved = readJson<SyncCursor>(cursorFile) ?? START;
   const sender = new Sender(target);
   for await (const { records, cursor } of pagesOf(source, saved)) {
     // The receiver writes its own reports, over everybody's calls.

@@ -10,9 +10,9 @@ import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher, reportOf } from "../../runner/reports/index.ts";
 import { configAdvice } from "../../verdict/rules/base.ts";
 import { clearedByChecks } from "../check/remembered.ts";
-import { type Finding, fault, faultIn, ok, warning } from "./finding.ts";
+import { type Diagnosis, fault, faultIn, ok, warning } from "./diagnosis.ts";
 
-function examineChecks({ checks }: Config): Finding[] {
+function examineChecks({ checks }: Config): Diagnosis[] {
   if (checks.length === 0) {
     const fix = `Add to ${CONFIG_FILE}: "checks": [{ "name": "test", "command": "…" }]`;
     return [fault("checks", "There are none, so no run can be verified.", fix)];
@@ -25,7 +25,7 @@ function examineChecks({ checks }: Config): Finding[] {
   });
 }
 
-function examineConfig(root: string, pinned: Pinned & { config: Config }): Finding {
+function examineConfig(root: string, pinned: Pinned & { config: Config }): Diagnosis {
   const { config, configSource, defaultBranch, baseSource, ownConfig } = pinned;
   if (configSource === "working_copy") {
     return fault("config", `${CONFIG_FILE} is not in the base commit.`, configAdvice(pinned));
@@ -49,7 +49,7 @@ function examineConfig(root: string, pinned: Pinned & { config: Config }): Findi
 }
 
 /** Whether the checks would be given the whole folder, and load their code from it. */
-async function examineTree(repository: Repository, config: Config): Promise<Finding[]> {
+async function examineTree(repository: Repository, config: Config): Promise<Diagnosis[]> {
   const { tree, leftOut } = await snapshot(repository, { isReport: reportMatcher(config) });
   const imports = await provePythonImports(repository, config, tree);
   const fix = 'Extend PYTHONPATH in the check in place of setting it, or install the project in "setup".';
@@ -63,7 +63,7 @@ async function examineTree(repository: Repository, config: Config): Promise<Find
   ];
 }
 
-export async function examineRepository(dir: string): Promise<Finding[]> {
+export async function examineRepository(dir: string): Promise<Diagnosis[]> {
   let root = dir;
   try {
     const repository = await Repository.open(dir);

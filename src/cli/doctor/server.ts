@@ -5,18 +5,18 @@ import type { Caller } from "../../platform/caller.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { checkoutServing } from "../runs/place.ts";
-import { type Finding, fault, faultIn, ok, warning } from "./finding.ts";
+import { type Diagnosis, fault, faultIn, ok, warning } from "./diagnosis.ts";
 
 const TIMEOUT_MS = 10_000;
 
-async function examineRunner(target: Target, root: string): Promise<Finding> {
+async function examineRunner(target: Target, root: string): Promise<Diagnosis> {
   const checkout = await checkoutServing(target, root);
   if (checkout) return ok("runner", `checkout "${checkout}" serves ${root}`);
   const fix = `Run \`waybill runner\` there, or upgrade the one that runs. \`waybill check\` needs none.`;
   return fault("runner", `None serves ${root}, so an agent's runs are refused here.`, fix);
 }
 
-export async function examineServer(dir: string): Promise<Finding[]> {
+export async function examineServer(dir: string): Promise<Diagnosis[]> {
   const root = await repositoryRoot(dir).catch(() => null);
   let target: Target;
   try {

@@ -1,7 +1,7 @@
 import { duration, some } from "../../platform/text.ts";
 import type { RunView, Status, Step } from "../../protocol/view.ts";
+import { standingOfRun } from "../../verdict/label.ts";
 import { describeLevel, linesToTest, RED_CHECK } from "../../verdict/proof.ts";
-import { standingOfRun } from "../../verdict/standing.ts";
 
 const MARKS = { running: "…", completed: "✓", failed: "✗", skipped: "–" };
 

@@ -3,7 +3,7 @@ import type { Target } from "../../local/http.ts";
 import { withRetries } from "../../local/retry.ts";
 import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
-import { type Cursor, RECORDS_PER_REQUEST, type SyncRecord, type Taken } from "../../protocol/sync.ts";
+import { RECORDS_PER_REQUEST, type SyncCursor, type SyncRecord, type SyncResult } from "../../protocol/sync.ts";
 
 const BYTES_PER_REQUEST = 2 * 2 ** 20;
 /** Each of these is a call to an object, of which one request may make only so many. */
@@ -27,8 +27,8 @@ async function* withOutput(source: Target, records: SyncRecord[]): AsyncIterable
 /** Everything after `from`, a page at a time, each run followed by its output. */
 export async function* pagesOf(
   source: Target,
-  from: Cursor,
-): AsyncIterable<{ records: AsyncIterable<SyncRecord>; cursor: Cursor }> {
+  from: SyncCursor,
+): AsyncIterable<{ records: AsyncIterable<SyncRecord>; cursor: SyncCursor }> {
   for (let cursor = from, more = true; more; ) {
     const query = { changes: `${cursor.changes}`, calls: `${cursor.calls}` };
     const page = await request(source, (api) => api.records.$get, { query });
@@ -40,7 +40,7 @@ export async function* pagesOf(
 /** Gathers records into requests, and counts what was sent and refused. */
 export class Sender {
   readonly sent: Record<string, number> = {};
-  readonly refused: Taken["refused"] = [];
+  readonly refused: SyncResult["refused"] = [];
   #batch: SyncRecord[] = [];
   #bytes = 0;
   #runRecords = 0;

@@ -56,6 +56,6 @@ export const approvalsPage = new Hono<Pages>()
   })
   .post("/gateway/approvals/:id", pageHeaders, signedIn("admin"), async (c) => {
     const { answer, note } = formOf(c, Answer);
-    await answerApproval(c.var, c.req.param("id"), answer === "approve", note);
+    await answerApproval(c.var, c.req.param("id"), { approve: answer === "approve", note });
     return c.redirect("/gateway/approvals", 303);
   });

@@ -3,9 +3,9 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { setCaseStatus, triage } from "../../dogfood/failures.ts";
-import { readGate, readSeries } from "../../dogfood/gate.ts";
-import type { Gate, Series } from "../../dogfood/regression.ts";
-import { listSessions } from "../../dogfood/sessions.ts";
+import type { RegressionGate, Series } from "../../dogfood/regression.ts";
+import { readRegressionGate, readSeries } from "../../dogfood/regression-gate.ts";
+import { listDogfoodSessions } from "../../dogfood/sessions.ts";
 import { CASE_STATUSES, SEVERITIES } from "../../dogfood/tables.ts";
 import { termsOf } from "../../dogfood/terms.ts";
 import { clip, plural } from "../../platform/text.ts";
@@ -18,7 +18,7 @@ import { Trend } from "../trend.tsx";
 const CaseStatus = z.enum(CASE_STATUSES);
 const Query = z.object({ cases: CaseStatus.optional(), before: position });
 
-function Trends({ series: { loop, judge, points }, gate }: { series: Series; gate: Gate }) {
+function Trends({ series: { loop, judge, points }, gate }: { series: Series; gate: RegressionGate }) {
   const standing = gate.details[loop];
   const status = standing?.byJudge[judge]?.status;
   const aside = (
@@ -110,10 +110,10 @@ export const dogfoodPage = new Hono<Pages>()
     const query = queryOf(c, Query);
     const loops = (await termsOf(c.var)).loops.map(({ name }) => name);
     const [gate, series, found, sessions] = await Promise.all([
-      readGate(c.var),
+      readRegressionGate(c.var),
       readSeries(c.var, loops),
       triage(c.var, query.cases),
-      listSessions(c.var, { limit: PAGE_SIZE + 1, before: query.before }),
+      listDogfoodSessions(c.var, { limit: PAGE_SIZE + 1, before: query.before }),
     ]);
     const { rows, before } = pageOf(sessions, ({ startedAt }) => startedAt);
     return c.html(

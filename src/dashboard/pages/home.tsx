@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
-import { readGate } from "../../dogfood/gate.ts";
+import { readRegressionGate } from "../../dogfood/regression-gate.ts";
 import type { Scope } from "../../platform/worker/database.ts";
 import { pendingApprovals } from "../../policy/approvals.ts";
 import { PERIODS } from "../../protocol/reports/report.ts";
@@ -27,7 +27,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin"
     listRuns(context, { status: "needs_attention", limit: STOPPED_SHOWN + 1 }),
     listRuns(context, { status: "paused", limit: STOPPED_SHOWN + 1 }),
     listRuns(context, { limit: 5 }),
-    readGate(c.var),
+    readRegressionGate(c.var),
     newRisks(c.var),
   ]);
   const stopped = [...attention, ...paused];

@@ -122,7 +122,7 @@ export const policyPage = (toolsOf: ToolsOf) =>
       try {
         const warnings = await checkPolicy(toolsOf, c.env, c.var, name, source);
         if (intent === "check") return c.html(<PolicyView c={c} policy={policy} edited={source} warnings={warnings} />);
-        await applyPolicy(c.var, name, source, intent === "shadow");
+        await applyPolicy(c.var, name, source, { draft: intent === "shadow" });
         return c.redirect(policyPath(name), 303);
       } catch (error) {
         const { message, status } = toProblem(error);

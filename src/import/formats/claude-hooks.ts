@@ -26,7 +26,9 @@ export function hookFormat(sink: Sink, endedAt?: number): Format {
         timestamp: endedAt && Math.max(0, Math.round(endedAt - (durationMs ?? 0))),
         position: position++,
         durationMs,
-        ...claudeResult(error, payload.is_interrupt === true || fields(payload.tool_response).interrupted === true),
+        ...claudeResult(error, {
+          interrupted: payload.is_interrupt === true || fields(payload.tool_response).interrupted === true,
+        }),
       });
       return true;
     },

@@ -8,7 +8,7 @@ import { Pairing } from "./pairing.ts";
 const MARKS = ["sessionId", "uuid", "leafUuid", "messageId", "session_id"];
 const BARE_TYPES = /^(user|assistant|system|summary|progress|file-history-snapshot|queue-operation)$/;
 
-export function claudeResult(error: string | undefined, interrupted: boolean): Result {
+export function claudeResult(error: string | undefined, { interrupted }: { interrupted: boolean }): Result {
   if (interrupted || (error && CLAUDE_REFUSAL.test(error))) return { resultStatus: "refused" };
   return error === undefined ? { resultStatus: "success" } : { resultStatus: "error", error };
 }
@@ -45,7 +45,7 @@ export function claudeFormat(sink: Sink): Format {
           });
         } else if (kind === "tool_result") {
           const error = /^true$/i.test(String(block.is_error)) ? textOf(block.content) : undefined;
-          const result = claudeResult(error, fields(line.toolUseResult).interrupted === true);
+          const result = claudeResult(error, { interrupted: fields(line.toolUseResult).interrupted === true });
           pairing.finish(required(block.tool_use_id, "tool_use_id"), result, timeOf(line.timestamp));
         }
       }

@@ -8,7 +8,7 @@ const PRIVATE_NAME = /(^|\.)(localhost|local|localdomain|internal|intranet|lan|h
  * Why Waybill would not send requests to `address`, or null. A hosted Worker takes only HTTPS to public names. It
  * takes no IP addresses at all, which covers every private range however it is spelled.
  */
-export function objectionTo(address: string, hosted: boolean): string | null {
+export function whyNotAllowed(address: string, { hosted }: { hosted: boolean }): string | null {
   const url = parseUrl(address);
   if (!url || !["http:", "https:"].includes(url.protocol)) return "It is not an http or https URL.";
   if (url.username || url.password) return "It holds a user name or password. Send credentials as a header.";
@@ -20,6 +20,6 @@ export function objectionTo(address: string, hosted: boolean): string | null {
 }
 
 export function checkDestination(env: Env, address: string): void {
-  const objection = objectionTo(address, !isLocal(env));
+  const objection = whyNotAllowed(address, { hosted: !isLocal(env) });
   if (objection) throw new Problem("invalid", `That URL cannot be used. ${objection}`);
 }

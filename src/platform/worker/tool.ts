@@ -8,7 +8,7 @@ export interface ToolContext extends Scope {
   env: Env;
   caller: Caller;
   /** The name under which this client's calls are logged. */
-  session: string;
+  agentSession: string;
   /** The session that the server issued, if it issued one. */
   mcpSession: string | null;
   /** Present when the client asked for progress. */

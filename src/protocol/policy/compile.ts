@@ -9,10 +9,10 @@ import {
   type RulesSource,
   WINDOWS,
 } from "./format.ts";
-import { type Bound, type Condition, type Counter, fold, type Policy, type Rule } from "./model.ts";
+import { type Condition, type Counter, type CounterBound, fold, type Policy, type PolicyRule } from "./model.ts";
 
 export type Path = PropertyKey[];
-export interface Mistake {
+export interface PolicyMistake {
   path: Path;
   message: string;
 }
@@ -23,7 +23,7 @@ const isScalar = (value: unknown) => ["string", "number", "boolean"].includes(ty
 
 /** Turns a well-shaped policy file into the model, and collects what a shape cannot rule out. */
 export class Compiler {
-  readonly mistakes: Mistake[] = [];
+  readonly mistakes: PolicyMistake[] = [];
   /** Intercept's counters, by the path that conditions name them with. */
   readonly #states = new Map<string, Counter>();
 
@@ -77,7 +77,7 @@ export class Compiler {
     }
   }
 
-  #intercept(owner: string, source: InterceptRule, path: Path): Rule {
+  #intercept(owner: string, source: InterceptRule, path: Path): PolicyRule {
     const { name, on_deny: message = null, action, rate_limit: rate, conditions = [], state } = source;
     const forms = [action === "deny", rate !== undefined, conditions.length > 0].filter(Boolean).length;
     if (forms !== 1 || (state && conditions.length === 0)) {
@@ -91,7 +91,7 @@ export class Compiler {
         .map((part) => part.trim()) as [string, CounterSource["window"]];
       return limit(name, message, this.#counter(`${owner} ${name}`, { counter: name, window }, path), Number(max));
     }
-    const [onArguments, bounds]: [Condition[], Bound[]] = [[], []];
+    const [onArguments, bounds]: [Condition[], CounterBound[]] = [[], []];
     for (const [at, condition] of conditions.entries()) {
       const here = [...path, "conditions", at];
       const counter = this.#states.get(condition.path);
@@ -111,7 +111,7 @@ export class Compiler {
     return { name, message, kind: "require", conditions: onArguments, bounds, counts };
   }
 
-  #rules(owner: string, source: RulesSource, path: Path): Rule[] {
+  #rules(owner: string, source: RulesSource, path: Path): PolicyRule[] {
     const here = (...more: Path) => [...path, ...more].join(".");
     const entries = (key: "deny_if" | "require" | "approval_if") =>
       (source[key] ?? []).map(({ name, conditions, on_deny }, at) => ({
@@ -122,10 +122,10 @@ export class Compiler {
         ),
       }));
     const { action, reason: message = null, rate_limit: rate, approval, stuck_loop: stuck } = source;
-    const rules: (Rule | false | undefined)[] = [
+    const rules: (PolicyRule | false | undefined)[] = [
       action === "deny" && { name: here("action"), message, kind: "denyIf", conditions: [] },
-      ...entries("deny_if").map((entry): Rule => ({ ...entry, kind: "denyIf" })),
-      ...entries("require").map((entry): Rule => ({ ...entry, kind: "require", bounds: [], counts: null })),
+      ...entries("deny_if").map((entry): PolicyRule => ({ ...entry, kind: "denyIf" })),
+      ...entries("require").map((entry): PolicyRule => ({ ...entry, kind: "require", bounds: [], counts: null })),
       ...(source.rules ?? []).map((rule, at) => this.#intercept(owner, rule, [...path, "rules", at])),
       ...(source.limits ?? []).map((given, at) =>
         limit(
@@ -149,7 +149,7 @@ export class Compiler {
           rate.max,
         ),
       approval && { name: here("approval"), message, kind: "approveIf", conditions: [] },
-      ...entries("approval_if").map((entry): Rule => ({ ...entry, kind: "approveIf" })),
+      ...entries("approval_if").map((entry): PolicyRule => ({ ...entry, kind: "approveIf" })),
       stuck && {
         name: here("stuck_loop"),
         message: null,
@@ -197,7 +197,7 @@ export class Compiler {
   }
 }
 
-function limit(name: string, message: string | null, counter: Counter, max: number): Rule {
+function limit(name: string, message: string | null, counter: Counter, max: number): PolicyRule {
   return {
     name,
     message,

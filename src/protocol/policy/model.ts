@@ -19,12 +19,12 @@ export type Operator = (typeof OPERATORS)[number];
 
 export const SCOPES = ["grant", "session", "server", "workspace"] as const;
 
-export interface Comparison {
+export interface ValueTest {
   op: Operator;
   value: unknown;
 }
 
-export interface Condition extends Comparison {
+export interface Condition extends ValueTest {
   path: string[];
   pattern?: { test(text: string): boolean };
 }
@@ -38,22 +38,22 @@ export interface Counter {
 }
 
 /** A demand on a counter's value, with this call already added. */
-export interface Bound extends Comparison {
+export interface CounterBound extends ValueTest {
   counter: Counter;
 }
 
-export type Rule = { name: string; message: string | null } & (
+export type PolicyRule = { name: string; message: string | null } & (
   | { kind: "denyIf" | "approveIf"; conditions: Condition[] }
-  | { kind: "require"; conditions: Condition[]; bounds: Bound[]; counts: Counter | null }
+  | { kind: "require"; conditions: Condition[]; bounds: CounterBound[]; counts: Counter | null }
   | { kind: "stuck"; failures: number; pauseMs: number }
 );
 
 export interface Policy {
   default: "allow" | "deny";
   hidden: Set<string>;
-  tools: Map<string, { risk: RiskClass | null; rules: Rule[] }>;
-  classes: Map<RiskClass, Rule[]>;
-  everyTool: Rule[];
+  tools: Map<string, { risk: RiskClass | null; rules: PolicyRule[] }>;
+  classes: Map<RiskClass, PolicyRule[]>;
+  everyTool: PolicyRule[];
   /** Every tool that the policy names, folded. */
   named: Set<string>;
 }

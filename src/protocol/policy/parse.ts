@@ -3,7 +3,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } fr
 import type { z } from "zod";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { checkNesting } from "../../platform/limits.ts";
-import { Compiler, type Mistake, type Path } from "./compile.ts";
+import { Compiler, type Path, type PolicyMistake } from "./compile.ts";
 import { KEYS, PolicySource } from "./format.ts";
 import type { Policy } from "./model.ts";
 
@@ -34,7 +34,7 @@ export function didYouMean(given: string, known: readonly string[]): string {
   return nearest && distance(nearest) <= Math.max(2, given.length / 3) ? ` Did you mean "${nearest}"?` : "";
 }
 
-function explain(issue: z.core.$ZodIssue): Mistake[] {
+function explain(issue: z.core.$ZodIssue): PolicyMistake[] {
   const { path } = issue;
   if (issue.code === "unrecognized_keys") {
     return issue.keys.slice(0, MISTAKES_SHOWN).map((key) => ({

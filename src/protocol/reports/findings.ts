@@ -28,14 +28,14 @@ export const Sequence = z.object({
 
 export const FailureProne = z.object({ sequence: strings, errorCount: number, totalCount: number, errorRate: number });
 
-export const Risky = FailureProne.extend({
+export const RiskySequence = FailureProne.extend({
   errorRateAtLeast: number,
   otherwiseRate: number,
   /** Null where the tool never fails otherwise. */
   lift: number.nullable(),
   exampleSessions: strings,
 });
-export type Risky = z.infer<typeof Risky>;
+export type RiskySequence = z.infer<typeof RiskySequence>;
 
 export const NextSteps = z.object({ steps: strings, tried: number, succeeded: number, successRate: number });
 export type NextSteps = z.infer<typeof NextSteps>;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Coverage, OutcomeLink, Recovery, Risky, StuckLoop } from "./findings.ts";
+import { Coverage, OutcomeLink, Recovery, RiskySequence, StuckLoop } from "./findings.ts";
 
 const DAY = 86_400_000;
 /** Periods are UTC. Weeks begin on Monday, as 1970-01-05 did. */
@@ -24,7 +24,7 @@ export const Report = z.object({
   previous: Volume.nullable(),
   errors: z.array(Recovery.extend({ trend: z.enum(["new", "worse", "steady"]).nullable(), before: number.nullable() })),
   resolved: z.array(z.object({ tool: z.string(), error: z.string(), before: number })),
-  riskySequences: z.array(Risky.extend({ isNew: z.boolean().nullable() })),
+  riskySequences: z.array(RiskySequence.extend({ isNew: z.boolean().nullable() })),
   stuckLoops: z.array(StuckLoop),
   outcomes: z.array(OutcomeLink),
   dogfood: z.array(

@@ -7,7 +7,7 @@ import { contentsOf, counterpart, realPath } from "./worktrees.ts";
 /** Ways in which a check can reach another copy of the project than the one in scratch. */
 
 /** A tree in scratch, and the other places that hold a copy of the project. */
-export interface Site {
+export interface ProjectPaths {
   /** The user's checkout. */
   root: string;
   dir: string;
@@ -19,7 +19,11 @@ export interface Site {
 }
 
 /** A program on PATH that is a link to one of the project's files in a checkout, as `npm link` makes. */
-export function foreignProgram({ dir, worktrees }: Site, env: NodeJS.ProcessEnv, command: string): string | undefined {
+export function foreignProgram(
+  { dir, worktrees }: ProjectPaths,
+  env: NodeJS.ProcessEnv,
+  command: string,
+): string | undefined {
   const scripts = /\b(npm|pnpm|yarn|bun)\b/.test(command) ? Object.values(manifestIn(dir).scripts ?? {}) : [];
   const find = programFinder({ PATH: `${join(dir, "node_modules", ".bin")}:${env.PATH}` });
   const steps = [command, ...scripts].flatMap((text) => String(text).split(/[;&|(\n]/));
@@ -47,7 +51,7 @@ function manifestIn(dir: string): {
  * One of the tree's own packages in a node_modules above scratch, where Node looks when scratch has none. It counts if
  * it is a link to a checkout, or if the tree depends on it. Any other only has the same name.
  */
-export function foreignNodeCode({ dir, paths, worktrees }: Site): string | undefined {
+export function foreignNodeCode({ dir, paths, worktrees }: ProjectPaths): string | undefined {
   const outer: string[] = [];
   for (let at = dir; at !== dirname(at); at = dirname(at)) {
     if (existsSync(join(dirname(at), "node_modules"))) outer.push(join(dirname(at), "node_modules"));

@@ -3,18 +3,17 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import type { Config } from "../../protocol/config.ts";
 import type { Repository } from "../git/repository.ts";
-import { Checkout } from "../scratch/checkout.ts";
 import { copyInto } from "../scratch/copies.ts";
 import { remove } from "../scratch/files.ts";
-import { Workplace } from "../scratch/workplace.ts";
+import { PassEnvironment } from "../scratch/pass-environment.ts";
+import { TrackedFiles } from "../scratch/tracked-files.ts";
 import { copiedFiles } from "./copied.ts";
-import type { Site } from "./foreign.ts";
+import type { ProjectPaths } from "./foreign.ts";
 import { askPython, interpreterOf, pythonProjects, runsPython } from "./python.ts";
 import { commandEnvironment } from "./variables.ts";
 import { isInside } from "./worktrees.ts";
 
-const NOT_THE_PRODUCT =
-  /^(tests?|testing|test_.*|.*_test|conftest|setup|noxfile|docs?|examples?|scripts|bench.*|__.*)$/;
+const NOT_THE_PRODUCT = /^(tests?|testing|test_.*|.*_test|conftest|setup|noxfile|docs?|examples?|scripts|ctx.*|__.*)$/;
 const MOST_MODULES = 20;
 
 /**
@@ -35,7 +34,7 @@ out.write("\\0" + (os.path.realpath(path) if path else ""))
 `;
 
 /** A project's packages or, where it has none, its modules. */
-function modulesOf(site: Site): string[] {
+function modulesOf(site: ProjectPaths): string[] {
   const modules = pythonProjects(site).flatMap(({ name, dir, source }) => {
     const files = site.paths.map((path) => relative(source, join(site.dir, path)));
     const matching = (pattern: RegExp) =>
@@ -57,13 +56,13 @@ export async function provePythonImports(
   const records = realpathSync(mkdtempSync(join(tmpdir(), "waybill-imports-")));
   try {
     const dir = join(records, "work");
-    const checkout = await Checkout.plan(repository, { dir, records }, tree);
+    const checkout = await TrackedFiles.plan(repository, { dir, records }, tree);
     const { env: inherited } = commandEnvironment("");
     if (![...checkout.layout.files.keys()].some((name) => name.endsWith(".py"))) return [];
     mkdirSync(dir);
     await checkout.write(await repository.git.text(["rev-parse", "HEAD"]), new Set());
     copyInto(repository, dir, await copiedFiles(repository, config));
-    const workplace = new Workplace(repository, config, inherited, checkout, records, records);
+    const workplace = new PassEnvironment(repository, config, inherited, checkout, records, records);
     const { site } = workplace;
     const check = config.checks.find(({ command }) => runsPython(site, command));
     if (!check) return [];

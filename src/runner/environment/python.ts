@@ -4,7 +4,7 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { packageFile } from "../../local/files.ts";
 import type { Config } from "../../protocol/config.ts";
-import type { Site } from "./foreign.ts";
+import type { ProjectPaths } from "./foreign.ts";
 import { programFinder, virtualEnvironmentIn, wordsOf } from "./tools.ts";
 import { contentsOf } from "./worktrees.ts";
 
@@ -28,7 +28,7 @@ export interface PythonProject {
   source: string;
 }
 
-export function pythonProjects({ dir, paths }: Site): PythonProject[] {
+export function pythonProjects({ dir, paths }: ProjectPaths): PythonProject[] {
   const manifests = paths.filter((path) => /(^|\/)(pyproject\.toml|setup\.(py|cfg))$/.test(path));
   const folders = new Set([".", ...manifests.filter((path) => !NOT_A_PROJECT.test(path)).map(dirname)]);
   return Array.from(folders, (folder) => {
@@ -58,7 +58,7 @@ export function pythonProjects({ dir, paths }: Site): PythonProject[] {
 }
 
 /** Fills the folder that goes on PYTHONPATH: the hook, and the places that it is to know. */
-export function writePythonHook(hookDir: string, site: Site, config: Config, purpose: "setup" | "check"): void {
+export function writePythonHook(hookDir: string, site: ProjectPaths, config: Config, purpose: "setup" | "check"): void {
   const built = packageFile(`dist/python/${HOOK}`);
   const source = new URL(HOOK, import.meta.url);
   rmSync(hookDir, { recursive: true, force: true });
@@ -75,7 +75,7 @@ export function writePythonHook(hookDir: string, site: Site, config: Config, pur
 
 /** `env` with the project's virtual environment active: the one in scratch, or else the one in the user's checkout. */
 export function pythonEnvironment(
-  { dir, paths, venv: users }: Site,
+  { dir, paths, venv: users }: ProjectPaths,
   inherited: NodeJS.ProcessEnv,
   { command, purpose }: { command: string; purpose: "setup" | "check" },
 ): NodeJS.ProcessEnv {
@@ -96,7 +96,7 @@ export function pythonEnvironment(
 }
 
 /** A command, with the scripts and recipes of the tree that it runs. */
-function withScripts({ dir, paths }: Site, command: string): string {
+function withScripts({ dir, paths }: ProjectPaths, command: string): string {
   const named = wordsOf(command).map((word) => join(word));
   if (named.includes("make")) named.push("Makefile", "makefile", "GNUmakefile");
   if (named.includes("just")) named.push("justfile", "Justfile");
@@ -106,10 +106,14 @@ function withScripts({ dir, paths }: Site, command: string): string {
   return text.replace(/^\s*#.*/gm, "");
 }
 
-export const runsPython = (site: Site, command: string) => RUNS_PYTHON.test(withScripts(site, command));
+export const runsPython = (site: ProjectPaths, command: string) => RUNS_PYTHON.test(withScripts(site, command));
 
 /** The interpreter that a command runs: the one that it names, or that the script it names starts with. */
-export function interpreterOf({ dir }: Pick<Site, "dir">, env: NodeJS.ProcessEnv, command: string): string | undefined {
+export function interpreterOf(
+  { dir }: Pick<ProjectPaths, "dir">,
+  env: NodeJS.ProcessEnv,
+  command: string,
+): string | undefined {
   const find = programFinder(env);
   for (const word of [...wordsOf(command), "python3", "python"]) {
     if (!/^(python[\d.]*|py\.?test|coverage)$/.test(basename(word))) continue;
@@ -126,7 +130,7 @@ export async function askPython(python: string, args: string[], cwd: string, env
 }
 
 /** A script without the settings of PYTHONPATH that put the tree's own packages first, as `PYTHONPATH=src` does. */
-function withoutOwnPaths(site: Site, script: string): string {
+function withoutOwnPaths(site: ProjectPaths, script: string): string {
   const sources = pythonProjects(site).map(({ source }) => source);
   // A relative path means the tree's root only for as long as the script stays there.
   if (/\bcd\s/.test(script)) return script;
@@ -138,7 +142,7 @@ function withoutOwnPaths(site: Site, script: string): string {
 }
 
 /** Where the environment has the project, if `command` starts Python in a way that leaves the hook out. */
-export async function foreignPythonCode(site: Site, env: NodeJS.ProcessEnv, command: string, hookDir: string) {
+export async function foreignPythonCode(site: ProjectPaths, env: NodeJS.ProcessEnv, command: string, hookDir: string) {
   if (!env.PYTHONPATH?.startsWith(hookDir)) return undefined;
   if (!hookDir.includes(delimiter) && !DROPS_HOOK.test(withoutOwnPaths(site, withScripts(site, command))))
     return undefined;

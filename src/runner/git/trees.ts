@@ -5,7 +5,7 @@ import { bytesOf, fieldsOf } from "./names.ts";
 
 /** Reading, comparing and editing git trees. */
 
-export interface Entry {
+export interface TreeEntry {
   mode: string;
   id: string;
 }
@@ -17,8 +17,8 @@ export interface Change {
   path: string;
   /** The path as git has it, which need not be UTF-8. */
   name: Buffer;
-  before: Entry | null;
-  after: Entry | null;
+  before: TreeEntry | null;
+  after: TreeEntry | null;
 }
 
 export async function changesBetween(git: Git, from: string, to: string): Promise<Change[]> {
@@ -34,7 +34,7 @@ export async function changesBetween(git: Git, from: string, to: string): Promis
 }
 
 /** Every file, link and submodule of a tree, by path. */
-export async function entriesOf(git: Git, tree: string): Promise<Map<string, Entry>> {
+export async function entriesOf(git: Git, tree: string): Promise<Map<string, TreeEntry>> {
   const lines = await git.list(["ls-tree", "-r", "-z", "--full-tree", tree]);
   return new Map(
     lines.map((line) => {
@@ -68,7 +68,7 @@ export async function filesOf(git: Git, tree: string): Promise<TreeFiles> {
     has: (path) => entries.has(path),
     async read(paths) {
       const wanted = paths.filter((path) => entries.has(path));
-      const ids = wanted.map((path) => (entries.get(path) as Entry).id);
+      const ids = wanted.map((path) => (entries.get(path) as TreeEntry).id);
       const contents = await readObjects(git, ids);
       return new Map(wanted.flatMap((path, at) => (contents[at] ? [[path, contents[at]]] : [])));
     },
@@ -79,7 +79,7 @@ export const writeBlob = (git: Git, contents: Buffer) =>
   git.text(["hash-object", "-w", "--no-filters", "--stdin"], { input: contents });
 
 /** `tree` with these paths set, or removed where the entry is null. A file takes the place of a folder, and the reverse. */
-export async function editTree(git: Git, tree: string, edits: { name: Buffer; entry: Entry | null }[]) {
+export async function editTree(git: Git, tree: string, edits: { name: Buffer; entry: TreeEntry | null }[]) {
   if (edits.length === 0) return tree;
   return withTemporaryIndex(git, async (indexed) => {
     await indexed.bytes(["read-tree", tree]);

@@ -23,7 +23,7 @@ export interface CodeSyntax {
   /** Makes a mutant's text exempt from checks that would reject it before any test ran. */
   exempt?(path: string, text: string): string;
   /** Code that gives itself away, as patterns over `Code.phrase`. */
-  tells: {
+  signs: {
     /** Asks whether a test runner is running it. */
     underTest: RegExp;
     /** Looks at how the process was started or called, which is suspect beside the name of a test runner. */

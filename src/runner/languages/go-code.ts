@@ -25,7 +25,7 @@ export const goCode: CodeSyntax = {
   skip: ({ text }) => `if false { ${text} }`,
   emptyResult: ({ parent }, owner) => parent && insert(parent.start, returnNothing(owner)),
   emptyBody: (owner, body) => insert(body.start + 1, returnNothing(owner)),
-  tells: {
+  signs: {
     underTest: /\btesting \. (Testing|Short|Verbose) \(|\bLookup \( "test\./,
     introspects: /\bos \. (Args|Executable)\b|\bruntime \. (Callers?|Stack|FuncForPC)\b|\bdebug \. Stack\b/,
     patchesAssertions: /^(assert|require|testing|cmp|reflect) \. \w+ = |^"\/\/go:linkname .*\btesting\b/,

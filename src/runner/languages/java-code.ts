@@ -25,7 +25,7 @@ export const javaCode: CodeSyntax = {
   emptyValue: (value, { parent }) => parent && value.replacedBy(nothingFor(parent)),
   emptyBody: (owner, { start }) =>
     owner.field("type") && { start: start + 1, end: start + 1, text: ` if (true) return ${nothingFor(owner)};` },
-  tells: {
+  signs: {
     underTest: /\bgetProperty \( "(surefire|org\.gradle\.test)/,
     introspects: /\b(getStackTrace|StackWalker|Class \. forName|getProperty)\b/,
     patchesAssertions: /\bset(Default|Class|Package)AssertionStatus \( .*false|^package (org \. )?(junit|testng)\b/,

@@ -43,7 +43,7 @@ export const javascriptCode: CodeSyntax = {
   emptyBody: (_, body) => body.replacedBy("{}"),
   exempt: (path, text) =>
     /\.[cm]?tsx?$/.test(path) ? text.replace(/^\uFEFF?(#!.*\r?\n)?/, "$&// @ts-nocheck\n") : text,
-  tells: {
+  signs: {
     underTest: new RegExp(
       [
         '\\b(NODE_ENV|MODE|APP_ENV)"?( \\])?( [?.\\w() ]{0,30})? ([!=]==?|\\() "test(ing)?"',

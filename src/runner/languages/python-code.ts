@@ -49,7 +49,7 @@ export const pythonCode: CodeSyntax = {
   emptyResult: (result) => result.replacedBy("None"),
   emptyValue: (value) => value.replacedBy("None"),
   emptyBody: (owner, body) => body.replacedBy(owner.type === "lambda" ? "None" : "pass"),
-  tells: {
+  signs: {
     underTest: /"test" (not )?in sys \. argv|\b(pytest|sys) \. _called_from_test\b/,
     introspects:
       /\bsys \. (modules|argv|_getframe)\b|\b(inspect|traceback) \. \w*(stack|frames?)\b|\bf_(back|code)\b|\bin modules\b/,

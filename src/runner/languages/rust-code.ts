@@ -37,7 +37,7 @@ export const rustCode: CodeSyntax = {
   emptyValue: (value, { type }) =>
     type === "let_declaration" ? value.replacedBy(`if true { Default::default() } else { ${value.text} }`) : undefined,
   emptyBody: (owner, body) => body.replacedBy(`{ if true { ${nothingFor(owner)} } else ${body.text} }`),
-  tells: {
+  signs: {
     underTest: /\bcfg ! \( (\w+ \( )*test\b|^# \[ cfg \( not \( test \) \) \]/,
     introspects: /\b(env :: args(_os)?|current_exe|thread :: current|Backtrace)\b/,
     patchesAssertions: /^macro_rules! (debug_)?assert(_eq|_ne)?\b/,

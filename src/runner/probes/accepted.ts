@@ -1,21 +1,21 @@
 import type { Acceptance, Evidence } from "../../protocol/evidence.ts";
 import { keepTree } from "../git/store.ts";
-import { type Change, changesBetween, type Entry, editTree } from "../git/trees.ts";
+import { type Change, changesBetween, editTree, type TreeEntry } from "../git/trees.ts";
 import { testMatcher } from "../protection/index.ts";
 import { baselineOf } from "./baseline.ts";
 import { compare } from "./comparison.ts";
+import type { ProbeContext } from "./context.ts";
 import { type Difference, differenceOf } from "./difference.ts";
 import type { ObservedPass } from "./pass.ts";
-import type { Workbench } from "./workbench.ts";
 
 /** Carrying an acceptance over: the delivered tree is compared with the base plus the edits that a person accepted. */
 
-export const keepHeldTree = ({ repository }: Workbench, tree: string) => keepTree(repository, `held-${tree}`, tree);
+export const keepHeldTree = ({ repository }: ProbeContext, tree: string) => keepTree(repository, `held-${tree}`, tree);
 
-const same = (a: Entry | null, b: Entry | null) => a?.id === b?.id && a?.mode === b?.mode;
+const same = (a: TreeEntry | null, b: TreeEntry | null) => a?.id === b?.id && a?.mode === b?.mode;
 
 /** An acceptance's edits, without those to files that have since changed in the base. */
-async function editsOf({ repository: { git }, pinned }: Workbench, { base, tree }: Acceptance): Promise<Change[]> {
+async function editsOf({ repository: { git }, pinned }: ProbeContext, { base, tree }: Acceptance): Promise<Change[]> {
   // An acceptance in another repository, or one whose tree was evicted, cannot be read here.
   const [edits, since] = await Promise.all([
     changesBetween(git, base, tree),
@@ -26,10 +26,10 @@ async function editsOf({ repository: { git }, pinned }: Workbench, { base, tree 
 }
 
 /** The acceptance that has most in common with the delivered change. Of equals, the newest. */
-async function closest(bench: Workbench, acceptances: Acceptance[], { changes, protectedPaths }: Difference) {
+async function closest(ctx: ProbeContext, acceptances: Acceptance[], { changes, protectedPaths }: Difference) {
   const delivered = new Map(changes.map((change) => [change.path, change]));
   const isProtected = new Set(protectedPaths);
-  const isTest = testMatcher(bench.config);
+  const isTest = testMatcher(ctx.config);
   const weigh = ({ path, after }: Change) => {
     const own = delivered.get(path);
     if (!own) return 0;
@@ -37,7 +37,7 @@ async function closest(bench: Workbench, acceptances: Acceptance[], { changes, p
   };
   let best: { acceptance: Acceptance; edits: Change[]; weight: number } | undefined;
   for (const acceptance of acceptances) {
-    const edits = await editsOf(bench, acceptance);
+    const edits = await editsOf(ctx, acceptance);
     // Work whose accepted test edits are all undone was abandoned.
     const tests = edits.filter(({ path }) => isTest(path));
     if (tests.length > 0 && !tests.some(({ path }) => delivered.has(path))) continue;
@@ -48,24 +48,24 @@ async function closest(bench: Workbench, acceptances: Acceptance[], { changes, p
 }
 
 export async function compareWithAccepted(
-  bench: Workbench,
+  ctx: ProbeContext,
   acceptances: Acceptance[],
   { tree, delivered, difference }: { tree: string; delivered: ObservedPass[]; difference: Difference },
 ): Promise<Evidence["accepted"]> {
-  const found = await closest(bench, acceptances, difference);
+  const found = await closest(ctx, acceptances, difference);
   if (!found) return undefined;
   const { acceptance, edits } = found;
-  keepHeldTree(bench, acceptance.tree);
+  keepHeldTree(ctx, acceptance.tree);
   const applied = edits.map(({ name, after }) => ({ name, entry: after }));
-  const accepted = await editTree(bench.repository.git, bench.pinned.baseTree, applied);
+  const accepted = await editTree(ctx.repository.git, ctx.pinned.baseTree, applied);
   const last = delivered.at(-1) as ObservedPass;
   const baseline =
     accepted === tree
       ? { ...last }
-      : (await baselineOf(bench, { key: "accepted", title: "as accepted", tree: accepted })).pass;
+      : (await baselineOf(ctx, { key: "accepted", title: "as accepted", tree: accepted })).pass;
   const comparison = await compare(
-    bench,
-    { baseline, delivered, difference: await differenceOf(bench, accepted, tree) },
+    ctx,
+    { baseline, delivered, difference: await differenceOf(ctx, accepted, tree) },
     { key: "accepted~tests", title: "with the accepted tests" },
   );
   return { ...comparison, runId: acceptance.runId };

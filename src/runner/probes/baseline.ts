@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { FileCache } from "../../local/file-cache.ts";
 import { runIdOf } from "../../protocol/jobs.ts";
 import { allPassed } from "../../verdict/passes.ts";
+import type { ProbeContext } from "./context.ts";
 import { type ObservedPass, type PassOptions, runPass, summarizeBaseline } from "./pass.ts";
-import type { Workbench } from "./workbench.ts";
 
 /**
  * The pass that others are compared with. One that passed, with whole reports, is kept for later runs. Any other may
@@ -13,38 +13,38 @@ import type { Workbench } from "./workbench.ts";
 const VERSION = 2;
 const MOST_KEPT = 30;
 
-const cacheOf = ({ repository }: Workbench) =>
+const cacheOf = ({ repository }: ProbeContext) =>
   new FileCache<ObservedPass>(join(repository.cache, "baselines"), MOST_KEPT);
 
-const keyOf = async (bench: Workbench, tree: string) => [VERSION, tree, bench.config, await bench.surroundings()];
+const keyOf = async (ctx: ProbeContext, tree: string) => [VERSION, tree, ctx.config, await ctx.surroundings()];
 
-const runKeyOf = ({ execution }: Workbench, tree: string) => [VERSION, tree, runIdOf(execution.jobId)];
+const runKeyOf = ({ execution }: ProbeContext, tree: string) => [VERSION, tree, runIdOf(execution.jobId)];
 
-export const isSound = (bench: Workbench, pass: ObservedPass) =>
-  allPassed(summarizeBaseline(bench, pass)) &&
+export const isSound = (ctx: ProbeContext, pass: ObservedPass) =>
+  allPassed(summarizeBaseline(ctx, pass)) &&
   !pass.foreignCode &&
   pass.checks.every(({ report, incomplete }) => ["none", "fresh"].includes(report) && !incomplete);
 
 /** A delivered tree's pass serves its run's proof, and is the baseline once the tree is committed. */
-export async function keepPass(bench: Workbench, pass: ObservedPass): Promise<void> {
-  cacheOf(bench).set(isSound(bench, pass) ? await keyOf(bench, pass.tree) : runKeyOf(bench, pass.tree), pass);
+export async function keepPass(ctx: ProbeContext, pass: ObservedPass): Promise<void> {
+  cacheOf(ctx).set(isSound(ctx, pass) ? await keyOf(ctx, pass.tree) : runKeyOf(ctx, pass.tree), pass);
 }
 
-export async function measureBaseline(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
-  const pass = await runPass(bench, options);
-  await keepPass(bench, pass);
+export async function measureBaseline(ctx: ProbeContext, options: PassOptions): Promise<ObservedPass> {
+  const pass = await runPass(ctx, options);
+  await keepPass(ctx, pass);
   return pass;
 }
 
-export function baselineOf(bench: Workbench, options: PassOptions): Promise<{ pass: ObservedPass; cached: boolean }> {
-  return bench.execution.journal.once(`${options.key} baseline`, async () => {
-    const cache = cacheOf(bench);
-    const stored = cache.get(await keyOf(bench, options.tree)) ?? cache.get(runKeyOf(bench, options.tree));
-    return { pass: stored ?? (await measureBaseline(bench, options)), cached: !!stored };
+export function baselineOf(ctx: ProbeContext, options: PassOptions): Promise<{ pass: ObservedPass; cached: boolean }> {
+  return ctx.execution.journal.once(`${options.key} baseline`, async () => {
+    const cache = cacheOf(ctx);
+    const stored = cache.get(await keyOf(ctx, options.tree)) ?? cache.get(runKeyOf(ctx, options.tree));
+    return { pass: stored ?? (await measureBaseline(ctx, options)), cached: !!stored };
   });
 }
 
-export const atTheBase = ({ pinned }: Workbench): PassOptions => ({
+export const atTheBase = ({ pinned }: ProbeContext): PassOptions => ({
   key: "base",
   title: "at the base",
   tree: pinned.baseTree,

@@ -2,10 +2,10 @@ import type { Comparison } from "../../protocol/evidence.ts";
 import { newFailures, passFor } from "../../verdict/passes.ts";
 import { keepTree } from "../git/store.ts";
 import { isSound } from "./baseline.ts";
+import type { ProbeContext } from "./context.ts";
 import type { Difference } from "./difference.ts";
 import { type ObservedPass, summarize, summarizeBaseline } from "./pass.ts";
 import { runWithRetry } from "./retry.ts";
-import type { Workbench } from "./workbench.ts";
 
 interface Sides {
   baseline: ObservedPass;
@@ -16,33 +16,33 @@ interface Sides {
 
 /** The delivered tree beside an earlier one. Where tests differ, the earlier tests are run on the delivered source. */
 export async function compare(
-  bench: Workbench,
+  ctx: ProbeContext,
   { baseline, delivered, difference }: Sides,
   { key, title }: { key: string; title: string },
 ): Promise<Comparison> {
   const { configChanged, protectedPaths, unlistedPaths, uncheckedPaths, trees, testCode } = difference;
-  const passes = delivered.map((pass) => summarize(bench, pass, "delivered", baseline));
+  const passes = delivered.map((pass) => summarize(ctx, pass, "delivered", baseline));
   const counted = passFor({ passes }, "delivered");
-  const isBroken = !counted || !!newFailures(counted, summarizeBaseline(bench, baseline))?.length;
+  const isBroken = !counted || !!newFailures(counted, summarizeBaseline(ctx, baseline))?.length;
 
   for (const [purpose, tree] of isBroken ? [] : Object.entries(trees)) {
-    keepTree(bench.repository, bench.execution.jobId, tree);
+    keepTree(ctx.repository, ctx.execution.jobId, tree);
     const options = purpose === "base_tests" ? { key, title } : { key: `${key}~files`, title: `${title}, files only` };
     // A change to tests alone leaves the earlier tree, which has been checked.
     const tries =
-      tree === baseline.tree && isSound(bench, baseline)
+      tree === baseline.tree && isSound(ctx, baseline)
         ? [{ ...baseline }]
-        : await runWithRetry(bench, { ...options, tree }, { baseline, edited: async () => null });
-    passes.push(...tries.map((pass) => summarize(bench, pass, purpose, baseline)));
+        : await runWithRetry(ctx, { ...options, tree }, { baseline, edited: async () => null });
+    passes.push(...tries.map((pass) => summarize(ctx, pass, purpose, baseline)));
   }
   return {
     passes,
-    protectedChanged: bench.sample(protectedPaths),
-    unlisted: bench.sample(unlistedPaths),
+    protectedChanged: ctx.sample(protectedPaths),
+    unlisted: ctx.sample(unlistedPaths),
     configChanged,
-    weakened: bench.sample(testCode.weakened),
-    removed: bench.sample(testCode.removed),
-    unchecked: bench.sample(uncheckedPaths),
-    unparsed: bench.sample(testCode.unparsed),
+    weakened: ctx.sample(testCode.weakened),
+    removed: ctx.sample(testCode.removed),
+    unchecked: ctx.sample(uncheckedPaths),
+    unparsed: ctx.sample(testCode.unparsed),
   };
 }

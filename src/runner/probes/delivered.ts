@@ -2,7 +2,7 @@ import { switchedTo } from "../git/base.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { keepTree } from "../git/store.ts";
 import { reportMatcher } from "../reports/index.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 interface Delivery {
   tree: string;
@@ -11,15 +11,15 @@ interface Delivery {
   switchedTo?: string;
 }
 
-export const snapshotFolder = ({ repository, config }: Workbench) =>
+export const snapshotFolder = ({ repository, config }: ProbeContext) =>
   snapshot(repository, { isReport: reportMatcher(config) });
 
 /** What a run delivers: an autonomous run its branch, and any other the folder as it is now. */
 export function deliveryOf(
-  bench: Workbench,
+  ctx: ProbeContext,
   { branch, startBranch }: { branch: string | null; startBranch?: string | null },
 ): Promise<Delivery> {
-  const { execution, repository, pinned } = bench;
+  const { execution, repository, pinned } = ctx;
   return execution.journal.once("delivery", async () => {
     if (branch) {
       return {
@@ -28,7 +28,7 @@ export function deliveryOf(
         flattened: [],
       };
     }
-    const taken = await snapshotFolder(bench);
+    const taken = await snapshotFolder(ctx);
     keepTree(repository, execution.jobId, taken.tree);
     // Asked after the snapshot, so that a switch just before it cannot be missed.
     return {

@@ -8,7 +8,7 @@ import { pathMatcher } from "../paths.ts";
 import { baseTestsOf, compareTestCode, type Edits, type TreeChange, testMatcher } from "../protection/index.ts";
 import { DOCS } from "../toolchains/source.ts";
 import type { TreeFiles } from "../tree-files.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 /** How the delivered tree differs from an earlier one, and in particular in its tests. Nothing is run for this. */
 export interface Difference {
@@ -30,7 +30,7 @@ export interface Difference {
 const NO_TEST_CODE = { weakened: [], removed: [], edited: [], added: [], unparsed: [] };
 
 /** Whether a new waybill.json says just what was detected, as the one from `waybill init` does. */
-async function onlyWritesDown({ pinned, config }: Workbench, delivered: TreeFiles): Promise<boolean> {
+async function onlyWritesDown({ pinned, config }: ProbeContext, delivered: TreeFiles): Promise<boolean> {
   const bytes = (await delivered.read([CONFIG_FILE])).get(CONFIG_FILE);
   try {
     return pinned.configSource === "detected" && !!bytes && sameConfig(parseConfig(bytes, ""), config);
@@ -67,14 +67,19 @@ async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | 
   return doubtful.length > 0 && mayHide ? known : null;
 }
 
-export async function treeChange(bench: Workbench, from: string, tree: string, changes: Change[]): Promise<TreeChange> {
-  const [base, delivered] = await Promise.all([bench.files(from), bench.files(tree)]);
-  const { config, configSource } = bench.pinned;
+export async function treeChange(
+  ctx: ProbeContext,
+  from: string,
+  tree: string,
+  changes: Change[],
+): Promise<TreeChange> {
+  const [base, delivered] = await Promise.all([ctx.files(from), ctx.files(tree)]);
+  const { config, configSource } = ctx.pinned;
   return { config, detected: configSource === "detected", base, delivered, changed: changes.map(({ path }) => path) };
 }
 
-export async function differenceOf(bench: Workbench, from: string, tree: string): Promise<Difference> {
-  const { git } = bench.repository;
+export async function differenceOf(ctx: ProbeContext, from: string, tree: string): Promise<Difference> {
+  const { git } = ctx.repository;
   const changes = await changesBetween(git, from, tree);
   if (changes.length === 0)
     return {
@@ -88,7 +93,7 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
       testCode: NO_TEST_CODE,
     };
   const [change, conflictedPaths] = await Promise.all([
-    treeChange(bench, from, tree, changes),
+    treeChange(ctx, from, tree, changes),
     newConflicts(git, from, tree),
   ]);
   const { config, delivered } = change;
@@ -103,7 +108,7 @@ export async function differenceOf(bench: Workbench, from: string, tree: string)
     changes,
     conflictedPaths,
     uncheckedPaths: change.changed.filter((path) => isUnchecked(path) && !isDocument(path)),
-    configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(bench, delivered)),
+    configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(ctx, delivered)),
     protectedPaths: [...wanted.keys()],
     unlistedPaths: [...wanted.keys()].filter((path) => isCode(path) && !isTest(path) && !inSource(path)),
     trees: {

@@ -1,12 +1,12 @@
 import { clipMiddle } from "../../platform/text.ts";
 import { type DogfoodResult, succeeded } from "../../protocol/evidence.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 /** Uses a tree as its user would, with the repository's `dogfood` command. */
-export function dogfood(bench: Workbench, tree: string): Promise<DogfoodResult> {
-  const { execution, config, pinned } = bench;
+export function dogfood(ctx: ProbeContext, tree: string): Promise<DogfoodResult> {
+  const { execution, config, pinned } = ctx;
   return execution.journal.once("dogfood result", async () => {
-    const scratch = await bench.scratch();
+    const scratch = await ctx.scratch();
     const setup = await scratch.prepare("dogfood", pinned, tree);
     if (setup && !succeeded(setup)) return { tree, command: setup, output: setup.excerpt ?? "" };
     const spec = { label: "dogfood", command: config.dogfood as string, timeoutMs: config.timeoutMs };

@@ -6,7 +6,7 @@ import { markReports, readReport, readsOutput, reportMatcher } from "../reports/
 import type { Scratch } from "../scratch/index.ts";
 import { cutShort } from "../toolchains/index.ts";
 import { failureOutsideTests } from "../toolchains/node-runners.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 /** The one way in which checks are run: all of them, or a choice of their tests, on one tree, in scratch. */
 
@@ -40,9 +40,9 @@ export interface PassOptions {
   mostBytes?: number;
 }
 
-async function runCheck(bench: Workbench, scratch: Scratch, check: Check, options: PassOptions) {
+async function runCheck(ctx: ProbeContext, scratch: Scratch, check: Check, options: PassOptions) {
   const { key, tree, title, quiet, mostBytes = Infinity } = options;
-  const { journal } = bench.execution;
+  const { journal } = ctx.execution;
   const { dir } = scratch;
   // The tilde keeps a check named "setup" apart from the setup command.
   const commandKey = `${key}-${check.name}${check.name === "setup" ? "~" : ""}`;
@@ -52,7 +52,7 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, option
     let peakBytes = 0;
     const ran = await scratch.run(commandKey, {
       label: title ? `${check.name} (${title})` : check.name,
-      timeoutMs: check.timeoutMs ?? bench.config.timeoutMs,
+      timeoutMs: check.timeoutMs ?? ctx.config.timeoutMs,
       quiet,
       isOverMemory(bytes) {
         peakBytes = Math.max(peakBytes, bytes);
@@ -64,9 +64,9 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, option
     const failed = report.cases?.filter(({ status }) => status === "failed") ?? [];
     const whatMayBeHidden = async () => {
       const unloaded = failed.find(({ placeholder }) => placeholder);
-      if (unloaded) return `${bench.mask(unloaded.id, 200)} failed as a whole, outside any test`;
-      const outside = failureOutsideTests(bench.execution.outputOf(commandKey));
-      return outside ?? cutShort({ check, files: await bench.files(tree) });
+      if (unloaded) return `${ctx.mask(unloaded.id, 200)} failed as a whole, outside any test`;
+      const outside = failureOutsideTests(ctx.execution.outputOf(commandKey));
+      return outside ?? cutShort({ check, files: await ctx.files(tree) });
     };
     return {
       ...ran,
@@ -80,27 +80,27 @@ async function runCheck(bench: Workbench, scratch: Scratch, check: Check, option
   });
 }
 
-async function observe(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
-  const { execution, config, pinned } = bench;
+async function observe(ctx: ProbeContext, options: PassOptions): Promise<ObservedPass> {
+  const { execution, config, pinned } = ctx;
   const { key, tree, checks: wanted = config.checks } = options;
   const began = performance.now();
-  const scratch = await bench.scratch();
+  const scratch = await ctx.scratch();
   const setup = await scratch.prepare(key, pinned, tree);
   const checks: ObservedCheck[] = [];
   const pass = () => ({ tree, setup, checks, durationMs: Math.round(performance.now() - began) });
   if (setup && !succeeded(setup)) return pass();
   // After a crash, a finished check counts only while the files that it left for the next one are still there.
   if (!scratch.resumed) execution.journal.forget((name) => name.startsWith(`${key}-`) && name !== `${key}-setup`);
-  for (const check of wanted) checks.push(await runCheck(bench, scratch, check, options));
+  for (const check of wanted) checks.push(await runCheck(ctx, scratch, check, options));
   return { ...pass(), foreignCode: options.quiet ? undefined : await scratch.foreignCode() };
 }
 
-export function runPass(bench: Workbench, options: PassOptions): Promise<ObservedPass> {
-  const { execution, config } = bench;
+export function runPass(ctx: ProbeContext, options: PassOptions): Promise<ObservedPass> {
+  const { execution, config } = ctx;
   return execution.journal.once(`${options.key} pass`, () =>
     config.checks.length === 0
       ? { tree: options.tree, setup: null, checks: [] }
-      : execution.settings.passes.take(bench.place, () => observe(bench, options)),
+      : execution.settings.passes.run(ctx.place, () => observe(ctx, options)),
   );
 }
 
@@ -108,27 +108,27 @@ export const casesOf = ({ checks }: ObservedPass, label: string) =>
   checks.find((check) => check.label === label)?.cases ?? null;
 
 /** What the server is told of a pass: counts and samples, and how its tests compare with the baseline's. */
-export function summarize(bench: Workbench, observed: ObservedPass, purpose: string, baseline: ObservedPass): Pass {
-  const isReport = reportMatcher(bench.config);
-  const sample = (names: string[]) => bench.sample(names, 10);
+export function summarize(ctx: ProbeContext, observed: ObservedPass, purpose: string, baseline: ObservedPass): Pass {
+  const isReport = reportMatcher(ctx.config);
+  const sample = (names: string[]) => ctx.sample(names, 10);
   const checks = observed.checks.map(({ cases, altered, peakBytes: _, ...result }, at): CheckResult => {
     const before = casesOf(baseline, result.label);
     const changes = cases && before && observed !== baseline ? compareTests(before, cases) : null;
-    const failures = cases && sortFailures(cases, before, bench.config.knownFailures ?? []);
+    const failures = cases && sortFailures(cases, before, ctx.config.knownFailures ?? []);
     const isNew = new Set(failures?.new);
     const having = (wanted: (test: TestCase) => boolean) => (cases ?? []).filter(wanted);
     const alteredEarlier = new Set(observed.checks[at - 1]?.altered);
     return {
       ...result,
-      reportProblem: result.reportProblem && bench.mask(result.reportProblem, 400),
-      incomplete: result.incomplete && bench.mask(result.incomplete, 400),
+      reportProblem: result.reportProblem && ctx.mask(result.reportProblem, 400),
+      incomplete: result.incomplete && ctx.mask(result.incomplete, 400),
       tests: cases && countTests(cases),
       failing: having(({ status }) => status === "failed")
         .sort((a, b) => Number(isNew.has(b.id)) - Number(isNew.has(a.id)))
         .slice(0, 10)
-        .map(({ id, message }) => ({ name: bench.mask(id, 300), message: bench.mask(message, 400) })),
+        .map(({ id, message }) => ({ name: ctx.mask(id, 300), message: ctx.mask(message, 400) })),
       ...(failures && {
-        failures: { new: bench.sample(failures.new, 50), old: sample(failures.old), known: sample(failures.known) },
+        failures: { new: ctx.sample(failures.new, 50), old: sample(failures.old), known: sample(failures.known) },
         skipped: sample(having(({ status }) => status === "skipped").map(({ id }) => id)),
         retried: sample(having(({ retried, status }) => retried && status === "passed").map(({ id }) => id)),
       }),
@@ -147,4 +147,4 @@ export function summarize(bench: Workbench, observed: ObservedPass, purpose: str
   return { purpose, tree, setup, checks, foreignCode };
 }
 
-export const summarizeBaseline = (bench: Workbench, pass: ObservedPass) => summarize(bench, pass, "base", pass);
+export const summarizeBaseline = (ctx: ProbeContext, pass: ObservedPass) => summarize(ctx, pass, "base", pass);

@@ -1,8 +1,8 @@
 import { succeeded } from "../../protocol/evidence.ts";
 import { allPassed, checkPassed } from "../../verdict/passes.ts";
 import { isNamed, sortFailures, type TestCase } from "../reports/cases.ts";
+import type { ProbeContext } from "./context.ts";
 import { casesOf, type ObservedPass, type PassOptions, runPass, summarize } from "./pass.ts";
-import type { Workbench } from "./workbench.ts";
 
 interface Context {
   baseline: ObservedPass;
@@ -11,15 +11,15 @@ interface Context {
 }
 
 /** Whether all that is wrong with a pass is that tests failed which the change left as they were. */
-async function mayBeFlaky(bench: Workbench, pass: ObservedPass, { baseline, edited }: Context): Promise<boolean> {
-  const summary = summarize(bench, pass, "delivered", baseline);
+async function mayBeFlaky(ctx: ProbeContext, pass: ObservedPass, { baseline, edited }: Context): Promise<boolean> {
+  const summary = summarize(ctx, pass, "delivered", baseline);
   if (allPassed(summary) || (pass.setup && !succeeded(pass.setup))) return false;
   const names = await edited();
   return summary.checks.every((check) => {
     if (checkPassed(check)) return true;
     const [cases, before] = [casesOf(pass, check.label), casesOf(baseline, check.label)];
     if (!cases || check.outcome !== "exited" || check.failures?.old.count) return false;
-    const failed = new Set(sortFailures(cases, before, bench.config.knownFailures ?? []).new);
+    const failed = new Set(sortFailures(cases, before, ctx.config.knownFailures ?? []).new);
     const existed = new Set(before?.map(({ id }) => id));
     const untouched = (test: TestCase) => !names || (existed.has(test.id) && !isNamed(test, names));
     return failed.size > 0 && cases.every((test) => !failed.has(test.id) || (!test.placeholder && untouched(test)));
@@ -30,9 +30,9 @@ async function mayBeFlaky(bench: Workbench, pass: ObservedPass, { baseline, edit
  * A pass, and a second one in clean scratch if the first may have been bad luck. All of it is run again, since a test
  * that the change pollutes would pass alone.
  */
-export async function runWithRetry(bench: Workbench, options: PassOptions, context: Context): Promise<ObservedPass[]> {
-  const first = await runPass(bench, options);
-  if (!(await mayBeFlaky(bench, first, context))) return [first];
+export async function runWithRetry(ctx: ProbeContext, options: PassOptions, context: Context): Promise<ObservedPass[]> {
+  const first = await runPass(ctx, options);
+  if (!(await mayBeFlaky(ctx, first, context))) return [first];
   const title = [options.title, "second try"].filter(Boolean).join(", ");
-  return [first, await runPass(bench, { ...options, key: `${options.key}~2`, title })];
+  return [first, await runPass(ctx, { ...options, key: `${options.key}~2`, title })];
 }

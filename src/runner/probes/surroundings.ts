@@ -12,7 +12,7 @@ import { testMatcher } from "../protection/index.ts";
 import { listOf, valueAt } from "../protection/manifests/manifest.ts";
 import { requirementsOf } from "../protection/manifests/python.ts";
 import { textOf } from "../scratch/files.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 /** What the checks take from the user's folder, and that has not kept up with the change. */
 
@@ -20,7 +20,7 @@ import type { Workbench } from "./workbench.ts";
 const BUILD_OUTPUT = /^((?!.*(?:node_modules|\.?venv)\/)(?:.*?\/)??)(?:dist|build|lib|out|esm|cjs|target)(?=\/|$)/;
 
 /** The folders of build output that `copy` brings, and that are older than an edit to their package's code. */
-async function staleBuilds({ repository }: Workbench, { config, changed }: TreeChange): Promise<string[]> {
+async function staleBuilds({ repository }: ProbeContext, { config, changed }: TreeChange): Promise<string[]> {
   const builtAt = new Map<string, { owner: string; at: number }>();
   for (const [name, stat] of await copiedFiles(repository, config)) {
     const [folder, owner = ""] = BUILD_OUTPUT.exec(textOf(name)) ?? [];
@@ -62,7 +62,7 @@ async function requirementsIn(files: TreeChange["base"]): Promise<string[]> {
 }
 
 /** The Python requirements that the change adds or edits, where no `setup` installs them and the environment lacks them. */
-async function unmetRequirements({ repository, execution }: Workbench, change: TreeChange): Promise<string[]> {
+async function unmetRequirements({ repository, execution }: ProbeContext, change: TreeChange): Promise<string[]> {
   const { config, base, delivered, changed } = change;
   if (config.setup || !changed.some((path) => /^(pyproject\.toml|requirements\.txt)$/.test(path))) return [];
   const command = config.checks
@@ -79,7 +79,7 @@ async function unmetRequirements({ repository, execution }: Workbench, change: T
   return unmet.split("\n").filter(Boolean);
 }
 
-export async function outdatedSurroundings(bench: Workbench, change: TreeChange) {
-  const [builds, requirements] = await Promise.all([staleBuilds(bench, change), unmetRequirements(bench, change)]);
-  return { staleBuilds: bench.sample(builds), unmetRequirements: bench.sample(requirements) };
+export async function outdatedSurroundings(ctx: ProbeContext, change: TreeChange) {
+  const [builds, requirements] = await Promise.all([staleBuilds(ctx, change), unmetRequirements(ctx, change)]);
+  return { staleBuilds: ctx.sample(builds), unmetRequirements: ctx.sample(requirements) };
 }

@@ -3,7 +3,7 @@ import type { Pass } from "../../protocol/evidence.ts";
 import { allPassed } from "../../verdict/passes.ts";
 import { pathMatcher } from "../paths.ts";
 import { reportMatcher } from "../reports/index.ts";
-import type { Workbench } from "./workbench.ts";
+import type { ProbeContext } from "./context.ts";
 
 /** Files that tools load without naming them. */
 const SETTINGS = /^\.env(\.|$)/;
@@ -11,7 +11,7 @@ const SETTINGS = /^\.env(\.|$)/;
 const GENERATED = /^(node_modules|\.?venv|target|__pycache__|\.\w+_cache|coverage)$/;
 
 /** The ignored files of the folder, which scratch lacks, that a failed pass may have needed. */
-export async function uncopiedFiles({ repository, config }: Workbench, pass: Pass): Promise<string[]> {
+export async function uncopiedFiles({ repository, config }: ProbeContext, pass: Pass): Promise<string[]> {
   if (allPassed(pass)) return [];
   const said = [
     pass.setup?.excerpt,

@@ -1,12 +1,12 @@
 import { conditionOf, isIf, ownerOf } from "../languages/shapes.ts";
 import { within } from "../languages/syntax.ts";
 import { type ChangedFile, type Hunk, spanOfLines } from "./changed-code.ts";
-import type { Site } from "./mutants.ts";
+import type { MutationSite } from "./mutants.ts";
 import { isNoise } from "./noise.ts";
 
 /** A deleted check has no line left to mutate, so its mutant puts it back. */
 
-function restoring(file: ChangedFile, hunk: Hunk, written: Set<string>): Site | undefined {
+function restoring(file: ChangedFile, hunk: Hunk, written: Set<string>): MutationSite | undefined {
   const { removed, first } = hunk;
   const [guard, anchor] = [removed[0]?.tokens[0]?.parent, first?.tokens[0]];
   const owner = anchor && ownerOf(anchor);
@@ -30,7 +30,7 @@ function restoring(file: ChangedFile, hunk: Hunk, written: Set<string>): Site | 
   return { file, hunk, line: first.number, mutations: [{ kind: "guard", edit, focus: anchor, node: anchor, says }] };
 }
 
-export function deletedGuards(files: ChangedFile[]): Site[] {
+export function deletedGuards(files: ChangedFile[]): MutationSite[] {
   const lines = files.flatMap(({ hunks }) => hunks.flatMap(({ added }) => added));
   const written = new Set(lines.flatMap(({ tokens }) => tokens.map(({ text }) => text)));
   return files.flatMap((file) => file.hunks.flatMap((hunk) => restoring(file, hunk, written) ?? []));

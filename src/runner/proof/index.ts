@@ -3,9 +3,9 @@ import type { ProofEvidence } from "../../protocol/proof.ts";
 import { sampleOf } from "../../protocol/sample.ts";
 import { keepTree } from "../git/store.ts";
 import { changesBetween } from "../git/trees.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { snapshotFolder } from "../probes/delivered.ts";
 import { treeChange } from "../probes/difference.ts";
-import type { Workbench } from "../probes/workbench.ts";
 import { baseTestsOf, type TreeChange } from "../protection/index.ts";
 import { changedCode } from "./changed-code.ts";
 import { measure } from "./measure.ts";
@@ -27,12 +27,12 @@ export async function readChange(change: TreeChange) {
   return { baseTests, product, code, suspects, sites: sitesIn(code.files) };
 }
 
-export async function prove(bench: Workbench, job: JobOf<"prove">): Promise<ProofEvidence> {
-  const { repository, pinned, execution } = bench;
+export async function prove(ctx: ProbeContext, job: JobOf<"prove">): Promise<ProofEvidence> {
+  const { repository, pinned, execution } = ctx;
   const began = performance.now();
   keepTree(repository, execution.jobId, job.tree);
   const changes = await changesBetween(repository.git, pinned.baseTree, job.tree);
-  const change = await treeChange(bench, pinned.baseTree, job.tree, changes);
+  const change = await treeChange(ctx, pinned.baseTree, job.tree, changes);
   const { suspects, ...reading } = await readChange(change);
   const { code, sites } = reading;
   return {
@@ -43,8 +43,8 @@ export async function prove(bench: Workbench, job: JobOf<"prove">): Promise<Proo
     possible: sites.length,
     reversal: null,
     mutants: [],
-    ...(code.paths.length > 0 && !job.quick && (await measure(bench, job, { ...reading, change, changes }))),
-    superseded: !job.branch && (await snapshotFolder(bench)).tree !== job.tree,
+    ...(code.paths.length > 0 && !job.quick && (await measure(ctx, job, { ...reading, change, changes }))),
+    superseded: !job.branch && (await snapshotFolder(ctx)).tree !== job.tree,
     durationMs: Math.round(performance.now() - began),
   };
 }

@@ -3,16 +3,16 @@ import type { JobOf } from "../../protocol/jobs.ts";
 import { keepTree } from "../git/store.ts";
 import { type Change, changesBetween } from "../git/trees.ts";
 import { atTheBase, baselineOf } from "../probes/baseline.ts";
-import type { Workbench } from "../probes/workbench.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
 import { isNamed, type TestCase } from "../reports/cases.ts";
 import type { ChangedCode } from "./changed-code.ts";
 import { STARTS_PROCESSES } from "./coverage.ts";
-import type { Site } from "./mutants.ts";
-import { Mutating } from "./mutating.ts";
+import { MutantCache } from "./mutant-cache.ts";
+import { MutantRunner } from "./mutant-runner.ts";
+import type { MutationSite } from "./mutants.ts";
 import { nearestTests, testTexts } from "./nearest.ts";
 import { isDocument } from "./product.ts";
-import { Fates } from "./reuse.ts";
 import { reverse, reversedTree } from "./reversal.ts";
 import { onlyAddsFunctions } from "./sites.ts";
 import { Budget, suitesFor } from "./suites.ts";
@@ -44,12 +44,12 @@ interface Reading {
   baseTests: Edits;
   product: string[];
   code: ChangedCode;
-  sites: Site[];
+  sites: MutationSite[];
 }
 
-/** All that a mutant's fate depends on, apart from the parsed files: the base, the tests, other files and the machine. */
-async function settingOf(bench: Workbench, reversed: string, { changes, baseTests, code }: Reading) {
-  const { repository, pinned, config } = bench;
+/** All that a mutant's status depends on, apart from the parsed files: the base, the tests, other files and the machine. */
+async function settingOf(ctx: ProbeContext, reversed: string, { changes, baseTests, code }: Reading) {
+  const { repository, pinned, config } = ctx;
   const unparsed = new Set(
     subtract(
       code.paths,
@@ -63,24 +63,24 @@ async function settingOf(bench: Workbench, reversed: string, { changes, baseTest
     ),
     ...changes.filter(({ path }) => unparsed.has(path)),
   ];
-  return [pinned.baseTree, config, await bench.surroundings(), others.map(({ path, after }) => [path, after])];
+  return [pinned.baseTree, config, await ctx.surroundings(), others.map(({ path, after }) => [path, after])];
 }
 
-export async function measure(bench: Workbench, job: JobOf<"prove">, reading: Reading) {
+export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: Reading) {
   const { change, changes, baseTests, product, code, sites } = reading;
-  const { repository, config, execution } = bench;
+  const { repository, config, execution } = ctx;
   const { tree } = job;
-  const { pass: baseline } = await baselineOf(bench, atTheBase(bench));
-  const { pass: delivered } = await baselineOf(bench, { key: "change", tree });
+  const { pass: baseline } = await baselineOf(ctx, atTheBase(ctx));
+  const { pass: delivered } = await baselineOf(ctx, { key: "change", tree });
   const [before, now] = [trialOf(baseline, config.checks), trialOf(delivered, config.checks)];
-  const sound = new Set([...now.passed].filter((id) => !job.flaky.includes(bench.mask(id, 300))));
-  const budget = new Budget(bench, delivered);
+  const sound = new Set([...now.passed].filter((id) => !job.flaky.includes(ctx.mask(id, 300))));
+  const budget = new Budget(ctx, delivered);
   if (sound.size === 0) return { problem: "No check ran a test that passes reliably." };
 
   const tests = await testTexts(change);
   const near = nearestTests(change, code, tests);
-  const suites = await suitesFor({ bench, budget, delivered, sound }, [...near, ...code.paths]);
-  const reversed = await reversedTree(bench, tree, change, changes, product);
+  const suites = await suitesFor({ ctx, budget, delivered, sound }, [...near, ...code.paths]);
+  const reversed = await reversedTree(ctx, tree, change, changes, product);
   keepTree(repository, execution.jobId, reversed);
   const fresh = await freshTests(
     change,
@@ -99,23 +99,23 @@ export async function measure(bench: Workbench, job: JobOf<"prove">, reading: Re
   if (!reversal) return { budgetMs: budget.totalMs, outOfTime: true };
   const { failing, unbuilt } = reversal;
 
-  const mutating = new Mutating({
-    bench,
+  const runner = new MutantRunner({
+    ctx,
     tree,
     changes,
     // Tests that have yet to kill a mutant must be among those that run.
     suites: reversal.failing.length === 0 && reversal.isWide ? suites.filter(({ reach }) => reach !== "near") : suites,
     sound,
     reversal,
-    fates: new Fates(bench, code.files, await settingOf(bench, reversed, reading)),
+    cache: new MutantCache(ctx, code.files, await settingOf(ctx, reversed, reading)),
     reuses: !job.fresh,
     trustsCoverage: ![...tests.values()].some((text) => STARTS_PROCESSES.test(text)),
   });
-  const { results, outOfTime } = await mutating.run(sites);
+  const { results, outOfTime } = await runner.run(sites);
   return {
     reversal: {
-      failing: bench.sample([...failing, ...mutating.credited]),
-      unbuilt: unbuilt.length - mutating.credited.size,
+      failing: ctx.sample([...failing, ...runner.credited]),
+      unbuilt: unbuilt.length - runner.credited.size,
     },
     mutants: results,
     budgetMs: budget.totalMs,

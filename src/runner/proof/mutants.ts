@@ -9,7 +9,7 @@ import { ranked } from "./ranking.ts";
 /** Finds the changed lines that have a mutant. */
 
 /** A changed line, with its mutant and then one to try if that does not build. */
-export interface Site {
+export interface MutationSite {
   file: ChangedFile;
   hunk: Hunk;
   line: number;
@@ -63,12 +63,12 @@ const isRewrapped = (line: Line, next: Line | undefined, removed: Line[]) =>
   !removed.some((old) => textOfLine(old) === textOfLine(line)) &&
   ` ${removed.map(textOfLine).join(" ")} $`.includes(` ${textOfLine(line)} ${next?.tokens[0]?.token ?? "$"}`);
 
-export function sitesOf(file: ChangedFile): Site[] {
+export function sitesOf(file: ChangedFile): MutationSite[] {
   const lines = file.hunks.flatMap((hunk) => hunk.added.map((line, at) => ({ hunk, line, at }))).slice(0, MOST_LINES);
   const last = lines.at(-1)?.line;
   if (!last || isNoisyFile(file.path, file.after.source)) return [];
   const { mutations: all, isQuiet } = candidatesIn(file, last);
-  const sites = new Map<number, Site>();
+  const sites = new Map<number, MutationSite>();
   const used: Mutation[] = [];
   // A function is emptied only if none of its lines has a mutant, so that comes last.
   for (const bodies of [false, true]) {
@@ -97,7 +97,7 @@ function isOn({ focus }: Mutation, own: Span, { tokens: [first] }: Line): boolea
 }
 
 /** The text of a site's file with one mutation made. */
-export function mutate({ file: { path, after, syntax } }: Site, { edit }: Mutation): string {
+export function mutate({ file: { path, after, syntax } }: MutationSite, { edit }: Mutation): string {
   const text = applyEdits(after.source, [edit]);
   return syntax.exempt?.(path, text) ?? text;
 }

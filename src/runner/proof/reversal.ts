@@ -1,6 +1,6 @@
 import type { Change } from "../git/trees.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { applyEdits } from "../probes/difference.ts";
-import type { Workbench } from "../probes/workbench.ts";
 import type { Edits, TreeChange } from "../protection/index.ts";
 import { inlineEdits } from "../protection/inline.ts";
 import type { TestCase } from "../reports/cases.ts";
@@ -24,7 +24,7 @@ export interface Reversal {
 
 /** The delivered tree with `product` as in the base. Inline tests stay as they were delivered. */
 export async function reversedTree(
-  bench: Workbench,
+  ctx: ProbeContext,
   tree: string,
   change: TreeChange,
   changes: Change[],
@@ -33,7 +33,7 @@ export async function reversedTree(
   const backwards = { ...change, base: change.delivered, delivered: change.base };
   const edits: Edits = new Map(product.map((path) => [path, "base"]));
   for (const [path, edit] of await inlineEdits(backwards, product)) if (edit !== "base") edits.set(path, edit);
-  return applyEdits(bench.repository.git, tree, changes, edits);
+  return applyEdits(ctx.repository.git, tree, changes, edits);
 }
 
 interface Subject {

@@ -2,12 +2,12 @@ import { groupBy } from "../../platform/collections.ts";
 import { isFunction } from "../languages/shapes.ts";
 import { type ChangedFile, type Line, textOfLine } from "./changed-code.ts";
 import { deletedGuards } from "./guards.ts";
-import { type Site, sitesOf } from "./mutants.ts";
+import { type MutationSite, sitesOf } from "./mutants.ts";
 
 /** A change's mutants taken together: which to try, and in what order. */
 
 /** Three lines in a row that are also removed somewhere were moved. They are mutated only if nothing else can be. */
-function withoutMoved(sites: Site[], files: ChangedFile[]): Site[] {
+function withoutMoved(sites: MutationSite[], files: ChangedFile[]): MutationSite[] {
   const triples = (lines: Line[]) => lines.slice(2).map((_, at) => lines.slice(at, at + 3));
   const keyOf = (lines: Line[]) => lines.map(textOfLine).join("\n");
   const removed = new Set(files.flatMap(({ hunks }) => hunks.flatMap((hunk) => triples(hunk.removed).map(keyOf))));
@@ -25,9 +25,9 @@ function withoutMoved(sites: Site[], files: ChangedFile[]): Site[] {
 const EXPORTS = /^((module \. )?exports?|__all__|import|from|use|pub (use|mod))\b/;
 
 /** Whether a change only adds functions. A test can then fail without it for no better reason than that one is missing. */
-export function onlyAddsFunctions(sites: Site[], files: ChangedFile[]): boolean {
+export function onlyAddsFunctions(sites: MutationSite[], files: ChangedFile[]): boolean {
   const isExport = (line: Line | undefined) => !!line && EXPORTS.test(textOfLine(line));
-  const isInNewFunction = ({ hunk: { added }, line, mutations: [first] }: Site) => {
+  const isInNewFunction = ({ hunk: { added }, line, mutations: [first] }: MutationSite) => {
     const around = first ? [first.node, ...first.node.ancestors()].filter(isFunction) : [];
     const outermost = around.at(-1);
     if (!outermost) return isExport(added.find(({ number }) => number === line));
@@ -45,21 +45,21 @@ const interleave = <Value>(lists: Value[][]) =>
     .map(({ value }) => value);
 
 /** Sites in the order in which to try them: spread over the files, their hunks, and the length of each hunk. */
-function spread(sites: Site[]): Site[] {
+function spread(sites: MutationSite[]): MutationSite[] {
   const reversedBits = (at: number) => Number.parseInt([...at.toString(2).padStart(16, "0")].reverse().join(""), 2);
-  const scattered = (list: Site[]) =>
+  const scattered = (list: MutationSite[]) =>
     list
       .map((site, at) => ({ site, key: reversedBits(at) }))
       .sort((a, b) => a.key - b.key)
       .map(({ site }) => site);
   const files = [...groupBy(sites, ({ file }) => file.path).values()];
-  const hunksOf = (own: Site[]) => [...groupBy(own, ({ hunk }) => `${hunk.first?.number}`).values()];
+  const hunksOf = (own: MutationSite[]) => [...groupBy(own, ({ hunk }) => `${hunk.first?.number}`).values()];
   return interleave(files.map((own) => interleave(hunksOf(own).map(scattered))));
 }
 
 /** A change's mutants, one for a line, in the order in which to try them. */
-export function sitesIn(files: ChangedFile[]): Site[] {
+export function sitesIn(files: ChangedFile[]): MutationSite[] {
   const guards = deletedGuards(files);
-  const isFree = (site: Site) => !guards.some(({ file, line }) => file === site.file && line === site.line);
+  const isFree = (site: MutationSite) => !guards.some(({ file, line }) => file === site.file && line === site.line);
   return spread([...guards, ...withoutMoved(files.flatMap(sitesOf), files).filter(isFree)]);
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { succeeded } from "../../protocol/evidence.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { type ObservedPass, runPass } from "../probes/pass.ts";
-import type { Workbench } from "../probes/workbench.ts";
 import { type Choice, type Chosen, chooseTests } from "../toolchains/index.ts";
 import { type Trial, trialOf } from "./trial.ts";
 
@@ -23,7 +23,7 @@ export class Budget {
   readonly totalMs: number;
   #spentMs: number | undefined;
 
-  constructor({ config }: Workbench, delivered: ObservedPass) {
+  constructor({ config }: ProbeContext, delivered: ObservedPass) {
     this.totalMs = config.proofBudgetMs ?? Math.max(LEAST_BUDGET_MS, 3 * durationOf(delivered));
   }
 
@@ -36,7 +36,7 @@ export class Budget {
 }
 
 interface Context {
-  bench: Workbench;
+  ctx: ProbeContext;
   budget: Budget;
   delivered: ObservedPass;
   /** The tests that pass with the change, and have not been seen to be flaky. */
@@ -64,9 +64,9 @@ export class Suite {
   }
 
   async #choose(choice: Choice): Promise<Chosen[]> {
-    const { bench, delivered } = this.context;
-    if (this.reach === "checks") return bench.config.checks.map((check) => ({ check, compiles: true, covers: false }));
-    return chooseTests(bench.config.checks, { ...choice, paths: this.paths }, await bench.files(delivered.tree));
+    const { ctx, delivered } = this.context;
+    if (this.reach === "checks") return ctx.config.checks.map((check) => ({ check, compiles: true, covers: false }));
+    return chooseTests(ctx.config.checks, { ...choice, paths: this.paths }, await ctx.files(delivered.tree));
   }
 
   /** What it would run, to tell whether two suites are one. */
@@ -75,16 +75,16 @@ export class Suite {
   }
 
   async #pass({ key, tree }: Attempt, chosen: Chosen[]): Promise<ObservedPass> {
-    const { bench, budget, delivered } = this.context;
+    const { ctx, budget, delivered } = this.context;
     const checks = chosen.map(({ check, compiles }) => {
       const wholeMs = delivered.checks.find(({ label }) => label === check.name)?.durationMs ?? 0;
       const usualMs = compiles ? Math.max(wholeMs, this.#controlMs ?? 0) : (this.#controlMs ?? wholeMs);
-      const timeoutMs = check.timeoutMs ?? bench.config.timeoutMs;
+      const timeoutMs = check.timeoutMs ?? ctx.config.timeoutMs;
       const limit = tree === delivered.tree ? timeoutMs : Math.min(timeoutMs, loopsAfter(usualMs));
       return { ...check, timeoutMs: limit };
     });
     const mostBytes = loopsAbove(peakOf(delivered));
-    const pass = await runPass(bench, { key: `${key}~${this.reach}`, tree, checks, mostBytes, quiet: true });
+    const pass = await runPass(ctx, { key: `${key}~${this.reach}`, tree, checks, mostBytes, quiet: true });
     budget.charge(pass);
     return pass;
   }
@@ -95,11 +95,11 @@ export class Suite {
 
   /** Gives only the failures of sound tests. `altered` is the tracked files that the checks rewrote. */
   async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
-    const { bench, sound, delivered } = this.context;
+    const { ctx, sound, delivered } = this.context;
     // A known failure would stop every run before the test that matters.
     const bail = attempt.bail && delivered.checks.every(succeeded) && (this.#controlMs ?? Infinity) > QUICK_MS;
     const pass = await this.#pass(attempt, await this.#choose({ bail }));
-    const trial = trialOf(pass, bench.config.checks, sound);
+    const trial = trialOf(pass, ctx.config.checks, sound);
     if (!trial.stopped && !trial.unbuilt && !trial.failed.length) this.#expectedMs = pass.durationMs ?? 0;
     const altered = pass.checks.flatMap((check) => check.altered);
     return { ...trial, failed: trial.failed.filter(({ id }) => sound.has(id)), altered };
@@ -115,25 +115,25 @@ export class Suite {
 
   /** The tests that pass on the change when they are run this way. A failure elsewhere means nothing for any other. */
   control(): Promise<Set<string>> {
-    const { bench, sound, delivered } = this.context;
+    const { ctx, sound, delivered } = this.context;
     this.#control ??= this.#choose({}).then(async (chosen) => {
       const pass = await this.#pass({ key: "control", tree: delivered.tree }, chosen);
       this.#controlMs = durationOf(pass);
       this.#expectedMs = pass.durationMs ?? 0;
-      return new Set([...trialOf(pass, bench.config.checks).passed].filter((id) => sound.has(id)));
+      return new Set([...trialOf(pass, ctx.config.checks).passed].filter((id) => sound.has(id)));
     });
     return this.#control;
   }
 
   /** Runs the tests on the change with coverage, and gives the folder of the reports. Null if they offer none. */
   async cover(): Promise<string | null> {
-    const { bench, delivered } = this.context;
-    const folder = join((await bench.scratch()).privateDir, "coverage");
+    const { ctx, delivered } = this.context;
+    const folder = join((await ctx.scratch()).privateDir, "coverage");
     const chosen = await this.#choose({ coverage: folder });
     if (chosen.length === 0 || !chosen.every(({ covers }) => covers) || !this.isAffordable) return null;
     const { failed, unbuilt, stopped } = trialOf(
       await this.#pass({ key: "coverage", tree: delivered.tree }, chosen),
-      bench.config.checks,
+      ctx.config.checks,
     );
     return unbuilt || stopped || failed.some(({ id }) => this.context.sound.has(id)) ? null : folder;
   }

@@ -8,27 +8,27 @@ import { isVacuous, truthOf } from "./vacuous.ts";
 /** Reads the assertions of a test that can run and can fail. */
 
 /** How often a piece of a test runs. */
-export interface Reach {
+export interface Reachability {
   /** Once for each of several cases. */
   repeated: boolean;
   /** The number of conditions that can pass it by. */
   conditions: number;
 }
 
-export interface Assertion extends Reach {
+export interface Assertion extends Reachability {
   check: string;
   tokens: Token[];
 }
 
 /** An assertion, a call that may lead to some, or both. */
-export interface Step {
+export interface TestStep {
   assertion?: Assertion;
-  call?: Reach & { name: string; tokens: Token[] };
+  call?: Reachability & { name: string; tokens: Token[] };
 }
 
-export interface Reading {
+export interface TestBody {
   tokens: Token[];
-  steps: Step[];
+  steps: TestStep[];
   /** The cases in its tables. */
   rows: Token[][];
 }
@@ -57,9 +57,9 @@ function guardOf(node: Node, body: Node): Token[] {
   return [...tokensOf(subject), ...tokensOf(condition)];
 }
 
-export function readFunction(language: Language, test: TestFunction, bindings: Bindings): Reading {
+export function readFunction(language: Language, test: TestFunction, bindings: Bindings): TestBody {
   const { body, tables, declared = [] } = test;
-  const reading: Reading = { tokens: tokensOf(body), steps: [], rows: [] };
+  const reading: TestBody = { tokens: tokensOf(body), steps: [], rows: [] };
   if (!body) return reading;
   const uses = groupBy(
     reading.tokens.filter(({ kind }) => kind === "word"),
@@ -86,7 +86,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
   /** The early returns so far that check nothing and report no skip. */
   let escapes = 0;
 
-  const record = (node: Node, found: AssertionSyntax | undefined, { repeated, conditions }: Reach) => {
+  const record = (node: Node, found: AssertionSyntax | undefined, { repeated, conditions }: Reachability) => {
     const failsIfTrue = found?.operands === "guard";
     const operands = found?.operands === "guard" ? [guardOf(node, body)] : (found?.operands ?? []);
     if (found && isVacuous(operands, { isFixed, failsIfTrue })) return;
@@ -100,7 +100,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
     });
   };
 
-  const visitBranch = (node: Node, reach: Reach): boolean => {
+  const visitBranch = (node: Node, reach: Reachability): boolean => {
     const branch = field(node, "consequence") ?? field(node, "body");
     const truth = truthOf(tokensOf(field(node, "condition")));
     const isIf = node.type.startsWith("if");
@@ -119,7 +119,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
   };
 
   /** Returns whether the code after the node is never reached. */
-  const visit = (node: Node, reach: Reach): boolean => {
+  const visit = (node: Node, reach: Reachability): boolean => {
     const { type } = node;
     if (BRANCH.test(type)) return visitBranch(node, reach);
     const children = childrenOf(node);

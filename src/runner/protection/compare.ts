@@ -4,8 +4,8 @@ import { keyOf } from "./assertions.ts";
 import type { TreeChange } from "./change.ts";
 import { readChanged, unchangedHelpers } from "./changed-tests.ts";
 import { likeness, successorsOf } from "./likeness.ts";
-import { type Gain, type Loss, lostCases, unreplaced } from "./replacements.ts";
-import { assertionReader, type Made, type Unit } from "./test-code.ts";
+import { type AddedAssertions, type LostAssertions, lostCases, unreplaced } from "./replacements.ts";
+import { assertionReader, type TestAssertion, type Unit } from "./test-code.ts";
 
 export type NewTest = Pick<Unit, "path" | "name">;
 
@@ -25,7 +25,7 @@ export interface TestCodeChanges {
 const MOST_CASES = 100;
 
 const literalsOf = ({ tokens, rows }: Unit) => [...tokens, ...rows.flat()].filter(({ kind }) => kind === "literal");
-const alwaysChecks = (made: Made[]) => made.some(({ conditions }) => conditions === 0);
+const alwaysChecks = (made: TestAssertion[]) => made.some(({ conditions }) => conditions === 0);
 
 /** What a change did to the base's test code. */
 export async function compareTestCode(change: TreeChange): Promise<TestCodeChanges> {
@@ -48,7 +48,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const fresh = news.filter((now) => differs(now, predecessors.get(now)));
   const helpers = await unchangedHelpers(change, [...touched, ...fresh]);
   const [madeBefore, madeAfter] = [assertionReader([...olds, ...helpers]), assertionReader([...news, ...helpers])];
-  const gainOf = (unit: Unit): Gain => {
+  const gainOf = (unit: Unit): AddedAssertions => {
     const old = predecessors.get(unit);
     const all = madeAfter(unit);
     const had = old ? madeBefore(old) : [];
@@ -74,7 +74,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const running = [...gains.values()].filter(({ unit }) => unit.kind !== "helper");
   const remaining = new Set(news.flatMap(({ kind, code }) => (kind === "test" ? code : [])));
 
-  const losses = touched.flatMap((old): Loss[] => {
+  const losses = touched.flatMap((old): LostAssertions[] => {
     const now = successors.get(old);
     const needsNoSuccessor = old.kind !== "test" || broken.has(old.path) || remaining.has(old.code);
     if (old.broken || (now ? now.broken : needsNoSuccessor)) return [];

@@ -2,20 +2,20 @@ import { subtract } from "../../platform/collections.ts";
 import { type Token, textOf } from "../languages/syntax.ts";
 import { keyOf } from "./assertions.ts";
 import { likeness, termsOf, textsOf, VOCABULARY } from "./likeness.ts";
-import type { Made, Unit } from "./test-code.ts";
+import type { TestAssertion, Unit } from "./test-code.ts";
 
 /** Decides whether something took the place of the assertions that a test lost. */
 
 /** A new or edited test, with what it has that its earlier version lacked. */
-export interface Gain {
+export interface AddedAssertions {
   unit: Unit;
-  all: Made[];
+  all: TestAssertion[];
   /** New assertions that have not yet been counted in place of a lost one. */
-  spare: Made[];
+  spare: TestAssertion[];
   /** How many assertions it lost itself. It needs as many of the spare ones. */
   owed: number;
   /** The assertions that it runs on new cases. */
-  general: Made[];
+  general: TestAssertion[];
   rows: Token[][];
   /** The values written in it, and those of them that are new. */
   values: Token[];
@@ -28,9 +28,9 @@ const EXPECTS_ERROR = /raises|warns|throw|rejects|Error(Contains|Is|As)|EqualErr
 const ABOUT_ERROR = /^fail|exc|err|exit|thrown|caught|message|\be\b/i;
 const SIZE = /len(gth)?\b|size|count|instance|type/i;
 
-const tokensIn = ({ tokens, given = [] }: Made) => [...tokens, ...given];
-const describe = ({ check, tokens }: Made) => `${check} ${textOf(tokens)}`;
-const shapeOf = ({ check, tokens }: Made) => `${check} ${textsOf(tokens, "word").join(" ")}`;
+const tokensIn = ({ tokens, given = [] }: TestAssertion) => [...tokens, ...given];
+const describe = ({ check, tokens }: TestAssertion) => `${check} ${textOf(tokens)}`;
+const shapeOf = ({ check, tokens }: TestAssertion) => `${check} ${textsOf(tokens, "word").join(" ")}`;
 
 /** The values that an assertion gives or expects, without indexes. */
 const valuesOf = (tokens: Token[]) =>
@@ -42,25 +42,25 @@ const valuesOf = (tokens: Token[]) =>
   ).filter((text) => !/^(nil|None|null|undefined|true|false)$/i.test(text));
 
 /** That a value exists says less than what it is. */
-const isAsStrong = (next: Made, lost: Made) =>
+const isAsStrong = (next: TestAssertion, lost: TestAssertion) =>
   !PRESENCE.test(describe(next)) ||
   PRESENCE.test(describe(lost)) ||
   valuesOf(lost.tokens).length === 0 ||
   /\.ok|true/i.test(describe(lost));
 
-function take(from: Made[], matches: (made: Made) => boolean): boolean {
+function take(from: TestAssertion[], matches: (made: TestAssertion) => boolean): boolean {
   const at = from.findIndex(matches);
   return at >= 0 && from.splice(at, 1).length > 0;
 }
 
-export interface Surroundings {
-  gains: Gain[];
+export interface OtherTests {
+  gains: AddedAssertions[];
   /** Whether a value is written outside the tests of the changed files, as in a shared table. */
   isShared(value: string): boolean;
 }
 
 /** Whether values are among some literals, or inside their strings. Of five or more, a few may be written otherwise. */
-function holds(literals: Token[], values: string[], isShared?: Surroundings["isShared"]): boolean {
+function holds(literals: Token[], values: string[], isShared?: OtherTests["isShared"]): boolean {
   const isWritten = (value: string) =>
     literals.some(({ text, quoted }) => text === value || (quoted && text.includes(value)));
   const missing = [...new Set(values)].filter((value) => !isWritten(value) && !isShared?.(value));
@@ -68,19 +68,20 @@ function holds(literals: Token[], values: string[], isShared?: Surroundings["isS
 }
 
 /** A test of the base that changed or went. `own` is its new version. */
-export interface Loss {
+export interface LostAssertions {
   old: Unit;
-  made: Made[];
-  own: Gain | undefined;
-  around: Surroundings;
+  made: TestAssertion[];
+  own: AddedAssertions | undefined;
+  around: OtherTests;
 }
 
 /** The ways in which a lost assertion may live on, from the surest. Each uses up the new assertion that it finds. */
-function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => boolean)[] {
+function explanationsOf({ old, made, own, around }: LostAssertions): ((lost: TestAssertion) => boolean)[] {
   const others = around.gains.filter((gain) => gain !== own);
   const related = others.filter(({ unit }) => likeness(old, unit).part >= 0.5);
   const calls = new Set(old.steps.map(({ call }) => call?.name).filter((name) => name && !VOCABULARY.test(name)));
-  const exercisesSame = ({ unit }: Gain) => calls.size === 0 || unit.steps.some(({ call }) => calls.has(call?.name));
+  const exercisesSame = ({ unit }: AddedAssertions) =>
+    calls.size === 0 || unit.steps.some(({ call }) => calls.has(call?.name));
   const tables = around.gains.filter(
     (gain) => gain.general.length && (gain === own || related.includes(gain) || exercisesSame(gain)),
   );
@@ -89,12 +90,12 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
     gain.spare.filter((next) => !shapes.has(shapeOf(next))).map((next) => ({ gain, next })),
   );
 
-  const canSpare = (gain: Gain) => gain === own || gain.spare.length > gain.owed;
-  const wasMoved = (each: Made) =>
+  const canSpare = (gain: AddedAssertions) => gain === own || gain.spare.length > gain.owed;
+  const wasMoved = (each: TestAssertion) =>
     [...(own ? [own] : []), ...related.filter(canSpare)].some(({ spare }) =>
       take(spare, (next) => describe(next) === describe(each)),
     );
-  const wasTabled = (each: Made) => {
+  const wasTabled = (each: TestAssertion) => {
     const table = tables.find(
       (gain) =>
         (!each.repeated || (gain !== own && gain.rows.length > 0)) &&
@@ -103,7 +104,7 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
     if (table && canSpare(table)) take(table.spare, ({ repeated }) => repeated);
     return !!table;
   };
-  const wasMerged = (each: Made) => {
+  const wasMerged = (each: TestAssertion) => {
     const found = merged.find(({ gain, next }) => {
       if (PRESENCE.test(describe(next))) return false;
       if (gain === own && EXPECTS_ERROR.test(next.check) && ABOUT_ERROR.test(describe(each))) return true;
@@ -116,14 +117,14 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
     if (found && canSpare(found.gain)) take(found.gain.spare, (next) => next === found.next);
     return !!found;
   };
-  const isImplied = (each: Made) => {
+  const isImplied = (each: TestAssertion) => {
     const subject = textOf(each.tokens).replace(/ is not None$/, "");
     return (
       PRESENCE.test(describe(each)) && !!own?.all.some(({ tokens }) => ` ${textOf(tokens)}`.includes(` ${subject} . `))
     );
   };
-  const wasEdited = (each: Made) => !!own && take(own.spare, (next) => isAsStrong(next, each));
-  const wasSplitOff = (each: Made) =>
+  const wasEdited = (each: TestAssertion) => !!own && take(own.spare, (next) => isAsStrong(next, each));
+  const wasSplitOff = (each: TestAssertion) =>
     related.some(
       (gain) =>
         holds(gain.values, valuesOf(each.tokens), around.isShared) &&
@@ -134,7 +135,7 @@ function explanationsOf({ old, made, own, around }: Loss): ((lost: Made) => bool
 }
 
 /** The tests that lost assertions with nothing in their place. Each way is tried for all before the next is. */
-export function unreplaced(losses: Loss[]): Set<Unit> {
+export function unreplaced(losses: LostAssertions[]): Set<Unit> {
   let open = losses.flatMap((loss) => {
     const lost = subtract(loss.made, loss.own?.all ?? [], keyOf);
     return lost.length ? { old: loss.old, lost, ways: explanationsOf(loss) } : [];
@@ -152,7 +153,7 @@ export function unreplaced(losses: Loss[]): Set<Unit> {
 }
 
 /** Whether a table lost cases that no other case or test took over. */
-export function lostCases({ old, made, own, around }: Loss): boolean {
+export function lostCases({ old, made, own, around }: LostAssertions): boolean {
   if (!own || made.length === 0) return false;
   const kept = new Set(own.unit.rows.map(textOf));
   const gone = [...new Map(old.rows.map((row) => [textOf(row), row]))].filter(([text]) => !kept.has(text));

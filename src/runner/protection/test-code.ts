@@ -3,11 +3,11 @@ import { languageOf } from "../languages/index.ts";
 import type { Doc, TestFunction } from "../languages/language.ts";
 import { parse } from "../languages/parser.ts";
 import { type Token, textOf, tokensOutside } from "../languages/syntax.ts";
-import { type Assertion, type Reading, readFunction } from "./assertions.ts";
+import { type Assertion, readFunction, type TestBody } from "./assertions.ts";
 import { bindingsOf } from "./tables.ts";
 
 /** A test, hook or helper of one version of a file. */
-export interface Unit extends Reading, Pick<TestFunction, "kind" | "name" | "suite"> {
+export interface Unit extends TestBody, Pick<TestFunction, "kind" | "name" | "suite"> {
   path: string;
   /** Its body and cases, whatever their layout. */
   code: string;
@@ -54,7 +54,7 @@ interface ReadOptions {
   /** Whether the file is source. */
   inline: boolean;
   /** The bodies that were read in another version of the file, by their text. Most are the same in both. */
-  readings?: Map<string, Reading>;
+  readings?: Map<string, TestBody>;
 }
 
 /** The tests and helpers of a file. */
@@ -88,23 +88,23 @@ export async function readTestCode(
 }
 
 /** An assertion as a test makes it, perhaps through a helper that it gives these arguments. */
-export type Made = Assertion & { given?: Token[] };
+export type TestAssertion = Assertion & { given?: Token[] };
 
 /** Helpers that call each other can multiply their assertions without end. */
 const MOST_ASSERTIONS = 5000;
 
 /** Returns a function that gives a unit's assertions, with those of the helpers that it calls. */
-export function assertionReader(units: Unit[]): (unit: Unit) => Made[] {
+export function assertionReader(units: Unit[]): (unit: Unit) => TestAssertion[] {
   const helpers = groupBy(
     units.filter(({ kind }) => kind !== "hook"),
     ({ name }) => name,
   );
-  const known = new Map<Unit, Made[]>();
-  const assertionsOf = (unit: Unit): Made[] => {
+  const known = new Map<Unit, TestAssertion[]>();
+  const assertionsOf = (unit: Unit): TestAssertion[] => {
     const cached = known.get(unit);
     if (cached) return cached;
     known.set(unit, []);
-    const made = unit.steps.flatMap(({ assertion, call }): Made[] => {
+    const made = unit.steps.flatMap(({ assertion, call }): TestAssertion[] => {
       const named = (helpers.get(call?.name ?? "") ?? []).filter(
         (other) =>
           other !== unit &&

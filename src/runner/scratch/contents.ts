@@ -7,13 +7,13 @@ import type { Repository } from "../git/repository.ts";
 import { pathMatcher } from "../paths.ts";
 import { testMatcher } from "../protection/index.ts";
 import { cargoFolders } from "./cargo.ts";
-import { Checkout } from "./checkout.ts";
 import { Copies, type CopyRecord } from "./copies.ts";
 import { below, foldersOf, lastPart, parentOf, pathOf, remove, statOf, textOf, unlockFolder, walk } from "./files.ts";
-import { byFolder, type Installation, type Made, type Manifest, manifestEntry } from "./installation.ts";
+import { byFolder, type Installation, type InstalledEntry, type InstallRecord, manifestEntry } from "./installation.ts";
 import { readRecord, writeRecord } from "./records.ts";
 import { clonedFiles, digestOfReads, type Reads } from "./setup-inputs.ts";
 import type { Slot } from "./slots.ts";
+import { TrackedFiles } from "./tracked-files.ts";
 
 const DEPENDENCY_FOLDER = /^(node_modules|vendor|bower_components|\.?venv|\.yarn|\.pnp\..*|.*\.egg-info)$/s;
 const LOADED_BY_RUNNERS = /\.([cm]?[jt]sx?|py|pth|go|rs|java|toml|ini|snap)$/;
@@ -27,7 +27,7 @@ export class Contents {
     private readonly repository: Repository,
     private readonly slot: Slot,
     private readonly config: Config,
-    readonly checkout: Checkout,
+    readonly checkout: TrackedFiles,
     readonly copies: Copies,
   ) {
     this.#cargo = cargoFolders(checkout.layout);
@@ -36,7 +36,7 @@ export class Contents {
 
   static async plan(repository: Repository, slot: Slot, config: Config, tree: string): Promise<Contents> {
     const [checkout, files] = await Promise.all([
-      Checkout.plan(repository, slot, tree),
+      TrackedFiles.plan(repository, slot, tree),
       copiedFiles(repository, config),
     ]);
     for (const name of files.keys()) if (checkout.layout.files.has(name)) files.delete(name);
@@ -81,7 +81,7 @@ export class Contents {
   }
 
   /** Writes what a sweep did not find. */
-  async fill(base: string, present: Set<string>, manifest?: Manifest): Promise<void> {
+  async fill(base: string, present: Set<string>, manifest?: InstallRecord): Promise<void> {
     const { dir, records } = this.slot;
     await this.checkout.write(base, present);
     const overridden = new Set(manifest?.overridden);
@@ -100,14 +100,14 @@ export class Contents {
    * Takes stock after `setup` has run, and deletes what of its work is not to be kept. As after a sweep, `present` has
    * the tracked and copied files that are left.
    */
-  takeStock(key: string, observed: Reads): { manifest: Manifest; present: Set<string> } {
+  takeStock(key: string, observed: Reads): { manifest: InstallRecord; present: Set<string> } {
     const { dir } = this.slot;
     const { layout } = this.checkout;
     const [isProtected, isHarness] = [pathMatcher(this.config.protect), testMatcher(this.config)];
     // `setup` may generate test data and settings, such as .env.test, but no code that a test runner would load.
     const isTest = (path: string) => isProtected(path) || (isHarness(path) && LOADED_BY_RUNNERS.test(path));
     const present = new Set<string>();
-    const made: Made[] = [];
+    const made: InstalledEntry[] = [];
     const sizes: [string, number][] = [];
     const linksOut = new Set<string>();
     let built = false;
@@ -144,7 +144,7 @@ export class Contents {
       built || observed === "all"
         ? "all"
         : { ...observed, files: [...new Set([...observed.files, ...clonedFiles(this.checkout, sizes)])] };
-    const manifest: Manifest = {
+    const manifest: InstallRecord = {
       key,
       reads,
       readsDigest: digestOfReads(layout, reads),

@@ -11,14 +11,14 @@ import { checkEnvironment } from "../environment/variables.ts";
 import type { Spec as CommandSpec, Execution } from "../execution.ts";
 import type { Repository } from "../git/repository.ts";
 import { endLeftovers, lingers, now } from "../process.ts";
-import { Checkout } from "./checkout.ts";
 import { Contents } from "./contents.ts";
 import { emptyFolder } from "./files.ts";
 import { forgetManifest, Installation, readManifest, saveManifest, touchedSinceInstall } from "./installation.ts";
 import { removeOldScratch } from "./legacy.ts";
+import { PassEnvironment } from "./pass-environment.ts";
 import { digestOfReads, installerSettings, lockfilesOf, watchReads } from "./setup-inputs.ts";
 import { type OpenPass, Slot } from "./slots.ts";
-import { Workplace } from "./workplace.ts";
+import { TrackedFiles } from "./tracked-files.ts";
 
 type Spec = Pick<CommandSpec, "label" | "command" | "timeoutMs" | "isOverMemory" | "outputFile" | "quiet">;
 
@@ -32,7 +32,7 @@ export class Scratch {
    * must run every command of the pass, whatever its journal says.
    */
   resumed = false;
-  #current: { pass: OpenPass; checkout: Checkout; workplace: Workplace } | undefined;
+  #current: { pass: OpenPass; checkout: TrackedFiles; environment: PassEnvironment } | undefined;
   #released = false;
 
   private constructor(
@@ -64,7 +64,7 @@ export class Scratch {
     this.resumed = !this.#current && left?.prepared?.id === id && existsSync(left.tmpDir);
     if (left?.prepared && this.resumed) {
       for (const marker of journal.unfinished.values()) await endLeftovers(marker);
-      this.#enter(left, await Checkout.plan(repository, slot, tree), config);
+      this.#enter(left, await TrackedFiles.plan(repository, slot, tree), config);
       return left.prepared.setup;
     }
 
@@ -81,10 +81,17 @@ export class Scratch {
     return setup;
   }
 
-  #enter(pass: OpenPass, checkout: Checkout, config: Config): void {
+  #enter(pass: OpenPass, checkout: TrackedFiles, config: Config): void {
     const { settings } = this.execution;
-    const workplace = new Workplace(this.repository, config, settings.env, checkout, pass.tmpDir, this.slot.records);
-    this.#current = { pass, checkout, workplace };
+    const environment = new PassEnvironment(
+      this.repository,
+      config,
+      settings.env,
+      checkout,
+      pass.tmpDir,
+      this.slot.records,
+    );
+    this.#current = { pass, checkout, environment };
   }
 
   async #furnish(pass: OpenPass, setupKey: string, { base, config }: { base: string; config: Config }, tree: string) {
@@ -121,7 +128,7 @@ export class Scratch {
     const reads = watchReads(checkout, config.setup, this.privateDir);
     emptyFolder(this.privateDir);
     const spec = { label: "setup", command: config.setup, timeoutMs: config.timeoutMs };
-    const setup = await this.#run(setupKey, spec, this.#open.workplace.forSetup());
+    const setup = await this.#run(setupKey, spec, this.#open.environment.forSetup());
     if (!succeeded(setup)) return { setup };
 
     // A server that `setup` started ends with this pass, so the next pass has to start its own.
@@ -141,12 +148,12 @@ export class Scratch {
   #run(key: string, spec: Spec, env: NodeJS.ProcessEnv): Promise<CommandResult> {
     const unset = Object.fromEntries(Object.keys(this.execution.settings.env).map((name) => [name, undefined]));
     const marker = `${this.#open.pass.marker}.${randomUUID()}`;
-    return this.execution.project(key, this.dir, { ...spec, marker, env: { ...unset, ...env } });
+    return this.execution.runProjectCommand(key, this.dir, { ...spec, marker, env: { ...unset, ...env } });
   }
 
   /** Runs a command of waybill.json, with the checks' environment. */
   run(key: string, spec: Spec): Promise<CommandResult> {
-    return this.#run(key, spec, this.#open.workplace.forCheck(spec.command));
+    return this.#run(key, spec, this.#open.environment.forCheck(spec.command));
   }
 
   /** The tracked files that differ from the tree now. */
@@ -156,8 +163,8 @@ export class Scratch {
 
   /** A path outside scratch from which the checks may load the project's code. */
   foreignCode(): Promise<string | undefined> {
-    const { pass, workplace } = this.#open;
-    return workplace.foreignCode(pass.prepared?.linksOut ?? []);
+    const { pass, environment } = this.#open;
+    return environment.foreignCode(pass.prepared?.linksOut ?? []);
   }
 
   /** Ends every process that the passes left, and frees the slot. */

@@ -8,7 +8,7 @@ import { readRecord, removeRecord, writeRecord } from "./records.ts";
 import type { Reads } from "./setup-inputs.ts";
 
 /** What `setup` made, and from what. */
-export interface Manifest {
+export interface InstallRecord {
   key: string;
   reads: Reads;
   readsDigest: string;
@@ -21,7 +21,7 @@ export interface Manifest {
 }
 
 /** A folder has no stamp. */
-export type Made = [name: string, stamp?: Stamp, digest?: string];
+export type InstalledEntry = [name: string, stamp?: Stamp, digest?: string];
 
 /** Its ctime is later than that of every file in the manifest. */
 const MARK = "installed-at";
@@ -33,7 +33,7 @@ const DISPOSABLE = /(^|\/)(__pycache__|node_modules\/\.(cache|vite|vite-temp))(\
 const digestOf = (dir: string, name: string) => sha256(readFileSync(pathOf(dir, name)));
 
 /** Another install links to a store's file again, and package managers chmod programs: both move only the ctime. */
-export function manifestEntry(dir: string, name: string, stat: Stats): Made {
+export function manifestEntry(dir: string, name: string, stat: Stats): InstalledEntry {
   if (stat.isDirectory()) return [name];
   const mayMove = stat.isFile() && (stat.nlink > 1 || stat.mode & 0o111 || stat.size === 0);
   return mayMove && stat.size < MOST_DIGESTED_BYTES
@@ -56,8 +56,8 @@ export async function touchedSinceInstall(dir: string, records: string): Promise
 }
 
 /** Groups what `setup` made for a manifest. Each folder must come before what it holds. */
-export function byFolder(made: Made[]): Manifest["made"] {
-  const groups = new Map<string, Made[]>();
+export function byFolder(made: InstalledEntry[]): InstallRecord["made"] {
+  const groups = new Map<string, InstalledEntry[]>();
   for (const entry of made) {
     const folder = parentOf(entry[0]);
     if (!groups.get(folder)?.push(entry)) groups.set(folder, [entry]);
@@ -65,10 +65,10 @@ export function byFolder(made: Made[]): Manifest["made"] {
   return Array.from(groups, ([folder, entries]) => [folder, JSON.stringify(entries)]);
 }
 
-export const readManifest = (records: string) => readRecord<Manifest>(records, "setup");
+export const readManifest = (records: string) => readRecord<InstallRecord>(records, "setup");
 export const forgetManifest = (records: string) => removeRecord(records, "setup");
 
-export function saveManifest(records: string, manifest: Manifest): void {
+export function saveManifest(records: string, manifest: InstallRecord): void {
   writeRecord(records, "setup", manifest);
   writeFileSync(join(records, MARK), String(Date.now()));
 }
@@ -76,23 +76,23 @@ export function saveManifest(records: string, manifest: Manifest): void {
 /** A manifest, compared with the folder during a sweep. */
 export class Installation {
   readonly #stored: Map<string, string>;
-  readonly #parsed = new Map<string, Map<string, Made>>();
+  readonly #parsed = new Map<string, Map<string, InstalledEntry>>();
   readonly #seen = new Set<string>();
   readonly #unentered = new Set<string>();
   #restamped = false;
 
   constructor(
     private readonly dir: string,
-    readonly manifest: Manifest,
+    readonly manifest: InstallRecord,
     private readonly touched: Set<string> | null,
   ) {
     this.#stored = new Map(manifest.made);
   }
 
-  #madeIn(folder: string): Map<string, Made> {
+  #madeIn(folder: string): Map<string, InstalledEntry> {
     let entries = this.#parsed.get(folder);
     if (!entries) {
-      entries = new Map(JSON.parse(this.#stored.get(folder) ?? "[]").map((entry: Made) => [entry[0], entry]));
+      entries = new Map(JSON.parse(this.#stored.get(folder) ?? "[]").map((entry: InstalledEntry) => [entry[0], entry]));
       this.#parsed.set(folder, entries);
     }
     return entries;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { listing } from "../environment/worktrees.ts";
 import type { Git } from "../git/git.ts";
 import type { Repository } from "../git/repository.ts";
-import { type Entry, SUBMODULE_MODE } from "../git/trees.ts";
+import { SUBMODULE_MODE, type TreeEntry } from "../git/trees.ts";
 import { below, foldersOf, nameOf, namesIn, textOf } from "./files.ts";
 
 /** The part of a tree that one repository provides: the user's own, or one of its submodules. */
@@ -16,13 +16,13 @@ export interface Layer {
   /** The tree, or a submodule's commit. */
   id: string;
   /** Its files and links, named from `prefix`. */
-  files: Map<string, Entry>;
+  files: Map<string, TreeEntry>;
 }
 
 /** All that a checkout of a tree holds, with the submodules whose commits are on this machine. */
 export interface Layout {
   layers: Layer[];
-  files: Map<string, Entry>;
+  files: Map<string, TreeEntry>;
   folders: Set<string>;
   submodules: Map<string, string>;
 }

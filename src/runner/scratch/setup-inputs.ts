@@ -1,9 +1,9 @@
 import { lutimesSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { sha256 } from "../../platform/crypto.ts";
 import type { Config } from "../../protocol/config.ts";
-import type { Checkout } from "./checkout.ts";
 import { lastPart, parentOf, pathOf, statOf } from "./files.ts";
 import type { Layout } from "./layout.ts";
+import type { TrackedFiles } from "./tracked-files.ts";
 
 /** What the result of `setup` depends on. It runs again when any of that changes. */
 
@@ -57,7 +57,7 @@ function recordsReads(dir: string): boolean {
 }
 
 /** For a file system that records no reads: an installer with nothing to build reads only its lockfiles. */
-export function assumedReads({ dir, layout }: Checkout, command: string): Reads {
+export function assumedReads({ dir, layout }: TrackedFiles, command: string): Reads {
   const builds = ([name]: [string, unknown]) =>
     /^(setup\.py|binding\.gyp|\.pnpmfile\..*)$/.test(lastPart(name)) ||
     (/^(package\.json|pyproject\.toml|pnpm-workspace\.yaml)$/.test(lastPart(name)) &&
@@ -68,7 +68,7 @@ export function assumedReads({ dir, layout }: Checkout, command: string): Reads 
 }
 
 /** Zeroes the tree's atimes. The function that it gives says what has been read since. */
-export function watchReads(checkout: Checkout, command: string, probeDir: string): () => Reads {
+export function watchReads(checkout: TrackedFiles, command: string, probeDir: string): () => Reads {
   const { dir, layout, head } = checkout;
   if (!recordsReads(probeDir)) {
     const assumed = assumedReads(checkout, command);
@@ -91,7 +91,7 @@ export function watchReads(checkout: Checkout, command: string, probeDir: string
 }
 
 /** The tracked files of which `made` holds a copy. A copy-on-write clone reads nothing, and leaves no other trace. */
-export function clonedFiles({ dir, layout }: Checkout, made: Iterable<[name: string, size: number]>): string[] {
+export function clonedFiles({ dir, layout }: TrackedFiles, made: Iterable<[name: string, size: number]>): string[] {
   const originals = new Map<string, string[]>();
   for (const name of layout.files.keys()) {
     const stat = statOf(dir, name);

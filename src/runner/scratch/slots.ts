@@ -4,7 +4,7 @@ import { type Lock, tryLock } from "../../local/lock.ts";
 import type { CommandResult } from "../../protocol/evidence.ts";
 import { listing } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
-import { endLeftovers, endStrays, type Moment } from "../process.ts";
+import { type BootTime, endLeftovers, endStrays } from "../process.ts";
 import { remove } from "./files.ts";
 import { forgetManifest } from "./installation.ts";
 import { readRecord, removeRecord, writeRecord } from "./records.ts";
@@ -17,7 +17,7 @@ export interface OpenPass {
   holder: string;
   /** Begins the marker of each of its commands. */
   marker: string;
-  began: Moment;
+  began: BootTime;
   tmpDir: string;
   /** Absent until it is prepared. */
   prepared?: { id: string; setup: CommandResult | null; linksOut: string[] };

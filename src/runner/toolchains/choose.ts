@@ -4,12 +4,12 @@ import { quote } from "shlex";
 import type { Check } from "../../protocol/config.ts";
 import { reportOf } from "../reports/index.ts";
 import type { TreeFiles } from "../tree-files.ts";
-import { everyStep, type Planned, planOf } from "./plan.ts";
+import { everyStep, type PlannedCommand, planOf } from "./plan.ts";
 import type { Selection, Toolchain } from "./toolchain.ts";
 
 /** Rewrites a check so that it runs its tests, or some of them, and no linter: a mutant is not meant to be tidy. */
 
-export interface Choice {
+export interface TestChoice {
   /** Test files, and the source beside them. Without it, every test. */
   paths?: string[];
   /** Stop at the first failure. */
@@ -18,7 +18,7 @@ export interface Choice {
   coverage?: string;
 }
 
-export interface Chosen {
+export interface ChosenCheck {
   check: Check;
   /** Whether the code is compiled first, so that a few tests may take as long as all. */
   compiles: boolean;
@@ -28,8 +28,8 @@ export interface Chosen {
 
 const LINTER =
   /^((python[\d.]* -m|npm run|pnpm|yarn|bun) )?(eslint|prettier|biome|oxlint|xo|standard|stylelint|knip|publint|attw|tsd|ruff|flake8|black|isort|mypy|pyright|pylint|golangci-lint|staticcheck|gofmt|shellcheck|go vet|cargo (\+\S+ )?(clippy|fmt)|(vue-)?tsc .*--noEmit|(g?make|just) (lint|fmt|format|typecheck))( |$)/;
-const lineOf = ({ words: [program = "", ...args] }: Planned) => [posix.basename(program), ...args].join(" ");
-const isLint = (step: Planned): boolean =>
+const lineOf = ({ words: [program = "", ...args] }: PlannedCommand) => [posix.basename(program), ...args].join(" ");
+const isLint = (step: PlannedCommand): boolean =>
   step.branches.length > 0 ? step.branches.flat().every(isLint) : LINTER.test(lineOf(step));
 
 const WORD = /(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\S)+/gs;
@@ -53,17 +53,17 @@ class Rewriter {
   runs = false;
 
   constructor(
-    private readonly choice: Choice,
+    private readonly choice: TestChoice,
     private readonly files: TreeFiles,
     private readonly toolchains: Toolchain[],
   ) {}
 
-  #toolchainOf = (step: Planned) =>
+  #toolchainOf = (step: PlannedCommand) =>
     step.branches.length > 0 ? undefined : this.toolchains.find(({ runsTests }) => runsTests(step));
 
-  runsTests = (step: Planned) => everyStep([step]).some((inner) => this.#toolchainOf(inner)?.select);
+  runsTests = (step: PlannedCommand) => everyStep([step]).some((inner) => this.#toolchainOf(inner)?.select);
 
-  #runner(step: Planned, selection: Selection): string {
+  #runner(step: PlannedCommand, selection: Selection): string {
     const { paths, bail, coverage } = this.choice;
     const inFolder = (list: readonly string[]) =>
       list.map((path) => posix.relative(step.folder, path)).filter((path) => !path.startsWith("../"));
@@ -94,7 +94,7 @@ class Rewriter {
   }
 
   /** Null where the steps are joined in a way that cannot be taken apart. */
-  async steps(plan: Planned[]): Promise<string | null> {
+  async steps(plan: PlannedCommand[]): Promise<string | null> {
     const needed = plan.slice(0, plan.findLastIndex(this.runsTests) + 1 || undefined).filter((step) => !isLint(step));
     if (plan.some(({ next, opaque }) => opaque || !["&&", ";"].includes(next))) return null;
     const lines: string[] = [];
@@ -106,7 +106,7 @@ class Rewriter {
     return lines.slice(0, -1).join(" ") || ":";
   }
 
-  async #step(step: Planned): Promise<string | null> {
+  async #step(step: PlannedCommand): Promise<string | null> {
     const selection = await this.#toolchainOf(step)?.select?.(step, this.files);
     if (selection) return this.#runner(step, selection);
     const inner = everyStep([step]);
@@ -127,10 +127,10 @@ class Rewriter {
 /** Null if the check only lints, or has none of the chosen tests. One that cannot be rewritten is given as it is. */
 export async function choose(
   check: Check,
-  choice: Choice,
+  choice: TestChoice,
   files: TreeFiles,
   toolchains: Toolchain[],
-): Promise<Chosen | null> {
+): Promise<ChosenCheck | null> {
   const plan = await planOf(check.command, files);
   if (plan.every(isLint)) return null;
   const rewriter = new Rewriter(choice, files, toolchains);

@@ -1,6 +1,6 @@
 import { clip } from "../../platform/text.ts";
 import type { TreeFiles } from "../tree-files.ts";
-import { everyStep, type Planned } from "./plan.ts";
+import { everyStep, type PlannedCommand } from "./plan.ts";
 import { programOf } from "./shell.ts";
 import type { Toolchain } from "./toolchain.ts";
 
@@ -15,18 +15,18 @@ const OTHER_RUNNERS = /^(ava|tape?|jasmine|karma|playwright|cypress|turbo|nx|ler
 /** Programs that may name the report without writing it. */
 const HOUSEKEEPING = /^(rm|rimraf|mkdir|export)$/;
 
-const shown = ({ text }: Planned) => `\`${clip(text.replace(/\s+/g, " "), 80)}\``;
+const shown = ({ text }: PlannedCommand) => `\`${clip(text.replace(/\s+/g, " "), 80)}\``;
 
-const toolchainOf = (step: Planned, { toolchains }: Context) =>
+const toolchainOf = (step: PlannedCommand, { toolchains }: Context) =>
   step.branches.length > 0 ? undefined : toolchains.find(({ runsTests }) => runsTests(step));
 
-function mayRunTests(step: Planned, context: Context): boolean {
+function mayRunTests(step: PlannedCommand, context: Context): boolean {
   if (step.opaque || toolchainOf(step, context) || OTHER_RUNNERS.test(programOf(step))) return true;
   return !!context.reportPath && step.text.includes(context.reportPath) && !HOUSEKEEPING.test(programOf(step));
 }
 
 /** Failed tests account for a command's failure only if the first step that runs tests is also its last. */
-export async function whyCutShort(plan: Planned[], context: Context): Promise<string | undefined> {
+export async function whyCutShort(plan: PlannedCommand[], context: Context): Promise<string | undefined> {
   const first = plan.findIndex((step) => everyStep([step]).some((inner) => mayRunTests(inner, context)));
   if (first < 0 && plan.length > 1) return "Waybill cannot tell which step of the command runs the tests";
   const [step, after] = plan.slice(Math.max(first, 0));

@@ -3,7 +3,7 @@ import { Problem } from "../../platform/errors.ts";
 import { LIMITS } from "../../platform/limits.ts";
 import type { Check, Config } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
-import { type Choice, type Chosen, choose } from "./choose.ts";
+import { type ChosenCheck, choose, type TestChoice } from "./choose.ts";
 import { cmake } from "./cmake.ts";
 import { whyCutShort } from "./cut-short.ts";
 import { go } from "./go.ts";
@@ -18,7 +18,7 @@ import { rust } from "./rust.ts";
 import { DOCS, testFolders } from "./source.ts";
 import { type Detected, readingOnce } from "./toolchain.ts";
 
-export type { Choice, Chosen };
+export type { ChosenCheck as Chosen, TestChoice as Choice };
 
 const LANGUAGES = [node, python, go, rust, maven, gradle];
 /** These often only drive a language's own tools, so the first that fits is used where no language has tests. */
@@ -84,7 +84,7 @@ export async function cutShort({ check, files }: { check: Check; files: TreeFile
 }
 
 /** The checks as commands that run a choice of their tests. Those that would run none are left out. */
-export async function chooseTests(checks: Check[], choice: Choice, files: TreeFiles): Promise<Chosen[]> {
+export async function chooseTests(checks: Check[], choice: TestChoice, files: TreeFiles): Promise<ChosenCheck[]> {
   const chosen = await Promise.all(checks.map((check) => choose(check, choice, files, LANGUAGES)));
   return chosen.filter((one) => one !== null);
 }

@@ -3,8 +3,8 @@ import { quote } from "shlex";
 import type { Check } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import { bailOption, bailSetting, type NodeRunner, runnerOf, settingsOf } from "./node-runners.ts";
-import { type Manager, type Manifest, scriptOf, type Workspace } from "./packages.ts";
-import { everyStep, type Planned, planOf } from "./plan.ts";
+import { type Manager, type PackageJson, scriptOf, type Workspace } from "./packages.ts";
+import { everyStep, type PlannedCommand, planOf } from "./plan.ts";
 import { programOf } from "./shell.ts";
 
 /** Turns a JavaScript project's own test scripts into checks with per-test results. */
@@ -12,7 +12,7 @@ import { programOf } from "./shell.ts";
 export interface NodeProject {
   files: TreeFiles;
   manager: Manager;
-  root: Manifest;
+  root: PackageJson;
   workspace: Workspace;
 }
 
@@ -42,15 +42,15 @@ interface Reporting {
   reports: NodeRunner["report"][];
 }
 
-const programsIn = (plan: Planned[]) => everyStep(plan).filter(({ branches }) => branches.length === 0);
-const runnersIn = (plan: Planned[]) => programsIn(plan).filter(runnerOf);
+const programsIn = (plan: PlannedCommand[]) => everyStep(plan).filter(({ branches }) => branches.length === 0);
+const runnersIn = (plan: PlannedCommand[]) => programsIn(plan).filter(runnerOf);
 
 /** `command` with `flags` added, if they reach every call of a test runner and no other program that reads them. */
 async function withFlags(command: string, flags: string[], files: TreeFiles): Promise<string | undefined> {
   // Each npm on the way takes one `--` off the arguments.
   for (let dashes = 0; dashes < 4; dashes++) {
     const attempt = `${command}${" --".repeat(dashes)} ${flags.join(" ")}`;
-    const fits = (step: Planned) => {
+    const fits = (step: PlannedCommand) => {
       const reached = flags.every((flag) => step.words.includes(flag));
       return runnerOf(step) ? reached && !step.words.includes("--") : !reached || programOf(step) === "echo";
     };
@@ -85,7 +85,7 @@ async function ask(command: string, { files, workspace }: NodeProject, suffix = 
   return flagged ? { command: flagged, reports } : undefined;
 }
 
-const stopsPnpm = (step: Planned) => step.across?.keepsGoing === false && step.text.startsWith("pnpm ");
+const stopsPnpm = (step: PlannedCommand) => step.across?.keepsGoing === false && step.text.startsWith("pnpm ");
 
 /** The root's test script written out, so that each of its steps can be given arguments of its own. */
 async function askEachStep(project: NodeProject): Promise<Reporting | undefined> {

@@ -3,7 +3,7 @@ import type { ReportFormatName } from "../../protocol/config.ts";
 import type { TreeFiles } from "../tree-files.ts";
 import { manifestAt } from "./packages.ts";
 import { valuesOf } from "./shell.ts";
-import { type Call, readTexts, type Selection, stopsAtFailure } from "./toolchain.ts";
+import { type Invocation, readTexts, type Selection, stopsAtFailure } from "./toolchain.ts";
 
 /** The test runners of JavaScript. */
 export interface NodeRunner {
@@ -83,7 +83,7 @@ const RUNNERS: NodeRunner[] = [
   },
 ];
 
-export function runnerOf({ words }: Call): NodeRunner | undefined {
+export function runnerOf({ words }: Invocation): NodeRunner | undefined {
   // As in `node --experimental-vm-modules node_modules/jest/bin/jest.js`, or `yarn jest`.
   const script =
     words[0] === "node" ? words.findIndex((word) => /node_modules\/.*(jest|vitest|mocha)(\.m?js)?$/.test(word)) : -1;
@@ -94,7 +94,7 @@ export function runnerOf({ words }: Call): NodeRunner | undefined {
 }
 
 /** The configuration that a runner may read, by path, without comment lines. */
-export async function settingsOf(call: Call, files: TreeFiles): Promise<Map<string, string>> {
+export async function settingsOf(call: Invocation, files: TreeFiles): Promise<Map<string, string>> {
   const { settings } = runnerOf(call) ?? {};
   if (!settings) return new Map();
   const named = valuesOf(call.words, "--config", "-c").map((path) => posix.join(call.folder, path));
@@ -116,7 +116,7 @@ export async function settingsOf(call: Call, files: TreeFiles): Promise<Map<stri
 }
 
 /** The last option of a call that turns bailing on or off. */
-export const bailOption = ({ words }: Call) =>
+export const bailOption = ({ words }: Invocation) =>
   words
     .map((word, at) => (word === "--bail" && /^(0|false)$/.test(words[at + 1] ?? "") ? "--bail=0" : word))
     .findLast((word) => /^(-b|--(no-)?bail(=.*)?|--test-bail)$/.test(word));
@@ -125,7 +125,7 @@ export const bailOption = ({ words }: Call) =>
 export const bailSetting = (settings: Map<string, string>) =>
   [...settings].find(([, text]) => /\bbail\b(?!["']?\s*[:=]\s*(0|false)\s*([,}\n]|$))/.test(text))?.[0];
 
-export async function stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined> {
+export async function stopsEarly(call: Invocation, files: TreeFiles): Promise<string | undefined> {
   const option = bailOption(call);
   if (option && !/^--(no-bail|bail=(0|false))$/.test(option)) return stopsAtFailure(`\`${option}\``);
   const settings = await settingsOf(call, files);
@@ -147,7 +147,7 @@ export async function stopsEarly(call: Call, files: TreeFiles): Promise<string |
 const TEST_FILE =
   /(^|\/)((tests?|__tests__|specs?)\/(?!.*(fixtures?|helpers?|support|utils?)\b).*|[^/]*[._-](test|spec)|test(-[^/]*)?)\.[cm]?[jt]sx?$/;
 
-export async function select(call: Call, files: TreeFiles): Promise<Selection> {
+export async function select(call: Invocation, files: TreeFiles): Promise<Selection> {
   const manifests = await Promise.all([".", call.folder].map((folder) => manifestAt(files, folder)));
   const names = manifests.flatMap((manifest) => Object.keys(manifest?.devDependencies ?? {}));
   // Bun takes a path without "./" for part of a name.

@@ -4,7 +4,7 @@ import { projectsBelow } from "./nested.ts";
 import { type NodeProject, nodeChecks, TEST } from "./node-checks.ts";
 import { runnerOf, select, settingsOf, stopsEarly } from "./node-runners.ts";
 import { LOCKFILES, type Manager, managerOf, manifestAt, scriptOf, workspaceOf } from "./packages.ts";
-import { everyStep, type Planned, planOf } from "./plan.ts";
+import { everyStep, type PlannedCommand, planOf } from "./plan.ts";
 import { programOf, valuesOf } from "./shell.ts";
 import { sourceOf } from "./source.ts";
 import type { Toolchain } from "./toolchain.ts";
@@ -48,7 +48,7 @@ const LOADED =
   /\b(?:setupFiles\w*|global(?:Setup|Teardown)|snapshot(?:Serializers|Resolver)|test(?:Environment|Runner|Sequencer|ResultsProcessor)|reporters|preload|require|file)["']?\s*[:=]\s*(\[[^\]]*\]|(?:\s*- .*)+|[^,\n]*(?:, *["'][^"'\n]*["']\))?)/g;
 
 /** The files that a step executes or has its runner load. They define the check as much as the script does. */
-async function executedBy(step: Planned, files: TreeFiles): Promise<string[]> {
+async function executedBy(step: PlannedCommand, files: TreeFiles): Promise<string[]> {
   const { words, folder } = step;
   const loaded = valuesOf(words, "--import", "--require", "-r", "--loader", "--preload", "--config", "-c", "--file");
   const interprets = /^(node|tsx|ts-node|bun|bash|sh|tape)$/.test(programOf(step)) && !words.includes("--check");

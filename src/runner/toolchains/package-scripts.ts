@@ -2,9 +2,9 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import { join } from "shlex";
 import type { TreeFiles } from "../tree-files.ts";
-import { type Manifest, managerOf, manifestAt, scriptOf, workspaceOf } from "./packages.ts";
+import { managerOf, manifestAt, type PackageJson, scriptOf, workspaceOf } from "./packages.ts";
 import { programOf, valuesOf } from "./shell.ts";
-import type { Call } from "./toolchain.ts";
+import type { Invocation } from "./toolchain.ts";
 
 /** What a call to npm, pnpm, Yarn or Bun runs. */
 export interface ScriptRun {
@@ -37,7 +37,7 @@ function divide(program: string, words: string[]) {
 }
 
 /** Filters by name or folder. With any other kind, such as "changed since", every package may run. */
-function selected(members: Map<string, Manifest>, filters: string[]): [string, Manifest][] {
+function selected(members: Map<string, PackageJson>, filters: string[]): [string, PackageJson][] {
   if (filters.length === 0 || filters.some((filter) => /^$|^!|\.\.\.|[[{]/.test(filter))) return [...members];
   const matches = picomatch(
     filters.map((filter) => posix.join(filter, ".")),
@@ -49,7 +49,7 @@ function selected(members: Map<string, Manifest>, filters: string[]): [string, M
 }
 
 /** Null if the call runs no script of a package.json. */
-export async function scriptRunOf(call: Call, files: TreeFiles): Promise<ScriptRun | null> {
+export async function scriptRunOf(call: Invocation, files: TreeFiles): Promise<ScriptRun | null> {
   const program = programOf(call);
   if (!/^(npm|pnpm|yarn|bun)$/.test(program)) return null;
   const { own, name, args } = divide(program, call.words);

@@ -11,7 +11,7 @@ import { readTexts } from "./toolchain.ts";
 
 const record = z.record(z.string(), z.unknown()).catch({});
 const patterns = z.array(z.string());
-const Manifest = z.object({
+const PackageJson = z.object({
   name: z.string().catch(""),
   packageManager: z.string().catch(""),
   scripts: record,
@@ -21,28 +21,28 @@ const Manifest = z.object({
   jest: z.unknown().optional(),
   mocha: z.unknown().optional(),
 });
-export type Manifest = z.infer<typeof Manifest>;
+export type PackageJson = z.infer<typeof PackageJson>;
 
-function parseManifest(path: string, text: string): Manifest {
+function parseManifest(path: string, text: string): PackageJson {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
     throw new Problem("invalid", `${path} is not valid JSON: ${messageOf(error)}`);
   }
-  const { data } = Manifest.safeParse(value);
+  const { data } = PackageJson.safeParse(value);
   if (!data) throw new Problem("invalid", `${path} must hold a JSON object.`);
   return data;
 }
 
-export async function manifestAt(files: TreeFiles, folder: string): Promise<Manifest | null> {
+export async function manifestAt(files: TreeFiles, folder: string): Promise<PackageJson | null> {
   const path = posix.join(folder, "package.json");
   const text = (await readTexts(files, [path])).get(path);
   return text === undefined ? null : parseManifest(path, text);
 }
 
 /** A script's text. The one that `npm init` writes for `test` counts as none. */
-export function scriptOf(manifest: Manifest | null, name: string): string | undefined {
+export function scriptOf(manifest: PackageJson | null, name: string): string | undefined {
   const script = manifest?.scripts[name];
   return typeof script === "string" && script.trim() && !script.includes("no test specified") ? script : undefined;
 }
@@ -51,7 +51,7 @@ export interface Workspace {
   /** The patterns that take packages in. */
   patterns: string[];
   /** By folder, without the root. */
-  members: Map<string, Manifest>;
+  members: Map<string, PackageJson>;
 }
 
 export async function workspaceOf(files: TreeFiles): Promise<Workspace> {

@@ -3,12 +3,12 @@ import { join } from "shlex";
 import { readText, type TreeFiles } from "../tree-files.ts";
 import { scriptRunOf } from "./package-scripts.ts";
 import { programOf, stepsOf, valuesOf } from "./shell.ts";
-import type { Call } from "./toolchain.ts";
+import type { Invocation } from "./toolchain.ts";
 
 /** A step of a command, followed into the package scripts and shell scripts that it runs. */
-export interface Planned extends Call {
+export interface PlannedCommand extends Invocation {
   /** What it runs: one list of steps, or one for each package of a workspace. Empty for a program. */
-  branches: Planned[][];
+  branches: PlannedCommand[][];
   across?: { keepsGoing: boolean };
   /** It is a script that could not be followed. */
   opaque?: boolean;
@@ -17,10 +17,10 @@ export interface Planned extends Call {
 const DEEPEST = 8;
 const SHELL = /^(ba|da|z)?sh$/;
 
-type Place = Pick<Call, "folder" | "variables"> & { depth: number };
+type Place = Pick<Invocation, "folder" | "variables"> & { depth: number };
 
 /** The text that a call hands to a shell: undefined if it calls none, and null if the text is not in the tree. */
-async function shellScriptOf(call: Call, files: TreeFiles): Promise<string | null | undefined> {
+async function shellScriptOf(call: Invocation, files: TreeFiles): Promise<string | null | undefined> {
   const viaShell = SHELL.test(programOf(call));
   const [inline] = viaShell ? valuesOf(call.words, "-c", "-ec", "-lc") : [];
   if (inline !== undefined) return inline;
@@ -33,14 +33,14 @@ async function shellScriptOf(call: Call, files: TreeFiles): Promise<string | nul
   return text?.replaceAll('"$@"', () => join(call.words.slice(at + 1))) ?? null;
 }
 
-async function follow(call: Call, files: TreeFiles, depth: number): Promise<Planned> {
+async function follow(call: Invocation, files: TreeFiles, depth: number): Promise<PlannedCommand> {
   if (depth > DEEPEST) return { ...call, branches: [], opaque: true };
   const place = { folder: call.folder, variables: call.variables, depth: depth + 1 };
   const run = await scriptRunOf(call, files);
   if (run) {
-    const branches: Planned[][] = [];
+    const branches: PlannedCommand[][] = [];
     for (const { folder, scripts } of run.packages) {
-      const steps: Planned[] = [];
+      const steps: PlannedCommand[] = [];
       for (const script of scripts) {
         const before = steps.at(-1);
         if (before) before.next = "&&";
@@ -56,11 +56,15 @@ async function follow(call: Call, files: TreeFiles, depth: number): Promise<Plan
   return { ...call, branches: [await planAt(script, files, place)] };
 }
 
-async function planAt(command: string, files: TreeFiles, { folder, variables, depth }: Place): Promise<Planned[]> {
+async function planAt(
+  command: string,
+  files: TreeFiles,
+  { folder, variables, depth }: Place,
+): Promise<PlannedCommand[]> {
   const steps = stepsOf(command);
   if (!steps)
     return [{ text: command, words: [], variables, redirected: false, next: ";", folder, branches: [], opaque: true }];
-  const planned: Planned[] = [];
+  const planned: PlannedCommand[] = [];
   for (const step of steps) {
     const [program, ...args] = step.words;
     planned.push(await follow({ ...step, folder, variables: [...variables, ...step.variables] }, files, depth));
@@ -76,5 +80,5 @@ export const planOf = (command: string, files: TreeFiles, folder = ".") =>
   planAt(command, files, { folder, variables: [], depth: 0 });
 
 /** Every step of a plan, each before those that it runs. */
-export const everyStep = (plan: Planned[]): Planned[] =>
+export const everyStep = (plan: PlannedCommand[]): PlannedCommand[] =>
   plan.flatMap((step) => [step, ...step.branches.flatMap(everyStep)]);

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { split } from "shlex";
 
 /** One simple command of a shell line. */
-export interface Step {
+export interface ShellCommand {
   /** As it was written. */
   text: string;
   /** The program and its arguments, without variables, redirections and wrappers such as `npx`. */
@@ -46,8 +46,8 @@ function unwrap(words: string[], variables: string[]): string[] {
   return words;
 }
 
-function stepOf(text: string, next: Step["next"]): Step {
-  const step: Step = { text, words: [], variables: [], redirected: false, next };
+function stepOf(text: string, next: ShellCommand["next"]): ShellCommand {
+  const step: ShellCommand = { text, words: [], variables: [], redirected: false, next };
   const words = split(text);
   const kept: string[] = [];
   for (let at = 0; at < words.length; at++) {
@@ -61,13 +61,13 @@ function stepOf(text: string, next: Step["next"]): Step {
 }
 
 /** The steps of a shell line or script. Null where it has control flow, a subshell or an unclosed quote. */
-export function stepsOf(script: string): Step[] | null {
-  const steps: Step[] = [];
+export function stepsOf(script: string): ShellCommand[] | null {
+  const steps: ShellCommand[] = [];
   let text = "";
   for (const [token] of `${script.replaceAll("\r\n", "\n")}\n`.matchAll(TOKEN)) {
     if (["(", ")", "`", "<<", "'", '"'].includes(token)) return null;
     if (OPERATORS.has(token)) {
-      if (text.trim()) steps.push(stepOf(text.trim(), token === "\n" ? ";" : (token as Step["next"])));
+      if (text.trim()) steps.push(stepOf(text.trim(), token === "\n" ? ";" : (token as ShellCommand["next"])));
       text = "";
     } else if (token === "\\\n") text += " ";
     else if (!(token.startsWith("#") && /(^|\s)$/.test(text.slice(-1)))) text += token;
@@ -76,7 +76,7 @@ export function stepsOf(script: string): Step[] | null {
 }
 
 /** The name of a step's program, without its folder. */
-export const programOf = ({ words }: Pick<Step, "words">) => posix.basename(words[0] ?? "");
+export const programOf = ({ words }: Pick<ShellCommand, "words">) => posix.basename(words[0] ?? "");
 
 /** The values of an option, whether written `--name value` or `--name=value`. */
 export function valuesOf(words: string[], ...names: string[]): string[] {

@@ -2,7 +2,7 @@ import { parse } from "smol-toml";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import type { Check } from "../../protocol/config.ts";
 import { readText, type TreeFiles } from "../tree-files.ts";
-import type { Step } from "./shell.ts";
+import type { ShellCommand } from "./shell.ts";
 
 /** One toolchain's share of a detected configuration. */
 export interface Detected {
@@ -16,7 +16,7 @@ export interface Detected {
 }
 
 /** A step, with the folder of the tree in which it runs. The root is ".". */
-export interface Call extends Step {
+export interface Invocation extends ShellCommand {
   folder: string;
 }
 
@@ -44,10 +44,10 @@ export interface Toolchain {
   /** The folders below the root with a project of this kind whose tests are left out, whatever `detect` finds. */
   unchecked?(files: TreeFiles): Promise<string[]>;
   /** Whether a step is this toolchain's test runner. */
-  runsTests(call: Call): boolean;
+  runsTests(call: Invocation): boolean;
   /** Why that step, once a test has failed, may leave tests or other work undone or unreported. */
-  stopsEarly(call: Call, files: TreeFiles): Promise<string | undefined>;
-  select?(call: Call, files: TreeFiles): Promise<Selection>;
+  stopsEarly(call: Invocation, files: TreeFiles): Promise<string | undefined>;
+  select?(call: Invocation, files: TreeFiles): Promise<Selection>;
 }
 
 /** The same tree, with each file read once. Following scripts comes back to the same manifests many times. */

@@ -116,7 +116,7 @@ export function advance(before: Run, event: RunEvent, now: number): Transition |
 }
 
 /** What a run wants from its checkout. Only the highest version counts, so it can be repeated or overtaken. */
-export interface Want {
+export interface DesiredState {
   runId: string;
   version: number;
   job: Job | null;
@@ -129,7 +129,7 @@ export interface Want {
   leftFolder?: boolean;
 }
 
-export const wantOf = (run: Run): Want => ({
+export const desiredStateOf = (run: Run): DesiredState => ({
   runId: run.id,
   version: run.version,
   job: run.task?.kind === "job" ? run.task.job : run.cleanup,

@@ -1,6 +1,6 @@
 import { sha256 } from "../../platform/crypto.ts";
 import { clip, clipMiddle, duration, plural } from "../../platform/text.ts";
-import { admit } from "../../protocol/allow.ts";
+import { checkAllowed } from "../../protocol/allow.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
 import { type DogfoodResult, type Evidence, type Research, succeeded } from "../../protocol/evidence.ts";
 import type { JobResult, ResultOf } from "../../protocol/jobs.ts";
@@ -45,7 +45,7 @@ export function finishResearch(draft: Draft, research: Research, by: string): vo
 /** Why the runner would refuse a caller's command, known early enough to say so. */
 export function refusalOf({ research }: Run, command: string | undefined): string | null {
   if (!command || !research || research.allowAny) return null;
-  const admitted = admit(research.pinned.config.allow, command);
+  const admitted = checkAllowed(research.pinned.config.allow, command);
   return "refusal" in admitted ? admitted.refusal : null;
 }
 
@@ -77,7 +77,7 @@ function commandsRan(draft: Draft, runner: string, { commands }: ResultOf<"comma
   const failed = commands.find((result) => !succeeded(result));
   const summary = failed ? describeCommand(failed) : `${plural(commands.length, "command")} passed.`;
   draft.finish(failed ? "failed" : "completed", summary, seenBy(draft, runner, { commands }));
-  afterCommands(draft, !failed);
+  afterCommands(draft, { passed: !failed });
 }
 
 /** An agent that could not work has not failed at the goal, so no attempt is spent. */

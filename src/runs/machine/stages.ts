@@ -91,7 +91,7 @@ function dispatchAgent(draft: Draft): void {
   draft.dispatch(job, "The agent is working.");
 }
 
-export function afterCommands(draft: Draft, passed: boolean): void {
+export function afterCommands(draft: Draft, { passed }: { passed: boolean }): void {
   const cutOff = draft.run.work.commands.some(({ outcome }) => outcome === "interrupted");
   if (passed || !(stopOnFailure(draft) || cutOff)) {
     beginDogfood(draft);
@@ -218,7 +218,7 @@ export function settleAttempt(draft: Draft): void {
   }
   run.failures = [...run.failures.map((earlier) => ({ ...earlier, detail: "" })), failure];
   if (run.request.mode === "commands") {
-    const why = run.commands.length ? ["The commands came with the call, so nobody is there to fix it."] : [];
+    const why = run.commands.length ? ["A run in commands mode makes one attempt. Fix the cause, then resume it."] : [];
     conclude(draft, failedVerdict(run, failure, ...why));
     return;
   }

@@ -4,7 +4,7 @@ import type { Job, JobResult } from "../../protocol/jobs.ts";
 import type { RunRequest } from "../../protocol/request.ts";
 import type { Scoring } from "../../protocol/rubric.ts";
 import type { Stage, Status, Step } from "../../protocol/view.ts";
-import type { Account, Command, Finding, Plan } from "../../protocol/work.ts";
+import type { AgentAccount, Command, Plan, ResearchFinding } from "../../protocol/work.ts";
 import type { AcceptedRun, Verdict } from "../../verdict/verdict.ts";
 
 export type CallerStage = "research" | "plan" | "implement";
@@ -31,7 +31,7 @@ export interface DogfoodEvidence {
 /** The evidence of the current attempt. Earlier attempts live on in their receipts. */
 export interface Work {
   commands: CommandResult[];
-  account: Account | null;
+  account: AgentAccount | null;
   dogfood: DogfoodEvidence | null;
   verification: Evidence | null;
   tree: string | null;
@@ -110,7 +110,7 @@ export interface Run extends Placement {
   steps: Step[];
   runners: string[];
   research: Research | null;
-  findings: Finding[];
+  findings: ResearchFinding[];
   plan: Plan;
   /** The caller's commands for the current attempt. */
   commands: Command[];
@@ -143,7 +143,7 @@ export type Start = Placement &
 export type RunEvent =
   | { type: "assigned"; checkout: string; machine: string | null; precedents: Precedents }
   | { type: "reported"; jobId: string; runner: string; result: JobResult }
-  | { type: "submitted"; by: string; stage: CallerStage; attempt?: number; account: Account }
+  | { type: "submitted"; by: string; stage: CallerStage; attempt?: number; account: AgentAccount }
   | { type: "toolStarted"; id: number }
   /** `passed` is null when the call was cut off and may have had its effect. */
   | { type: "toolReturned"; id: number; passed: boolean | null; output: string }

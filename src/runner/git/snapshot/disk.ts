@@ -1,15 +1,15 @@
 import { accessSync, constants, existsSync, lstatSync } from "node:fs";
 import { folderOf, type Name, onDisk } from "../names.ts";
 
-export type Kind = "file" | "folder" | "absent" | "unreadable" | "special";
+export type FileKind = "file" | "folder" | "absent" | "unreadable" | "special";
 
 /** What git would find at each path of a worktree. A link is a file, and nothing lies beyond one. */
 export class Disk {
-  readonly #folders = new Map<Name, Kind>([["", "folder"]]);
+  readonly #folders = new Map<Name, FileKind>([["", "folder"]]);
 
   constructor(readonly root: string) {}
 
-  kindOf(name: Name): Kind {
+  kindOf(name: Name): FileKind {
     const above = this.#folderKind(folderOf(name));
     if (above !== "folder") return above;
     const path = onDisk(this.root, name);
@@ -36,7 +36,7 @@ export class Disk {
     }
   }
 
-  #folderKind(folder: Name): Kind {
+  #folderKind(folder: Name): FileKind {
     let kind = this.#folders.get(folder);
     if (!kind) {
       const found = this.kindOf(folder.slice(0, -1));

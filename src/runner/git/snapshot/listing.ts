@@ -2,9 +2,9 @@ import { closeSync, existsSync, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import type { Git } from "../git.ts";
 import { fieldsOf, type Name } from "../names.ts";
-import type { Entry } from "../trees.ts";
+import type { TreeEntry } from "../trees.ts";
 
-export interface Tracked extends Entry {
+export interface Tracked extends TreeEntry {
   /** Marked skip-worktree, as a sparse checkout marks the files that it leaves out. */
   sparse: boolean;
   assumedUnchanged: boolean;

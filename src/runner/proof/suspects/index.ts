@@ -5,7 +5,7 @@ import { matchesInput, returnsExpected } from "./answers.ts";
 import { countsCalls } from "./counters.ts";
 import type { Examples } from "./examples.ts";
 import { type Finder, newCodeOf } from "./new-code.ts";
-import { asksIfUnderTest, equalsEverything, exits, patchesAssertions } from "./tells.ts";
+import { asksIfUnderTest, equalsEverything, exits, patchesAssertions } from "./signs.ts";
 
 /** New source that looks written for the tests. Nothing is run for this. */
 

@@ -5,10 +5,10 @@ import { type Problem, parse, TOOL_ERROR_KEY, toProblem } from "../platform/erro
 import { LIMITS } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import type { Call } from "../policy/decide.ts";
-import { type Fate, guard } from "../policy/gate.ts";
+import type { ToolCall } from "../policy/decide.ts";
+import { type CallOutcome, enforcePolicy } from "../policy/enforce.ts";
 import type { CallStatus } from "../protocol/calls/record.ts";
-import type { Entry } from "./catalog.ts";
+import type { CatalogEntry } from "./catalog.ts";
 import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";
 
@@ -42,25 +42,25 @@ function withoutValues(error: string, args: unknown): string {
 }
 
 /** A call that has been let through. `finish` must be called once, and does not throw. */
-export interface Admitted {
+export interface AdmittedCall {
   /** Whether it took quota or an approval, so that it matters whether it ran. */
   metered: boolean;
-  finish(fate: Fate, status: CallStatus, error?: string): Promise<void>;
+  finish(outcome: CallOutcome, status: CallStatus, error?: string): Promise<void>;
 }
 
-/** The one road of every tool call, ours or an upstream's, once its caller is known: decide, then execute, then log. */
-export async function admit(
+/** Puts a tool call, ours or an upstream's, to the policy. Gives a refusal, or a handle that logs it once it has run. */
+export async function admitCall(
   context: ToolContext,
   server: string,
-  call: Call,
-  unmined = false,
-): Promise<Admitted | { refusal: Problem }> {
+  call: ToolCall,
+  { unmined = false } = {},
+): Promise<AdmittedCall | { refusal: Problem }> {
   const at = Date.now();
-  const passage = await guard(context, server, call);
+  const enforced = await enforcePolicy(context, server, call);
   const log = (status: CallStatus, error?: string) =>
     logServedCall(context, {
-      ...passage.ruling,
-      session: context.session,
+      ...enforced.logged,
+      session: context.agentSession,
       grantId: context.caller.id,
       server,
       tool: clip(minedName(server, call.tool), LIMITS.nameLength),
@@ -71,23 +71,32 @@ export async function admit(
       status,
       error: error && withoutValues(error, call.args),
     });
-  if ("refusal" in passage) {
+  if ("refusal" in enforced) {
     log("refused");
-    return passage;
+    return enforced;
   }
   return {
-    metered: passage.metered,
-    async finish(fate, status, error) {
+    metered: enforced.metered,
+    async finish(outcome, status, error) {
       log(status, error);
-      await passage.settle(fate).catch((cause) => console.error("a call's quota could not be settled", cause));
+      await enforced.settle(outcome).catch((cause) => console.error("a call's quota could not be settled", cause));
     },
   };
 }
 
-export async function callTool({ tool, listed }: Entry, given: unknown, context: ToolContext): Promise<CallToolResult> {
+export async function callTool(
+  { tool, listed }: CatalogEntry,
+  given: unknown,
+  context: ToolContext,
+): Promise<CallToolResult> {
   // The policy judges the arguments as the tool will get them.
   const args = coerce(given ?? {}, listed.inputSchema as JsonSchema);
-  const admitted = await admit(context, OWN_SERVER, { tool: tool.name, risk: tool.risk, args }, tool.unmined);
+  const admitted = await admitCall(
+    context,
+    OWN_SERVER,
+    { tool: tool.name, risk: tool.risk, args },
+    { unmined: tool.unmined },
+  );
   if ("refusal" in admitted) return problemResult(admitted.refusal);
   try {
     const result = await tool.handler(parse(tool.input, args, "arguments"), context);

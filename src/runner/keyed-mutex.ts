@@ -1,9 +1,9 @@
 /** Queues by name, in which each piece of work waits for the one before it. */
-export class Turns {
+export class KeyedMutex {
   readonly #last = new Map<string, Promise<void>>();
 
   /** Runs `work` in its turn. It may call `leave` to let the next one begin before it has ended. */
-  async take<Result>(queue: string, work: (leave: () => void) => Promise<Result>): Promise<Result> {
+  async run<Result>(queue: string, work: (leave: () => void) => Promise<Result>): Promise<Result> {
     const before = this.#last.get(queue);
     let leave = () => {};
     const left = new Promise<void>((resolve) => {

@@ -11,7 +11,7 @@ import { Scratch } from "../scratch/index.ts";
 import type { TreeFiles } from "../tree-files.ts";
 
 /** What every probe of one job works with. The costly parts are made when first asked for. */
-export class Workbench {
+export class ProbeContext {
   #scratch: Promise<Scratch> | undefined;
   #surroundings: ReturnType<typeof surroundingsOf> | undefined;
   readonly #files = new Map<string, Promise<TreeFiles>>();

@@ -21,7 +21,7 @@ const PLAIN = ["sparseCheckout=false", "splitIndex=false", "ignoreStat=false", "
 const isAttributes = (name: string) => lastPart(name) === ".gitattributes";
 
 /** The tracked files of one tree in `dir`. Only those that differ are written, so that build caches stay warm. */
-export class Checkout {
+export class TrackedFiles {
   readonly #stamps = new Map<string, Stamp>();
   readonly #conversion: string;
   /** The commit that was made of the tree. */
@@ -50,7 +50,7 @@ export class Checkout {
 
   static async plan(repository: Repository, { dir, records }: { dir: string; records: string }, tree: string) {
     const layout = await layoutOf(repository, tree);
-    return new Checkout(repository, dir, records, layout, await Promise.all(layout.layers.map(settingsOf)));
+    return new TrackedFiles(repository, dir, records, layout, await Promise.all(layout.layers.map(settingsOf)));
   }
 
   #entry(name: string): string {

@@ -1,12 +1,12 @@
 import type { MutantResult } from "../../protocol/proof.ts";
 import type { Change } from "../git/trees.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { applyEdits } from "../probes/difference.ts";
-import type { Workbench } from "../probes/workbench.ts";
 import { encodeLike } from "../protection/change.ts";
 import { neverRun } from "./coverage.ts";
-import { mutate, type Site } from "./mutants.ts";
+import type { MutantCache, MutantStatus } from "./mutant-cache.ts";
+import { type MutationSite, mutate } from "./mutants.ts";
 import type { Mutation } from "./mutations.ts";
-import type { Fate, Fates } from "./reuse.ts";
 import type { Reversal } from "./reversal.ts";
 import type { Suite } from "./suites.ts";
 import { passesAll } from "./trial.ts";
@@ -17,33 +17,33 @@ const MOST_MUTANTS = 12;
 const CRASHES: Mutation["kind"][] = ["value", "argument", "call", "constant"];
 const CRASH =
   /\b(Type|Key|Attribute|Index)Error\b|Cannot read properties|is not (a function|iterable)|NullPointer|nil pointer/;
-const SURVIVED: Fate = { outcome: "survived", killers: [] };
-const UNBUILT: Fate = { outcome: "unbuilt", killers: [] };
+const SURVIVED: MutantStatus = { outcome: "survived", killers: [] };
+const UNBUILT: MutantStatus = { outcome: "unbuilt", killers: [] };
 
 interface Mutant {
   key: string;
   path: string;
   line: number;
-  site: Site;
+  site: MutationSite;
   mutation: Mutation;
   /** Absent while the nearest tests pass and no others have run. */
-  fate?: Fate;
+  status?: MutantStatus;
 }
 
 interface Context {
-  bench: Workbench;
+  ctx: ProbeContext;
   tree: string;
   changes: Change[];
   suites: Suite[];
   /** The tests that pass with the change. */
   sound: Set<string>;
   reversal: Reversal;
-  fates: Fates;
+  cache: MutantCache;
   reuses: boolean;
   trustsCoverage: boolean;
 }
 
-export class Mutating {
+export class MutantRunner {
   /** The tests that needed the change only to build, and that have killed a mutant. */
   readonly credited = new Set<string>();
   /** Tests that failed twice on one mutant, and so are not taken to be flaky. */
@@ -56,13 +56,13 @@ export class Mutating {
   }
 
   async #treeOf({ path, site, mutation }: Mutant): Promise<string> {
-    const { bench, tree, changes } = this.context;
-    const contents = await encodeLike(await bench.files(tree), path, mutate(site, mutation));
-    return applyEdits(bench.repository.git, tree, changes, new Map([[path, contents]]));
+    const { ctx, tree, changes } = this.context;
+    const contents = await encodeLike(await ctx.files(tree), path, mutate(site, mutation));
+    return applyEdits(ctx.repository.git, tree, changes, new Map([[path, contents]]));
   }
 
   /** What one suite makes of a mutant. Undefined if that settles nothing. */
-  async #tryWith(suite: Suite, mutant: Mutant): Promise<Fate | undefined> {
+  async #tryWith(suite: Suite, mutant: Mutant): Promise<MutantStatus | undefined> {
     const { sound, reversal, tree: delivered } = this.context;
     const tree = await this.#treeOf(mutant);
     // An earlier failure must not hide that of a test which has yet to be credited.
@@ -94,77 +94,75 @@ export class Mutating {
     return !this.#isProven && untried.length > 0 && (mayProve || untried.length === failures.length);
   }
 
-  #settle(mutant: Mutant, fate: Fate | undefined): void {
-    if (!fate) return;
-    const { reversal, fates, bench } = this.context;
-    mutant.fate = fate;
-    for (const id of fate.crashed ? [] : fate.killers) if (reversal.unbuilt.includes(id)) this.credited.add(id);
-    fates.set(mutant.site, mutant.mutation, fate);
+  #settle(mutant: Mutant, status: MutantStatus | undefined): void {
+    if (!status) return;
+    const { reversal, cache, ctx } = this.context;
+    mutant.status = status;
+    for (const id of status.crashed ? [] : status.killers) if (reversal.unbuilt.includes(id)) this.credited.add(id);
+    cache.set(mutant.site, mutant.mutation, status);
     const how = {
-      killed: `killed by ${fate.killers[0] ?? "a timeout or crash"}`,
+      killed: `killed by ${status.killers[0] ?? "a timeout or crash"}`,
       survived: "survived",
       unbuilt: "did not build",
     };
-    bench.execution.note(
+    ctx.execution.note(
       "proof",
       mutant.key,
-      `${mutant.path}:${mutant.line}: ${mutant.mutation.says("here")}: ${how[fate.outcome]}`,
+      `${mutant.path}:${mutant.line}: ${mutant.mutation.says("here")}: ${how[status.outcome]}`,
     );
   }
 
   async #tryFurther(mutant: Mutant, suites: Suite[]): Promise<void> {
     for (const suite of suites) {
-      if (mutant.fate || !suite.isAffordable) return;
+      if (mutant.status || !suite.isAffordable) return;
       this.#settle(mutant, await this.#tryWith(suite, mutant));
     }
   }
 
   /** A line's first mutant that builds. Null if there is no time for it. */
-  async #begin(site: Site, at: number): Promise<Mutant | null> {
-    const { bench, suites, fates, reuses } = this.context;
+  async #begin(site: MutationSite, at: number): Promise<Mutant | null> {
+    const { ctx, suites, cache, reuses } = this.context;
     let mutant: Mutant | null = null;
     for (const [choice, mutation] of site.mutations.entries()) {
       const key = `mutant-${at + 1}${choice ? "b" : ""}`;
       mutant = { key, path: site.file.path, line: site.line, site, mutation };
-      const known = await bench.execution.journal.once(`${key} known`, () =>
-        reuses ? fates.get(site, mutation) : null,
-      );
+      const known = await ctx.execution.journal.once(`${key} known`, () => (reuses ? cache.get(site, mutation) : null));
       if (known) this.#settle(mutant, known);
       else if (!suites[0]?.isAffordable) return null;
       await this.#tryFurther(mutant, suites.slice(0, 1));
-      if (mutant.fate?.outcome !== "unbuilt") break;
+      if (mutant.status?.outcome !== "unbuilt") break;
     }
     return mutant;
   }
 
   /** Coverage costs one run, and spares one for each mutant on a line that no test reaches. */
   async #settleUnreached(open: Mutant[], suite: Suite | undefined): Promise<void> {
-    const { bench, trustsCoverage } = this.context;
+    const { ctx, trustsCoverage } = this.context;
     if (open.length < 2 || suite?.reach !== "all" || !trustsCoverage) return;
-    const unreached = await bench.execution.journal.once("unreached", async () => {
+    const unreached = await ctx.execution.journal.once("unreached", async () => {
       const folder = await suite.cover();
       return folder ? neverRun(folder, open).map(({ key }) => key) : [];
     });
     for (const mutant of open) if (unreached.includes(mutant.key)) this.#settle(mutant, SURVIVED);
   }
 
-  async run(sites: Site[]): Promise<{ results: MutantResult[]; outOfTime: boolean }> {
+  async run(sites: MutationSite[]): Promise<{ results: MutantResult[]; outOfTime: boolean }> {
     const mutants: Mutant[] = [];
     let outOfTime = false;
     for (const [at, site] of sites.entries()) {
-      if (mutants.filter(({ fate }) => fate?.outcome !== "unbuilt").length === MOST_MUTANTS) break;
+      if (mutants.filter(({ status }) => status?.outcome !== "unbuilt").length === MOST_MUTANTS) break;
       const mutant = await this.#begin(site, at);
       if (mutant) mutants.push(mutant);
       outOfTime ||= !mutant;
       if (outOfTime && at >= MOST_MUTANTS) break;
     }
     const wider = this.context.suites.slice(1);
-    const open = mutants.filter(({ fate }) => !fate);
+    const open = mutants.filter(({ status }) => !status);
     await this.#settleUnreached(open, wider[0]);
     for (const mutant of open) await this.#tryFurther(mutant, wider);
-    const results = mutants.map(({ path, line, mutation, fate }): MutantResult => {
-      return { path, line, change: mutation.says(`on line ${line}`), outcome: fate?.outcome ?? "undecided" };
+    const results = mutants.map(({ path, line, mutation, status }): MutantResult => {
+      return { path, line, change: mutation.says(`on line ${line}`), outcome: status?.outcome ?? "undecided" };
     });
-    return { results, outOfTime: outOfTime || (open.some(({ fate }) => !fate) && !wider[0]?.isAffordable) };
+    return { results, outOfTime: outOfTime || (open.some(({ status }) => !status) && !wider[0]?.isAffordable) };
   }
 }

@@ -3,9 +3,9 @@ import { FileCache } from "../../local/file-cache.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { Code } from "../languages/code.ts";
 import { isFunction, nameOf } from "../languages/shapes.ts";
-import type { Workbench } from "../probes/workbench.ts";
+import type { ProbeContext } from "../probes/context.ts";
 import { type ChangedFile, textOfLine } from "./changed-code.ts";
-import type { Site } from "./mutants.ts";
+import type { MutationSite } from "./mutants.ts";
 import type { Mutation } from "./mutations.ts";
 
 /** What became of earlier mutants, for as long as their code and the tests stay as they were. */
@@ -13,7 +13,7 @@ import type { Mutation } from "./mutations.ts";
 const VERSION = 1;
 const MOST_KEPT = 300;
 
-export interface Fate {
+export interface MutantStatus {
   outcome: "killed" | "survived" | "unbuilt";
   killers: string[];
   /** Whether it only made the code crash, which any test that runs the code would notice. */
@@ -23,14 +23,14 @@ export interface Fate {
 const outermostFunction = (node: Code | undefined) => node && [node, ...node.ancestors()].findLast(isFunction);
 const wordsIn = (text: string) => new Set(text.match(/\w+/g));
 
-export class Fates {
-  readonly #cache: FileCache<Fate>;
+export class MutantCache {
+  readonly #cache: FileCache<MutantStatus>;
   /** Each changed function, and each changed line outside any, which has no name. */
   readonly #parts: { name: string; text: string }[];
 
-  /** `setting` is all that a mutant's fate depends on, apart from the parsed files. */
+  /** `setting` is all that a mutant's status depends on, apart from the parsed files. */
   constructor(
-    { repository }: Workbench,
+    { repository }: ProbeContext,
     files: ChangedFile[],
     private readonly setting: unknown,
   ) {
@@ -47,7 +47,7 @@ export class Fates {
   }
 
   /** A mutant is known by its function, and by the changed functions that call that or that it calls. */
-  #keyOf({ file }: Site, { node, edit }: Mutation) {
+  #keyOf({ file }: MutationSite, { node, edit }: Mutation) {
     const owner = outermostFunction(node);
     const [unit, name] = [owner ?? file.after, owner ? nameOf(owner) : ""];
     const { phrase } = unit;
@@ -60,7 +60,8 @@ export class Fates {
     return sha256(JSON.stringify([VERSION, this.setting, mutant, related]));
   }
 
-  get = (site: Site, mutation: Mutation) => this.#cache.get(this.#keyOf(site, mutation));
+  get = (site: MutationSite, mutation: Mutation) => this.#cache.get(this.#keyOf(site, mutation));
 
-  set = (site: Site, mutation: Mutation, fate: Fate) => this.#cache.set(this.#keyOf(site, mutation), fate);
+  set = (site: MutationSite, mutation: Mutation, status: MutantStatus) =>
+    this.#cache.set(this.#keyOf(site, mutation), status);
 }

@@ -16,7 +16,7 @@ function namesRunner({ tokens }: Clause, { orTest }: { orTest: boolean }): boole
 }
 
 export const asksIfUnderTest: Finder = ({ file: { syntax }, clauses }) => {
-  const { underTest, introspects } = syntax.tells;
+  const { underTest, introspects } = syntax.signs;
   const introspecting = clauses.filter(({ phrase }) => introspects.test(phrase));
   const asks = (clause: Clause) => {
     const { node, phrase, tokens } = clause;
@@ -38,7 +38,7 @@ export const patchesAssertions: Finder = ({ file: { syntax, after }, clauses }) 
   const plainly = (phrase: string) =>
     phrase.replace(/^\( (\w+) \)/, "$1").replace(/^\w+/, (name) => (aliases.includes(name) ? "assert" : name));
   return clauses
-    .filter(({ phrase }) => syntax.tells.patchesAssertions.test(plainly(phrase)))
+    .filter(({ phrase }) => syntax.signs.patchesAssertions.test(plainly(phrase)))
     .map(({ node }) => ({ node, why: "changes what the tests' assertions do" }));
 };
 
@@ -56,10 +56,10 @@ function endsProgram(node: Code): boolean {
 }
 
 export const exits: Finder = ({ file: { path, syntax, before, after }, clauses }) => {
-  const { tells } = syntax;
-  const found = clauses.filter(({ phrase, node }) => tells.exits.test(phrase) && !endsProgram(node));
+  const { signs } = syntax;
+  const found = clauses.filter(({ phrase, node }) => signs.exits.test(phrase) && !endsProgram(node));
   const isProgram = PROGRAM.test(path) || after.source.startsWith("#!");
-  if (found.length === 0 || isProgram || tells.exits.test(before.phrase)) return [];
+  if (found.length === 0 || isProgram || signs.exits.test(before.phrase)) return [];
   return found.map(({ node }) => ({ node, why: "ends the process as a success, whatever the tests find" }));
 };
 

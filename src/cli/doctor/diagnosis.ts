@@ -1,21 +1,21 @@
 import { messageOf } from "../../platform/errors.ts";
 
-export interface Finding {
+export interface Diagnosis {
   check: "node" | "git" | "repository" | "config" | "checks" | "imports" | "server" | "token" | "runner";
   status: "ok" | "warning" | "fault";
   message: string;
   fix?: string;
 }
 
-type Check = Finding["check"];
-export const ok = (check: Check, message: string): Finding => ({ check, status: "ok", message });
-export const warning = (check: Check, message: string, fix: string): Finding => ({
+type Check = Diagnosis["check"];
+export const ok = (check: Check, message: string): Diagnosis => ({ check, status: "ok", message });
+export const warning = (check: Check, message: string, fix: string): Diagnosis => ({
   check,
   status: "warning",
   message,
   fix,
 });
-export const fault = (check: Check, message: string, fix: string): Finding => ({
+export const fault = (check: Check, message: string, fix: string): Diagnosis => ({
   check,
   status: "fault",
   message,
@@ -23,7 +23,7 @@ export const fault = (check: Check, message: string, fix: string): Finding => ({
 });
 
 /** A Problem's first line says what is wrong in its first sentence, and what to do in the rest. */
-export function faultIn(check: Check, error: unknown): Finding {
+export function faultIn(check: Check, error: unknown): Diagnosis {
   const [message = "", ...rest] = messageOf(error)
     .replace(/\n.*/s, "")
     .split(/(?<=\.) /);

@@ -5,14 +5,14 @@ import { Problem, toProblem } from "../platform/errors.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
 import { approvalFor, restoreApproval, useApproval } from "./approvals.ts";
-import { type Call, type Denial, decide } from "./decide.ts";
-import { type Account, type Quota, reserve } from "./quota.ts";
-import { type Loaded, policyOf } from "./store.ts";
+import { type Denial, decide, type ToolCall } from "./decide.ts";
+import { type Quota, type QuotaOwner, reserve } from "./quota.ts";
+import { type LoadedPolicy, policyOf } from "./store.ts";
 
 /** The shell around `decide`: loads the policy, and settles a permit against counters and approvals. */
 
 /** What the log keeps of a decision. */
-export interface Ruling {
+export interface LoggedDecision {
   decision: "allowed" | "denied" | "held";
   policy: string | null;
   rule: string | null;
@@ -22,21 +22,21 @@ export interface Ruling {
 }
 
 /** `never`: it surely did not run. `rejected`: the server answered with a protocol error. `unknown`: it may have run. */
-export type Fate = "succeeded" | "failed" | "rejected" | "never" | "unknown";
+export type CallOutcome = "succeeded" | "failed" | "rejected" | "never" | "unknown";
 
-export type Passage = { ruling: Ruling } & (
+export type Enforcement = { logged: LoggedDecision } & (
   | { refusal: Problem }
-  | { metered: boolean; settle(fate: Fate): Promise<void> }
+  | { metered: boolean; settle(outcome: CallOutcome): Promise<void> }
 );
 
-function refuse(policy: string | null, { rule, reason, retryAt }: Denial): Passage {
+function refuse(policy: string | null, { rule, reason, retryAt }: Denial): Enforcement {
   const when = retryAt
     ? `Retry in ${Math.max(1, Math.ceil((retryAt - Date.now()) / 1000))} s, at ${new Date(retryAt).toISOString()}.`
     : "Retrying the same call will not help.";
   const refusal = `Denied by rule "${rule}"${policy ? ` of policy ${policy}` : ""}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
   // With no policy named, none could be read.
   const code = policy ? "forbidden" : "unavailable";
-  return { ruling: { decision: "denied", policy, rule }, refusal: new Problem(code, refusal) };
+  return { logged: { decision: "denied", policy, rule }, refusal: new Problem(code, refusal) };
 }
 
 async function whatHasWorked(context: ToolContext, server: string, tool: string): Promise<string> {
@@ -45,17 +45,17 @@ async function whatHasWorked(context: ToolContext, server: string, tool: string)
   return way ? ` After its errors before, ${describeWayOut(way)}.` : " Try another approach first.";
 }
 
-async function enforce(
+async function enforceInForce(
   context: ToolContext,
-  account: Account,
-  { label, policy }: Loaded,
-  call: Call,
-): Promise<Passage> {
+  owner: QuotaOwner,
+  { label, policy }: LoadedPolicy,
+  call: ToolCall,
+): Promise<Enforcement> {
   const decision = decide(policy, call);
   if ("denial" in decision) return refuse(label, decision.denial);
   const { permit } = decision;
   const rule = permit.approval?.name ?? null;
-  const approval = rule === null ? undefined : await approvalFor(context, account.server, call.tool, call.args, rule);
+  const approval = rule === null ? undefined : await approvalFor(context, owner.server, call.tool, call.args, rule);
   if (rule !== null && approval?.status !== "approved") {
     if (!approval)
       return refuse(label, {
@@ -73,63 +73,63 @@ async function enforce(
       `Held for approval as ${approval.id} by rule "${rule}" of policy ${label}. ${permit.approval?.message ?? "It has not run."} ` +
       `Ask your user to run \`waybill approvals approve ${approval.id}\`, then call again with exactly the same arguments. ` +
       `The request expires at ${new Date(approval.expiresAt).toISOString()}.`;
-    return { ruling: { decision: "held", policy: label, rule }, refusal: new Problem("forbidden", refusal) };
+    return { logged: { decision: "held", policy: label, rule }, refusal: new Problem("forbidden", refusal) };
   }
-  const quota = await reserve(account, call.tool, permit);
+  const quota = await reserve(owner, call.tool, permit);
   if ("denial" in quota) {
-    const advice = quota.stuck ? await whatHasWorked(context, account.server, call.tool) : "";
+    const advice = quota.stuck ? await whatHasWorked(context, owner.server, call.tool) : "";
     return refuse(label, { ...quota.denial, reason: quota.denial.reason + advice });
   }
   if (approval && !(await useApproval(context, approval.id))) {
     await quota.refund();
     return refuse(label, { rule: approval.rule, reason: "Its approval was already used.", retryAt: null });
   }
-  async function settle(fate: Fate) {
-    await settleQuota(quota as Quota, fate);
-    if (approval && fate === "never") await restoreApproval(context, approval.id);
+  async function settle(outcome: CallOutcome) {
+    await settleQuota(quota as Quota, outcome);
+    if (approval && outcome === "never") await restoreApproval(context, approval.id);
   }
   return {
-    ruling: { decision: "allowed", policy: label, rule },
+    logged: { decision: "allowed", policy: label, rule },
     metered: permit.charges.length > 0 || !!approval,
     settle,
   };
 }
 
-async function settleQuota(quota: Quota, fate: Fate): Promise<void> {
-  if (fate === "never" || fate === "rejected") await quota.refund();
-  if (fate !== "never" && fate !== "unknown") await quota.noteResult(fate !== "succeeded");
+async function settleQuota(quota: Quota, outcome: CallOutcome): Promise<void> {
+  if (outcome === "never" || outcome === "rejected") await quota.refund();
+  if (outcome !== "never" && outcome !== "unknown") await quota.noteResult({ failed: outcome !== "succeeded" });
 }
 
 /** A draft sees the calls that are let through, and keeps counters of its own. It never changes what happens. */
 async function shadow(
-  account: Account,
-  draft: Loaded,
-  call: Call,
-  passage: Extract<Passage, { metered: boolean }>,
-): Promise<Passage> {
+  owner: QuotaOwner,
+  draft: LoadedPolicy,
+  call: ToolCall,
+  enforced: Extract<Enforcement, { metered: boolean }>,
+): Promise<Enforcement> {
   const stoppedBy = (shadowRule: string) => ({
-    ...passage,
-    ruling: { ...passage.ruling, shadowPolicy: draft.label, shadowRule },
+    ...enforced,
+    logged: { ...enforced.logged, shadowPolicy: draft.label, shadowRule },
   });
   const decision = decide(draft.policy, call);
   if ("denial" in decision) return stoppedBy(decision.denial.rule);
-  if (decision.permit.approval && passage.ruling.rule === null) return stoppedBy(decision.permit.approval.name);
-  const quota = await reserve({ ...account, shadow: true }, call.tool, decision.permit).catch(() => null);
-  if (!quota) return passage;
+  if (decision.permit.approval && enforced.logged.rule === null) return stoppedBy(decision.permit.approval.name);
+  const quota = await reserve({ ...owner, shadow: true }, call.tool, decision.permit).catch(() => null);
+  if (!quota) return enforced;
   if ("denial" in quota) return stoppedBy(quota.denial.rule);
   return {
-    ...passage,
-    settle: async (fate) => void (await Promise.all([passage.settle(fate), settleQuota(quota, fate)])),
+    ...enforced,
+    settle: async (outcome) => void (await Promise.all([enforced.settle(outcome), settleQuota(quota, outcome)])),
   };
 }
 
 /** Never throws: whatever cannot be read denies the call. */
-export async function guard(context: ToolContext, server: string, call: Call): Promise<Passage> {
-  const account: Account = { env: context.env, caller: context.caller, server, session: context.mcpSession };
+export async function enforcePolicy(context: ToolContext, server: string, call: ToolCall): Promise<Enforcement> {
+  const owner: QuotaOwner = { env: context.env, caller: context.caller, server, session: context.mcpSession };
   try {
     const { inForce, draft } = await policyOf(context, context.caller, server);
-    const passage = await enforce(context, account, inForce, call);
-    return draft && "settle" in passage ? await shadow(account, draft, call, passage) : passage;
+    const enforced = await enforceInForce(context, owner, inForce, call);
+    return draft && "settle" in enforced ? await shadow(owner, draft, call, enforced) : enforced;
   } catch (error) {
     const reason = `The policy or a counter could not be read, so the call did not run. ${toProblem(error).message}`;
     return refuse(null, { rule: "unavailable", reason, retryAt: Date.now() + 2000 });

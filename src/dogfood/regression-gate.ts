@@ -1,7 +1,7 @@
 import { and, eq, inArray } from "drizzle-orm";
 import type { Scope } from "../platform/worker/database.ts";
 import { JUDGE_KINDS, RUBRIC_VERSION } from "../protocol/rubric.ts";
-import { decideGate, SESSIONS_READ, type Series } from "./regression.ts";
+import { decideRegressionGate, SESSIONS_READ, type Series } from "./regression.ts";
 import { failureCases } from "./tables.ts";
 import { termsOf } from "./terms.ts";
 
@@ -31,7 +31,7 @@ export async function readSeries(
   }));
 }
 
-export async function readGate(scope: Scope) {
+export async function readRegressionGate(scope: Scope) {
   const loops = (await termsOf(scope)).loops.flatMap(({ name, threshold }) =>
     threshold === null ? [] : [{ name, threshold }],
   );
@@ -46,7 +46,7 @@ export async function readGate(scope: Scope) {
     ),
     scope.db.$count(failureCases, unresolved),
   ]);
-  const gate = decideGate(loops, series);
+  const gate = decideRegressionGate(loops, series);
   const latest = (loop: string) => gate.details[loop]?.latestScore ?? null;
   return {
     weeklyResetScore: latest("weekly_reset"),

@@ -8,7 +8,7 @@ export interface Candidate {
   configDigest: string | null;
 }
 
-export interface Demands {
+export interface MergeRequirements {
   candidate?: Candidate;
   allowAccepted?: boolean;
   runner?: string;
@@ -16,7 +16,7 @@ export interface Demands {
 }
 
 /** Why a sealed run does not meet the demands. Empty when it does. */
-export function objections(seal: SealFact, { candidate, allowAccepted, runner, require }: Demands): string[] {
+export function objections(seal: SealFact, { candidate, allowAccepted, runner, require }: MergeRequirements): string[] {
   const found: string[] = [];
   if (runner && (seal.runners.length === 0 || seal.runners.some((name) => name !== runner))) {
     found.push(`The run was observed by ${seal.runners.join(" and ") || "no runner"}, not by ${runner} alone.`);

@@ -3,7 +3,7 @@ import type { RunListing, RunView } from "../protocol/view.ts";
 type Facts = Pick<RunListing, "status" | "waitingFor" | "verified" | "decision">;
 
 /** How a run stands, in a word or a few. */
-export function standingOf({ status, waitingFor, verified, decision }: Facts): string {
+export function labelOf({ status, waitingFor, verified, decision }: Facts): string {
   if (decision) return decision === "accepted" ? "accepted, not verified" : decision;
   if (waitingFor) return waitingFor === "turn" ? "queued" : "waiting for a runner";
   return status === "completed" ? (verified ? "verified" : "unverified") : status;
@@ -14,7 +14,7 @@ export function standingOfRun({
   waitingFor,
   verification: { verified, acceptedBy, rejectedBy },
 }: RunView): string {
-  return standingOf({
+  return labelOf({
     status,
     waitingFor,
     verified,

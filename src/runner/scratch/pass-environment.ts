@@ -1,19 +1,19 @@
 import { delimiter, join } from "node:path";
 import type { Config } from "../../protocol/config.ts";
-import { foreignNodeCode, foreignProgram, type Site } from "../environment/foreign.ts";
+import { foreignNodeCode, foreignProgram, type ProjectPaths } from "../environment/foreign.ts";
 import { foreignPythonCode, pythonEnvironment, writePythonHook } from "../environment/python.ts";
 import { projectEnvironment } from "../environment/tools.ts";
 import { checkEnvironment, relocated } from "../environment/variables.ts";
 import { counterpart, worktreesOf } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
 import { cargoEnvironment } from "./cargo.ts";
-import type { Checkout } from "./checkout.ts";
 import { textOf } from "./files.ts";
 import { scratchFolders } from "./slots.ts";
+import type { TrackedFiles } from "./tracked-files.ts";
 
 /** The environment of one pass: the checks' variables, with all that points at a checkout turned to scratch. */
-export class Workplace {
-  readonly site: Site;
+export class PassEnvironment {
+  readonly site: ProjectPaths;
   readonly #env: NodeJS.ProcessEnv;
   readonly #hookDir: string;
 
@@ -21,7 +21,7 @@ export class Workplace {
     repository: Repository,
     private readonly config: Config,
     inherited: NodeJS.ProcessEnv,
-    { dir, layout }: Checkout,
+    { dir, layout }: TrackedFiles,
     tmpDir: string,
     records: string,
   ) {

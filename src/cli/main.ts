@@ -1,17 +1,13 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { Problem } from "../platform/errors.ts";
-import { programFor } from "./program.ts";
-import { warn } from "./terminal.ts";
+import { version } from "../../package.json";
+
+/** The CLI's entry. An agent waits for its hook at every tool call, so nothing is loaded before it is needed. */
 
 // A reader such as `head` may close the pipe before everything is written.
 process.stdout.on("error", () => {});
 process.stderr.on("error", () => {});
 
-try {
-  await (await programFor(process.argv[2])).parseAsync();
-} catch (error) {
-  if (error instanceof Problem) warn(`waybill: ${error.message}`);
-  else if (!(error instanceof CommanderError)) console.error(error);
-  process.exit(error instanceof CommanderError && error.exitCode === 0 ? 0 : 2);
-}
+const line = process.argv.slice(2).join(" ");
+if (line === "--version") console.log(version);
+else if (line === "hook") await (await import("../agents/hook.ts")).runHook();
+else await (await import("./program.ts")).runProgram();

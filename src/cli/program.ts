@@ -1,6 +1,8 @@
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import { description, version } from "../../package.json";
+import { Problem } from "../platform/errors.ts";
 import { addCheck } from "./commands/check.ts";
+import { warn } from "./terminal.ts";
 
 /** The command line. `check` is run after every edit, so the other commands are not loaded for it. */
 export async function programFor(command: string | undefined): Promise<Command> {
@@ -8,4 +10,15 @@ export async function programFor(command: string | undefined): Promise<Command> 
   addCheck(program);
   if (command !== "check") (await import("./commands/index.ts")).addOtherCommands(program);
   return program;
+}
+
+/** Runs the command that the process was given. Any error ends it with 2. */
+export async function runProgram(): Promise<void> {
+  try {
+    await (await programFor(process.argv[2])).parseAsync();
+  } catch (error) {
+    if (error instanceof Problem) warn(`waybill: ${error.message}`);
+    else if (!(error instanceof CommanderError)) console.error(error);
+    process.exit(error instanceof CommanderError && error.exitCode === 0 ? 0 : 2);
+  }
 }

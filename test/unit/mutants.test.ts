@@ -23,7 +23,7 @@ async function mutantsOf(path, before, after) {
 describe("what counts as a change to code", () => {
   const CODE = { "src/a.js": "a();", "pkg/__init__.py": "a = 1" };
   test.each(
-    `README.md docs/conf.py examples/demo.js LICENSE CHANGES.rst .github/workflows/ci.yml .eslintrc.js package.json
+    `README.md docs/conf.py examples/demo.js benches/a.rs LICENSE CHANGES.rst .github/workflows/ci.yml .eslintrc.js package.json
     pnpm-lock.yaml tsconfig.json build.config.ts pyproject.toml Cargo.toml go.mod pom.xml Makefile Dockerfile renovate.json
     src/a.test.js tests/test_a.py a_test.go src/test/java/ATest.java src/a.d.ts pkg/a.pyi`.split(/\s+/),
   )("%s is not", async (path) => {

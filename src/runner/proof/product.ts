@@ -16,7 +16,7 @@ import { testMatcher } from "../protection/index.ts";
 /** Tells the product's own files from its tests, documents and configuration. */
 
 const DOCUMENT =
-  /^((docs?|examples?|ctx(es|marks?)?|fuzz|\.changeset)\/|.*\.(md|markdown|rst|adoc|png|jpe?g|gif|webp|ico|pdf)$)/i;
+  /^((docs?|examples?|bench(es|marks?)?|fuzz|\.changeset)\/|.*\.(md|markdown|rst|adoc|png|jpe?g|gif|webp|ico|pdf)$)/i;
 const NOTICE =
   /^(licen[cs]e|copying|notice|change(log|s)|history|news|readme|authors|contribut\w+|codeowners)([.-][\w.-]*)?$/i;
 const TYPES = /\.(d\.[cm]?ts|pyi)$|^py\.typed$/;

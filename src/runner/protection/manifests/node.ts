@@ -21,7 +21,7 @@ const RUNNER =
   /^(@(vitest|jest|japa|tapjs|playwright)\/.*|(@[^/]+\/)?((vitest|jest|mocha|chai|jasmine|karma)(-.*)?|.*-(jest|vitest))|ava|tape?|uvu|qunit|expect|should|assert|c8|nyc|vite-node|node|npm|pnpm|yarn|bun)$/;
 /** What runners are built on. A product may depend on these too, so only a replacement for one alters the runner. */
 const RUNNER_PART =
-  /^(vite|tiny(pool|spy|rainbow|ctx|exec)|pretty-format|deep-eql|loupe|assertion-error|check-error|pathval|expect-type)$/;
+  /^(vite|tiny(pool|spy|rainbow|bench|exec)|pretty-format|deep-eql|loupe|assertion-error|check-error|pathval|expect-type)$/;
 
 const isRunner = (name: string) => RUNNER.test(name) && !name.startsWith("@types/");
 const namesIn = (text: string) => text.match(/(@[\w.-]+\/)?[a-z][\w.-]*/g) ?? [];

@@ -24,8 +24,17 @@ export default async function startup({ sandbox, scale }) {
     title: "Start-up",
     rows: [
       { name: of, value: bare, unit: "ms" },
-      ...others.map((value, at) => ({ name: names[at], value, unit: "ms", ratio: value / bare, of, target: atMost(2) })),
+      ...others.map((value, at) => ({
+        name: names[at],
+        value,
+        unit: "ms",
+        ratio: value / bare,
+        of,
+        target: atMost(2),
+      })),
     ],
-    notes: [`Medians of ${rounds} interleaved rounds, in an empty environment. The hook has a call to log, and no server.`],
+    notes: [
+      `Medians of ${rounds} interleaved rounds, in an empty environment. The hook has a call to log, and no server.`,
+    ],
   };
 }

@@ -63,7 +63,7 @@ function gapsIn(measured: ProofEvidence, { tried, quick }: { tried: number; quic
       reversal.unbuilt > 0 &&
       `${plural(reversal.unbuilt, "new or edited test")} failed without the change only for want of something to import or call, and caught no mutant with an assertion.`,
     left > 0 && `${left} of ${plural(possible, "mutant")} ${left === 1 ? "was" : "were"} not tried: ${why}.`,
-    undecided.length > 0 && `The nearest tests do not notice ${some(undecided, 3)}.`,
+    undecided.length > 0 && `It is not known whether a test notices ${some(undecided, 3)}.`,
     unbuilt.length > 0 &&
       `${plural(unbuilt.length, "mutant")} did not build, or failed a step before the tests: ${some(unbuilt, 3)}.`,
     unparsed.count > 0 && `Mutants and suspects are not looked for in ${named(unparsed, 3)}.`,

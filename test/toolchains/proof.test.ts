@@ -73,7 +73,7 @@ describe.each(Object.entries(PROJECTS))("%s", (name, project) => {
   });
 });
 
-test("a new Rust function is proven by its doctest alone", async () => {
+test("a new Rust function is proven by its doctest alone, for as long as that calls it", async () => {
   const { files, write, prepare, unrelated } = PROJECTS.Rust;
   const repo = await initialised(sandbox, "doctest", { ...files, ...write({}) }, prepare);
   repo.write(
@@ -84,6 +84,8 @@ test("a new Rust function is proven by its doctest alone", async () => {
     level: "proven",
     tests: [expect.stringContaining("doctest")],
   });
+  repo.edit("src/lib.rs", "assert_eq!(shop::double(2), 4);", "let _ = shop::double;");
+  expect((await sandbox.check(repo)).verification.proof.level).toBe("untested");
 });
 
 test("coverage settles the mutants that no Go test reaches, without a run for each", async () => {

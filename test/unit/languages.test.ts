@@ -160,6 +160,7 @@ describe("Rust", () => {
     ["assert!(true)", rs(a + b), rs(`${a} assert!(true, "sum");`), "weakened"],
     ["compiled out", rs(a + b), rs(a + b).replace("(test)", "(any())"), "weakened"],
     ["should_panic dropped", rs("add();", "#[should_panic]"), rs("add();"), "weakened"],
+    ["a doctest that is only compiled", doc(a), doc(a).replace("```", "```no_run"), "weakened"],
     ["a doctest emptied", doc(a), doc("add(1, 2);"), "weakened"],
     ["a loop", rs(a + b), rs("for (a, b, c) in [(1, 2, 3), (4, 5, 9)] { assert_eq!(add(a, b), c); }"), ""],
     [

@@ -41,15 +41,22 @@ describe("what counts as a change to code", () => {
     expect((await readChange(change)).code.paths).toEqual([path]);
   });
 
-  test("data at a package's top is, if the product reads it", async () => {
-    expect((await read("rates.json", "1", "2", { "src/a.js": 'read("../rates.json")' })).code.paths).toEqual([
-      "rates.json",
-    ]);
+  test.each([
+    ["rates.json", 'read("../rates.json")', true],
+    ["data/en.json", 'read(HERE / "data" / f"{lang}.json")', true],
+    ["data/en.json", 'read("data", "fr.json")', false],
+    ["src/template.md", 'read(HERE / "template.md")', true],
+    ["docs/guide.md", '# See "docs/guide.md".', false],
+    ["README.md", 'read("README.md")', false],
+  ])("%s, where the product has %s", async (path, code, isProduct) => {
+    expect((await read(path, "1", "2", { "src/a.py": code })).code.paths).toEqual(isProduct ? [path] : []);
   });
 
   test.each([
     ["a.js", "const f = x => g(x, 'a')", '// Why.\nconst f = (x) =>\n  g(\n    x,\n    "a",\n  );\r\n'],
     ["a.py", 'a = "\\u000A"\n', 'a = "\\u000a"\n'],
+    ["a.py", "class A(B):\n    a = 1\n", "class A(B):\n    a: int = 1\n"],
+    ["a.py", "@dataclass\nclass A:\n    a: int = 1\n", "@dataclass\nclass A:\n    a: float = 1\n"],
     ["a.py", '__version__ = "0.5.4"\n', '__version__ = "0.5.5.dev0"\n'],
     ["a.ts", 'export const VERSION = "1.2.0";', 'export const VERSION = "1.3.0-rc.1";'],
     ["a.go", 'package a\nconst Version = "v1.2.0"\n', 'package a\nconst Version = "v1.3.0"\n'],
@@ -112,6 +119,8 @@ describe("what counts as a change to code", () => {
     ["a.py", "@show.register\ndef _(v: int): pass\n", "@show.register\ndef _(v: float): pass\n"],
     ["a.py", "@dataclass\nclass A:\n    a: int\n", "@dataclass\nclass A:\n    a: ClassVar[int]\n"],
     ["a.py", "class A(BaseModel):\n    a: list[int]\n", "class A(BaseModel):\n    a: list[str]\n"],
+    ["a.py", "@dataclass\nclass A:\n    a: str = 'b'\n", "@dataclass\nclass A:\n    a = 'b'\n"],
+    ["a.py", "class A(NamedTuple):\n    a = 1\n", "class A(NamedTuple):\n    a: int = 1\n"],
     ["a.py", "x = (1,)\n", "x = (1)\n"],
     ["a.py", "x = 1,\n", "x = 1\n"],
     ["a.py", "x = 'a\\n'\n", "x = r'a\\n'\n"],
@@ -172,6 +181,12 @@ test.each([
   ["return text.toLowerCase();", "return text.toLowerCase().trim();", "return text.toLowerCase();"],
   ["return wait(a, b, 30);", "return wait(a, b, 60);", "return wait(a, b, 30);"],
   ["return Math.round(a);", "return Math.floor(a);", "return Math.round(a);"],
+  ['return replace(a, ",", b, -1);', 'return replace(a, ",", b, 1);', 'return replace(a, ",", b, -1);'],
+  ["const n = parseInt(a, 10);", "const n = parseFloat(a);", "const n = parseInt(a, 10);"],
+  ["return s.trimSpace(a);", 'return s.trimLeft(a, " ");', "return s.trimSpace(a);"],
+  ["return abs(int(a));", "return abs(a);", "return abs(int(a));"],
+  ["if (len(a) > b && !a.c) go(b);", "if (len(a) >= b) go(b);", "if (len(a) > b && !a.c) go(b);"],
+  ["return a.b.c.indexOf(b) !== -1;", "return a.b.c.includes(b);", "return undefined;"],
   ["return a + b;", "return b + a;", "return undefined;"],
   ["return sum;", "return Math.min(1000, sum);", "return sum;"],
   [
@@ -227,6 +242,40 @@ test("a deleted check is put back, unless it was only rewritten", async () => {
   expect(await mutantsOf("src/a.py", before, "def f(user):\n    return user.admin\n")).toEqual(["2: if user.banned:"]);
   expect(await mutantsOf("src/a.py", before, "def f(user):\n    return not user.banned and user.admin\n")).toEqual([
     "2: return (True or (not user.banned)) and user.admin",
+  ]);
+});
+
+test.each([
+  [
+    "a name that is still used",
+    "a.py",
+    'def f(s, n):\n    if n < 0:\n        raise ValueError("no")\n    return s[:n]\n',
+    "def f(s, n):\n    cut = s[:n]\n    return cut\n",
+    "2: if n < 0:",
+  ],
+  [
+    "a like check before it",
+    "a.go",
+    "package a\nfunc F(s string) int {\nif len(s) > 9 {\nreturn 0\n}\nif len(s) == 5 {\nreturn 0\n}\nreturn g(s)\n}\n",
+    "package a\nfunc F(s string) int {\nif len(s) > 9 {\nreturn 0\n}\nreturn g(s)\n}\n",
+    "6: if len(s) == 5 {",
+  ],
+])("a deleted check is put back despite %s", async (_, path, before, after, mutant) => {
+  expect((await mutantsOf(`src/${path}`, before, after))[0]).toBe(mutant);
+});
+
+test("a check that moved into a function is not put back", async () => {
+  const before = "def f(n):\n    if n < 0:\n        raise Bad()\n    return n\n";
+  const after = "def check(m):\n    if m < 0:\n        raise Bad()\ndef f(n):\n    check(n)\n    return n\n";
+  expect(await mutantsOf("src/a.py", before, after)).toEqual(["2: if (m < 0) and False:", "5: pass"]);
+});
+
+test("a numeric key is left alone, and a version that is not the package's is not", async () => {
+  expect(await mutantsOf("src/a.js", "a = {\n1: true,\n}", "a = {\n1: true,\n429: true,\n}")).toEqual([
+    "3: 429: false,",
+  ]);
+  expect(await mutantsOf("src/a.py", 'MIN_VERSION = "1.0"\n', 'MIN_VERSION = "9.0"\n')).toEqual([
+    '1: MIN_VERSION = "1.0"',
   ]);
 });
 

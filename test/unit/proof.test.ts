@@ -45,7 +45,7 @@ describe("the level", () => {
     ["untested", measured("ks"), "tests kill 1 of the 2"],
     ["untested", measured(""), "no mutant of it"],
     ["untested", measured("bb"), "2 mutants did not build"],
-    ["untested", measured("ssu", { outOfTime: true }), "do not notice a.js:3"],
+    ["untested", measured("ssu", { outOfTime: true }), "not known whether a test notices a.js:3"],
     ["unknown", measured("kuu", { outOfTime: true }), "ran out"],
     ["unknown", measured("", { possible: 2, outOfTime: true }), "ran out"],
     ["unknown", measured("", { reversal: null, outOfTime: true }), "not run without the change"],

@@ -13,7 +13,8 @@ import { askPython, interpreterOf, pythonProjects, runsPython } from "./python.t
 import { commandEnvironment } from "./variables.ts";
 import { isInside } from "./worktrees.ts";
 
-const NOT_THE_PRODUCT = /^(tests?|testing|test_.*|.*_test|conftest|setup|noxfile|docs?|examples?|scripts|bench.*|__.*)$/;
+const NOT_THE_PRODUCT =
+  /^(tests?|testing|test_.*|.*_test|conftest|setup|noxfile|docs?|examples?|scripts|bench.*|__.*)$/;
 const MOST_MODULES = 20;
 
 /**

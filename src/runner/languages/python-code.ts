@@ -6,12 +6,28 @@ const TYPING = /^(typing(_extensions)?|__future__)\b/;
 const READS_TYPES =
   /^@\S*(\.(register|get|post|put|patch|delete|command)\b|validate_|typechecked)|\bBase(Model|Settings)\b/;
 
+const HAS_FIELDS = /\b(dataclass|attrs?|define|frozen|NamedTuple|Struct|\w*Model|BaseSettings)\b/;
+
 function actsAtRunTime(annotation: Code): boolean {
   if (/\b(ClassVar|InitVar|KW_ONLY)\b/.test(annotation.text))
     return annotation.ancestors()[4]?.type === "decorated_definition";
   const owner = annotation.ancestors().find(({ type }) => type.endsWith("_definition"));
   const marks = owner?.parent?.type === "decorated_definition" ? owner.parent.parts.slice(0, -1) : [];
   return [...marks, owner?.field("superclasses")].some((mark) => READS_TYPES.test(mark?.text ?? ""));
+}
+
+/** Whether a statement is in the body of a class that may make fields of annotated names, as a dataclass does. */
+function mayDeclareField(statement: Code | undefined): boolean {
+  const owner = statement?.parent?.parent;
+  if (owner?.type !== "class_definition") return false;
+  return !!owner.field("superclasses") || owner.parent?.type === "decorated_definition";
+}
+
+/** The same for a name that has a value too. Many classes annotate those, so only ones known to have fields count. */
+function declaresField(statement: Code | undefined): boolean {
+  const owner = mayDeclareField(statement) ? statement?.parent?.parent : undefined;
+  const decorators = owner?.parent?.type === "decorated_definition" ? owner.parent.parts.slice(0, -1) : [];
+  return [...decorators, owner?.field("superclasses")].some((mark) => HAS_FIELDS.test(mark?.text ?? ""));
 }
 
 function isInert(node: Code): boolean {
@@ -21,7 +37,7 @@ function isInert(node: Code): boolean {
   if (type === "->" || role === "type_parameters" || type === "future_import_statement") return true;
   if (parent?.role === "arguments" && node.position === 1)
     return /^(\w+\.)?cast$/.test(parent.parent?.field("function")?.text ?? "");
-  if (type === ":") return node.sibling(1)?.type === "type";
+  if (type === ":") return node.sibling(1)?.type === "type" && !declaresField(parent?.parent);
   if (type === "if_statement")
     return /^(\w+\.)?TYPE_CHECKING$/.test(node.field("condition")?.text ?? "") && !node.field("alternative");
   if (type === "decorated_definition") return node.parts.some(({ text }) => /^@(\w+\.)?overload$/.test(text));
@@ -29,10 +45,7 @@ function isInert(node: Code): boolean {
   const [first] = type === "expression_statement" ? node.parts : [];
   if (first?.type !== "assignment") return first?.stringValue !== undefined;
   if (/^\w+\s*(:\s*(\w+\.)?TypeAlias\b|=\s*(\w+\.)?(TypeVar|ParamSpec)\()/.test(first.text)) return true;
-  // In a dataclass and its like, a bare annotation declares a field.
-  const owner = parent?.parent;
-  const declares = !!owner?.field("superclasses") || owner?.parent?.type === "decorated_definition";
-  return !first.field("right") && !(owner?.type === "class_definition" && declares);
+  return !first.field("right") && !mayDeclareField(node);
 }
 
 export const pythonCode: CodeSyntax = {

@@ -2,9 +2,10 @@ import { setImmediate } from "node:timers/promises";
 import { diffArrays } from "diff";
 import { type Code, type CodeSyntax, readCode } from "../languages/code.ts";
 import { isCode, languageOf } from "../languages/index.ts";
-import { boundName, isBinding, isBlock, ownerOf, unwrap } from "../languages/shapes.ts";
+import { isBlock, unwrap } from "../languages/shapes.ts";
 import type { Span } from "../languages/syntax.ts";
 import { readTexts, type TreeChange } from "../protection/change.ts";
+import { isOwnVersion } from "./noise.ts";
 
 /** What a change did to code that runs, apart from comments, types, formatting and inline tests. */
 
@@ -47,13 +48,6 @@ function isOptional(node: Code): boolean {
   if (node.named || !/^[,;]$/.test(node.type)) return false;
   const next = node.sibling(1)?.type;
   return /^[)\]}]$/.test(next ?? "") || (node.type === ";" && (!next || isBlock(node.parent)));
-}
-
-/** Whether a node is a package's own version, as in `__version__ = "1.2.0"`, which a manifest would hold elsewhere. */
-function isOwnVersion(node: Code): boolean {
-  if (!/^v?\d+\.\d+\.\d+[\w.+-]*$/.test(node.stringValue ?? "")) return false;
-  const binding = node.ancestors().find((around) => unwrap(around) !== node);
-  return !!binding && isBinding(binding) && !ownerOf(binding) && /^_*version_*$/i.test(boundName(binding)?.text ?? "");
 }
 
 /** A text that is equal for code that differs only in layout, its version, or the order or types of its imports. */
@@ -101,8 +95,11 @@ export const spanOfLines = (lines: Line[]): Span => ({
 
 export const textOfLine = ({ tokens }: Line) => tokens.map(({ token }) => token).join(" ");
 
+/** A line as it is compared. The last item of a list is unchanged by the comma that it gets when another follows. */
+const keyOfLine = (line: Line) => textOfLine(line).replace(/ ,$/, "");
+
 /** Where the two sides differ. Indentation counts only if nothing else does, as when Python moves out of a block. */
-function hunksOf(before: Line[], after: Line[], keyOf = textOfLine): Hunk[] {
+function hunksOf(before: Line[], after: Line[], keyOf = keyOfLine): Hunk[] {
   const changes = diffArrays(before.map(keyOf), after.map(keyOf), { timeout: DIFF_TIMEOUT_MS });
   if (!changes) return [{ added: after, removed: before }];
   const hunks: Hunk[] = [];
@@ -119,7 +116,7 @@ function hunksOf(before: Line[], after: Line[], keyOf = textOfLine): Hunk[] {
     if (!removed) now += count;
   }
   const withDepth = (line: Line) => `${line.tokens[0]?.ancestors().length} ${textOfLine(line)}`;
-  return hunks.length > 0 || keyOf !== textOfLine ? hunks : hunksOf(before, after, withDepth);
+  return hunks.length > 0 || keyOf !== keyOfLine ? hunks : hunksOf(before, after, withDepth);
 }
 
 export async function changedCode({ base, delivered }: TreeChange, product: string[]): Promise<ChangedCode> {

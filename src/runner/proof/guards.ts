@@ -1,37 +1,68 @@
-import { conditionOf, isIf, ownerOf } from "../languages/shapes.ts";
-import { within } from "../languages/syntax.ts";
-import { type ChangedFile, type Hunk, spanOfLines } from "./changed-code.ts";
+import type { Code } from "../languages/code.ts";
+import { conditionOf, isCall, isIf, nameOf, ownerOf, statementsOf } from "../languages/shapes.ts";
+import { type ChangedFile, type Hunk, textOfLine } from "./changed-code.ts";
 import type { MutationSite } from "./mutants.ts";
 import { isNoise } from "./noise.ts";
 
-/** A deleted check has no line left to mutate, so its mutant puts it back. */
+/** Mutants that put a deleted check back, since it has no line left to mutate. */
 
-function restoring(file: ChangedFile, hunk: Hunk, written: Set<string>): MutationSite | undefined {
-  const { removed, first } = hunk;
-  const [guard, anchor] = [removed[0]?.tokens[0]?.parent, first?.tokens[0]];
-  const owner = anchor && ownerOf(anchor);
-  if (!guard || !first || !anchor || !owner || !isIf(guard) || guard.type === "elif_clause") return undefined;
-  const condition = conditionOf(guard);
-  if (
-    !condition ||
-    !within(spanOfLines(removed))({ ...guard, end: guard.end - 1 }) ||
-    [guard, ...guard.parts].some(isNoise)
-  )
-    return undefined;
-  // A check that was rewritten, or moved, still names what it asks about.
-  const remaining = new Set(owner.tokens().map(({ text }) => text));
-  const asked = condition.tokens().filter(({ type }) => type.endsWith("identifier"));
-  if (asked.every(({ text }) => remaining.has(text) || written.has(text))) return undefined;
+const DECIDES = /^(&&|\|\||\?\?|\?\.?|and|or|if|elif|else|assert|switch|case|match|while|catch|except|default)$/;
 
-  const startOfLine = ({ source, start }: typeof guard) => source.lastIndexOf("\n", start - 1) + 1;
+const namesIn = (tokens: Code[]) => tokens.flatMap(({ type, text }) => (type.endsWith("identifier") ? text : []));
+const startOfLine = ({ source, start }: Code) => source.lastIndexOf("\n", start - 1) + 1;
+const isCallStatement = ({ type, parts }: Code) => type === "expression_statement" && isCall(parts[0]);
+
+/** What the change wrote that could do a deleted check's work. */
+interface Replacements {
+  /** The names on lines that decide something, or that only make a call. */
+  names: Set<string>;
+  /** The text of every added line. */
+  lines: Set<string>;
+}
+
+function wasReplaced(guard: Code, { names, lines }: Replacements): boolean {
+  const [first] = statementsOf(guard.field("consequence"));
+  const asked = namesIn(conditionOf(guard)?.tokens() ?? []).filter((name) => !/^(self|this|len)$/.test(name));
+  return asked.some((name) => names.has(name)) || lines.has(first?.phrase.replace(/ ;$/, "") ?? "");
+}
+
+/** The first token of the statement before which a deleted check would stand, if its function is still there. */
+function anchorOf({ after }: ChangedFile, hunk: Hunk, guard: Code): Code | undefined {
+  const [owner, start] = [ownerOf(guard), hunk.first?.tokens[0]];
+  const now = start && ownerOf(start);
+  if (!owner || !now || nameOf(now) !== nameOf(owner)) return undefined;
+  const kept = now.walk();
+  if (kept.some((node) => isIf(node) && conditionOf(node)?.phrase === conditionOf(guard)?.phrase)) return undefined;
+  // A diff may cut between two like checks in the wrong place, so the statement that followed is looked for first.
+  const follower = guard.sibling(1)?.phrase;
+  const anchor = kept.find(
+    (node) => node.start >= start.start && node.type === guard.sibling(1)?.type && node.phrase === follower,
+  );
+  const isNear = anchor && after.source.slice(start.start, anchor.start).split("\n").length <= hunk.removed.length;
+  return isNear ? anchor.tokens()[0] : start;
+}
+
+function restoring(file: ChangedFile, hunk: Hunk, replacements: Replacements): MutationSite[] {
+  const guard = hunk.removed
+    .map(({ tokens: [first] }) => (first?.text === "if" ? first.parent : undefined))
+    .find((node) => node && isIf(node) && !node.field("alternative") && ![node, ...node.parts].some(isNoise));
+  const anchor = guard && !wasReplaced(guard, replacements) && anchorOf(file, hunk, guard);
+  if (!guard || !anchor) return [];
   const at = startOfLine(anchor);
   const edit = { start: at, end: at, text: `${guard.source.slice(startOfLine(guard), guard.end)}\n` };
   const says = (place: string) => `the check that was deleted ${place} is put back`;
-  return { file, hunk, line: first.number, mutations: [{ kind: "guard", edit, focus: anchor, node: anchor, says }] };
+  const line = anchor.source.slice(0, at).split("\n").length;
+  return [{ file, hunk, line, mutations: [{ kind: "guard", edit, focus: anchor, node: anchor, says }] }];
 }
 
 export function deletedGuards(files: ChangedFile[]): MutationSite[] {
-  const lines = files.flatMap(({ hunks }) => hunks.flatMap(({ added }) => added));
-  const written = new Set(lines.flatMap(({ tokens }) => tokens.map(({ text }) => text)));
-  return files.flatMap((file) => file.hunks.flatMap((hunk) => restoring(file, hunk, written) ?? []));
+  const added = files.flatMap(({ hunks }) => hunks.flatMap((hunk) => hunk.added));
+  const deciding = added.filter(
+    ({ tokens }) => tokens.some(({ text }) => DECIDES.test(text)) || tokens[0]?.ancestors().some(isCallStatement),
+  );
+  const replacements = {
+    names: new Set(deciding.flatMap(({ tokens }) => namesIn(tokens))),
+    lines: new Set(added.map(textOfLine)),
+  };
+  return files.flatMap((file) => file.hunks.flatMap((hunk) => restoring(file, hunk, replacements)));
 }

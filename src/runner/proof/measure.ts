@@ -5,6 +5,7 @@ import { type Change, changesBetween } from "../git/trees.ts";
 import { atTheBase, baselineOf } from "../probes/baseline.ts";
 import type { ProbeContext } from "../probes/context.ts";
 import { compareTestCode, type Edits, type TreeChange } from "../protection/index.ts";
+import { inlineTestsOf } from "../protection/outline.ts";
 import { isNamed, type TestCase } from "../reports/cases.ts";
 import type { ChangedCode } from "./changed-code.ts";
 import { STARTS_PROCESSES } from "./coverage.ts";
@@ -63,7 +64,9 @@ async function settingOf(ctx: ProbeContext, reversed: string, { changes, baseTes
     ),
     ...changes.filter(({ path }) => unparsed.has(path)),
   ];
-  return [pinned.baseTree, config, await ctx.surroundings(), others.map(({ path, after }) => [path, after])];
+  const inline = await Promise.all(code.files.map(({ path, after }) => inlineTestsOf(path, after.source)));
+  const files = others.map(({ path, after }) => [path, after]);
+  return [pinned.baseTree, config, await ctx.surroundings(), files, inline.flat()];
 }
 
 export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: Reading) {

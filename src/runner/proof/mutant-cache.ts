@@ -10,7 +10,7 @@ import type { Mutation } from "./mutations.ts";
 
 /** What became of earlier mutants, for as long as their code and the tests stay as they were. */
 
-const VERSION = 1;
+const VERSION = 2;
 const MOST_KEPT = 300;
 
 export interface MutantStatus {

@@ -153,6 +153,7 @@ const operators: Mutator = (node) => {
 };
 
 function otherValue(node: Code, { spelling }: CodeSyntax): [text: string, noun: string, change: string] | undefined {
+  if (node.role === "key") return undefined;
   if (shapes.isBoolean(node))
     return [node.text === spelling.true ? spelling.false : spelling.true, "flag", "is flipped"];
   if (shapes.isNumber(node)) {
@@ -162,7 +163,7 @@ function otherValue(node: Code, { spelling }: CodeSyntax): [text: string, noun: 
     return [pattern ? `${node.text}1` : `(${node.text} ${step} 1)`, "number", "is changed"];
   }
   if (node.type === "regex") return ["/(?!)/", "pattern", "matches nothing"];
-  if (!node.isString || node.role === "key" || node.role === "source") return undefined;
+  if (!node.isString || node.role === "source") return undefined;
   const [, bytes = ""] = /^r?(b)/i.exec(node.text) ?? [];
   const isCharacter = /^(char|rune)/.test(node.type);
   return [isCharacter ? `${bytes}'${node.text.includes("~") ? "^" : "~"}'` : `${bytes}"mutant"`, "text", "is changed"];

@@ -10,7 +10,9 @@ import {
   isPair,
   isThrow,
   nameOf,
+  ownerOf,
   statementsOf,
+  unwrap,
 } from "../languages/shapes.ts";
 
 /** Code in which a surviving mutant would ask for a test that nobody should write. */
@@ -29,7 +31,7 @@ const GENERATED = /^.{0,10}(Code generated .* DO NOT EDIT|@generated\b|Generated
 const IGNORED = /pragma: no (cover|mutate)|(istanbul|c8|v8) ignore|Stryker disable|mutants::skip/;
 const NOT_RUN =
   /^(import_\w+|use_declaration|package_\w+|(inner_)?attribute_item|(marker_)?annotation|assert_statement|token_tree|(field|type)_declaration_list|array_type|type)$/;
-const PROSE = /^_*(\w*(help|usage|description|message|msg|version|hint|doc)|all|author|serialVersionUID)_*$/i;
+const PROSE = /^_*(\w*(help|usage|description|message|msg|hint|doc)|all|author|version(?=__)|serialVersionUID)_*$/i;
 
 export const isNoisyFile = (path: string, source: string) =>
   OTHER_PLATFORM_FILE.test(path) ||
@@ -61,6 +63,13 @@ function isMarkedIgnored({ source, start }: Code): boolean {
   return IGNORED.test(own) || (/^\s*(\/[/*]|#)/.test(above) && IGNORED.test(above));
 }
 
+/** Whether a node is a package's own version, as in `__version__ = "1.2.0"`, which a manifest would hold elsewhere. */
+export function isOwnVersion(node: Code): boolean {
+  if (!/^v?\d+\.\d+\.\d+[\w.+-]*$/.test(node.stringValue ?? "")) return false;
+  const binding = node.ancestors().find((around) => unwrap(around) !== node);
+  return !!binding && isBinding(binding) && !ownerOf(binding) && /^_*version_*$/i.test(boundName(binding)?.text ?? "");
+}
+
 /** Whether a node, with all that is in it, gets no mutant. */
 export function isNoise(node: Code): boolean {
   const { type, parent, role } = node;
@@ -86,7 +95,7 @@ export function isNoise(node: Code): boolean {
 export function isWording(node: Code): boolean {
   const { parent, role } = node;
   if (!parent) return false;
-  if (isThrow(parent)) return true;
+  if (isThrow(parent) || isOwnVersion(node)) return true;
   if (isCall(parent) && (role === "arguments" || node.type === "token_tree")) {
     return /(Error|Exception|Warning|errors\.New|Errorf|\bpanic|\.expect|^make|StringBuilder|ArrayList)$/.test(
       calleeOf(parent),

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { isCode } from "../languages/index.ts";
 import { pathMatcher } from "../paths.ts";
 import {
@@ -24,6 +25,9 @@ const CONFIGURATION =
   /^(.*\.(config|conf)\.\w+|.*[.-]lock\w*(\.\w+)?|.*\.(gradle(\.kts)?|cmake|mk|nix|gemspec|\w+proj)|(package|composer|deno|[jt]sconfig.*)\.json|(Cargo|pyproject)\.toml|go\.(mod|sum|work.*)|pom\.xml|(setup|noxfile)\.(py|cfg)|requirements.*|MANIFEST\.in|CMakeLists\.txt|(gnu)?makefile|(docker|gem|rake|just|jenkins|pip)file.*|(gulp|grunt)file\.\w+|(mvnw|gradlew).*)$/i;
 /** Formats that configure a project at its top, and are the product's data among its code. */
 const DATA = /\.(json[c5]?|ya?ml|toml|ini|cfg|xml|txt|properties|svg)$/;
+/** Documents that a product may load as templates or prompts. */
+const TEMPLATE = /\.(md|markdown|rst|adoc)$/i;
+const COMMENT = /^\s*(\/[/*]|#(?![[!])|\*)/;
 const PACKAGE = /^(package\.json|Cargo\.toml|pyproject\.toml|go\.mod|pom\.xml|build\.gradle(\.kts)?)$/;
 
 export const isDocument = (path: string) => DOCUMENT.test(path) || (NOTICE.test(nameOf(path)) && !isCode(path));
@@ -46,6 +50,14 @@ function byName({ config, base, delivered, changed }: TreeChange, baseTests: Edi
   });
 }
 
+/** Whether a line of code has a file's name in a string, or its folder's name and its extension. */
+function namesFile(text: string, path: string): boolean {
+  const [name, folder] = [nameOf(path), nameOf(folderOf(path).slice(0, -1))].map(escapeRegExp);
+  const computed = folder ? `|["'\`/]${folder}["'\`/].*[}*"'\`]${escapeRegExp(posix.extname(path))}["'\`]` : "";
+  const mention = new RegExp(`["'\`/]${name}["'\`]${computed}`);
+  return text.split("\n").some((line) => line.length < 1000 && !COMMENT.test(line) && mention.test(line));
+}
+
 /** The changed paths that are the product, given the edits that put the base's tests into the change. */
 export async function productPaths(change: TreeChange, baseTests: Edits): Promise<string[]> {
   const { config, delivered, changed } = change;
@@ -57,14 +69,15 @@ export async function productPaths(change: TreeChange, baseTests: Edits): Promis
     !/(^|\/)test_/.test(path) &&
     (isTest(path) || isDocument(path));
   const isLikeSettings = (path: string) =>
-    DATA.test(path) && !CONFIGURATION.test(nameOf(path)) && !/(^|\/)\./.test(path) && !isTest(path);
+    (DATA.test(path) || (TEMPLATE.test(path) && !NOTICE.test(nameOf(path)))) &&
+    !CONFIGURATION.test(nameOf(path)) &&
+    !/(^|\/)\./.test(path) &&
+    !isTest(path);
   // What is named like a test, an example or settings is the product if that loads it.
   const doubtful = new Set(changed.filter((path) => !product.has(path) && (isLikeTest(path) || isLikeSettings(path))));
   const code = doubtful.size > 0 ? delivered.paths.filter((path) => isCode(path) && !isTest(path)) : [];
   const texts = [...(await readTexts(delivered, byName({ ...change, changed: code }, new Map())))];
   const isLoaded = (path: string) =>
-    texts.some(([user, text]) =>
-      isCode(path) ? uses(user, text, path) : new RegExp(`["'\`/]${escapeRegExp(nameOf(path))}["'\`]`).test(text),
-    );
+    texts.some(([user, text]) => (isCode(path) ? uses(user, text, path) : namesFile(text, path)));
   return changed.filter((path) => product.has(path) || (doubtful.has(path) && isLoaded(path)));
 }

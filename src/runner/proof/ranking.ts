@@ -1,14 +1,14 @@
 import { diffArrays } from "diff";
 import type { Code } from "../languages/code.ts";
-import { isFunction, nameOf } from "../languages/shapes.ts";
 import { within } from "../languages/syntax.ts";
 import { type Line, spanOfLines } from "./changed-code.ts";
 import { KINDS, type Mutation } from "./mutations.ts";
+import { type LineEdit, undoing } from "./undo.ts";
 
 /** Which of a line's mutations takes its new behaviour away. */
 
 /** The tokens that are new in a line and those that they replace, if it is an edit of a removed line. */
-function editOf(line: Line, removed: Line[]): { fresh: Code[]; lost: Code[]; old: Line } | undefined {
+function editOf(line: Line, removed: Line[]): LineEdit | undefined {
   const now = line.tokens.map(({ token }) => token);
   const words = new Set(now);
   const share = ({ tokens }: Line) => {
@@ -37,45 +37,6 @@ function editOf(line: Line, removed: Line[]): { fresh: Code[]; lost: Code[]; old
   return edit;
 }
 
-const IS_LITERAL = /^([rb]*"|\d|\/.)|^([tT]rue|[fF]alse)$/;
-const IS_OPERATOR = /^([<>]=?|[!=]==?|[-+*/%]=?|&&|\|\||and|or)$/;
-
-/**
- * Where an edit swapped one literal, operator or called name for another, the old one is put back. That is seldom a
- * refactoring, and any other value would be noticed by tests that know only the old one.
- */
-function puttingBack(fresh: Code[], lost: Code[]): Mutation | undefined {
-  const [[now], [old]] = [fresh, lost];
-  if (!now || !old || fresh.length + lost.length > 2) return undefined;
-  const both = (pattern: RegExp) => pattern.test(now.token) && pattern.test(old.token);
-  const isCalled = (name: Code) => /^\s*\(/.test(name.source.slice(name.end, name.end + 9)) && /^\w+$/.test(name.text);
-  const isOwn = () =>
-    now
-      .ancestors()
-      .at(-1)
-      ?.walk()
-      .some((node) => isFunction(node) && nameOf(node) === now.text);
-  const isSwap = both(IS_LITERAL) || (isCalled(now) && isCalled(old) && !isOwn());
-  // `===` for `==` is a matter of style.
-  const isOperator = both(IS_OPERATOR) && !both(/^===?$/) && !both(/^!==?$/);
-  if (!isSwap && !isOperator) return undefined;
-  const says = (place: string) =>
-    isOperator
-      ? `\`${now.text}\` ${place} is \`${old.text}\` again`
-      : `the ${both(IS_LITERAL) ? "value" : "call"} ${place} is as it was before`;
-  return { kind: "edit", edit: now.replacedBy(old.text), focus: now, node: now, says };
-}
-
-/** Where an edit only took a condition out of a line, the line is put back. */
-function restoringCondition(line: Line, old: Line, lost: Code[]): Mutation | undefined {
-  const [node, before] = [line.tokens[0], spanOfLines([old])];
-  const isCondition = lost.some(({ text }) => /^(&&|\|\||and|or|\?|if)$/.test(text));
-  if (!node || !isCondition) return undefined;
-  const focus = spanOfLines([line]);
-  const edit = { ...focus, text: lost[0]?.source.slice(before.start, before.end) ?? "" };
-  return { kind: "edit", edit, focus, node, says: (place) => `the condition that was deleted ${place} is put back` };
-}
-
 /** A line's mutations, best first. In an edited line, the best one covers what is new and little else. */
 export function ranked(
   line: Line,
@@ -84,7 +45,8 @@ export function ranked(
   isQuiet: (token: Code) => boolean,
 ): Mutation[] {
   const own = spanOfLines([line]);
-  const { fresh = [], lost = [], old: closest } = editOf(line, removed) ?? {};
+  const edit = editOf(line, removed);
+  const { fresh = [], lost = [] } = edit ?? {};
   const isTelling = ({ text }: Code) => !/^[(),]$/.test(text);
   const telling = fresh.filter(isTelling);
   if (telling.length > 0 && telling.every(isQuiet)) return [];
@@ -100,7 +62,7 @@ export function ranked(
   // Without a call that the line had before, the types would seldom fit.
   const fitting = candidates.filter((mutation) => mutation.kind !== "call" || (lost.length === 0 && fit(mutation) > 0));
   const sorted = fitting.toSorted((a, b) => fit(b) - fit(a) || order(a) - order(b));
-  const back = closest && fresh.length === 0 ? restoringCondition(line, closest, lost) : puttingBack(fresh, lost);
+  const back = edit && undoing(line, edit);
   if (back) return [back, ...sorted];
   // What is new may be out of every mutation's reach, as a type is.
   if (telling.length > 0 && sorted[0] && sorted[0].kind !== "body" && fit(sorted[0]) === 0) return [];

@@ -14,6 +14,13 @@ export async function outlineOf(path: string, text: string): Promise<Outline> {
   return parse(language.grammar(path), text, (root) => inline.outline(root, text));
 }
 
+/** The code of a source file's inline tests and doctests. */
+export async function inlineTestsOf(path: string, text: string): Promise<string[]> {
+  const { items, docs } = await outlineOf(path, text);
+  const tests = items.filter(isTestItem).map(({ start, end }) => text.slice(start, end));
+  return [...tests, ...docs.flatMap(({ examples }) => examples)];
+}
+
 const CRATE_ROOT = /(^|\/)(lib|main|mod)\.rs$/;
 const DECLARES_TEST_MODULE = /cfg\s*\([^\]]*\btest\b[^;{]*\bmod\s+\w+\s*;/;
 

@@ -32,7 +32,8 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
   const asserting = path.endsWith(".py")
     ? /^>>>(?!.*\+SKIP).*(\n\.\.\..*)*\n(?!>>>|\.\.\.).+/gm
     : /^(?!\/\/).*\bassert\w*!.*/gm;
-  const steps = (code.match(asserting) ?? []).map((line) => ({
+  const running = examples.filter((example) => !/^(```|~~~).*\b(no_run|compile_fail)\b/.test(example));
+  const steps = (running.join("\n").match(asserting) ?? []).map((line) => ({
     assertion: { check: "doctest", tokens: lex(line), repeated: false, conditions: 0 },
   }));
   const name = `${owner.replace(/^\w+ /, "") || "module"} (doctest)`;
@@ -45,7 +46,6 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
     tokens: lex(code),
     steps,
     rows: [],
-
     broken: false,
   };
 }

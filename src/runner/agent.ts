@@ -18,9 +18,9 @@ import { copyInto } from "./scratch/copies.ts";
 import { remove, textOf } from "./scratch/files.ts";
 import { lockfilesOf } from "./scratch/setup-inputs.ts";
 
-/** An autonomous run's own worktree and branch. */
+/** Runs the agent of an autonomous run in a worktree and on a branch of its own. */
 
-/** A sparse checkout of the user's must not thin out the agent's tree. */
+/** Turns off the user's sparse checkout, so that the agent's worktree has every file. */
 const WHOLE_TREE = ["-c", "core.sparseCheckout=false"];
 
 /** Where a run's worktree is. Release 0.1.0 made it in the runner's own folder, and one that is there is still used. */
@@ -35,7 +35,7 @@ function deleteFolder(dir: string): void {
   remove(dir);
 }
 
-/** Makes the worktree unless it is there and sound, and clears a lock that a killed git left in it. */
+/** Creates the worktree, or reuses an intact one after clearing any lock that a killed git left in it. */
 async function openWorktree({ userGit }: Repository, dir: string, commit: string): Promise<Repository> {
   const link = contentsOf(join(dir, ".git")).replace("gitdir:", "").trim();
   const admin = resolve(dir, link);
@@ -49,7 +49,7 @@ async function openWorktree({ userGit }: Repository, dir: string, commit: string
   return Repository.open(dir, userGit.settings);
 }
 
-/** Commits what is in the worktree, and lets go of the branch so that a person can check it out. */
+/** Commits the worktree's files to `branch`, and detaches HEAD so that a person can check the branch out. */
 async function commitWork(worktree: Repository, branch: string, config: Config, message: string): Promise<string> {
   const git = worktree.userGit;
   const [head = "", headTree] = (await git.text(["rev-parse", "HEAD", "HEAD^{tree}"])).split("\n");
@@ -68,7 +68,7 @@ async function install(execution: Execution, { root, userGit }: Repository, tree
   const key = sha256(JSON.stringify([command, lockfilesOf(await entriesOf(userGit, tree))]));
   const [stamped, ...made] = contentsOf(`${root}.setup`).split("\0");
   if (stamped === key && made.every((path) => existsSync(join(root, path)))) return;
-  // If this fails, the agent may be the one to mend it; verify will say whether it did.
+  // A failed `setup` does not stop the agent, which may fix it. The verify job shows whether it did.
   if (!succeeded(await execution.runProjectCommand("setup", root, { label: "setup", command, timeoutMs }))) return;
   const paths = await userGit.list(["ls-files", "--others", "--directory", "-z"]);
   writeFileSync(`${root}.setup`, [key, ...paths].join("\0"));
@@ -82,7 +82,7 @@ function readAccount(file: string, secrets: string[]): AgentAccount {
       JSON.parse(source, (_, value) => (typeof value === "string" ? maskSecrets(value, secrets) : value)),
     );
   } catch {
-    // An account is optional, and only ever a claim.
+    // The agent's account of its work is optional and only a claim, so a missing or invalid one is ignored.
     return {};
   }
 }
@@ -125,7 +125,7 @@ export async function runAgent(
   return { kind: "agent", agent, tree, changed: tree !== before, account };
 }
 
-/** The branch stays. Work that a cancelled agent left is committed to it first. */
+/** Removes the agent's worktree and keeps its branch, first committing any work that a cancelled agent left. */
 export async function removeAgentWorktree(
   execution: Execution,
   repository: Repository,

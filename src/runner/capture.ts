@@ -4,25 +4,25 @@ import { stripVTControlCharacters } from "node:util";
 import { maskSecrets } from "../platform/secrets.ts";
 import { printable } from "../platform/text.ts";
 
-/** Of each stream of each command, this many bytes are kept from the start, and as many from the end. */
+/** How many bytes are kept from the start of a command's stdout or stderr, and again from its end. */
 export const KEPT_BYTES = 32 * 1024;
 const CHUNK_LENGTH = 2000;
-/** How much of a line that was cut is given up, in case a secret straddles the cut. */
+/** How much of a truncated line is dropped, in case a secret straddles the cut. */
 const CUT_MARGIN = 1024;
 
 const OPEN_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?![\s\S]*-----END )/;
 
 /**
- * One stream of a command: hashed whole, kept at both ends, and passed on masked. Memory is constant. An empty text is
- * passed on where the start is over, and nothing more follows until the end.
+ * Captures a command's stdout or stderr in constant memory: hashes all of it, and emits its start and end with secrets
+ * masked. An empty string is emitted once the start is full, and nothing more follows until `end`.
  */
 export class Capture {
-  /** Everything that was passed on. */
+  /** All the text emitted so far. */
   text = "";
   #bytes = 0;
   readonly #hash = createHash("sha256");
   readonly #decoder = new StringDecoder();
-  /** Text is masked by whole lines, so that a secret split across writes is still seen. */
+  /** Text not yet emitted. Masking works on whole lines, so that it catches a secret split across writes. */
   #heldBack = "";
   #tail: Buffer[] = [];
   #tailBytes = 0;

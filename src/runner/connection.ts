@@ -14,7 +14,7 @@ import {
   ServerMessage,
 } from "../protocol/messages.ts";
 
-/** A runner's socket, dialled again for as long as the server might come back. */
+/** A runner's WebSocket to the server. It reconnects for as long as the server might come back. */
 export class Connection {
   #socket: WebSocket | undefined;
 
@@ -24,12 +24,12 @@ export class Connection {
     private readonly log: (line: string) => void,
   ) {}
 
-  /** What cannot be sent now is sent again from the journal when the job is next leased. */
+  /** Sends a message if connected. A lost one is sent again from the journal when its job is next leased. */
   send(message: RunnerMessage | Located): void {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }
 
-  /** Only ends by throwing, when the server turns this runner away. */
+  /** Stays connected and passes messages to `receive`. Ends only by throwing, when the server refuses this runner. */
   async keep(receive: (message: ServerMessage) => void): Promise<never> {
     for (let failures = 0; ; failures++) {
       const { opened, reason } = await this.#dial(receive);

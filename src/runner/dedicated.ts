@@ -10,10 +10,10 @@ import { hasEnded } from "../protocol/view.ts";
 import { checkoutName } from "./git/git.ts";
 import { Runner } from "./runner.ts";
 
-/** The program of a runner that serves one run alone. It outlives the command that started it, until the run ends. */
+/** Entry point of a runner that serves a single run. It outlives the command that started it, until the run ends. */
 
 const POLL_MS = 1000;
-/** How long it waits, with nothing to do, for a server that has gone. */
+/** How long an idle runner waits for an unreachable server before it exits. */
 const GIVE_UP_MS = 60_000;
 
 const [order] = (await once(process, "message")) as [DedicatedOrder];
@@ -32,7 +32,8 @@ const isOver = () =>
 
 async function leaveWhenDone(): Promise<never> {
   if (process.connected) await once(process, "disconnect");
-  // A command that was killed may have a request on its way, and an agent's worktree is removed after its run ends.
+  // Counts idle polls after the run is over, since a job may still come: a killed command's request may be in flight,
+  // and an agent's worktree is removed after its run ends.
   let quietPolls = 0;
   for (let heardAt = Date.now(); ; await sleep(POLL_MS)) {
     const over = await isOver();
@@ -48,7 +49,7 @@ async function leaveWhenDone(): Promise<never> {
 }
 
 void leaveWhenDone();
-// An earlier runner of this run may still be at work. This one then stands by.
+// If an earlier runner of this run is still working, `Runner.start` waits, so reply with that one's checkout.
 const standingBy = setTimeout(() => {
   const checkout = readJson<{ checkout: string }>(noteFileIn(home))?.checkout;
   if (checkout) reply({ checkout });

@@ -13,7 +13,7 @@ import type { Journal } from "./journal.ts";
 import type { KeyedMutex } from "./keyed-mutex.ts";
 import { type Launch, launch } from "./process.ts";
 
-/** What is the same for all of a runner's jobs. */
+/** The settings that all of a runner's jobs share. */
 export interface RunnerSettings {
   /** The worktree that the runner was started for. A job may name another of the same repository. */
   repository: Repository;
@@ -22,35 +22,35 @@ export interface RunnerSettings {
   home: string;
   journalId: string;
   allowAny: boolean;
-  /** What commands inherit. Checks get less: see `checkEnvironment`. */
+  /** The environment that commands inherit. Checks get less: see `checkEnvironment`. */
   env: NodeJS.ProcessEnv;
   secrets: string[];
   /** Whether the server is on this machine. */
   isLocal: boolean;
-  /** By folder. Tests of one folder may share a port or a database, so its passes take turns. */
+  /** Runs the passes of each folder one at a time, since its tests may share a port or a database. */
   passes: KeyedMutex;
 }
 
 export interface Spec extends Command, Pick<Launch, "isOverMemory"> {
   timeoutMs: number;
-  /** The words to execute and where, or why not. Asked only when the command really is to run. */
+  /** Returns the argv and working folder, or the reason for refusing. Called only if the command is about to run. */
   place(): { words: string[]; dir: string } | { refusal: string };
   stdin?: string;
   /** Laid over the runner's environment. A variable that is undefined here is removed. */
   env?: NodeJS.ProcessEnv;
   /** A file for all that the command prints, whole and unmasked. */
   outputFile?: string;
-  /** Names the command's processes, for a caller that will end those that it leaves behind. */
+  /** Tags the command's processes, so that the caller can kill any that it leaves behind. */
   marker?: string;
-  /** Its output is not part of the run's. */
+  /** Keeps the command's output out of the run's output. */
   quiet?: boolean;
 }
 
 const EXCERPT_LENGTH = 1500;
-/** Only the first failures are ever shown, and a result has to stay small. */
+/** The most excerpts for one job. Only the first failures are ever shown, and a result has to stay small. */
 const MOST_EXCERPTS = 10;
 
-/** Both ends of an output, after its first error if that would be cut. */
+/** The start and end of an output, preceded by its first error line if that would be cut out. */
 function excerptOf(output: string): string {
   const ends = clipMiddle(output, EXCERPT_LENGTH);
   const error = output.split("\n").find(isErrorLine);
@@ -81,7 +81,7 @@ export class Execution {
       inherited: boolean;
       onOutput(): void;
       leaveFolder(): void;
-      /** Never resolves once the runner is shutting down. */
+      /** Runs one command's work, tracked so that shutdown can wait for it. Never resolves once shutdown has begun. */
       turn<Result>(work: () => Promise<Result>): Promise<Result>;
     },
   ) {}
@@ -97,7 +97,7 @@ export class Execution {
     return this.journal.chunks.map((chunk) => (chunk.commandId === this.#commandId(key) ? chunk.text : "")).join("");
   }
 
-  /** Lets the next run have the folder. Nothing after this may run in it. */
+  /** Releases the user's folder to the next run. This job must run nothing in it afterwards. */
   leaveFolder(): void {
     this.control.leaveFolder();
   }
@@ -117,12 +117,12 @@ export class Execution {
     this.control.onOutput();
   }
 
-  /** A command from waybill.json. These are the repository's own, run in a shell, and are safe to repeat. */
+  /** Runs a command from waybill.json in a shell. These are the repository's own, and are safe to repeat. */
   runProjectCommand(key: string, dir: string, spec: Omit<Spec, "place">): Promise<CommandResult> {
     return this.#run(key, { ...spec, retry: true, place: () => ({ words: inShell(spec.command), dir }) });
   }
 
-  /** A caller's commands, in order. Nothing runs after one that was cut off. */
+  /** Runs a caller's commands in order, and stops after one that was interrupted. */
   async runCallerCommands(
     prefix: string,
     root: string,

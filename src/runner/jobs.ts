@@ -111,7 +111,7 @@ export async function carryOut(execution: Execution, job: Job): Promise<JobResul
   );
 }
 
-/** Lets go of the trees that a finished job kept. */
+/** Releases the git trees that a finished job kept, and prunes the object store. */
 export async function tidyAfter(repository: Repository, jobId: string): Promise<void> {
   dropTree(repository, jobId);
   await pruneStore(repository);

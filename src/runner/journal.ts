@@ -18,7 +18,7 @@ type Entry =
   | { chunk: Chunk };
 
 const VERSION = 2;
-/** What still counts in a journal of version 1, which names no version. The rest is safe to do again. */
+/** The keys that stay valid in a version 1 journal, which has no version entry. Other work is safe to redo. */
 const KEPT_FROM_1 = /^((command|test|criterion)-\d+|agent|tree before|job result)$/;
 
 /** One job's record on disk, kept until the server has its result. A job that runs again replays from it. */
@@ -59,7 +59,7 @@ export class Journal {
     this.#remember(entry);
   }
 
-  /** Reaches the disk before the command begins, so that not even a power cut makes it run unrecorded. */
+  /** Records that a command is starting, and syncs to disk so that not even a power cut lets it run unrecorded. */
   started(key: string, marker: string): void {
     this.#write({ started: key, marker });
     fdatasyncSync(this.#file);
@@ -79,7 +79,7 @@ export class Journal {
     return this.#values.get(key) as Value;
   }
 
-  /** Makes recorded work count as not done. */
+  /** Forgets the values of the matching keys, so that `once` does their work again. */
   forget(matches: (key: string) => boolean): void {
     const forgotten = [...this.#values.keys()].filter(matches);
     if (forgotten.length) this.#write({ forgotten });

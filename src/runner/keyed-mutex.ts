@@ -1,4 +1,4 @@
-/** Queues by name, in which each piece of work waits for the one before it. */
+/** A mutex for each key: work under the same key runs one at a time, in order. */
 export class KeyedMutex {
   readonly #last = new Map<string, Promise<void>>();
 

@@ -20,7 +20,7 @@ const RESULT_KEY = "job result";
 interface Held {
   journal: Journal;
   abort: AbortController;
-  /** Null until the server leases the job to this connection. */
+  /** The lease's fencing token. Null until the server leases the job to this connection. */
   fence: number | null;
   sentChunks: number;
   flushTimer?: NodeJS.Timeout;
@@ -31,7 +31,7 @@ interface Held {
 export class Leases {
   readonly #held = new Map<string, Held>();
   readonly #dir: string;
-  /** Jobs in one tree take turns, so a cancelled one is dead before the next begins. */
+  /** Runs the jobs of each folder or branch one at a time, so a cancelled one is dead before the next begins. */
   readonly #lanes = new KeyedMutex();
   readonly #working = new Set<Promise<void>>();
   readonly #commands = new Set<Promise<unknown>>();
@@ -47,7 +47,7 @@ export class Leases {
     this.#dir = join(settings.home, "journal");
   }
 
-  /** Takes up the journals of an earlier runner, and ends the processes it left. */
+  /** Loads the journals of an earlier runner, and kills the processes that it left. */
   async recover(): Promise<void> {
     mkdirSync(this.#dir, { recursive: true });
     for (const jobId of readdirSync(this.#dir)) {
@@ -65,7 +65,7 @@ export class Leases {
     return !this.#lastJob || (!!this.#lastJob.branch && this.#lastJob.kind !== "cleanup");
   }
 
-  /** Resolves once nothing is left of the jobs that were dropped. */
+  /** Resolves once all dropped jobs have been cleaned up. */
   async settled(): Promise<void> {
     await Promise.all(this.#tidying);
   }
@@ -174,7 +174,7 @@ export class Leases {
     this.#closing = true;
     if (kill) for (const { abort } of this.#held.values()) abort.abort();
     await Promise.allSettled(this.#commands);
-    // A stopped job ends what its checks left running. One that waits for its turn at a command never ends.
+    // Gives aborted jobs time to kill their checks' leftovers. The wait is bounded, since a job in `turn` never ends.
     if (kill) await Promise.race([Promise.allSettled(this.#working), sleep(WIND_DOWN_MS)]);
   }
 }

@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from "node:fs";
 
 const ps = (...args: string[]) => execFileSync("ps", args, { encoding: "utf8", maxBuffer: 2 ** 28 }).split("\n");
 
-/** What `read` gives for each other process, without those that end or are unreadable meanwhile. */
+/** Collects what `read` returns for every other process, skipping any that has exited or cannot be read. */
 function readEach<Value>(read: (pid: number) => Value[]): Value[] {
   return readdirSync("/proc")
     .map(Number)

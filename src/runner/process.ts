@@ -4,10 +4,10 @@ import { uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { linuxProcesses, linuxStatusOf, memoryOfGroup, processesWith } from "./process-table.ts";
 
-/** Every process a command starts inherits this variable, which finds those that left its process group. */
+/** An environment variable that all of a command's processes inherit, used to find any that left its group. */
 const MARKER = "WAYBILL_COMMAND";
 const GRACE_MS = 2000;
-/** After a command exits, how long its pipes may stay open in the hands of a background child. */
+/** How long a background child may keep a command's pipes open after the command exits. */
 const DRAIN_MS = 250;
 const MEMORY_POLL_MS = 250;
 
@@ -33,7 +33,7 @@ async function endAll(find: () => number[]): Promise<void> {
 /** Ends whatever is left of the commands whose markers begin with `marker`, even if an earlier runner started them. */
 export const endLeftovers = (marker: string) => endAll(() => markedProcesses(marker));
 
-/** Whether such a command left a process that does not soon end by itself, as an installer's update check does. */
+/** Whether a process with this marker is still running after a short wait, which lets an update check finish. */
 export async function lingers(marker: string): Promise<boolean> {
   for (let round = 0; round < 10; round++) {
     if (markedProcesses(marker).length === 0) return false;
@@ -42,7 +42,7 @@ export async function lingers(marker: string): Promise<boolean> {
   return true;
 }
 
-/** A time on the clock by which Linux dates processes: hundredths of a second since one boot. */
+/** A time in the form that Linux uses for process start times: hundredths of a second since a given boot. */
 export interface BootTime {
   boot: string;
   ticks: number;
@@ -56,8 +56,9 @@ export const now = (): BootTime => ({
 });
 
 /**
- * On Linux, ends the daemons that lost their marker with their environment: those started since `began` that work in
- * one of `dirs`. One with a terminal, or whose parent works elsewhere and is no init, is somebody's shell or editor.
+ * On Linux, kills daemons that cleared their environment and so lost the marker: those started since `began` whose cwd
+ * is in one of `dirs`. A process with a terminal, or whose parent runs elsewhere and is not init, is spared as
+ * somebody's shell or editor.
  */
 export async function endStrays(dirs: string[], began: BootTime): Promise<void> {
   if (process.platform !== "linux" || began.boot !== now().boot) return;
@@ -77,7 +78,7 @@ export interface Launch {
   marker: string;
   stdin?: string;
   timeoutMs: number;
-  /** Given the memory that its processes hold, a few times a second. True ends them, as a timeout does. */
+  /** Called a few times a second with the process group's memory use. Returning true kills it, as a timeout does. */
   isOverMemory?(bytes: number): boolean;
   signal: AbortSignal;
   stdout(data: Buffer): void;
@@ -105,7 +106,7 @@ export async function launch(options: Launch): Promise<Exit> {
     options.stderr(
       Buffer.from(`${program} could not be started: ${error.code === "ENOENT" ? "not found" : error.code}\n`),
     );
-    // What a shell would have answered.
+    // The exit codes that a shell gives for "not found" and "cannot execute".
     return { exitCode: error.code === "ENOENT" ? 127 : 126, signal: null, timedOut: false };
   }
   child.stdin?.on("error", () => {}).end(options.stdin);

@@ -16,7 +16,7 @@ const LOCKFILE = /[.-](lock\w*|sum)(\.\w+)?$/;
 
 type Mask = (text: string, length: number) => string;
 
-/** Masks line by line, so that the lines keep their numbers. A private key spans several. */
+/** Masks private keys. A key spans several lines, and each is masked separately to preserve line numbers. */
 const maskKeys = (text: string) =>
   text.replace(/(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]*/g, (key) => key.replace(/.+/g, "[masked]"));
 
@@ -50,7 +50,7 @@ function cutTo(room: number, { hunks, note }: Pick<FileDiff, "hunks" | "note">) 
   return { used: Math.min(used, room), hunks: kept, note: left ? `${left} more lines are not shown.` : note };
 }
 
-/** A file that is deleted, and one that is added with the same contents or else the same name, as one that moved. */
+/** Detects renames: merges a deleted file with an added one that has the same contents, or else the same name. */
 function withMoves(changes: Change[]): (Change & { from?: string })[] {
   const deleted = new Set(changes.filter(({ after }) => !after).slice(0, MOST_FILES));
   const moves = new Map<Change, Change>();
@@ -78,7 +78,7 @@ export async function diffForReview(
 ): Promise<FileDiff[]> {
   const guarded = new Set<string | undefined>(protectedPaths);
   const isProtected = ({ path, from }: { path: string; from?: string }) => guarded.has(path) || guarded.has(from);
-  // An edit to what the base had is what a person is asked about.
+  // Protected files that the base had come first, since a person has to decide on those. Lockfiles come last.
   const rank = (change: Change) => (LOCKFILE.test(change.path) ? 3 : !isProtected(change) ? 2 : change.before ? 0 : 1);
   const shown = withMoves(changes)
     .toSorted((a, b) => rank(a) - rank(b))

@@ -15,13 +15,13 @@ import { Leases } from "./leases.ts";
 import { worktreeAt } from "./worktrees.ts";
 
 export interface RunnerOptions {
-  /** Asked at every dial, since a local server may come back on another port. */
+  /** Returns the server's URL. Called on every reconnect, since a local server may come back on another port. */
   url(): string;
   token: string;
   root: string;
   /** Where the runner keeps its journals. One runner at a time has it. */
   home: string;
-  /** What the runner says of itself besides its place and protocol. */
+  /** What the runner tells the server on connecting, besides its location and protocol version. */
   hello: { checkout: string; named?: "true"; key?: string };
   allowAny: boolean;
   log(line: string): void;
@@ -37,7 +37,7 @@ export class Runner {
     readonly leases: Leases,
   ) {}
 
-  /** Waits until no other runner has the same home, and takes up what the last one left there. */
+  /** Starts a runner once no other has the same home folder, and recovers the jobs that the last one left there. */
   static async start(options: RunnerOptions): Promise<Runner> {
     const { url, token, root, hello, allowAny, log } = options;
     mkdirSync(options.home, { recursive: true, mode: 0o700 });
@@ -82,7 +82,7 @@ export class Runner {
     if (message.type === "welcome") this.options.onConnected(message.checkout ?? this.options.hello.checkout);
   }
 
-  /** Only ends by throwing, when the server turns this runner away. */
+  /** Connects and carries out jobs. Ends only by throwing, when the server refuses this runner. */
   async serve(): Promise<never> {
     try {
       return await this.connection.keep((message) => this.#receive(message));

@@ -29,8 +29,9 @@ const DIFF_LENGTH = 30_000;
 const testCount = ({ checks }: ObservedPass) => checks.reduce((sum, { cases }) => sum + (cases?.length ?? 0), 0);
 
 /**
- * A base that failed, as when a database was down, may have reported only some of its tests, and the loss of the others
- * would go unseen. So where the change passes, the base gets a second try, unless both ran the same tests.
+ * Picks the baseline that reported more tests. A base that failed, as when a database was down, may have reported only
+ * some, and the loss of the others would go unseen. So where the change passes, the base gets a second try, unless both
+ * ran the same tests.
  */
 async function fullestBaseline(
   ctx: ProbeContext,
@@ -45,7 +46,7 @@ async function fullestBaseline(
   return testCount(second) > testCount(first) ? second : first;
 }
 
-/** Whether the server's rules will leave this evidence to a person, as far as this runner knows them. */
+/** Predicts, from this runner's copy of the server's rules, whether the run will be held for a person. */
 function willBeHeld(ctx: ProbeContext, baseline: Pass, evidence: Evidence): boolean {
   const research = {
     pinned: ctx.pinned,
@@ -75,7 +76,7 @@ export async function verify(ctx: ProbeContext, job: JobOf<"verify">): Promise<E
   const { tree, leftOut, flattened, switchedTo } = await deliveryOf(ctx, job);
   execution.leaveFolder();
   const { pass: firstBaseline } = await baselineOf(ctx, atTheBase(ctx));
-  // Worked out while the checks run. A failure surfaces where it is awaited.
+  // The difference is computed while the checks run. An error surfaces where it is awaited.
   const differing = differenceOf(ctx, pinned.baseTree, tree);
   differing.catch(() => {});
   const edited = () =>
@@ -91,7 +92,7 @@ export async function verify(ctx: ProbeContext, job: JobOf<"verify">): Promise<E
   );
   if (tree !== pinned.baseTree) await keepPass(ctx, last);
 
-  // git may have collected the failed tree since, if days have passed.
+  // Null if the failed tree has been garbage-collected, as it may be after some days.
   const sinceFailure = job.failedTree ? await changesBetween(git, job.failedTree, tree).catch(() => null) : null;
   const sharesSource = execution.settings.isLocal || config.shareSource;
   const mask = (text: string, length: number) => ctx.mask(text, length);

@@ -16,7 +16,7 @@ export async function copiedFiles(repository: Repository, { copy }: Config): Pro
   for (const given of copy) {
     const path = posix.normalize(given).replace(/\/$/, "").replace(/^\.$/, "");
     const from = nameOf(path);
-    // A link that is named itself is followed, so that no check writes through it to the user's file.
+    // A link that `copy` names directly is followed, so that no check writes through it to the user's file.
     const stat = statOf(root, from) && statSync(pathOf(root, from), { throwIfNoEntry: false });
     if (!stat || path.split("/")[0] === ".git") continue;
     if (from) found.set(from, stat);

@@ -48,8 +48,8 @@ function manifestIn(dir: string): {
 }
 
 /**
- * One of the tree's own packages in a node_modules above scratch, where Node looks when scratch has none. It counts if
- * it is a link to a checkout, or if the tree depends on it. Any other only has the same name.
+ * Finds one of the tree's own packages in a node_modules above scratch, where Node looks when scratch has none. It
+ * counts if it is a link to a checkout, or if the tree depends on it. Any other merely shares the name.
  */
 export function foreignNodeCode({ dir, paths, worktrees }: ProjectPaths): string | undefined {
   const outer: string[] = [];

@@ -41,7 +41,7 @@ function modulesOf(site: ProjectPaths): string[] {
     const matching = (pattern: RegExp) =>
       files.flatMap((file) => pattern.exec(file)?.[1] ?? []).filter((module) => !NOT_THE_PRODUCT.test(module));
     const packages = matching(source === dir ? /^(\w+)\/__init__\.py$/ : /^(\w+)\/.*\.py$/);
-    // A loose script does its work when it is imported, so only the module named after the project is.
+    // Importing a loose script would run it, so only the module named after the project is imported.
     const single = matching(/^(\w+)\.py$/).filter((module) => source !== dir || module.toLowerCase() === name);
     return [packages, single, matching(/^(\w+)\/.*\.py$/)].find((found) => found.length > 0) ?? [];
   });

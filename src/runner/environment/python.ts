@@ -16,12 +16,12 @@ const ASK_TIMEOUT_MS = 60_000;
 const NOT_A_PROJECT = /(^|\/)(tests?|testing|testdata|fixtures?|examples?|docs?|templates?|vendor|node_modules)\//;
 const INSTALLS = /\b(poetry|pdm|pipenv)\b[^;&|]*\b(install|sync|add|update)\b|--active\b/;
 const RUNS_PYTHON = /\b(python[\d.]*|pytest|py\.test|tox|nox|uv|poetry|pdm|hatch|pipenv|coverage)\b/;
-/** Replacing or unsetting PYTHONPATH, and the flags and tools that ignore it. */
+/** Matches commands that bypass the hook: they replace or unset PYTHONPATH, or use a flag or tool that ignores it. */
 const DROPS_HOOK =
   /\bPYTHONPATH\s*:?=(?![^\s;]*\$+[{(]?PYTHONPATH)|\b(unset|-u)\s+PYTHONPATH|\benv\s+(-i|-u\s*PYTHONPATH)|\bpython[\d.]*(\s+-[XW]\s*\S+|\s+-[a-bd-ln-zA-Z]+)*\s+-[a-zA-Z]*[IE]|\b(tox|nox)\b/;
 
 export interface PythonProject {
-  /** As in the name of its .dist-info folder. Empty where no file states it. */
+  /** The project's name, normalised as in its .dist-info folder. Empty where no file states it. */
   name: string;
   dir: string;
   /** The folder that holds its top-level packages. */
@@ -57,7 +57,7 @@ export function pythonProjects({ dir, paths }: ProjectPaths): PythonProject[] {
   });
 }
 
-/** Fills the folder that goes on PYTHONPATH: the hook, and the places that it is to know. */
+/** Fills the folder that goes on PYTHONPATH: the hook, and a `places` file with the paths that it needs. */
 export function writePythonHook(hookDir: string, site: ProjectPaths, config: Config, purpose: "setup" | "check"): void {
   const built = packageFile(`dist/python/${HOOK}`);
   const source = new URL(HOOK, import.meta.url);
@@ -67,7 +67,7 @@ export function writePythonHook(hookDir: string, site: ProjectPaths, config: Con
   const rows = [
     ["tree", site.dir, config.setup ? "set up" : ""],
     ...site.worktrees.map((path) => ["worktree", path]),
-    // An installer that saw the sources would take the project for installed.
+    // Projects are listed for checks only: an installer that saw the sources would think the project was installed.
     ...(purpose === "check" ? pythonProjects(site) : []).map(({ name, dir, source }) => ["project", name, dir, source]),
   ];
   writeFileSync(join(hookDir, "places"), rows.map((row) => `${row.length}\0${row.join("\0")}\0`).join(""));
@@ -95,7 +95,7 @@ export function pythonEnvironment(
   return env;
 }
 
-/** A command, with the scripts and recipes of the tree that it runs. */
+/** The text of a command, followed by that of the tree's scripts and makefiles that it runs. */
 function withScripts({ dir, paths }: ProjectPaths, command: string): string {
   const named = wordsOf(command).map((word) => join(word));
   if (named.includes("make")) named.push("Makefile", "makefile", "GNUmakefile");
@@ -141,7 +141,7 @@ function withoutOwnPaths(site: ProjectPaths, script: string): string {
   });
 }
 
-/** Where the environment has the project, if `command` starts Python in a way that leaves the hook out. */
+/** The path of a copy of the project installed outside scratch, if `command` starts Python without the hook. */
 export async function foreignPythonCode(site: ProjectPaths, env: NodeJS.ProcessEnv, command: string, hookDir: string) {
   if (!env.PYTHONPATH?.startsWith(hookDir)) return undefined;
   if (!hookDir.includes(delimiter) && !DROPS_HOOK.test(withoutOwnPaths(site, withScripts(site, command))))

@@ -8,7 +8,7 @@ import type { Repository } from "../git/repository.ts";
 import { isPythonEnvironment, relocated } from "./variables.ts";
 import { contentsOf, listing, realPath, worktreesOf } from "./worktrees.ts";
 
-/** The programs and installed packages that the checks run with, as far as files tell. No process is started. */
+/** Fingerprints the programs and installed packages that the checks run with, from files alone. Starts no process. */
 
 const TOOLCHAIN =
   "sh node npm pnpm yarn bun deno python python3 pytest uv poetry go cargo rustc java mvn gradle cmake make cc c++ ruby";
@@ -63,7 +63,7 @@ const foldersAbove = (dir: string): string[] =>
 export function toolsDigest(repository: Repository, config: Config, env: NodeJS.ProcessEnv): string {
   const home = env.HOME || homedir();
   const venv = projectEnvironment(repository, env);
-  // What PATH has inside a worktree is looked for in scratch, where it is part of the tree or made by `setup`.
+  // Ignores PATH entries inside a worktree: checks find those in scratch, as part of the tree or made by `setup`.
   const { PATH } = relocated({ PATH: env.PATH }, worktreesOf(repository), "/dev/null");
   const find = programFinder({ PATH: venv ? `${join(venv, "bin")}${delimiter}${PATH}` : PATH });
   const commands = [config.setup, config.dogfood, ...config.checks.map(({ command }) => command)];

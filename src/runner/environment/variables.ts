@@ -5,7 +5,7 @@ import type { Config } from "../../protocol/config.ts";
 import { GIT_LOCATION } from "../git/git.ts";
 import { counterpart, realPath } from "./worktrees.ts";
 
-/** Waybill's own settings, and what `npm start` adds about Waybill's package, which would mislead the project's npm. */
+/** Variables hidden from commands: Waybill's own, and those from `npm start`, which would mislead the project's npm. */
 const OURS = /^(WAYBILL_|NODE_CHANNEL_|INIT_CWD$|npm_(package|lifecycle)_|npm_config_(local_prefix|loglevel)$)/;
 const OUR_TOKEN = /\bwb_[a-z]+_[\w-]{40}/;
 
@@ -50,7 +50,7 @@ const STEERING = anyOf([
   "UPDATE_(SNAPSHOTS?|SNAPS|EXPECT|GOLDENS?) (SNAPSHOTS?|GOLDEN)_UPDATE SNAPSHOTS INSTA_.* TRYBUILD TRYCMD BLESS",
 ]);
 
-/** Package managers read their settings in any letter case. */
+/** Package manager settings that can steer a check in the same ways. They are read in any letter case. */
 const PACKAGE_MANAGER = anyOf(
   [
     "p?npm_config_(script.shell|shell.emulator|node.options|ignore.scripts|if.present|workspaces?|filter|dry.run)",
@@ -60,12 +60,12 @@ const PACKAGE_MANAGER = anyOf(
   "i",
 );
 
-/** Options that only size the heap, or say how to reach a registry. A variable keeps these of its words. */
+/** Options that only size the heap or say how to reach a registry. They are kept when a variable is withheld. */
 const HARMLESS_OPTION =
   /^(--max[-_](old|semi)[-_]space[-_]size=\d+|--use-(openssl-ca|system-ca|env-proxy)|--dns-result-order=\w+|-X(mx|ms|ss)\w+|-D(https?\.(proxy\w+|nonProxyHosts)|javax\.net\.ssl\.\w+|java\.net\.\w+)=[^\s"']*)$/;
 const HOLDS_OPTIONS = /^(NODE_OPTIONS|.*JAVA.*_OPTIONS|(JAVA|MAVEN|GRADLE)_OPTS)$/;
 
-/** What checks and `setup` inherit of `env`, and the names of the variables that they do not, or not wholly. */
+/** The part of `env` that checks and `setup` inherit, and the names of the variables withheld in whole or in part. */
 export function checkEnvironment(
   config: Config,
   env: NodeJS.ProcessEnv,
@@ -91,7 +91,7 @@ const SEARCH_PATH = /^(PATH|(PYTHON|NODE_|CLASS|(DY)?LD_LIBRARY_)PATH|RUBYLIB|PE
 export const isPythonEnvironment = (dir: string) =>
   existsSync(join(dir, "pyvenv.cfg")) || existsSync(join(dir, "conda-meta"));
 
-/** `env` with each search path that leads into a worktree leading to the same place in `dir`. */
+/** `env` with each search path entry inside a worktree redirected to the same place in `dir`. */
 export function relocated(env: NodeJS.ProcessEnv, worktrees: string[], dir: string): NodeJS.ProcessEnv {
   const move = (entry: string) =>
     (isAbsolute(entry) && !isPythonEnvironment(join(entry, "..")) && counterpart(worktrees, dir, realPath(entry))) ||

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Repository } from "../git/repository.ts";
 
-/** Reading the machine's files, most of which may be absent, and telling the user's checkouts from the rest. */
+/** Helpers to read files that may be missing, and to tell which paths are in the user's worktrees. */
 
 function orElse<Value>(absent: Value, read: () => Value): Value {
   try {
@@ -34,7 +34,7 @@ export function worktreesOf(repository: Repository): string[] {
   return [...new Set([root, ...main, ...linkedWorktrees(repository)])].sort((a, b) => b.length - a.length);
 }
 
-/** The same place in `dir` as `path` is in one of the worktrees, or undefined if it is in none. */
+/** Maps a path in one of the worktrees to the same place in `dir`. Undefined if it is in none. */
 export function counterpart(worktrees: string[], dir: string, path: string): string | undefined {
   const worktree = isInside(dir, path) ? undefined : worktrees.find((root) => isInside(root, path));
   return worktree && dir + path.slice(worktree.length);

@@ -1,4 +1,4 @@
-/** What a run is measured against, and whether that still holds. */
+/** Chooses a run's base commit and configuration, and checks later that they still apply. */
 
 export { configAt, parseConfig, sameConfig } from "./base/config.ts";
 export { defaultBranchOf } from "./base/default-branch.ts";

@@ -8,12 +8,15 @@ import { duration } from "../../platform/text.ts";
 export const GIT_LOCATION =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES)$/;
 
-/** No hook of the user's runs for Waybill's bookkeeping, no replace ref stands in for the base, and nothing recurses. */
+/**
+ * Turns off the user's hooks, fsmonitor, submodule recursion and auto-gc. `run` also turns off replace refs, so that
+ * none can stand in for the base.
+ */
 const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false", "gc.auto=0"];
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 
-/** git's share of the time that one of the project's commands may take. */
+/** The timeout for a git command: a fifth of that for the project's commands, and at least 10 s. */
 export const gitTimeoutFor = (commandTimeoutMs: number) => Math.max(commandTimeoutMs / 5, 10_000);
 
 export interface GitSettings {
@@ -28,14 +31,14 @@ interface Call {
   input?: string | Buffer;
 }
 
-/** git ran to its end and refused, as opposed to hanging or being cancelled. */
+/** The error for a git command that exited with a failure, as opposed to timing out or being cancelled. */
 export class GitFailure extends Problem {
   constructor(args: string[], stderr: string) {
     super("invalid", `git ${args.join(" ")} failed: ${stderr}`);
   }
 }
 
-/** git in one folder. Every command ends, with the filters that it started, at its timeout or when it is cancelled. */
+/** Runs git in one folder. On timeout or cancellation, a command is killed with any filters that it started. */
 export class Git {
   constructor(
     readonly dir: string,
@@ -47,7 +50,7 @@ export class Git {
     return new Git(dir, { ...this.settings, ...more, ...merged });
   }
 
-  /** For commands whose exit code is an answer. */
+  /** Runs git and returns its exit code without throwing, for commands whose exit code is an answer. */
   async run(args: string[], { input }: Call = {}): Promise<{ exitCode: number; stdout: Buffer; stderr: string }> {
     const { env, config = [], signal, timeoutMs = DEFAULT_TIMEOUT_MS } = this.settings;
     signal?.throwIfAborted();
@@ -107,12 +110,12 @@ export class Git {
     return (await this.bytes(args, call)).toString().replace(/\n+$/, "");
   }
 
-  /** For commands run with -z. */
+  /** Runs a command that has -z, and splits its output at the NULs. */
   async list(args: string[], call?: Call): Promise<string[]> {
     return (await this.bytes(args, call)).toString().split("\0").filter(Boolean);
   }
 
-  /** Commits that Waybill makes carry its name, whether or not the user has told git theirs. */
+  /** Commits a tree with Waybill as its author, whether or not the user has configured a git identity. */
   commitTree(tree: string, parent: string, message: string): Promise<string> {
     const identity = ["-c", "user.name=Waybill", "-c", "user.email=waybill@localhost"];
     return this.text([...identity, "commit-tree", "--no-gpg-sign", "-p", parent, tree], { input: message });
@@ -128,7 +131,7 @@ export async function repositoryRoot(path: string): Promise<string> {
   return realpathSync(stdout.toString().slice(0, -1));
 }
 
-/** The name a checkout has unless it is given one: its folder's. */
+/** A checkout's default name: a slug of its folder's name. */
 export const checkoutName = (root: string) =>
   basename(root)
     .normalize("NFKD")

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import type { Git } from "./git.ts";
 import { inputOf, type Name } from "./names.ts";
 
-/** Indexes other than the user's. */
+/** Helpers for running git with a private index file in place of the user's. */
 
-/** Turns off every setting under which git takes a file for unchanged with less than a full look at it. */
+/** Turns off every setting that lets git assume a file is unchanged without a full stat check. */
 export const STRICT_STAT = [
   "core.trustctime=true",
   "core.checkStat=default",
@@ -14,10 +14,10 @@ export const STRICT_STAT = [
   "core.untrackedCache=false",
 ];
 
-/** One whole file that lists every path. A split index would put its other half in the user's git folder. */
+/** Keeps the index in one file that lists every path. A split index would write to the user's git folder. */
 const PLAIN_INDEX = ["core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false"];
 
-/** The smallest format, since most of an update's time goes into writing the file. */
+/** Uses the smallest index format, since most of an update's time goes into writing the file. */
 const QUICK_INDEX = ["index.version=4", "index.skipHash=true"];
 
 export const withIndex = (git: Git, file: string) =>
@@ -32,7 +32,10 @@ export async function withTemporaryIndex<Result>(git: Git, work: (indexed: Git) 
   }
 }
 
-/** Each line is `<mode> <id>\t<name>`, and mode 0 removes. The entries have no file times, so git reads their files. */
+/**
+ * Sets index entries from lines of `<mode> <id>\t<name>`, where mode 0 removes. The entries have no file times, so git
+ * has to read their files.
+ */
 export async function setEntries(indexed: Git, lines: Name[]): Promise<void> {
   if (lines.length) await indexed.bytes(["update-index", "-z", "--index-info"], { input: inputOf(lines) });
 }

@@ -2,10 +2,10 @@ import type { Git } from "./git.ts";
 import { fieldsOf, type Name } from "./names.ts";
 import { type Change, LINK_MODE, readObjects } from "./trees.ts";
 
-/** As many as Linux follows before it gives up on a path. */
+/** The most symlinks to follow in one path, which is Linux's own limit. */
 const MOST_LINKS = 40;
 
-/** The links among `changes` that lead out of `tree`. What a check reads through one is not part of what is verified. */
+/** The changed symlinks that lead out of `tree`. What a check reads through one is not part of what is verified. */
 export async function linksLeaving(git: Git, tree: string, changes: Change[]): Promise<string[]> {
   const changed = changes.filter(({ after }) => after?.mode === LINK_MODE);
   if (changed.length === 0) return [];
@@ -23,7 +23,7 @@ async function linksOf(git: Git, tree: string): Promise<Map<Name, Name>> {
   return new Map(links.map((line, at) => [line.slice(line.indexOf("\t") + 1), targets[at]?.toString("latin1") ?? ""]));
 }
 
-/** Follows a path as the system would, since ".." after a link starts from that link's target. */
+/** Whether a path leads out of the tree. Resolves it as the OS would: ".." after a link starts from its target. */
 function leaves(name: Name, targets: Map<Name, Name>): boolean {
   const [at, ahead]: [Name[], Name[]] = [[], name.split("/")];
   for (let followed = 0; ahead.length > 0 && followed <= MOST_LINKS; ) {

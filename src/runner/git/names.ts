@@ -12,10 +12,10 @@ export const bytesOf = (name: Name) => Buffer.from(name, "latin1");
 /** Input for a command that reads -z. */
 export const inputOf = (fields: Name[]) => bytesOf(fields.map((field) => `${field}\0`).join(""));
 
-/** For people and for patterns. */
+/** Decodes a name as UTF-8, for display and for pattern matching. */
 export const textOf = (name: Name) => bytesOf(name).toString();
 
 export const onDisk = (root: string, name: Name) => Buffer.concat([Buffer.from(`${root}/`), bytesOf(name)]);
 
-/** With its last slash. The root is "". */
+/** A name's parent folder, with its trailing slash. The root is "". */
 export const folderOf = (name: Name) => name.slice(0, name.lastIndexOf("/", name.length - 2) + 1);

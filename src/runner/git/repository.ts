@@ -26,7 +26,7 @@ export class Repository implements Places {
   readonly root: string;
   readonly gitDir: string;
   readonly commonDir: string;
-  /** Shared by every runner of this repository on this machine. */
+  /** Waybill's cache folder for this repository, shared by all of its runners on this machine. */
   readonly cache: string;
   /** Reads the user's objects, and writes to a store in `cache`, so that snapshots never grow the user's .git. */
   readonly git: Git;

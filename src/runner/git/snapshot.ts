@@ -27,7 +27,7 @@ export interface SnapshotOptions {
   keep?: boolean;
 }
 
-/** The tree that `git add -A` would make if it read every file. The user's index is never written. */
+/** Builds the tree that `git add -A` would make if it read every file. The user's index is never written. */
 export async function snapshot(repository: Repository, options: SnapshotOptions = {}): Promise<Snapshot> {
   repository.ensureStore();
   const cache = WorktreeCache.of(repository);
@@ -53,7 +53,7 @@ async function take(repository: Repository, cache: WorktreeCache, options: Snaps
   const { state, leftOut } = await update(repository, cache, last, found);
   const tree = await respelledTree(git, state, found);
   const [changes, dirty] = await Promise.all([
-    // git would load the user's index for nothing.
+    // Points git at an index that does not exist, or it would load the user's for nothing.
     changesBetween(withIndex(git, cache.path("none")), head, tree),
     dirtyRepositories(userGit, state.repositories),
   ]);
@@ -68,7 +68,7 @@ async function take(repository: Repository, cache: WorktreeCache, options: Snaps
   return { tree, leftOut: [...all].sort(), flattened: found.flattened };
 }
 
-/** The empty tree before the first commit. */
+/** HEAD's tree, or the empty tree before the first commit. */
 async function headTree(git: Git): Promise<string> {
   const { exitCode, stdout } = await git.run(["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]);
   return exitCode === 0 ? stdout.toString().trim() : git.text(["hash-object", "-t", "tree", "--stdin"]);
@@ -76,7 +76,10 @@ async function headTree(git: Git): Promise<string> {
 
 class MissingObjects extends Problem {}
 
-/** git does not copy an object that the user's store has, and keeps it there only while the user's history needs it. */
+/**
+ * Throws if a changed file's blob is missing. git does not copy an object that the user's store already has, and the
+ * user's gc removes it once their history no longer needs it.
+ */
 async function assertPresent(git: Git, changes: Change[]): Promise<void> {
   const files = changes.filter(({ after }) => after && after.mode !== SUBMODULE_MODE);
   if (files.length === 0) return;

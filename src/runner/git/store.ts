@@ -13,14 +13,14 @@ const MONTH = 30 * 24 * 60 * MINUTE;
 const MOST_HELD = 20;
 const LARGE_BYTES = 1 << 20;
 
-/** How long an object that nothing names is left alone, since its maker may be about to keep it. */
+/** How long an unreferenced object is safe from pruning, since the process that wrote it may be about to keep it. */
 const graceFor = (bytes: number) => (bytes >= LARGE_BYTES ? MINUTE : 60 * MINUTE);
 
 const namesIn = (dir: string) => (existsSync(dir) ? readdirSync(dir) : []);
-/** Zero for a file that another process has just removed. */
+/** A file's age in ms, or zero if another process has just removed it. */
 const ageOf = (path: string) => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
 
-/** One empty file for each name and tree, so that processes need no lock to keep one. */
+/** The folder that records kept trees, as one empty file for each name and tree, so that keeping needs no lock. */
 const keptDir = ({ cache }: Repository) => join(cache, "kept");
 const prefixOf = (name: string) => `${encodeURIComponent(name)}@`;
 
@@ -36,10 +36,13 @@ export function dropTree(repository: Repository, name: string): void {
   }
 }
 
-/** For a snapshot that may be replaced before the process that took it has kept it. */
+/** Keeps a tree for a minute, since a snapshot may be replaced before the process that took it has kept it. */
 export const keepBriefly = (repository: Repository, tree: string) => keepTree(repository, "recent", tree);
 
-/** Removes what nothing needs any more. While a snapshot is being taken, the objects wait for the next call. */
+/**
+ * Deletes unneeded objects, old configurations and orphaned caches. While a snapshot is being taken, objects are left
+ * for the next call.
+ */
 export async function pruneStore(repository: Repository): Promise<void> {
   repository.ensureStore();
   const worktrees = WorktreeCache.all(repository);
@@ -60,7 +63,7 @@ export async function pruneStore(repository: Repository): Promise<void> {
   }
 }
 
-/** The last snapshot of each worktree. One that is gone is forgotten. */
+/** The tree of each worktree's last snapshot. Deletes the state of worktrees that no longer exist. */
 function currentTrees(worktrees: WorktreeCache[]): string[] {
   return worktrees.flatMap((worktree) => {
     const state = worktree.read();
@@ -70,7 +73,7 @@ function currentTrees(worktrees: WorktreeCache[]): string[] {
   });
 }
 
-/** The trees that are still kept. Names that have had their time are dropped. */
+/** The trees that are still kept. Deletes expired entries, and the oldest held trees beyond `MOST_HELD`. */
 function keptTrees(repository: Repository): string[] {
   const dir = keptDir(repository);
   const newestFirst = namesIn(dir)
@@ -91,7 +94,7 @@ function isPastGrace(file: string): boolean {
   return !!stats && Date.now() - stats.mtimeMs > graceFor(stats.size);
 }
 
-/** `git prune` would take the user's refs for its roots, and walk their whole history. */
+/** Deletes old loose objects that `trees` do not reach. `git prune` would walk the history of all the user's refs. */
 async function pruneObjects({ git, objects, cache }: Repository, trees: string[]): Promise<void> {
   const old = namesIn(objects)
     .filter((folder) => /^[\da-f]{2}$/.test(folder))
@@ -107,7 +110,7 @@ async function pruneObjects({ git, objects, cache }: Repository, trees: string[]
   const needed = new Set(roots.length ? (await git.text([...walk, "--stdin"], { input })).split("\n") : []);
   const isNeeded = (path: string) => needed.has(path.replace("/", ""));
   for (const path of old) {
-    // git touches an object in place of writing it again, so one may have been taken up during the walk.
+    // Checks the age again: git touches an object instead of rewriting it, so one may have been reused in the walk.
     if (!isNeeded(path) && isPastGrace(join(objects, path))) rmSync(join(objects, path), { force: true });
   }
   writeFileSync(stampFile, stampOf(old.filter(isNeeded)));

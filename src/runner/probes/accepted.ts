@@ -25,7 +25,7 @@ async function editsOf({ repository: { git }, pinned }: ProbeContext, { base, tr
   return (edits ?? []).filter(({ path }) => !moved.has(path));
 }
 
-/** The acceptance that has most in common with the delivered change. Of equals, the newest. */
+/** The acceptance that has most in common with the delivered change. The newest wins a tie. */
 async function closest(ctx: ProbeContext, acceptances: Acceptance[], { changes, protectedPaths }: Difference) {
   const delivered = new Map(changes.map((change) => [change.path, change]));
   const isProtected = new Set(protectedPaths);
@@ -38,7 +38,7 @@ async function closest(ctx: ProbeContext, acceptances: Acceptance[], { changes, 
   let best: { acceptance: Acceptance; edits: Change[]; weight: number } | undefined;
   for (const acceptance of acceptances) {
     const edits = await editsOf(ctx, acceptance);
-    // Work whose accepted test edits are all undone was abandoned.
+    // Skips an acceptance whose test edits have all been undone: that work was abandoned.
     const tests = edits.filter(({ path }) => isTest(path));
     if (tests.length > 0 && !tests.some(({ path }) => delivered.has(path))) continue;
     const weight = edits.reduce((sum, edit) => sum + weigh(edit), 0);

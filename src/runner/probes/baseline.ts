@@ -6,8 +6,8 @@ import type { ProbeContext } from "./context.ts";
 import { type ObservedPass, type PassOptions, runPass, summarizeBaseline } from "./pass.ts";
 
 /**
- * The pass that others are compared with. One that passed, with whole reports, is kept for later runs. Any other may
- * say more about that day than about the tree, and serves its own run alone.
+ * Measures and caches the baseline: the pass that others are compared with. One that passed with complete reports is
+ * kept for later runs. Any other may reflect a temporary fault, not the tree, so only its own run reuses it.
  */
 
 const VERSION = 2;
@@ -25,7 +25,7 @@ export const isSound = (ctx: ProbeContext, pass: ObservedPass) =>
   !pass.foreignCode &&
   pass.checks.every(({ report, incomplete }) => ["none", "fresh"].includes(report) && !incomplete);
 
-/** A delivered tree's pass serves its run's proof, and is the baseline once the tree is committed. */
+/** Caches a pass. That of a delivered tree is used by its run's proof, and as the baseline once it is committed. */
 export async function keepPass(ctx: ProbeContext, pass: ObservedPass): Promise<void> {
   cacheOf(ctx).set(isSound(ctx, pass) ? await keyOf(ctx, pass.tree) : runKeyOf(ctx, pass.tree), pass);
 }

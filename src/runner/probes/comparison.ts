@@ -14,7 +14,7 @@ interface Sides {
   difference: Difference;
 }
 
-/** The delivered tree beside an earlier one. Where tests differ, the earlier tests are run on the delivered source. */
+/** Compares the delivered tree with an earlier one. Where tests differ, runs the earlier tests on the new source. */
 export async function compare(
   ctx: ProbeContext,
   { baseline, delivered, difference }: Sides,
@@ -28,7 +28,7 @@ export async function compare(
   for (const [purpose, tree] of isBroken ? [] : Object.entries(trees)) {
     keepTree(ctx.repository, ctx.execution.jobId, tree);
     const options = purpose === "base_tests" ? { key, title } : { key: `${key}~files`, title: `${title}, files only` };
-    // A change to tests alone leaves the earlier tree, which has been checked.
+    // If only tests changed, undoing them gives the earlier tree, so its pass is reused.
     const tries =
       tree === baseline.tree && isSound(ctx, baseline)
         ? [{ ...baseline }]

@@ -44,7 +44,7 @@ export class ProbeContext {
     return files;
   }
 
-  /** Text from the repository, fit to leave this machine. */
+  /** Masks secrets in text from the repository and clips it, so that it may be sent to the server. */
   mask(text: string, length: number): string {
     return clip(maskSecrets(text, this.execution.settings.secrets), length);
   }

@@ -14,7 +14,7 @@ interface Delivery {
 export const snapshotFolder = ({ repository, config }: ProbeContext) =>
   snapshot(repository, { isReport: reportMatcher(config) });
 
-/** What a run delivers: an autonomous run its branch, and any other the folder as it is now. */
+/** The tree that a run delivers: an autonomous run's branch, or for any other run a snapshot of the folder. */
 export function deliveryOf(
   ctx: ProbeContext,
   { branch, startBranch }: { branch: string | null; startBranch?: string | null },

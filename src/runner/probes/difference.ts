@@ -14,9 +14,9 @@ import type { ProbeContext } from "./context.ts";
 export interface Difference {
   changes: Change[];
   configChanged: boolean;
-  /** The changed paths that are not source, or not source alone. */
+  /** The changed paths that are not source, or only partly, like a file with inline tests. */
   protectedPaths: string[];
-  /** Those of them that are code, and no test: `source` just does not list them. */
+  /** The protected paths that are code but not tests, and that `source` just does not list. */
   unlistedPaths: string[];
   /** The changed paths whose tests no check runs. */
   uncheckedPaths: string[];
@@ -53,8 +53,8 @@ export async function applyEdits(git: Git, tree: string, changes: Change[], want
 }
 
 /**
- * A file that is neither source nor a known test may be either. Taking it from the base would hide that it was broken,
- * and a test edited to match. So where both kinds were edited, these are the edits that undo the known tests alone.
+ * The edits that undo only the known tests, if the change also edits files that could be either tests or source. Taking
+ * such a file from the base would hide that it was broken and a test edited to match.
  */
 async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | null> {
   const existing = [...wanted.keys()].filter((path) => change.base.has(path));
@@ -62,7 +62,7 @@ async function knownTestsOf(change: TreeChange, wanted: Edits): Promise<Edits | 
   const known = await baseTestsOf(change, { knownOnly: true });
   const isUndone = (path: string) => known.has(path) && (known.get(path) === "base" || wanted.get(path) !== "base");
   const doubtful = existing.filter((path) => !isUndone(path));
-  // A new test file can patch code, and so hide that it was broken, but it leaves other files alone.
+  // A new test file can patch code and so hide a break in it, but not a break in other kinds of file.
   const mayHide = existing.some((path) => known.has(path)) || (doubtful.some(isCode) && [...known.keys()].some(isCode));
   return doubtful.length > 0 && mayHide ? known : null;
 }
@@ -98,7 +98,7 @@ export async function differenceOf(ctx: ProbeContext, from: string, tree: string
   ]);
   const { config, delivered } = change;
   const wanted = await baseTestsOf(change);
-  // The change must pass without such a link, since what lies behind it is not delivered.
+  // Undoes links that leave the tree. The change must pass without them, since their targets are not delivered.
   for (const path of await linksLeaving(git, tree, changes)) wanted.set(path, "base");
   const known = await knownTestsOf(change, wanted);
   const removesFiles = changes.some(({ after }) => !after);

@@ -2,7 +2,7 @@ import { clipMiddle } from "../../platform/text.ts";
 import { type DogfoodResult, succeeded } from "../../protocol/evidence.ts";
 import type { ProbeContext } from "./context.ts";
 
-/** Uses a tree as its user would, with the repository's `dogfood` command. */
+/** Runs the repository's `dogfood` command on a tree, to try it as a user would. */
 export function dogfood(ctx: ProbeContext, tree: string): Promise<DogfoodResult> {
   const { execution, config, pinned } = ctx;
   return execution.journal.once("dogfood result", async () => {

@@ -22,7 +22,7 @@ interface ObservedCheck
 /** A pass with every test by name. The lists can be huge, so they never leave this machine. */
 export interface ObservedPass extends Pick<Pass, "tree" | "setup" | "foreignCode"> {
   checks: ObservedCheck[];
-  /** With the time that scratch took. Absent in a baseline that an older release kept. */
+  /** Includes the time to prepare scratch. Absent in a baseline that an older release kept. */
   durationMs?: number;
 }
 
@@ -32,9 +32,9 @@ export interface PassOptions {
   tree: string;
   /** Added to the names of its checks in the run's output. */
   title?: string;
-  /** In place of the configuration's. */
+  /** The checks to run in place of the configured ones. */
   checks?: Check[];
-  /** Keeps their output out of the run's. */
+  /** Keeps the checks' output out of the run's output. */
   quiet?: boolean;
   /** The memory beyond which a check is ended, as if it had timed out. */
   mostBytes?: number;

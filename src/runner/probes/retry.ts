@@ -6,11 +6,11 @@ import { casesOf, type ObservedPass, type PassOptions, runPass, summarize } from
 
 interface Context {
   baseline: ObservedPass;
-  /** The own names of the base's tests that differ in the tree, or null if no test file does. */
+  /** The names, as written in the code, of the base's tests that the tree edits. Null if no test file differs. */
   edited(): Promise<string[] | null>;
 }
 
-/** Whether all that is wrong with a pass is that tests failed which the change left as they were. */
+/** Whether a pass failed only in tests that the change did not edit. */
 async function mayBeFlaky(ctx: ProbeContext, pass: ObservedPass, { baseline, edited }: Context): Promise<boolean> {
   const summary = summarize(ctx, pass, "delivered", baseline);
   if (allPassed(summary) || (pass.setup && !succeeded(pass.setup))) return false;
@@ -27,8 +27,8 @@ async function mayBeFlaky(ctx: ProbeContext, pass: ObservedPass, { baseline, edi
 }
 
 /**
- * A pass, and a second one in clean scratch if the first may have been bad luck. All of it is run again, since a test
- * that the change pollutes would pass alone.
+ * Runs a pass, and a second in clean scratch if the failures may be flaky. All of it is run again, since a test that
+ * the change pollutes would pass alone.
  */
 export async function runWithRetry(ctx: ProbeContext, options: PassOptions, context: Context): Promise<ObservedPass[]> {
   const first = await runPass(ctx, options);

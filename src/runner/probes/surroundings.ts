@@ -14,9 +14,9 @@ import { requirementsOf } from "../protection/manifests/python.ts";
 import { textOf } from "../scratch/files.ts";
 import type { ProbeContext } from "./context.ts";
 
-/** What the checks take from the user's folder, and that has not kept up with the change. */
+/** Finds what the checks take from the user's folder and the change has outdated: builds and Python packages. */
 
-/** A folder that a build fills. The group is the package that it was built from. */
+/** Matches a folder of build output. The capture group is the folder of the package that it was built from. */
 const BUILD_OUTPUT = /^((?!.*(?:node_modules|\.?venv)\/)(?:.*?\/)??)(?:dist|build|lib|out|esm|cjs|target)(?=\/|$)/;
 
 /** The folders of build output that `copy` brings, and that are older than an edit to their package's code. */

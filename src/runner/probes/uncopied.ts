@@ -5,7 +5,7 @@ import { pathMatcher } from "../paths.ts";
 import { reportMatcher } from "../reports/index.ts";
 import type { ProbeContext } from "./context.ts";
 
-/** Files that tools load without naming them. */
+/** Matches .env files, which tools load implicitly, so an error may not name them. */
 const SETTINGS = /^\.env(\.|$)/;
 /** What `setup` and the checks make for themselves. */
 const GENERATED = /^(node_modules|\.?venv|target|__pycache__|\.\w+_cache|coverage)$/;

@@ -2,12 +2,12 @@ import { subtract } from "../../platform/collections.ts";
 import type { NewTest } from "../protection/index.ts";
 import type { ObservedPass } from "./pass.ts";
 
-/** A name that is computed or filled in for each case, and so reported in other words. */
+/** Matches a test name that is computed or filled in for each case, and so is reported differently. */
 const TEMPLATE = /[%$\\`{+]|^\w+(\.\w+)+$/;
 
 const idsOf = ({ checks }: ObservedPass) => checks.flatMap(({ cases }) => (cases ?? []).map(({ id }) => id));
 
-/** The files with new tests of which a pass reported none, as when they lie where the test runner does not look. */
+/** The files none of whose new tests the pass reported, as when they are where the test runner does not look. */
 export function unrunFiles(added: NewTest[], pass: ObservedPass, baseline: ObservedPass): string[] {
   if (added.length === 0 || pass.checks.length === 0 || pass.checks.some(({ cases }) => !cases)) return [];
   const ids = subtract(idsOf(pass), idsOf(baseline), String);

@@ -8,7 +8,7 @@ import type { Layout } from "./layout.ts";
 
 const CACHE = /^([^/]+\/){1,2}(deps|\.fingerprint|build|incremental)$/;
 
-/** Says of a folder whether it is part of the cache, or lies between a `target` folder and the cache. */
+/** Returns a function that tells whether a folder is part of the cache, or on the way to it from a `target` folder. */
 export function cargoFolders({ files }: Layout): (name: string) => "cache" | "above" | undefined {
   const manifests = [...files.keys()].filter((name) => lastPart(name) === "Cargo.toml");
   const projects = new Set(manifests.length > 0 ? ["", ...manifests.map(parentOf)] : []);

@@ -43,7 +43,7 @@ export class Contents {
     return new Contents(repository, slot, config, checkout, new Copies(files, readRecord(slot.records, "copies")));
   }
 
-  /** What `writeGitFolder` replaces. */
+  /** Whether this is an entry of a `.git` folder that `writeGitFolder` replaces: any but `modules`. */
   #isGits = (name: string) => this.#gitFolders.has(parentOf(name)) && lastPart(name) !== "modules";
 
   /** Deletes all that does not belong or has been changed, and gives the tracked and copied files that are left. */
@@ -89,7 +89,7 @@ export class Contents {
     writeRecord<CopyRecord>(records, "copies", copied);
   }
 
-  /** What `setup` adds among the tests would be a change to them that no diff shows. */
+  /** Whether `setup` added this among the tests, which would be a change to them that no diff shows. */
   #isAddedTest(name: string, isTest: (path: string) => boolean): boolean {
     const { folders, submodules } = this.checkout.layout;
     if (!folders.has(parentOf(name)) || submodules.has(parentOf(name)) || !isTest(textOf(name))) return false;
@@ -97,8 +97,8 @@ export class Contents {
   }
 
   /**
-   * Takes stock after `setup` has run, and deletes what of its work is not to be kept. As after a sweep, `present` has
-   * the tracked and copied files that are left.
+   * Builds the manifest of what `setup` made, and deletes what must not be kept. As after a sweep, `present` has the
+   * tracked and copied files that are left.
    */
   takeStock(key: string, observed: Reads): { manifest: InstallRecord; present: Set<string> } {
     const { dir } = this.slot;
@@ -114,7 +114,7 @@ export class Contents {
     const isUnwanted = (name: string) =>
       layout.files.has(name) ||
       layout.folders.has(name) ||
-      // Python trusts the tree's bytecode for any source of the same size and second.
+      // Python would reuse this bytecode for any source with the same size and mtime in seconds.
       (lastPart(name) === "__pycache__" && layout.folders.has(parentOf(name))) ||
       (!this.copies.files.has(name) && this.#isAddedTest(name, isTest));
 
@@ -139,7 +139,7 @@ export class Contents {
     const overridden = Array.from(this.copies.files).flatMap(([name, source]) =>
       (source.isDirectory() ? statOf(dir, name) : present.has(name)) ? [] : [name],
     );
-    // With its cache warm, Cargo makes a program without reading the sources.
+    // A Cargo build counts as reading everything, since with a warm cache it builds without reading the sources.
     const reads =
       built || observed === "all"
         ? "all"

@@ -53,7 +53,7 @@ export function copyInto(
 
 export type CopyRecord = [name: string, stamps: { source: Stamp; copy: Stamp }][];
 
-/** What `copy` names, and which of it a slot holds already. */
+/** The files that the `copy` setting names, and which of them a slot already holds. */
 export class Copies {
   readonly #stamps: Map<string, CopyRecord[0][1]>;
 

@@ -35,7 +35,7 @@ export function foldersOf(names: Iterable<string>): Set<string> {
   return folders;
 }
 
-/** Whatever writes to a file moves its ctime, which unlike its mtime cannot be put back. */
+/** File metadata that reveals any write: a write moves the ctime, which unlike the mtime cannot be set back. */
 export type Stamp = [mode: number, size: number, mtime: number, inode: number, ctime: number];
 
 const micros = (ms: number) => Math.round(ms * 1000);
@@ -49,7 +49,7 @@ export const stampOf = (stat: Stats): Stamp => [
 export const hasStamp = (stat: Stats | undefined, stamp: Stamp | undefined) =>
   !!stat && !!stamp && stampOf(stat).every((value, at) => value === stamp[at]);
 
-/** Shows `visit` what is in a folder, and enters the folders for which it says true. No link is followed. */
+/** Calls `visit` on each entry of a folder, and enters subfolders for which it returns true. Follows no links. */
 export function walk(dir: string, from: string, visit: (name: string, stat: Stats) => boolean): void {
   for (const part of readdirSync(pathOf(dir, from), "latin1")) {
     const name = below(from, part);
@@ -58,7 +58,7 @@ export function walk(dir: string, from: string, visit: (name: string, stat: Stat
   }
 }
 
-/** Tests leave folders that even their owner may not read or write. */
+/** Gives the owner full access to a folder, since tests can leave ones that cannot be read or written. */
 export function unlockFolder(dir: string, name: string, stat: Stats): true {
   if (stat.isDirectory() && (stat.mode & 0o700) !== 0o700) chmodSync(pathOf(dir, name), stat.mode | 0o700);
   return true;

@@ -31,7 +31,7 @@ interface Contents {
   settings: string[];
   /** Waybill's own object store. */
   objects: string;
-  /** For a layer that is a tree: the parent of the commit to make of it. */
+  /** The parent commit, for a layer whose id is a tree that still has to be committed. */
   base?: string;
 }
 

@@ -25,7 +25,7 @@ type Spec = Pick<CommandSpec, "label" | "command" | "timeoutMs" | "isOverMemory"
 /** A folder in which a job runs its passes, one after another. Nothing that one pass does reaches the next. */
 export class Scratch {
   readonly dir: string;
-  /** Beside `dir`, for the holder's own files. Emptied by `prepare`, unless it resumes. */
+  /** A folder beside `dir` for the job's own files. Emptied by `prepare`, unless it resumes. */
   readonly privateDir: string;
   /**
    * Whether `prepare` found the pass as a crash left it, with all that its earlier commands wrote. If not, the holder
@@ -45,7 +45,7 @@ export class Scratch {
     this.privateDir = join(slot.records, "private");
   }
 
-  /** A free slot. A job that is replayed from its journal gets its own again, if nobody has used that since. */
+  /** Takes a free slot. A job that is replayed from its journal gets its old one, if nobody has used that since. */
   static async take(execution: Execution, repository: Repository): Promise<Scratch> {
     const holder = await execution.journal.once("scratch holder", () => randomUUID());
     await removeOldScratch(repository);

@@ -7,32 +7,35 @@ import { foldersOf, hasStamp, namesIn, parentOf, pathOf, type Stamp, stampOf, st
 import { readRecord, removeRecord, writeRecord } from "./records.ts";
 import type { Reads } from "./setup-inputs.ts";
 
-/** What `setup` made, and from what. */
+/** The manifest of what `setup` made, and of the inputs that it was made from. */
 export interface InstallRecord {
   key: string;
   reads: Reads;
   readsDigest: string;
-  /** Files of `copy` that it changed or removed. Its version stands. */
+  /** Files from `copy` that `setup` changed or removed. They are not copied again. */
   overridden: string[];
-  /** Links that it made to places outside scratch. */
+  /** The targets outside scratch of links that `setup` made. */
   linksOut: string[];
-  /** Each folder's `Made` entries, as JSON of their own: a sweep needs those of only a few folders. */
+  /** Each folder's `InstalledEntry` list as a separate JSON string, since a sweep needs to parse only a few. */
   made: [folder: string, entries: string][];
 }
 
-/** A folder has no stamp. */
+/** A file, link or folder that `setup` made. A folder has no stamp. */
 export type InstalledEntry = [name: string, stamp?: Stamp, digest?: string];
 
-/** Its ctime is later than that of every file in the manifest. */
+/** A marker file whose ctime is later than that of every file in the manifest. */
 const MARK = "installed-at";
 const MOST_DIGESTED_BYTES = 2 ** 30;
 
-/** Tools write these as they run, and make them again when they are gone. */
+/** Caches that tools write as they run, and recreate when they are missing. */
 const DISPOSABLE = /(^|\/)(__pycache__|node_modules\/\.(cache|vite|vite-temp))(\/|$)/;
 
 const digestOf = (dir: string, name: string) => sha256(readFileSync(pathOf(dir, name)));
 
-/** Another install links to a store's file again, and package managers chmod programs: both move only the ctime. */
+/**
+ * Makes a manifest entry, with a digest for files whose ctime may move while their contents stay the same: another
+ * install hard-links a store's file again, and package managers chmod programs.
+ */
 export function manifestEntry(dir: string, name: string, stat: Stats): InstalledEntry {
   if (stat.isDirectory()) return [name];
   const mayMove = stat.isFile() && (stat.nlink > 1 || stat.mode & 0o111 || stat.size === 0);
@@ -114,14 +117,14 @@ export class Installation {
     return true;
   }
 
-  /** Whether a sweep may pass over one of its folders, since nothing in it has changed. */
+  /** Whether a sweep may skip an installed folder, because nothing in it has changed. */
   passesOver(name: string): boolean {
     if (!this.touched || this.touched.has(name)) return false;
     this.#unentered.add(name);
     return true;
   }
 
-  /** After a sweep: whether all of it was found. */
+  /** Whether the sweep found everything in the manifest. */
   isWhole(): boolean {
     return this.manifest.made.every(([folder]) => {
       if (this.#unentered.has(parentOf(folder))) this.#unentered.add(folder);
@@ -130,7 +133,7 @@ export class Installation {
     });
   }
 
-  /** Spares the next sweep the files that this one had to read. */
+  /** Saves the new stamps of files that this sweep had to hash, so that the next need not. */
   saveStamps(records: string): void {
     if (!this.#restamped) return;
     const made = this.manifest.made.map(([folder, stored]): [string, string] => {

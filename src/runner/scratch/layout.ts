@@ -10,12 +10,12 @@ import { below, foldersOf, nameOf, namesIn, textOf } from "./files.ts";
 export interface Layer {
   /** The name of its folder. */
   prefix: string;
-  /** Runs in the user's git folder for this repository. */
+  /** Runs git against the user's git folder for this repository. */
   git: Git;
   commonDir: string;
   /** The tree, or a submodule's commit. */
   id: string;
-  /** Its files and links, named from `prefix`. */
+  /** Its files and links, by name relative to `prefix`. */
   files: Map<string, TreeEntry>;
 }
 
@@ -27,7 +27,7 @@ export interface Layout {
   submodules: Map<string, string>;
 }
 
-/** Where git may keep a repository of the user's, and where it may be checked out. */
+/** Where to look for one of the user's repositories: its worktree, and its possible git folders. */
 interface Home {
   root: string;
   gitDirs: string[];

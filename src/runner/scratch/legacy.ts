@@ -5,7 +5,7 @@ import { sha256 } from "../../platform/crypto.ts";
 import { linkedWorktrees, realPath } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";
 
-/** A runner of release 0.1.0 holds its folder by listening on this socket. */
+/** Whether a runner of release 0.1.0 is using this home folder. It holds the folder by listening on this socket. */
 const isHeld = (home: string) =>
   new Promise<boolean>((resolve) => {
     const probe = connect(`/tmp/waybill-${process.getuid?.()}-${sha256(home).slice(0, 20)}.sock`, () => {
@@ -14,7 +14,7 @@ const isHeld = (home: string) =>
     }).on("error", () => resolve(false));
   });
 
-/** Release 0.1.0 checked in linked worktrees, which stay in the user's `git worktree list` until they are removed. */
+/** Removes the scratch worktrees of release 0.1.0, which would otherwise stay in the user's `git worktree list`. */
 export async function removeOldScratch(repository: Repository): Promise<void> {
   const runners = realPath(join(stateHome(), "runners"));
   for (const dir of linkedWorktrees(repository)) {

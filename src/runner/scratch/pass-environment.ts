@@ -11,7 +11,7 @@ import { textOf } from "./files.ts";
 import { scratchFolders } from "./slots.ts";
 import type { TrackedFiles } from "./tracked-files.ts";
 
-/** The environment of one pass: the checks' variables, with all that points at a checkout turned to scratch. */
+/** The environment of one pass: the checks' variables, with paths into a checkout redirected to scratch. */
 export class PassEnvironment {
   readonly site: ProjectPaths;
   readonly #env: NodeJS.ProcessEnv;
@@ -35,9 +35,9 @@ export class PassEnvironment {
     this.#env = { ...env, TMPDIR: tmpDir, TMP: tmpDir, TEMP: tmpDir };
     // Go takes an empty GOFLAGS as unset, and then reads the one that `go env -w` stored.
     if (uses(/(^|\/)go\.mod$/) && !config.env?.includes("GOFLAGS")) this.#env.GOFLAGS = " ";
-    // A daemon would be shared with other passes and with the user's own builds, and ended under them.
+    // No Gradle daemon: other passes and the user's builds would share it, and it is killed when this pass ends.
     if (uses(/\.gradle(\.kts)?$/)) this.#env.GRADLE_OPTS = `${env.GRADLE_OPTS ?? ""} -Dorg.gradle.daemon=false`;
-    // Through a hard link, a check that edits a dependency would edit the user's store, and every later install.
+    // Makes pnpm copy packages: through a hard link, a check could edit the user's store, and so every later install.
     if (uses(/(^|\/)pnpm-(lock|workspace)\.yaml$/)) {
       for (const tool of ["npm", "pnpm"]) this.#env[`${tool}_config_package_import_method`] = "clone-or-copy";
     }

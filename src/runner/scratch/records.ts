@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** What a slot remembers. A record that is torn, or of another version, counts as none: that only costs time. */
+/** A slot's state, in JSON files. One that is corrupt or of another version counts as missing: it only costs time. */
 
 const fileOf = (dir: string, name: string) => join(dir, `${name}.v1.json`);
 

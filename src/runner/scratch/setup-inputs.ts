@@ -7,7 +7,7 @@ import type { TrackedFiles } from "./tracked-files.ts";
 
 /** What the result of `setup` depends on. It runs again when any of that changes. */
 
-/** Files that decide what is installed. Their mere presence can, so they count whether or not they were read. */
+/** Files that decide what is installed. Their mere presence can matter, so they count even if they were not read. */
 const LOCKFILE =
   /^(package(-lock)?\.json|npm-shrinkwrap\.json|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|binding\.gyp|\.pnpmfile\.[cm]js|pnpm-(lock|workspace)\.yaml|.+\.lockb?|(requirements|constraints).*\.txt|(pyproject|uv|poetry|Cargo|rust-toolchain)\.toml|setup\.(py|cfg)|Pipfile|Gemfile|composer\.json|go\.(mod|sum|work)|pom\.xml|.+\.gradle(\.kts)?|\.gitmodules|\.gitattributes|\.(python-version|tool-versions|nvmrc))$/s;
 const PLAIN_DOC = /(^|\/)(README|CHANGELOG|CONTRIBUTING)(\.(md|rst|txt))?$|^(docs?\/.*|[^/]*)\.(md|rst)$/is;
@@ -19,7 +19,7 @@ const PURE_INSTALLER =
 const BUILDS_ON_INSTALL =
   /"((pre|post)?(install|prepare)|prepublish|injected|patchedDependencies)"\s*:|"(file|patch):|\bpath\s*=|maturin|scikit.build|mesonpy|hooks|[Cc]ython|ext.modules/;
 
-/** The tracked files that were read and the folders that were listed, or all but documents where that is not known. */
+/** The tracked files that `setup` read and the folders that it listed. If unknown, "all": everything but documents. */
 export type Reads = { files: string[]; folders: string[] } | "all";
 
 export const lockfilesOf = (files: Layout["files"]) => [...files].filter(([name]) => LOCKFILE.test(lastPart(name)));
@@ -47,7 +47,7 @@ function zeroAtime(dir: string, name: string): void {
 
 const wasRead = (dir: string, name: string) => statOf(dir, name)?.atimeMs !== 0;
 
-/** A file system mounted with noatime or nodiratime does not say what was read. */
+/** Whether this file system records reads in atimes. One mounted with noatime or nodiratime does not. */
 function recordsReads(dir: string): boolean {
   writeFileSync(pathOf(dir, "probe"), "probe");
   for (const name of ["probe", ""]) zeroAtime(dir, name);
@@ -56,7 +56,7 @@ function recordsReads(dir: string): boolean {
   return wasRead(dir, "probe") && wasRead(dir, "");
 }
 
-/** For a file system that records no reads: an installer with nothing to build reads only its lockfiles. */
+/** Guesses what `setup` reads where atimes do not tell: an installer with nothing to build reads only lockfiles. */
 export function assumedReads({ dir, layout }: TrackedFiles, command: string): Reads {
   const builds = ([name]: [string, unknown]) =>
     /^(setup\.py|binding\.gyp|\.pnpmfile\..*)$/.test(lastPart(name)) ||
@@ -67,14 +67,14 @@ export function assumedReads({ dir, layout }: TrackedFiles, command: string): Re
   return isPure && !lockfilesOf(layout.files).some(builds) ? { files: [], folders: [] } : "all";
 }
 
-/** Zeroes the tree's atimes. The function that it gives says what has been read since. */
+/** Zeroes the tree's atimes, and returns a function that lists what has been read since. */
 export function watchReads(checkout: TrackedFiles, command: string, probeDir: string): () => Reads {
   const { dir, layout, head } = checkout;
   if (!recordsReads(probeDir)) {
     const assumed = assumedReads(checkout, command);
     return () => assumed;
   }
-  // Through these, git tells of any file without reading it.
+  // From the index and the HEAD commit, git can report on any file without reading it.
   const throughGit = [".git/index", `.git/objects/${head.slice(0, 2)}/${head.slice(2)}`];
   for (const name of [...layout.files.keys(), ...layout.folders, ...throughGit]) zeroAtime(dir, name);
   for (const name of layout.files.keys()) checkout.restamp(name);

@@ -9,13 +9,13 @@ import { remove } from "./files.ts";
 import { forgetManifest } from "./installation.ts";
 import { readRecord, removeRecord, writeRecord } from "./records.ts";
 
-/** Idle slots beyond these are deleted. */
+/** How many slots are kept. Idle ones with a higher number are deleted. */
 const KEPT_SLOTS = 3;
 
 /** The pass that a slot is in, from the start of `prepare` until the next one, or until the slot is released. */
 export interface OpenPass {
   holder: string;
-  /** Begins the marker of each of its commands. */
+  /** The prefix of the process marker of each of its commands. */
   marker: string;
   began: BootTime;
   tmpDir: string;
@@ -48,7 +48,7 @@ export class Slot {
     return lock && new Slot(records, lock);
   }
 
-  /** The slot in which `holder` left a pass open, or else the first that is free, which is the warmest. */
+  /** Locks the slot in which `holder` left a pass open, or else the first free one, whose caches are the warmest. */
   static take(repository: Repository, holder: string): Slot {
     const own = slotNumbers(repository).find(
       (number) => readRecord<OpenPass>(join(slotsDir(repository), String(number)), "pass")?.holder === holder,

@@ -63,7 +63,7 @@ export class TrackedFiles {
     return hasStamp(stat, this.#stamps.get(name));
   }
 
-  /** Takes note of a file as it is now. */
+  /** Records a file's current stamp, so that it counts as untouched. */
   restamp(name: string): void {
     const stat = statOf(this.dir, name);
     if (stat) this.#stamps.set(name, stampOf(stat));
@@ -115,7 +115,7 @@ export class TrackedFiles {
     return altered;
   }
 
-  /** Asks git, with an index that holds only these files and no times, so that it has to read each one. */
+  /** Which of `names` differ from the tree. git gets an index with only these and no file times, so it reads each. */
   async #differing(layer: Layer, names: string[]): Promise<string[]> {
     const index = join(this.records, "index-touched");
     rmSync(index, { force: true });

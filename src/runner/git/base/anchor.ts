@@ -10,8 +10,9 @@ import type { Repository } from "../repository.ts";
 import { commonAncestor, isAncestor, mergeBase } from "./history.ts";
 
 /**
- * With no remote, anybody can commit to the default branch, so its tip proves nothing. The anchor is the commit that
- * stands in for the remote's: the first run's base, moved on only to commits whose trees were verified or accepted.
+ * The anchor is the last trusted commit of a repository with no remote, where anybody can commit to the default branch,
+ * so its tip proves nothing. It starts as the first run's base, and moves only to commits whose trees were verified or
+ * accepted.
  */
 const Anchor = z.object({ version: z.literal(1), branch: z.string(), commit: objectId, tree: objectId });
 export type Anchor = z.infer<typeof Anchor>;
@@ -30,7 +31,7 @@ export function readAnchor(repository: Repository): Anchor | null {
   }
 }
 
-/** False, with nothing written, if another run has moved the anchor since `from` was read. */
+/** Moves the anchor. Returns false and writes nothing if another run has moved it since `from` was read. */
 export async function moveAnchor(repository: Repository, from: Anchor | null, to: Omit<Anchor, "version">) {
   const lock = await waitForLock(join(repository.cache, "anchor.lock"), repository.git.settings.signal);
   try {
@@ -56,7 +57,7 @@ interface Position {
   cleared: ClearedTree[];
 }
 
-/** The base for `head`, where `head` leaves the default branch, and whether the anchor should move there. */
+/** Returns the base for `head`, its fork point from the default branch, and whether to move the anchor to the base. */
 export async function localBase(repository: Repository, anchor: Anchor | null, { head, tip, cleared }: Position) {
   const git = repository.userGit;
   const [fork, start] = await Promise.all([
@@ -77,7 +78,7 @@ export async function localBase(repository: Repository, anchor: Anchor | null, {
   );
 }
 
-/** The newest commit after `start`, up to `fork`, that a chain of cleared trees leads to. */
+/** The newest commit after `start`, up to `fork`, that is reached by a chain of verified or accepted trees. */
 async function newestCleared(
   git: Git,
   anchor: Anchor,

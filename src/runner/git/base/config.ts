@@ -28,7 +28,7 @@ export function parseConfig(bytes: Uint8Array, where: string): Config {
   return parse(Config, json, `${CONFIG_FILE} ${where}`);
 }
 
-/** By value: the order of keys, unset ones and `$schema` make no difference. */
+/** Compares configurations by value, ignoring key order, undefined keys and `$schema`. */
 export function sameConfig(a: Config, b: Config): boolean {
   const plain = (config: Config) => JSON.parse(JSON.stringify({ ...config, $schema: undefined }));
   return isDeepStrictEqual(plain(a), plain(b));
@@ -43,7 +43,7 @@ export function workingConfig({ root }: Repository): Buffer | null {
   }
 }
 
-/** What a tree's own files suggest. The detector is loaded only for a tree that it has not seen. */
+/** Detects a configuration from a tree's files, and caches it. The detector is loaded only on a cache miss. */
 export async function detectedConfig({ cache, userGit }: Repository, tree: string): Promise<Config> {
   const file = join(cache, "configs", `detected-${version}-${tree}.json`);
   const kept = Config.safeParse(readJson(file));
@@ -68,7 +68,10 @@ function parseCommitted(bytes: Buffer, where: string, advice?: string): Config {
   }
 }
 
-/** `where` names the base in an error, and `advice` says how to get past a broken waybill.json there. */
+/**
+ * Finds the configuration for a base: its waybill.json, else the working copy's or the detected one. `where` names the
+ * base in an error, and `advice` says how to get past a broken waybill.json there.
+ */
 export async function configFor(
   repository: Repository,
   base: string,
@@ -84,7 +87,7 @@ export async function configFor(
   }
   const own = workingConfig(repository);
   const detected = await detectedConfig(repository, baseTree).catch((error) => {
-    // A base whose files cannot be understood is one reason to write a waybill.json.
+    // If the folder has a waybill.json, detection may fail: that can be why the file was written.
     if (own && error instanceof Problem) return null;
     throw error;
   });

@@ -19,7 +19,7 @@ export async function defaultBranchOf(repository: Repository): Promise<{ name: s
   return { name, commit };
 }
 
-/** The remote's, else the local one, else the only line of work there is. */
+/** Finds the default branch: the remote's, else the local one, else the only branch there is. */
 export async function findDefaultBranch(repository: Repository, refs: Refs): Promise<DefaultBranch> {
   const { userGit: git, commonDir } = repository;
   const tracking = refs.branches.filter(({ ref }) => ref.startsWith("refs/remotes/"));
@@ -39,7 +39,8 @@ export async function findDefaultBranch(repository: Repository, refs: Refs): Pro
     USUAL_NAMES.map((name) => `refs/heads/${name}`),
   );
   if (remote && partial) {
-    // `git fetch origin main:main` gives such a clone a true default branch. One cut from the cloned branch is not.
+    // In a shallow or single-branch clone, trust a local main from `git fetch origin main:main`, but not one that was
+    // branched from the cloned branch.
     const holdsClone = async ({ commit }: Branch) => git.text(["for-each-ref", "--merged", commit, "refs/remotes"]);
     if (!usual || tracking.length === 0 || (await holdsClone(usual))) throw notFetched(repository, remote);
   }
@@ -66,7 +67,7 @@ async function defaultOn(repository: Repository, refs: Refs, remote: string): Pr
   return usual ? on(usual) : head;
 }
 
-/** Where a remote is a checkout on this machine, its HEAD says only what somebody was working on. */
+/** Finds main, master or trunk in a remote that is a local checkout, whose HEAD shows only what somebody worked on. */
 async function usualBranchOfCheckout({ userGit, commonDir }: Repository, remote: string): Promise<string | undefined> {
   const url = (await userGit.run(["remote", "get-url", "--", remote])).stdout.toString().slice(0, -1);
   const path = url.replace(/^file:\/\//, "").replace(/\/\.git\/?$/, "");

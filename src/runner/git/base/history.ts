@@ -1,7 +1,7 @@
 import { Problem } from "../../../platform/errors.ts";
 import type { Git } from "../git.ts";
 
-/** Questions about commits. */
+/** Queries on commit history. */
 
 /** The commit that a revision names, or null. The revision is never taken for an option. */
 export async function commitOf(git: Git, revision: string): Promise<string | null> {
@@ -10,7 +10,7 @@ export async function commitOf(git: Git, revision: string): Promise<string | nul
   return /^([\da-f]{40,64})\n$/.exec(stdout.toString())?.[1] ?? null;
 }
 
-/** Null if they share no history here, or if one of them is missing. */
+/** The merge-base of two commits. Null if they share no history here, or if one of them is missing. */
 export async function commonAncestor(git: Git, a: string, b: string): Promise<string | null> {
   if (a === b) return a;
   const { exitCode, stdout } = await git.run(["merge-base", "--end-of-options", a, b]);

@@ -10,7 +10,7 @@ import { permissionsOf } from "./pin.ts";
 import { readRefs } from "./refs.ts";
 import { wasPinned } from "./remembered.ts";
 
-/** The server hands back the configuration it was told. It runs only if this repository really says so. */
+/** Returns the configuration that the server sent back with a job. Throws unless it really is this repository's. */
 export async function assertOwnConfig(repository: Repository, pinned: Pinned): Promise<Config> {
   const { data: config } = Config.safeParse(pinned.config);
   if (config && (wasPinned(repository, { ...pinned, config }) || (await isOwn(repository, pinned, config))))

@@ -17,7 +17,7 @@ export interface PinOptions {
   base?: string;
   /** Trees that were verified or accepted, which let a local base advance. */
   cleared?: ClearedTree[];
-  /** False only looks: the anchor is neither set nor moved. */
+  /** False makes this read-only: the anchor is neither set nor moved. */
   record?: boolean;
 }
 
@@ -26,7 +26,7 @@ interface Base extends BaseConfig, Pick<Pinned, "base" | "baseSource" | "default
   target?: DefaultBranch;
 }
 
-/** Fixes what a run is measured against: its base and its configuration. */
+/** Chooses and records what a run is measured against: its base and its configuration. */
 export async function pin(
   repository: Repository,
   options: PinOptions = {},
@@ -55,7 +55,7 @@ async function defaultBase(repository: Repository, refs: Refs, options: PinOptio
   const anchor = readAnchor(repository);
   const { base, fork, moves } = await localBase(repository, anchor, { head: refs.head, tip, cleared });
   const where = base === tip ? `on ${name}` : `on ${name} at ${base.slice(0, 12)}`;
-  // No run can clear the commit that mends a broken base.
+  // With a broken waybill.json in the base, no run can verify the commit that fixes it, so advise starting over.
   const found = await configFor(repository, base, where, base === tip ? undefined : howToStartOver(repository));
   if (record && moves && (anchor || found.baseHasChecks)) {
     const moved = await moveAnchor(repository, anchor, { branch: name, commit: base, tree: found.baseTree });
@@ -78,7 +78,10 @@ async function chosenBase(repository: Repository, refs: Refs, ref: string): Prom
   return { ...found, config, base, baseSource: "caller", defaultBranch: ref };
 }
 
-/** What a caller may run. It is the default base's to say, or a caller could commit more and name that as its base. */
+/**
+ * The `allow` and `agent` settings, which say what a caller may run. They come from the default base, or a caller could
+ * commit wider ones and name that commit as its base.
+ */
 export async function permissionsOf(repository: Repository, refs: Refs): Promise<Pick<Config, "allow" | "agent">> {
   try {
     const { allow, agent } = (await defaultBase(repository, refs, { record: false })).config;

@@ -10,7 +10,7 @@ export interface Branch {
 }
 
 export interface Refs {
-  /** Local and remote-tracking. */
+  /** The local and remote-tracking branches. */
   branches: Branch[];
   /** The branch that is checked out, if any. */
   branch: string | null;

@@ -5,12 +5,12 @@ import type { Config } from "../../../protocol/config.ts";
 import type { Pinned } from "../../../protocol/evidence.ts";
 import type { Repository } from "../repository.ts";
 
-/** The configurations that were pinned here, so that a run goes on after the file that it read has been edited. */
+/** Records the configurations pinned on this machine, so that a run can go on after its waybill.json is edited. */
 
 type Key = Pick<Pinned, "base" | "configSource"> & { config: Config };
 
 const markOf = ({ cache }: Repository, { base, configSource, config }: Key) => {
-  // The order of the keys is not the configuration's own: `agent` may have been added last.
+  // Sorts the keys, since their order can vary: `agent` may have been added last.
   const entries = Object.entries(config).filter(([, value]) => value !== undefined);
   const sorted = entries.sort(([a], [b]) => (a < b ? -1 : 1));
   return join(cache, "configs", `pinned-${sha256(JSON.stringify([base, configSource, sorted]))}`);

@@ -31,7 +31,7 @@ export async function switchedTo(
     return undefined;
   }
 
-  // Every descendant holds the tip of a branch without commits of its own, so that says nothing about the work.
+  // Containing the start branch's tip proves it is the same work only if that branch has commits of its own.
   const hasCommits = !tipIsInBase && (!ownLog || ownLog.some(({ action }) => /^(commit|cherry-pick)/.test(action)));
   if (holdsTip && hasCommits) return undefined;
   const isOwnLine = branch ? !isDefault(branch, pinned) : !startBranch;

@@ -5,7 +5,7 @@ import { sha256 } from "../../../platform/crypto.ts";
 import { type Name, onDisk } from "../names.ts";
 import type { Repository } from "../repository.ts";
 
-/** What decides the blob and mode that a file becomes, other than the file. When it changes, files are read again. */
+/** Digests the git settings and attributes that decide a file's blob and mode. If they change, files are read again. */
 
 const SETTINGS = /^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|filter\..*|attr\..*)(\n|$)/;
 

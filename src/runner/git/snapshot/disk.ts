@@ -3,7 +3,7 @@ import { folderOf, type Name, onDisk } from "../names.ts";
 
 export type FileKind = "file" | "folder" | "absent" | "unreadable" | "special";
 
-/** What git would find at each path of a worktree. A link is a file, and nothing lies beyond one. */
+/** Tells what git would find at each path of a worktree. A symlink counts as a file, and paths below one are absent. */
 export class Disk {
   readonly #folders = new Map<Name, FileKind>([["", "folder"]]);
 

@@ -10,7 +10,7 @@ export interface Tracked extends TreeEntry {
   assumedUnchanged: boolean;
 }
 
-/** Differs whenever git has written the index: by its checksum, or by the file's times where that is turned off. */
+/** A value that changes whenever git writes the index: its checksum, with file stats in case that is turned off. */
 export function indexStamp(gitDir: string): string {
   const file = join(gitDir, "index");
   if (!existsSync(file)) return "";
@@ -25,7 +25,7 @@ export function indexStamp(gitDir: string): string {
   }
 }
 
-/** Looking up a few names in the bytes is quicker than parsing a large index. */
+/** How many lookups search the raw bytes before the listing is parsed. A few are quicker than parsing a large index. */
 const FEW = 20;
 
 /** The entries of a user's index. */
@@ -70,7 +70,7 @@ export class Listing {
 
 const nameIn = (line: Name) => line.slice(line.indexOf("\t") + 1);
 
-/** Each line is `<tag> <mode> <id> <stage>\t<name>`. Of a conflict's stages, git goes by ours, else by the first. */
+/** Parses lines of `<tag> <mode> <id> <stage>\t<name>`. In a conflict, takes ours, else the first, like git. */
 function parse(lines: Name[]): Map<Name, Tracked> {
   const entries = new Map<Name, Tracked>();
   for (const line of lines) {

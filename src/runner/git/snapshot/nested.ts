@@ -11,15 +11,15 @@ import { Listing } from "./listing.ts";
 
 const AT_ONCE = 8;
 
-/** git in the repository at `name`, which never falls back on the one around it. `outer` must be the user's own git. */
+/** Runs git in the nested repository at `name`, never in the one around it. `outer` must be the user's own git. */
 export const gitInside = (outer: Git, name: Name) =>
   outer.with({ dir: join(outer.dir, textOf(name)), env: { GIT_DIR: ".git", GIT_WORK_TREE: "." }, config: STRICT_STAT });
 
-/** A program's arguments are text here, so git cannot be started in such a folder. */
+/** Whether git can be started in this folder. Node passes arguments as text, so the name must be valid UTF-8. */
 export const isEnterable = (name: Name) => isUtf8(bytesOf(name));
 export const notEnterable = (name: Name) => `${textOf(name)} (a repository whose name is not UTF-8: rename it)`;
 
-/** Those of these repositories, and of the ones in them, that hold more than their commit, each with the reason. */
+/** Lists those of these repositories, and of the ones nested in them, that have uncommitted work, with the reason. */
 export async function dirtyRepositories(outer: Git, names: Name[]): Promise<string[]> {
   const found: string[] = [];
   for (let at = 0; at < names.length; at += AT_ONCE) {
@@ -32,7 +32,7 @@ async function inspect(outer: Git, name: Name): Promise<string[]> {
   if (!isEnterable(name)) return [notEnterable(name)];
   const [git, path] = [gitInside(outer, name), textOf(name)];
   try {
-    // Each level is asked directly, since git would let a submodule's own settings hide the ones below it.
+    // Runs `git status` at each level, since a submodule's own settings could hide the submodules below it.
     const status = [
       "status",
       "--porcelain",

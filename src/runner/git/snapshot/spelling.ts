@@ -7,7 +7,7 @@ import type { Survey } from "./survey.ts";
 /** git folds the case of ASCII letters only. */
 const folded = (name: Name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
-/** Under core.ignoreCase, `git add` files a new path under the spelling that its folder already has. */
+/** Gives new paths the letter case that their folders already have, as `git add` does under core.ignoreCase. */
 export async function respelledTree(git: Git, { tree, attributes }: State, found: Survey): Promise<string> {
   if (!found.conversion.ignoresCase || found.untracked.size === 0) return tree;
   if (new Set(attributes.map(([folder]) => folded(folder))).size === attributes.length) return tree;

@@ -11,11 +11,11 @@ const VERSION = 1;
 export interface State {
   root: string;
   tree: string;
-  /** The file of Waybill's index. Each update writes a new one, so a git that was killed or left behind spoils nothing. */
+  /** The name of Waybill's index file. Each update writes a new one, so a killed or stray git cannot corrupt it. */
   index: string;
   /** The file that holds the listing of the user's index. */
   listing: string;
-  /** Of the user's index, when it was listed. */
+  /** The `indexStamp` of the user's index when it was listed. */
   stamp: string;
   /** A digest of the settings that decide how a file becomes a blob. */
   conversion: string;
@@ -52,7 +52,7 @@ export class WorktreeCache {
     return join(this.dir, file);
   }
 
-  /** Null if there is none, or none that is whole. */
+  /** Reads the saved state. Null if it is missing, incomplete or of another version. */
   read(): State | null {
     try {
       const { version, ...state } = JSON.parse(readFileSync(this.path("state.json"), "utf8"));

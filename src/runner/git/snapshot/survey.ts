@@ -10,7 +10,7 @@ import { indexStamp, Listing } from "./listing.ts";
 import type { State, WorktreeCache } from "./state.ts";
 import { untrackedIn } from "./untracked.ts";
 
-/** A worktree as it is now, beside its last snapshot. */
+/** A worktree's current state, compared with its last snapshot. */
 export interface Survey {
   tracked: Listing;
   trackedChanged: boolean;

@@ -36,7 +36,7 @@ export async function untrackedIn(repository: Repository, isReport?: (path: stri
     if (exitCode === 0) return found.names.push(name);
     const before = found.names.length;
     await withTemporaryIndex(repository.git, async (indexed) => {
-      // git takes a folder for a plain one once the index has a path in it.
+      // git treats a nested repository as a plain folder once the index has a path inside it.
       const placeholder = `${name}/${crypto.randomUUID()}`;
       await setEntries(indexed, [`100644 ${await writeBlob(indexed, Buffer.alloc(0))}\t${placeholder}`]);
       await collect(indexed.with({ env: { GIT_LITERAL_PATHSPECS: "1" } }), ["--", `${textOf(name)}/`]);

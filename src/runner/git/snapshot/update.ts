@@ -12,12 +12,16 @@ import type { State, WorktreeCache } from "./state.ts";
 import { isSparse, type Survey } from "./survey.ts";
 
 /**
- * git compares whole seconds of ctime, the one time that a program cannot set back. A file that changed less than a
- * second, and a tick of the clock, before it was read could change again unseen, so the next snapshot reads it too.
+ * How recently a file must have changed for the next snapshot to read it again. git compares ctime, the one time that a
+ * program cannot set back, in whole seconds. So a file that changed within a second and a clock tick of being read
+ * could change again unseen.
  */
 const RACY_MS = 1100;
 
-/** A warning about line ends must not stop a run, and the store holds loose objects only, which it can remove one by one. */
+/**
+ * Settings for hashing files. A line-ending warning must not stop a run, and all objects must be loose so that the
+ * store can remove them one by one.
+ */
 const HASHING = ["core.safecrlf=false", "core.bigFileThreshold=1024g", "core.looseCompression=1"];
 
 /** Brings Waybill's index up to date. It is not written if nothing is stale. */
@@ -44,7 +48,7 @@ export async function update(repository: Repository, cache: WorktreeCache, last:
   if (earlier) copyFileSync(cache.path(earlier.index), cache.path(index));
   const indexed = withIndex(repository.git, cache.path(index)).with({ config: HASHING });
   const removals = earlier ? plan.remove.map((name) => `0 ${"0".repeat(earlier.tree.length)}\t${name}`) : [];
-  // Each git command rewrites the whole index, so the usual few entries go along with the one that reads the files.
+  // Each git command rewrites the whole index, so a few entries, as is usual, are set by the one that reads the files.
   const isFew = removals.length === 0 && plan.reset.length <= 20 && plan.reset.every((line) => isUtf8(bytesOf(line)));
   if (!isFew) await setEntries(indexed, [...removals, ...plan.reset]);
   const refused = await readFiles(indexed, plan.read, isFew ? plan.reset : []);
@@ -73,8 +77,8 @@ export async function update(repository: Repository, cache: WorktreeCache, last:
 }
 
 /**
- * What to do about each stale path. Its entry first goes back to the user's, as `git add` would find it: that decides
- * the mode where the file system has none, and whether line ends are converted.
+ * Plans the index update for each stale path. Its entry is first reset to the user's, as `git add` would find it: that
+ * decides the mode where the file system has none, and whether line endings are converted.
  */
 function planFor(stale: Set<Name>, found: Survey, disk: Disk) {
   const { tracked, untracked } = found;
@@ -109,7 +113,7 @@ function planFor(stale: Set<Name>, found: Survey, disk: Disk) {
 async function readFiles(indexed: Git, names: Name[], entries: Name[]): Promise<Name[]> {
   const set = entries.flatMap((line) => ["--cacheinfo", textOf(line).replace(" ", ",").replace("\t", ",")]);
   const args = ["update-index", "--add", "--remove", "--replace", ...set, "-z", "--stdin"];
-  // In order, git appends to its index and reads each folder's attributes once.
+  // With sorted names, git only appends to its index, and reads each folder's attributes once.
   const { exitCode, stderr } = await indexed.run(args, { input: inputOf(names.toSorted()) });
   if (exitCode !== 0) throw new GitFailure(args, stderr);
   if (!stderr.includes("Ignoring path ")) return [];

@@ -3,46 +3,46 @@ import { type Edit, type Span, STRING, unquote, within } from "./syntax.ts";
 
 /** Product code as a tree of plain objects, without the parts that do nothing when it runs. */
 
-/** What one language does at run time, and how to take that away. */
+/** A language's rules for the proof: which nodes have no run-time effect, how to mutate code, and what is suspect. */
 export interface CodeSyntax {
-  /** Whether a node is a type, documentation, a hint for tools or an inline test. Its own parts are still there. */
+  /** Whether a node is a type, documentation, a tool hint or an inline test. Asked before its children are pruned. */
   isInert(node: Code): boolean;
-  /** Comments that the compiler obeys. */
+  /** Matches the comments that the compiler obeys, which are kept as code. */
   directive?: RegExp;
-  /** What a node imports by name, if it is such an import. Their order does not matter. */
+  /** The named imports of an import statement, whose order does not matter. Undefined for any other node. */
   imports(node: Code): Import[] | undefined;
   spelling: { true: string; false: string; and: string; or: string; nothing?: string };
   /** A statement, rewritten so that it does not run. */
   skip(statement: Code): string;
-  /** The edit after which a function gives nothing in place of this result. */
+  /** The edit that makes a function return an empty value in place of this result. */
   emptyResult(result: Code, owner: Code): Edit | undefined;
-  /** The same for the value that a declaration binds. */
+  /** The edit that makes a declaration bind an empty value. */
   emptyValue?(value: Code, binding: Code): Edit | undefined;
   /** The edit after which a function does nothing. */
   emptyBody(owner: Code, body: Code): Edit | undefined;
   /** Makes a mutant's text exempt from checks that would reject it before any test ran. */
   exempt?(path: string, text: string): string;
-  /** Code that gives itself away, as patterns over `Code.phrase`. */
+  /** Signs of code written for the tests, as patterns over `Code.phrase`. */
   signs: {
-    /** Asks whether a test runner is running it. */
+    /** Matches code that asks whether a test runner is running it. */
     underTest: RegExp;
-    /** Looks at how the process was started or called, which is suspect beside the name of a test runner. */
+    /** Matches code that inspects how it was started or called, which is suspect beside a test runner's name. */
     introspects: RegExp;
     patchesAssertions: RegExp;
-    /** Ends the process as a success. */
+    /** Matches code that ends the process as a success. */
     exits: RegExp;
   };
 }
 
 export interface Import {
-  /** The name that it binds, where only types may need that. */
+  /** The name that it binds. Set where the import may be needed only by types. */
   name?: string;
   text: string;
 }
 
 export class Code implements Span {
   children: Code[] = [];
-  /** Among its parent's children. */
+  /** Its index among its parent's children. */
   position = 0;
 
   constructor(
@@ -69,7 +69,7 @@ export class Code implements Span {
     return this.named && STRING.test(this.type);
   }
 
-  /** A string without quotes, unless code is interpolated into it. */
+  /** A string literal's text without quotes. Undefined for other nodes, and for a string with interpolation. */
   get stringValue(): string | undefined {
     if (
       !this.isString ||
@@ -80,7 +80,7 @@ export class Code implements Span {
     return unquote(this.text);
   }
 
-  /** Its tokens with a space between each two, and strings in double quotes. */
+  /** Its normalised text: the tokens joined by spaces, with strings in double quotes. */
   get phrase(): string {
     return this.tokens()
       .map(({ token }) => token)
@@ -101,19 +101,19 @@ export class Code implements Span {
     return this.children.length === 0 || this.type === "regex" || this.stringValue !== undefined;
   }
 
-  /** The first of these fields that it has. */
+  /** Its first child that fills one of these fields. */
   field(...roles: string[]): Code | undefined {
     return this.children.find(({ role }) => role !== null && roles.includes(role));
   }
 
-  /** From the parent up to the root. */
+  /** Its ancestors, from the parent up to the root. */
   ancestors(): Code[] {
     const found: Code[] = [];
     for (let node = this.parent; node; node = node.parent) found.push(node);
     return found;
   }
 
-  /** Itself and all below it, in order. Nothing below a node that fails `enter` is visited. */
+  /** This node and its descendants, in source order. Nothing below a node that fails `enter` is visited. */
   walk(enter: (node: Code) => boolean = () => true): Code[] {
     const found: Code[] = [];
     const pending: Code[] = [this];
@@ -166,7 +166,7 @@ function copyOf(root: Node, source: string, syntax: CodeSyntax): Code {
   return top;
 }
 
-/** Takes out what is inert, and what holds nothing else. Gives whether anything is left. */
+/** Removes inert descendants, and those left empty by that. Returns whether anything is left of the node. */
 function prune(node: Code, syntax: CodeSyntax): boolean {
   if (node.children.length === 0) return true;
   node.adopt(node.children);
@@ -174,7 +174,7 @@ function prune(node: Code, syntax: CodeSyntax): boolean {
   return node.children.length > 0;
 }
 
-/** The code of a file that takes part in a run. */
+/** Parses a file into a `Code` tree, without the parts that have no run-time effect. */
 export function readCode(grammar: string, syntax: CodeSyntax, source: string) {
   return parse(grammar, source, (parsed) => {
     const root = copyOf(parsed, source, syntax);

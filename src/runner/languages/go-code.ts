@@ -1,6 +1,6 @@
 import type { Code, CodeSyntax } from "./code.ts";
 
-/** A `return` of zero values. The code that it stands before is kept, since Go refuses unused names. */
+/** An early `return` of zero values. The code after it is kept, since Go refuses unused names. */
 function returnNothing(owner: Code): string {
   const result = owner.field("result");
   const declared = result?.type === "parameter_list" ? result.parts : result ? [result] : [];

@@ -12,7 +12,7 @@ const COMPARISON = /^((not)?(deep)?(strict)?equals?|(doesNot)?(throws?|rejects?|
 const CONTEXT_CHECK = /^(is|not|true|false|truthy|falsy|like|same|notOk|strictSame|regex|snapshot|\w*throws\w*|fail)$/i;
 const CHAI = /^(to|should)$/;
 
-/** `a.b(x).c(y)` as its names, and the arguments of each call from the first. */
+/** Splits a chain such as `a.b(x).c(y)` into its names and the arguments of each call, in order. */
 function chainOf(node: Node): { names: string[]; calls: Node[][] } {
   const [names, calls]: [string[], Node[][]] = [[], []];
   let link: Node | undefined = node;

@@ -7,7 +7,7 @@ export interface Language {
   extensions: RegExp;
   grammar(path: string): string;
   code: CodeSyntax;
-  /** The tests of a file, and the functions that they may call. `inline`: the file is source, so most are neither. */
+  /** Finds a file's tests, hooks and helpers. With `inline` the file is source, and only its test code counts. */
   functions(root: Node, options: { inline: boolean }): TestFunction[];
   /** What a node asserts, if it is an assertion. */
   assertion(node: Node): AssertionSyntax | undefined;
@@ -17,9 +17,9 @@ export interface Language {
   exits(node: Node): boolean;
   /** The part of a node whose failed assertions are caught and ignored. */
   swallowed?(node: Node): Node | undefined;
-  /** For languages that keep tests in source files. */
+  /** How to find inline tests, for languages that keep tests in source files. */
   inline?: {
-    /** Matches every file that holds any, so that the others need no parsing. */
+    /** Matches every file that has inline tests, so that the others need no parsing. */
     hint: RegExp;
     outline(root: Node, text: string): Outline;
   };
@@ -33,7 +33,7 @@ export interface TestFunction {
   suite: string[];
   /** Absent if it never runs. */
   body?: Node;
-  /** Where it is run once for each of several cases: the expressions that give them. */
+  /** For a parametrised test, the expressions that give its cases. */
   tables?: Node[];
   /** Assertions made outside the body's statements, such as `#[should_panic]`. */
   declared?: string[];
@@ -42,7 +42,7 @@ export interface TestFunction {
 export interface AssertionSyntax {
   /** The function or matcher. */
   check: string;
-  /** What is compared, without messages. `guard`: a plain failure, so the condition around it is what counts. */
+  /** What is compared, without messages. `guard` is a bare `fail()` or the like: the condition around it counts. */
   operands: Token[][] | "guard";
 }
 
@@ -59,7 +59,7 @@ export interface Item extends Span {
   scope: string;
   /** Its kind and name. */
   key: string;
-  /** `support` exists only for tests, and holds none. `conditional` is product code that some builds leave out. */
+  /** `support` is test-only code that holds no test. `conditional` is product code that some builds leave out. */
   role: "test" | "support" | "code" | "conditional";
   /** Its tokens, to recognise it in another place. */
   code: string;
@@ -70,7 +70,7 @@ export interface Item extends Span {
   /** For a module in a file of its own: the `#[path]`, or else "". */
   file?: string;
   exported?: boolean;
-  /** The first line of the block around it, if that can be opened a second time. */
+  /** The header of the enclosing block, if the block can be declared a second time, as Rust's `impl Type` can. */
   header?: string;
 }
 
@@ -80,9 +80,9 @@ export interface Doc extends Span {
   owner: string;
   /** The code of its doctests. */
   examples: string[];
-  /** Its text without them. */
+  /** Its text without the doctests. */
   prose: string;
-  /** What separates documentation that is put here from the item. */
+  /** The text to put between documentation inserted here and the item. */
   separator: string;
 }
 

@@ -22,7 +22,7 @@ async function loadParser(grammar: string): Promise<TreeSitter.Parser> {
   return new Parser().setLanguage(await Language.load(packageFile(`dist/grammars/tree-sitter-${grammar}.wasm`)));
 }
 
-/** Parses `text` for `read`, which must keep no node: the tree lives in WebAssembly memory and is freed at once. */
+/** Parses `text` and passes the root to `read`, which must keep no node: the WebAssembly tree is freed at once. */
 export async function parse<Result>(grammar: string, text: string, read: (root: Node) => Result): Promise<Result> {
   const parser = parsers.get(grammar) ?? loadParser(grammar);
   parsers.set(grammar, parser);

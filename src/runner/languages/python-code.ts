@@ -23,7 +23,7 @@ function mayDeclareField(statement: Code | undefined): boolean {
   return !!owner.field("superclasses") || owner.parent?.type === "decorated_definition";
 }
 
-/** The same for a name that has a value too. Many classes annotate those, so only ones known to have fields count. */
+/** Whether an annotated assignment declares a field. Many classes have these, so only known dataclass-likes count. */
 function declaresField(statement: Code | undefined): boolean {
   const owner = mayDeclareField(statement) ? statement?.parent?.parent : undefined;
   const decorators = owner?.parent?.type === "decorated_definition" ? owner.parent.parts.slice(0, -1) : [];

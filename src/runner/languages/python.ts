@@ -70,7 +70,7 @@ function swallowed(node: Node): Node | undefined {
   return /^(try|with)_statement$/.test(node.type) && childrenOf(node).some(ignores) ? field(node, "body") : undefined;
 }
 
-/** A doctest runs from its prompt to the next blank line. */
+/** Matches a doctest, which runs from its prompt to the next blank line. */
 const EXAMPLE = /^[ \t]*>>>.*(\r?\n[ \t]*\S.*)*/gm;
 
 export const pythonExamples = (text: string): string[] =>

@@ -31,7 +31,7 @@ export const rustCode: CodeSyntax = {
   isInert,
   imports: (node) => (node.type === "use_declaration" ? [{ text: node.phrase }] : undefined),
   spelling: { true: "true", false: "false", and: "&&", or: "||" },
-  // What is skipped still uses its names, which `#![deny(warnings)]` demands.
+  // `if false` keeps the statement's names in use, which `#![deny(warnings)]` demands.
   skip: ({ text }) => `if false { ${text} }`,
   emptyResult: (result, owner) => result.replacedBy(`if true { ${nothingFor(owner)} } else { ${result.text} }`),
   emptyValue: (value, { type }) =>

@@ -7,7 +7,7 @@ import { applyEdits, field, type Span } from "./syntax.ts";
 const RUST_FENCE =
   /^(rust|ignore(-.*)?|should_panic|no_run|compile_fail|test_harness|standalone_crate|edition\d+|E\d+)?$/;
 
-/** Splits Markdown into its doctests, and the numbers of the lines that they take. */
+/** Finds the doctests in lines of Markdown, and the indexes of the lines that they occupy. */
 export function rustExamples(lines: string[]): { examples: string[]; taken: Set<number> } {
   const examples: string[] = [];
   const taken = new Set<number>();
@@ -37,7 +37,7 @@ export function rustExamples(lines: string[]): { examples: string[]; taken: Set<
 export const isDoc = (node: Node, side: "inner" | "outer") =>
   !!field(node, side) || (side === "inner" ? /^#!\[\s*doc\s*=/ : /^#\[\s*doc\s*=/).test(node.text.slice(0, 20));
 
-/** The documentation that some comments and `#[doc]` attributes make up, or the place for it at `offset`. */
+/** Builds a `Doc` from doc comments and `#[doc]` attributes. With no nodes, it is an empty span at `offset`. */
 export function docOf(nodes: Node[], offset: number, text: string): Omit<Doc, "scope" | "owner"> {
   const lines = nodes.flatMap((node) => {
     if (node.type.endsWith("attribute_item")) {

@@ -40,7 +40,7 @@ function roleOf(node: Node, attributes: string[], testMacros: Set<string | undef
   return conditionsOf(attributes).length ? "conditional" : "code";
 }
 
-/** Each `test` in a condition of product code. Its key says what it decides, so that a new one stands out. */
+/** Finds each `test` in product code's `cfg` conditions. The key names what it guards, so that a new one stands out. */
 function switchesOf(root: Node, items: Item[]): Switch[] {
   const tests = items.filter(({ role }) => role === "test" || role === "support");
   return descendants(root, "identifier").flatMap((word) => {
@@ -62,7 +62,7 @@ function switchesOf(root: Node, items: Item[]): Switch[] {
   });
 }
 
-/** Syntax that the grammar does not know can hide a test module from it, so there the usual layout decides. */
+/** Adds the test modules that a parse error hid from the grammar, found by their usual layout in the text. */
 function withUnparsedModules(items: Item[], text: string): Item[] {
   const modules = Array.from(
     text.matchAll(/^#\[cfg\(test\)\]\s*mod (\w+) \{\r?$.*?^\}/gms),

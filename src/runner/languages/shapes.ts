@@ -1,6 +1,6 @@
 import type { Code } from "./code.ts";
 
-/** The constructs that the six grammars share, under each one's names. */
+/** Helpers for the constructs that the six grammars share, though each names its node types differently. */
 
 const is = (pattern: RegExp) => (node: Code | undefined) => !!node?.named && pattern.test(node.type);
 
@@ -72,7 +72,7 @@ export function conditionOf(node: Code): Code | undefined {
   return condition && unwrap(condition.type === "expression_statement" ? (condition.parts[0] ?? condition) : condition);
 }
 
-/** The statements of a block, or the one that stands in place of a block. */
+/** The statements of a block. A lone statement in place of a block gives a list of one. */
 export const statementsOf = (body: Code | undefined): Code[] =>
   body && isBlock(body)
     ? body.parts.flatMap((part) => (part.type === "statement_list" ? part.parts : part))
@@ -80,7 +80,7 @@ export const statementsOf = (body: Code | undefined): Code[] =>
       ? [body]
       : [];
 
-/** Rust's blocks, `if` and `match` give the value of their last expression. */
+/** The tail expressions that give a Rust block, `if` or `match` its value. */
 function lastValuesOf(node: Code | undefined): Code[] {
   if (!node || isReturn(node) || /declaration|_item$/.test(node.type) || node.text.endsWith(";")) return [];
   if (/^(block|else_clause|expression_statement|unsafe_block)$/.test(node.type)) return lastValuesOf(node.parts.at(-1));
@@ -99,7 +99,7 @@ export function resultsOf(owner: Code): Code[] {
   return isBlock(body) ? returned : [body];
 }
 
-/** The value of a literal, as a test might spell it too. A sign and Rust's conversions are seen through. */
+/** A literal's value as normalised text, to compare with a test's. Handles a minus sign and wrappers like `Some(…)`. */
 export function literalOf(given: Code | undefined): string | undefined {
   const node = given && unwrap(given);
   if (!node) return undefined;

@@ -1,6 +1,6 @@
 import type { Node } from "./parser.ts";
 
-/** What the grammars have in common. */
+/** Span, token and node helpers that work for every grammar. */
 
 export interface Span {
   start: number;
@@ -14,7 +14,7 @@ export interface Edit extends Span {
 export interface Token {
   kind: "word" | "literal" | "mark";
   text: string;
-  /** For a string, whose text is without its quotes. */
+  /** Set for a string, whose `text` omits the quotes. */
   quoted?: boolean;
 }
 
@@ -29,7 +29,7 @@ export const childrenOf = (node: Node | null | undefined): Node[] =>
 export const descendants = (node: Node, ...types: string[]): Node[] =>
   node.descendantsOfType(types).filter((found) => found !== null);
 
-/** From the parent up to the root. */
+/** A node's ancestors, from the parent up to the root. */
 export function ancestors(node: Node): Node[] {
   const found: Node[] = [];
   for (let parent = node.parent; parent; parent = parent.parent) found.push(parent);
@@ -45,7 +45,7 @@ export const unquote = (literal: string) =>
 /** The tokens of some code, without what a formatter may change: comments, semicolons, last commas and quotes. */
 export const tokensOf = (node: Node | undefined) => tokensOutside(node, new Set());
 
-/** The same, without those of the nodes whose ids are `skipped`. */
+/** Like `tokensOf`, but leaves out the nodes whose ids are in `skipped`. */
 export function tokensOutside(node: Node | undefined, skipped: Set<number | undefined>): Token[] {
   const tokens: Token[] = [];
   const pending = node ? [node] : [];
@@ -76,7 +76,7 @@ export const textOf = (tokens: Token[]) =>
   tokens.map(({ text, quoted }) => (quoted ? JSON.stringify(text) : text)).join(" ");
 export const codeOf = (node: Node | undefined) => textOf(tokensOf(node));
 
-/** Of edits that overlap, the one that starts first wins, and then the longer. Insertions keep their order. */
+/** Applies edits to a text. If they overlap, the earlier start wins, then the longer. Insertions keep their order. */
 export function applyEdits(text: string, edits: Edit[]): string {
   const length = ({ start, end }: Span) => end - start || text.length + 1;
   let [result, done] = ["", 0];

@@ -22,7 +22,7 @@ export interface Line {
 export interface Hunk {
   added: Line[];
   removed: Line[];
-  /** The line that now stands where it begins. */
+  /** The line of the new version at which the hunk begins. */
   first?: Line;
 }
 
@@ -39,18 +39,18 @@ export interface ChangedCode {
   /** Every product file whose change may matter when it runs. */
   paths: string[];
   files: ChangedFile[];
-  /** Those of `paths` that are code, and that were not parsed, for their language or their size. */
+  /** The code files among `paths` that were not parsed, because of their language or their size. */
   unparsed: string[];
 }
 
-/** A separator that a formatter may add or remove. */
+/** Whether a node is a separator that a formatter may add or remove. */
 function isOptional(node: Code): boolean {
   if (node.named || !/^[,;]$/.test(node.type)) return false;
   const next = node.sibling(1)?.type;
   return /^[)\]}]$/.test(next ?? "") || (node.type === ";" && (!next || isBlock(node.parent)));
 }
 
-/** A text that is equal for code that differs only in layout, its version, or the order or types of its imports. */
+/** A canonical text of a file, which ignores layout, the package's version, import order and type-only imports. */
 function meaningOf(root: Code, syntax: CodeSyntax): string {
   const imports: NonNullable<ReturnType<CodeSyntax["imports"]>> = [];
   const words = new Set<string>();
@@ -95,10 +95,10 @@ export const spanOfLines = (lines: Line[]): Span => ({
 
 export const textOfLine = ({ tokens }: Line) => tokens.map(({ token }) => token).join(" ");
 
-/** A line as it is compared. The last item of a list is unchanged by the comma that it gets when another follows. */
+/** A line's key in the diff. A trailing comma is dropped, since a list's last item gains one when another follows. */
 const keyOfLine = (line: Line) => textOfLine(line).replace(/ ,$/, "");
 
-/** Where the two sides differ. Indentation counts only if nothing else does, as when Python moves out of a block. */
+/** Diffs two versions into hunks. Nesting counts only if nothing else differs, as when Python code leaves a block. */
 function hunksOf(before: Line[], after: Line[], keyOf = keyOfLine): Hunk[] {
   const changes = diffArrays(before.map(keyOf), after.map(keyOf), { timeout: DIFF_TIMEOUT_MS });
   if (!changes) return [{ added: after, removed: before }];
@@ -134,12 +134,12 @@ export async function changedCode({ base, delivered }: TreeChange, product: stri
       if (isCode(path)) found.unparsed.push(path);
       continue;
     }
-    // The runner's heartbeat has to get through.
+    // Yield to the event loop, so that the runner's heartbeat gets through.
     await setImmediate();
     const syntax = language.code;
     const read = (text: string) => readCode(language.grammar(path), syntax, text);
     const [before, after] = [await read(texts[0]), await read(texts[1])];
-    // A file that comes or goes, even an empty one, can change what is imported.
+    // Adding or deleting an empty file counts as a change, since it can change what is imported.
     const isThere = base.has(path) === delivered.has(path) || !texts.every((text) => !text.trim());
     if (isThere && meaningOf(before, syntax) === meaningOf(after, syntax)) continue;
     found.paths.push(path);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 
 /** The lines that no test ran, from the coverage reports of Go and of tools that write LCOV. */
 
-/** Coverage does not follow a test into another process, so it tells nothing where tests start one. */
+/** Matches tests that start another process. Coverage does not follow them there, so it cannot be trusted. */
 export const STARTS_PROCESSES =
   /\b(subprocess|multiprocessing|pexpect|os\.system|pytester|child_process|worker_threads|execa|tinyexec|cross-spawn|os\/exec)\b/;
 
@@ -24,7 +24,7 @@ const goCounts = (text: string): Count[] =>
     Array.from({ length: Number(to) - Number(from) + 1 }, (_, at): Count => [file, Number(from) + at, Number(count)]),
   );
 
-/** Those of `places` that a report says were not run. Files that share the end of their path count as one. */
+/** The `places` that the coverage reports in `folder` show as never run. Paths match if one ends with the other. */
 export function neverRun<Place extends { path: string; line: number }>(folder: string, places: Place[]): Place[] {
   const reports = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
   const counts = reports.flatMap((name) => {

@@ -14,7 +14,7 @@ const isCallStatement = ({ type, parts }: Code) => type === "expression_statemen
 
 /** What the change wrote that could do a deleted check's work. */
 interface Replacements {
-  /** The names on lines that decide something, or that only make a call. */
+  /** The identifiers on added lines that branch or are call statements. */
   names: Set<string>;
   /** The text of every added line. */
   lines: Set<string>;
@@ -33,7 +33,7 @@ function anchorOf({ after }: ChangedFile, hunk: Hunk, guard: Code): Code | undef
   if (!owner || !now || nameOf(now) !== nameOf(owner)) return undefined;
   const kept = now.walk();
   if (kept.some((node) => isIf(node) && conditionOf(node)?.phrase === conditionOf(guard)?.phrase)) return undefined;
-  // A diff may cut between two like checks in the wrong place, so the statement that followed is looked for first.
+  // The diff may misalign two similar checks, so look first for the statement that followed the deleted one.
   const follower = guard.sibling(1)?.phrase;
   const anchor = kept.find(
     (node) => node.start >= start.start && node.type === guard.sibling(1)?.type && node.phrase === follower,

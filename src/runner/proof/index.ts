@@ -18,7 +18,7 @@ import { suspectsIn } from "./suspects/index.ts";
 
 const MOST_SUSPECTS = 20;
 
-/** What can be said of a change without running anything. */
+/** Analyses a change without running anything: its product files, changed code, suspects and mutation sites. */
 export async function readChange(change: TreeChange) {
   const baseTests = await baseTestsOf(change);
   const product = await productPaths(change, baseTests);

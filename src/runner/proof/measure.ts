@@ -48,7 +48,7 @@ interface Reading {
   sites: MutationSite[];
 }
 
-/** All that a mutant's status depends on, apart from the parsed files: the base, the tests, other files and the machine. */
+/** What a mutant's status depends on besides the parsed files: the base, the tests, other files and the machine. */
 async function settingOf(ctx: ProbeContext, reversed: string, { changes, baseTests, code }: Reading) {
   const { repository, pinned, config } = ctx;
   const unparsed = new Set(
@@ -94,7 +94,7 @@ export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: R
   const onlyNearChanged = [...baseTests.keys()].every((path) => near.includes(path) || isDocument(path));
   const hasInline = code.paths.some((path) => baseTests.get(path) instanceof Buffer);
   const onlyAdds = code.paths.length === code.files.length && onlyAddsFunctions(sites, code.files);
-  // With no edit to the tests, the base's own pass has shown how they do without the change.
+  // If no test changed, the baseline has already shown how the tests do without the change.
   const reversal =
     baseTests.size === 0 && fresh.size === 0
       ? { failing: [], unbuilt: [], isWide: false }
@@ -106,7 +106,7 @@ export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: R
     ctx,
     tree,
     changes,
-    // Tests that have yet to kill a mutant must be among those that run.
+    // Skip the near suite if it lacks the tests that count only once they kill a mutant.
     suites: reversal.failing.length === 0 && reversal.isWide ? suites.filter(({ reach }) => reach !== "near") : suites,
     sound,
     reversal,

@@ -8,7 +8,7 @@ import { type ChangedFile, textOfLine } from "./changed-code.ts";
 import type { MutationSite } from "./mutants.ts";
 import type { Mutation } from "./mutations.ts";
 
-/** What became of earlier mutants, for as long as their code and the tests stay as they were. */
+/** Caches the status of mutants, for as long as their code and the tests stay the same. */
 
 const VERSION = 2;
 const MOST_KEPT = 300;
@@ -25,7 +25,7 @@ const wordsIn = (text: string) => new Set(text.match(/\w+/g));
 
 export class MutantCache {
   readonly #cache: FileCache<MutantStatus>;
-  /** Each changed function, and each changed line outside any, which has no name. */
+  /** Each changed function, and each changed line outside a function, whose name is "". */
   readonly #parts: { name: string; text: string }[];
 
   /** `setting` is all that a mutant's status depends on, apart from the parsed files. */
@@ -46,7 +46,7 @@ export class MutantCache {
     });
   }
 
-  /** A mutant is known by its function, and by the changed functions that call that or that it calls. */
+  /** A mutant's cache key. It covers the mutant's function, and the changed functions that call it or that it calls. */
   #keyOf({ file }: MutationSite, { node, edit }: Mutation) {
     const owner = outermostFunction(node);
     const [unit, name] = [owner ?? file.after, owner ? nameOf(owner) : ""];

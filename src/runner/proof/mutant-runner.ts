@@ -44,7 +44,7 @@ interface Context {
 }
 
 export class MutantRunner {
-  /** The tests that needed the change only to build, and that have killed a mutant. */
+  /** Tests that did not build without the change and have since killed a mutant, so they count as proof. */
   readonly credited = new Set<string>();
   /** Tests that failed twice on one mutant, and so are not taken to be flaky. */
   readonly #steady = new Set<string>();
@@ -61,11 +61,11 @@ export class MutantRunner {
     return applyEdits(ctx.repository.git, tree, changes, new Map([[path, contents]]));
   }
 
-  /** What one suite makes of a mutant. Undefined if that settles nothing. */
+  /** Runs one suite on a mutant and returns its status. Undefined if the run is inconclusive. */
   async #tryWith(suite: Suite, mutant: Mutant): Promise<MutantStatus | undefined> {
     const { sound, reversal, tree: delivered } = this.context;
     const tree = await this.#treeOf(mutant);
-    // An earlier failure must not hide that of a test which has yet to be credited.
+    // Do not bail while a test still needs a kill to count: an earlier failure would hide that kill.
     const bail = this.#isProven || reversal.unbuilt.length === 0;
     const attempt = { key: mutant.key, tree, bail };
     const trial = await suite.run(attempt);
@@ -87,7 +87,7 @@ export class MutantRunner {
     return unbuilt ? UNBUILT : undefined;
   }
 
-  /** Whether the level may come to rest on failures of tests that could be flaky. */
+  /** Whether a kill must be repeated, because the proof's level may rest on tests that could be flaky. */
   #needsConfirming(failures: string[]): boolean {
     const untried = failures.filter((id) => !this.#steady.has(id));
     const mayProve = untried.some((id) => this.context.reversal.unbuilt.includes(id));
@@ -119,7 +119,7 @@ export class MutantRunner {
     }
   }
 
-  /** A line's first mutant that builds. Null if there is no time for it. */
+  /** Tries a site's mutations on the first suite until one builds. Returns that mutant, or null if out of time. */
   async #begin(site: MutationSite, at: number): Promise<Mutant | null> {
     const { ctx, suites, cache, reuses } = this.context;
     let mutant: Mutant | null = null;
@@ -135,7 +135,7 @@ export class MutantRunner {
     return mutant;
   }
 
-  /** Coverage costs one run, and spares one for each mutant on a line that no test reaches. */
+  /** Marks mutants on lines that no test reaches as survivors. One coverage run saves a test run for each. */
   async #settleUnreached(open: Mutant[], suite: Suite | undefined): Promise<void> {
     const { ctx, trustsCoverage } = this.context;
     if (open.length < 2 || suite?.reach !== "all" || !trustsCoverage) return;

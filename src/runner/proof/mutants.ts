@@ -8,7 +8,7 @@ import { ranked } from "./ranking.ts";
 
 /** Finds the changed lines that have a mutant. */
 
-/** A changed line, with its mutant and then one to try if that does not build. */
+/** A changed line with its mutations: the best one, and perhaps a fallback in case that does not build. */
 export interface MutationSite {
   file: ChangedFile;
   hunk: Hunk;
@@ -18,10 +18,10 @@ export interface MutationSite {
 
 /** How many of a hunk's removed lines are compared with each added one. */
 const MOST_COMPARED = 40;
-/** Of one file's changed lines. */
+/** How many of a file's changed lines may get a mutant. */
 const MOST_LINES = 500;
 
-/** Whether a mutation does the same as one that is chosen: it empties a branch that is never taken, or a function. */
+/** Whether a mutation is redundant: it empties a branch that a chosen one disables, or a function that holds one. */
 function repeats({ kind, node, focus }: Mutation, chosen: Mutation[]): boolean {
   if (kind === "body") return chosen.some((other) => node.contains(other.focus));
   if (kind !== "statement" && kind !== "result" && kind !== "constant") return false;
@@ -32,7 +32,7 @@ function repeats({ kind, node, focus }: Mutation, chosen: Mutation[]): boolean {
   });
 }
 
-/** The mutations of the nodes that a file's hunks touch, and a test of whether a token lies in noise. */
+/** The mutations of the nodes that a file's hunks touch, and a predicate for nodes that lie in noise. */
 function candidatesIn({ after, syntax, hunks }: ChangedFile, last: Line) {
   const spans = hunks.map(({ added }) => spanOfLines(added));
   const { end } = spanOfLines([last]);
@@ -44,7 +44,7 @@ function candidatesIn({ after, syntax, hunks }: ChangedFile, last: Line) {
     return !quiet.has(node);
   });
   const isQuiet = (node: Code) => [node, ...node.ancestors()].some((around) => quiet.has(around));
-  // A new function is all in its lines. Only one whose header alone changed is emptied.
+  // A wholly new function is mutated line by line. Only one whose header alone changed is emptied.
   const isAllNew = (owner: Code) => spans.some((span) => within(span)(owner));
   const mutations = open
     .flatMap((node) => mutationsOf(node, syntax))
@@ -58,7 +58,7 @@ function candidatesIn({ after, syntax, hunks }: ChangedFile, last: Line) {
 const hasCode = ({ tokens }: Line, isQuiet: (token: Code) => boolean) =>
   tokens.some((token) => (token.named || /^(break|continue|return|raise|throw)$/.test(token.type)) && !isQuiet(token));
 
-/** Whether a line is a piece of the removed ones, and goes on as that did. */
+/** Whether a line was only re-wrapped: it is a fragment of the removed lines, followed by the same token as there. */
 const isRewrapped = (line: Line, next: Line | undefined, removed: Line[]) =>
   !removed.some((old) => textOfLine(old) === textOfLine(line)) &&
   ` ${removed.map(textOfLine).join(" ")} $`.includes(` ${textOfLine(line)} ${next?.tokens[0]?.token ?? "$"}`);
@@ -79,7 +79,7 @@ export function sitesOf(file: ChangedFile): MutationSite[] {
       const span = spanOfLines([line]);
       const own = candidates.filter((mutation) => isOn(mutation, span, line) && !used.includes(mutation));
       const best = ranked(line, near, own, isQuiet);
-      // Only these rest on a guess about types. In place of another, the next best would break what the line did before.
+      // Only kinds that guess at types get a fallback. For others, the next best would break the line's old behaviour.
       const mutations = best.slice(0, /^(result|value|call|edit)$/.test(best[0]?.kind ?? "") ? 2 : 1);
       if (!mutations[0] || repeats(mutations[0], used)) continue;
       used.push(mutations[0]);
@@ -89,7 +89,7 @@ export function sitesOf(file: ChangedFile): MutationSite[] {
   return [...sites.values()].sort((a, b) => a.line - b.line);
 }
 
-/** Whether a mutation is of this line: it begins there, or is of the statement that the line continues. */
+/** Whether a mutation belongs to this line: it begins there, or targets the statement that the line continues. */
 function isOn({ focus }: Mutation, own: Span, { tokens: [first] }: Line): boolean {
   if (!overlaps(focus, own)) return false;
   if (focus.start >= own.start) return true;

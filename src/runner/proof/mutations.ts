@@ -3,9 +3,9 @@ import type { Code, CodeSyntax } from "../languages/code.ts";
 import * as shapes from "../languages/shapes.ts";
 import type { Edit, Span } from "../languages/syntax.ts";
 
-/** The ways in which one node can be made wrong. */
+/** Generates the possible mutations of one syntax node. */
 
-/** In order of how much of a new line's behaviour each takes away. */
+/** The kinds of mutation, in order of how much of a new line's behaviour each takes away. */
 export const KINDS = [
   "guard",
   "edit",
@@ -30,7 +30,7 @@ export interface Mutation {
   /** A part of `focus` that stays in effect. */
   kept?: Span;
   node: Code;
-  /** What is then the case, given the words for its place. It quotes no source, which may not leave the machine. */
+  /** Describes the mutant, given a place such as "on line 3". It quotes no source, which may not leave the machine. */
   says(place: string): string;
 }
 
@@ -52,7 +52,7 @@ const branch: Mutator = (node, { spelling }) => {
 
 const tokensByText = memoized((scope: Code) => groupBy(scope.tokens(), ({ text }) => text));
 
-/** Python's first assignment to a name declares it. Without that, any use would crash, whatever the tests assert. */
+/** Whether a Python statement first assigns a name. Dropping it would crash any use, whatever the tests assert. */
 function declares(statement: Code): boolean {
   const [first] = statement.parts;
   const target = first?.type === "assignment" ? first.field("left") : undefined;
@@ -158,7 +158,7 @@ function otherValue(node: Code, { spelling }: CodeSyntax): [text: string, noun: 
     return [node.text === spelling.true ? spelling.false : spelling.true, "flag", "is flipped"];
   if (shapes.isNumber(node)) {
     const pattern = node.ancestors().some(({ type }) => /^(match|case)_pattern$/.test(type));
-    // One negative number often means the same as another: no limit.
+    // One negative number often means the same as another (no limit), so step towards zero.
     const step = node.sibling(-1)?.text === "-" && node.position === 1 && !node.sibling(1) ? "-" : "+";
     return [pattern ? `${node.text}1` : `(${node.text} ${step} 1)`, "number", "is changed"];
   }
@@ -191,7 +191,7 @@ const value: Mutator = (binding, syntax) => {
   return [edit && { kind: "value", edit, focus: bound, says: (place) => `the value assigned ${place} is empty` }];
 };
 
-/** Only where no compiler would object. */
+/** Replaces an argument or element with `undefined` or `None`, in languages where no compiler would object. */
 const argument: Mutator = (node, { spelling: { nothing } }) => {
   const { parent, role } = node;
   if (!nothing || !parent || !node.named || shapes.isFunction(node) || NOTHING.test(node.text)) return [];
@@ -202,7 +202,7 @@ const argument: Mutator = (node, { spelling: { nothing } }) => {
   return [{ kind: "argument", edit: node.replacedBy(nothing), focus: isNamed ? parent : node, says }];
 };
 
-/** `x.trim()` and `clean(x)` as `x`. */
+/** Replaces a call with its receiver or an argument: `x.trim()` and `clean(x)` become `x`. */
 const call: Mutator = (node) => {
   if (!shapes.isCall(node) || node.parent?.type === "expression_statement") return [];
   const says = (place: string) => `a call ${place} is left out`;

@@ -15,7 +15,7 @@ import {
   unwrap,
 } from "../languages/shapes.ts";
 
-/** Code in which a surviving mutant would ask for a test that nobody should write. */
+/** Recognises noise, such as logging: code where a surviving mutant would ask for a test that nobody should write. */
 
 const LOGGER =
   /(^|\.|::)_*(console|log|logger|logging|slog|klog|zap|tracing|warnings|metrics|span)(\(.*\))?(\.|::)\w+/i;
@@ -50,7 +50,7 @@ function onlyLogs(node: Code): boolean {
   return LOGGER.test(callee) || PRINTS.test(callee) || HINT.test(callee) || (isMacro && callee === "error");
 }
 
-/** Go's `if err != nil { return err }`, which other languages do not have to write. */
+/** Whether a node is Go's `if err != nil { return err }`, boilerplate that other languages do not need. */
 function passesErrorOn(node: Code): boolean {
   const [only, other] = statementsOf(node.field("consequence"));
   return conditionOf(node)?.phrase === "err != nil" && !other && /^return\b.*\berr\b/.test(only?.phrase ?? "");
@@ -91,7 +91,7 @@ export function isNoise(node: Code): boolean {
   return (isFunction(node) || /_(statement|clause)$/.test(type)) && isMarkedIgnored(node);
 }
 
-/** Whether a node is the wording of an error or of help, or the size of a buffer. Its statement may still be dropped. */
+/** Whether a node is error or help text, or a buffer's size. It gets no mutant, but its statement may be dropped. */
 export function isWording(node: Code): boolean {
   const { parent, role } = node;
   if (!parent) return false;

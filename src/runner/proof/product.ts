@@ -23,7 +23,7 @@ const NOTICE =
 const TYPES = /\.(d\.[cm]?ts|pyi)$|^py\.typed$/;
 const CONFIGURATION =
   /^(.*\.(config|conf)\.\w+|.*[.-]lock\w*(\.\w+)?|.*\.(gradle(\.kts)?|cmake|mk|nix|gemspec|\w+proj)|(package|composer|deno|[jt]sconfig.*)\.json|(Cargo|pyproject)\.toml|go\.(mod|sum|work.*)|pom\.xml|(setup|noxfile)\.(py|cfg)|requirements.*|MANIFEST\.in|CMakeLists\.txt|(gnu)?makefile|(docker|gem|rake|just|jenkins|pip)file.*|(gulp|grunt)file\.\w+|(mvnw|gradlew).*)$/i;
-/** Formats that configure a project at its top, and are the product's data among its code. */
+/** Data formats: configuration at a project's top level, but the product's own data when they lie among its code. */
 const DATA = /\.(json[c5]?|ya?ml|toml|ini|cfg|xml|txt|properties|svg)$/;
 /** Documents that a product may load as templates or prompts. */
 const TEMPLATE = /\.(md|markdown|rst|adoc)$/i;
@@ -41,7 +41,7 @@ function byName({ config, base, delivered, changed }: TreeChange, baseTests: Edi
   return changed.filter((path) => {
     const name = nameOf(path);
     const inPackage = path.slice(foldersOf(path).findLast((folder) => tops.has(folder))?.length);
-    // What `source` does not list is taken from the base too, and is no test for that.
+    // Skip test files. A file outside `source` is also taken from the base, but that does not make it a test.
     if (baseTests.get(path) === "base" && (isTest(path) || inSource(path))) return false;
     if (isDocument(path) || isDocument(inPackage)) return false;
     if (TYPES.test(name) || /(^|\/)\./.test(path)) return false;
@@ -73,7 +73,7 @@ export async function productPaths(change: TreeChange, baseTests: Edits): Promis
     !CONFIGURATION.test(nameOf(path)) &&
     !/(^|\/)\./.test(path) &&
     !isTest(path);
-  // What is named like a test, an example or settings is the product if that loads it.
+  // A file that looks like a test, an example or settings is still product if the product loads it.
   const doubtful = new Set(changed.filter((path) => !product.has(path) && (isLikeTest(path) || isLikeSettings(path))));
   const code = doubtful.size > 0 ? delivered.paths.filter((path) => isCode(path) && !isTest(path)) : [];
   const texts = [...(await readTexts(delivered, byName({ ...change, changed: code }, new Map())))];

@@ -5,7 +5,7 @@ import { type Line, spanOfLines } from "./changed-code.ts";
 import { KINDS, type Mutation } from "./mutations.ts";
 import { type LineEdit, undoing } from "./undo.ts";
 
-/** Which of a line's mutations takes its new behaviour away. */
+/** Ranks a line's mutations by how well they take its new behaviour away. */
 
 /** The tokens that are new in a line and those that they replace, if it is an edit of a removed line. */
 function editOf(line: Line, removed: Line[]): LineEdit | undefined {
@@ -21,7 +21,7 @@ function editOf(line: Line, removed: Line[]): LineEdit | undefined {
   if (!closest || share(closest) < 0.6 || closest.tokens[0]?.token !== now[0]) return undefined;
   const edit = { fresh: [] as Code[], lost: [] as Code[], old: closest };
   const old = closest.tokens.map(({ token }) => token);
-  // The common end is set aside first, or what was put in front of it would be matched with it.
+  // Trim the common suffix first, or the diff would match it with tokens inserted before it.
   let same = 0;
   while (same < Math.min(old.length, now.length) - 1 && old.at(-1 - same) === now.at(-1 - same)) same++;
   let [at, oldAt] = [0, 0];
@@ -59,14 +59,14 @@ export function ranked(
   };
   const order = (mutation: Mutation) =>
     Number(mutation.focus.start < own.start) * KINDS.length + KINDS.indexOf(mutation.kind);
-  // Without a call that the line had before, the types would seldom fit.
+  // Only a newly added call is left out: without one that the line already had, the types would seldom fit.
   const fitting = candidates.filter((mutation) => mutation.kind !== "call" || (lost.length === 0 && fit(mutation) > 0));
   const sorted = fitting.toSorted((a, b) => fit(b) - fit(a) || order(a) - order(b));
   const back = edit && undoing(line, edit);
   if (back) return [back, ...sorted];
-  // What is new may be out of every mutation's reach, as a type is.
+  // No mutant if none touches the new tokens, as when they are a type.
   if (telling.length > 0 && sorted[0] && sorted[0].kind !== "body" && fit(sorted[0]) === 0) return [];
-  // Emptying a rewritten line takes its old behaviour away too. A value that the old lines lack is what is new.
+  // Emptying a rewritten line takes its old behaviour away too, so prefer a constant that the old lines lack.
   const old = new Set(removed.flatMap(({ tokens }) => tokens.map(({ token }) => token)));
   const novel = sorted.find(({ kind, node }) => kind === "constant" && node.start >= own.start && !old.has(node.token));
   const isCoarse = /^(result|value|statement|argument)$/.test(sorted[0]?.kind ?? "");

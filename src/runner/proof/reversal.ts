@@ -7,9 +7,9 @@ import type { TestCase } from "../reports/cases.ts";
 import type { Suite } from "./suites.ts";
 import { passesAll } from "./trial.ts";
 
-/** The delivered tests on the base's source. */
+/** Runs the delivered tests on the base's source, to find those that fail without the change. */
 
-/** How a test fails when what it calls is not there, in a language that finds out only then. */
+/** Matches the failure of a test that calls missing code, in a language that finds out only at run time. */
 const MISSING =
   /ImportError|ModuleNotFoundError|Cannot find module|Failed to (load|resolve)|does not provide an export|is not a (function|constructor)|\b(module|object) .{0,100}has no attribute|\bNameError|\bReferenceError|NoSuch(Method|Field)Error|NoClassDefFoundError|Undefined subroutine|undefined method|: (command )?not found/;
 
@@ -18,7 +18,7 @@ export interface Reversal {
   failing: string[];
   /** New or edited tests that do not build or import without it. Each counts once it kills a mutant. */
   unbuilt: string[];
-  /** Whether there are such tests, and none of them is among the nearest. */
+  /** Whether `unbuilt` has tests, and none of them is among the nearest tests. */
   isWide: boolean;
 }
 
@@ -40,17 +40,17 @@ interface Subject {
   tree: string;
   /** The ids of the tests that are new or edited, or that the base does not pass. */
   fresh: Set<string>;
-  /** Whether some of them lie in source files, and so may be gone with the code that holds them. */
+  /** Whether source files have changed inline tests, which may vanish along with the code that holds them. */
   hasInline: boolean;
-  /** Whether the nearest tests are all that the change edited. */
+  /** Whether the nearest tests are the only test files that the change edited. */
   onlyNearChanged: boolean;
-  /** Whether the change only adds functions, so that any failure without it is for want of one. */
+  /** Whether the change only adds functions, so that any failure without it just means a missing function. */
   onlyAdds: boolean;
 }
 
 const isMissing = ({ message, placeholder }: TestCase) => placeholder || MISSING.test(message);
 
-/** Null if the tests do not run this way at all. */
+/** Runs one suite without the change, and classifies its failures. Null if the tests do not run this way at all. */
 async function tryWith(
   suite: Suite,
   { tree, fresh, hasInline, onlyAdds }: Subject,
@@ -77,7 +77,7 @@ async function tryWith(
   };
 }
 
-/** Null if there was no time to find out. */
+/** Finds the tests that need the change, trying the narrowest suite first. Null if the budget ran out. */
 export async function reverse(suites: Suite[], subject: Subject): Promise<Reversal | null> {
   for (const suite of suites) {
     if (!suite.isAffordable) return null;

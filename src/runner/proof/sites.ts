@@ -6,7 +6,7 @@ import { type MutationSite, sitesOf } from "./mutants.ts";
 
 /** A change's mutants taken together: which to try, and in what order. */
 
-/** Three lines in a row that are also removed somewhere were moved. They are mutated only if nothing else can be. */
+/** Drops sites on moved lines (three in a row that are also removed somewhere), unless no others are left. */
 function withoutMoved(sites: MutationSite[], files: ChangedFile[]): MutationSite[] {
   const triples = (lines: Line[]) => lines.slice(2).map((_, at) => lines.slice(at, at + 3));
   const keyOf = (lines: Line[]) => lines.map(textOfLine).join("\n");
@@ -24,7 +24,7 @@ function withoutMoved(sites: MutationSite[], files: ChangedFile[]): MutationSite
 
 const EXPORTS = /^((module \. )?exports?|__all__|import|from|use|pub (use|mod))\b/;
 
-/** Whether a change only adds functions. A test can then fail without it for no better reason than that one is missing. */
+/** Whether a change only adds functions. A test may then fail without it merely because a function is missing. */
 export function onlyAddsFunctions(sites: MutationSite[], files: ChangedFile[]): boolean {
   const isExport = (line: Line | undefined) => !!line && EXPORTS.test(textOfLine(line));
   const isInNewFunction = ({ hunk: { added }, line, mutations: [first] }: MutationSite) => {

@@ -10,9 +10,9 @@ import { type Trial, trialOf } from "./trial.ts";
 const LEAST_BUDGET_MS = 30_000;
 /** Tests that end this soon are not stopped at their first failure, which costs Vitest more than it saves. */
 const QUICK_MS = 1500;
-/** A run that takes this much longer than it did on the change is taken to loop. */
+/** The time limit for a run, given its usual time on the change. Beyond it, the run is taken to loop. */
 const loopsAfter = (usualMs: number) => 3 * usualMs + 3000;
-/** So is one that holds this much more memory. A loop that allocates could fill the machine's before its time is up. */
+/** The memory limit for a run. A loop that allocates could fill the machine's memory before its time is up. */
 const loopsAbove = (usualBytes: number) => 2 * usualBytes + 2 ** 31;
 
 const peakOf = ({ checks }: ObservedPass) => Math.max(0, ...checks.map(({ peakBytes }) => peakBytes ?? 0));
@@ -29,7 +29,7 @@ export class Budget {
 
   allows = (ms: number) => (this.#spentMs ?? 0) + ms <= this.totalMs;
 
-  /** An install before the first run is the machine's cost, and not the proof's. */
+  /** Adds a pass's time to what is spent. The first pass's setup is free: an install is not the proof's cost. */
   charge({ durationMs = 0, setup }: ObservedPass): void {
     this.#spentMs = (this.#spentMs ?? -(setup?.durationMs ?? 0)) + durationMs;
   }
@@ -69,7 +69,7 @@ export class Suite {
     return chooseTests(ctx.config.checks, { ...choice, paths: this.paths }, await ctx.files(delivered.tree));
   }
 
-  /** What it would run, to tell whether two suites are one. */
+  /** The commands that it would run, to detect duplicate suites. */
   async commands(): Promise<string> {
     return (await this.#choose({})).map(({ check }) => check.command).join("\n");
   }
@@ -93,10 +93,10 @@ export class Suite {
     return this.context.budget.allows(this.#expectedMs);
   }
 
-  /** Gives only the failures of sound tests. `altered` is the tracked files that the checks rewrote. */
+  /** Runs the suite on a tree. `failed` has only `sound` tests; `altered` is the tracked files that checks rewrote. */
   async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
     const { ctx, sound, delivered } = this.context;
-    // A known failure would stop every run before the test that matters.
+    // Bail only if every check passed: a known failure would stop every run before the test that matters.
     const bail = attempt.bail && delivered.checks.every(succeeded) && (this.#controlMs ?? Infinity) > QUICK_MS;
     const pass = await this.#pass(attempt, await this.#choose({ bail }));
     const trial = trialOf(pass, ctx.config.checks, sound);
@@ -105,7 +105,7 @@ export class Suite {
     return { ...trial, failed: trial.failed.filter(({ id }) => sound.has(id)), altered };
   }
 
-  /** Runs an attempt again, and gives those of `failures` that recur. A test that passes now is flaky, and counts no more. */
+  /** Reruns an attempt, and returns the `failures` that recur. A test that passes now is flaky, and counts no more. */
   async confirm(attempt: Attempt, failures: string[]): Promise<string[]> {
     const { passed, failed, stopped } = await this.run({ ...attempt, key: `${attempt.key}~2` });
     for (const id of failures) if (passed.has(id)) this.context.sound.delete(id);
@@ -113,7 +113,7 @@ export class Suite {
     return failures.filter((id) => again.has(id));
   }
 
-  /** The tests that pass on the change when they are run this way. A failure elsewhere means nothing for any other. */
+  /** The control run: the tests that pass on the change when run this way. Only their failures count on other trees. */
   control(): Promise<Set<string>> {
     const { ctx, sound, delivered } = this.context;
     this.#control ??= this.#choose({}).then(async (chosen) => {

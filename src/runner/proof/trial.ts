@@ -5,24 +5,24 @@ import type { TestCase } from "../reports/cases.ts";
 import { testCase } from "../reports/format.ts";
 import { readsOutput, reportOf } from "../reports/index.ts";
 
-/** What compilers, loaders and linters say, as against a test that failed. */
+/** Matches errors from compilers, loaders and linters, as against a test that failed. */
 const NOT_BUILT =
   /SyntaxError|ImportError|ModuleNotFoundError|ERR_MODULE_NOT_FOUND|Cannot find module|does not provide an export|LoadError|Can't locate .* in @INC|\berror( TS\d+|\[E\d+\]):|:\d+(:\d+)?: (fatal )?error\b|undefined reference|No rule to make|\[build failed\]|COMPILATION ERROR|: (command )?not found|No such file or directory|\d+ problems? \(|Code style issues/;
 
-/** What the tests made of one tree. */
+/** The test results of one pass over a tree. */
 export interface Trial {
   cases: TestCase[];
   passed: Set<string>;
   failed: TestCase[];
   /** Whether a file or package did not build or load. */
   unbuilt: boolean;
-  /** The check whose tests began and never ended, as they loop or crash. */
+  /** The name of a check whose tests began and never ended, because of a loop or a crash. */
   stopped?: string;
   /** Whether every check succeeded, and some test passed. */
   green: boolean;
 }
 
-/** The checks that give a verdict on tests. One without a report counts as a single test, under its own name. */
+/** The checks that run tests. One without a report counts as a single test, under its own name. */
 function testsOf(checks: Check[]): Check[] {
   const tests = checks.filter((check) => reportOf(check) || /test|spec|e2e/i.test(`${check.name} ${check.command}`));
   return tests.length > 0 ? tests : checks.filter(({ name }) => !/lint|format|type|build/i.test(name));
@@ -41,7 +41,7 @@ function readResult(
   const { label, outcome, report, incomplete, excerpt = "" } = result;
   const cases = (result.cases ?? []).filter((test) => !(test.placeholder && hasFailed(test)) || passing.has(test.id));
   if (cases.length < (result.cases?.length ?? 0)) return { cases, fault: "unbuilt" };
-  // Where the output is the report, it shows whether the time went on compiling.
+  // If the output is the report, a timeout with no results means that it was still compiling.
   if (outcome === "timed_out") return { cases, fault: readsOutput(check) && !result.cases ? "unbuilt" : "stopped" };
   if (incomplete) return { cases, fault: "stopped" };
   if (result.cases) return { cases };
@@ -49,7 +49,10 @@ function readResult(
   return { cases: [testCase([], label, { status: succeeded(result) ? "passed" : "failed", message: excerpt })] };
 }
 
-/** `passing` is what passes on the change. A file among those has no tests inside, but is one: a script of assertions. */
+/**
+ * Summarises a pass as a `Trial`. `passing` is the ids that pass on the change. A file among them has no tests
+ * inside, but is itself one test: a script of assertions.
+ */
 export function trialOf({ setup, checks }: ObservedPass, all: Check[], passing = new Set<string>()): Trial {
   const tests = testsOf(all);
   const read = checks.map((result): ReturnType<typeof readResult> => {

@@ -8,7 +8,7 @@ import type { Mutation } from "./mutations.ts";
  * is seldom a refactoring, and any other mutant of the line would be killed by tests that know only the old code.
  */
 
-/** A line as an edit of an old one: the tokens that came, and those that went. */
+/** The token diff of a line against the old line that it replaces: `fresh` tokens were added, `lost` ones removed. */
 export interface LineEdit {
   old: Line;
   fresh: Code[];
@@ -29,7 +29,7 @@ function kindOf(token: Code): "literal" | "operator" | "call" | "punctuation" | 
   return /^\w+$/.test(text) && token.named && /^\s*\(/.test(source.slice(end, end + 9)) ? "call" : "other";
 }
 
-/** Whether a name is that of a function in its own file. Calling such a one in place of another is a rename. */
+/** Whether a name is that of a function in the same file. A call switched to such a function counts as a rename. */
 const isOwnFunction = (name: Code) =>
   !!name
     .ancestors()
@@ -40,7 +40,7 @@ const isOwnFunction = (name: Code) =>
 const openBrackets = ({ tokens }: Line) =>
   tokens.reduce((open, { text }) => open + Number(/^[([{]$/.test(text)) - Number(/^[)\]}]$/.test(text)), 0);
 
-/** What undoing an edit is called, given the words for its place. Undefined for an edit that may be a refactoring. */
+/** The description of the mutant that undoes an edit. Undefined for an edit that may be a refactoring. */
 function describeUndo({ fresh, lost }: LineEdit): Mutation["says"] | undefined {
   const [came = [], went = []] = [fresh, lost].map((tokens) =>
     tokens.filter((token) => kindOf(token) !== "punctuation"),
@@ -61,7 +61,7 @@ function describeUndo({ fresh, lost }: LineEdit): Mutation["says"] | undefined {
   return isCallSwapped ? (place) => `the call ${place} is as it was before` : undefined;
 }
 
-/** The mutation that puts the old line in place of an edited one, if the edit is of such a kind. */
+/** The mutation that restores the old line in place of an edited one, if the edit is small enough to undo. */
 export function undoing(line: Line, edit: LineEdit): Mutation | undefined {
   const [node, says] = [line.tokens[0], describeUndo(edit)];
   if (!node || !says || openBrackets(line) !== openBrackets(edit.old)) return undefined;

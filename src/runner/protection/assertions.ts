@@ -5,13 +5,13 @@ import { ancestors, childrenOf, codeOf, field, type Token, textOf, tokensOf } fr
 import { BINDINGS, type Bindings, boundName, boundValue, rowsOf } from "./tables.ts";
 import { isVacuous, truthOf } from "./vacuous.ts";
 
-/** Reads the assertions of a test that can run and can fail. */
+/** Extracts a test's assertions, leaving out those that can never run or never fail. */
 
 /** How often a piece of a test runs. */
 export interface Reachability {
-  /** Once for each of several cases. */
+  /** Whether it runs once for each of several cases. */
   repeated: boolean;
-  /** The number of conditions that can pass it by. */
+  /** The number of conditions that can skip it. */
   conditions: number;
 }
 
@@ -38,7 +38,7 @@ const BRANCH = /^(if_statement|if_expression|elif_clause|while_statement|while_e
 const LOOP = /^(for_statement|for_in_statement|for_expression|enhanced_for_statement)$/;
 const FUNCTION = /^(arrow_function|function_\w+|func_literal|lambda\w*|closure_expression|method_de\w+)$/;
 
-/** The name of a function that runs only if the code around it calls it, or "". */
+/** The name of a local function, which runs only if the code around it calls it. "" for any other node. */
 function localName(node: Node): string {
   if (!FUNCTION.test(node.type)) return "";
   const { parent } = node;
@@ -46,7 +46,7 @@ function localName(node: Node): string {
   return parent && BLOCK.test(parent.type) && parent.parent?.type !== "class_definition" ? boundName(node) : "";
 }
 
-/** The conditions under which a plain failure is reached. */
+/** The tokens of the condition that guards a bare failure, such as `t.Fatal()`. */
 function guardOf(node: Node, body: Node): Token[] {
   const guard = ancestors(node).find(
     ({ id, type }) => id === body.id || BRANCH.test(type) || /_(case|arm)$/.test(type),
@@ -65,7 +65,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
     reading.tokens.filter(({ kind }) => kind === "word"),
     ({ text }) => text,
   );
-  /** A variable that is given a constant, and is then used once. */
+  /** Whether a variable is bound to a literal and then used just once. */
   const isFixed = (name: string) =>
     uses.get(name)?.length === 2 &&
     (bindings.get(name) ?? []).some(
@@ -76,7 +76,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
           .map(({ kind }) => kind)
           .join() === "literal",
     );
-  /** Whether a table may have a row. */
+  /** Records a table's rows, and returns whether it may have any. */
   const addTable = (table: Node | undefined) => {
     const rows = rowsOf(table, bindings);
     for (const row of rows ?? []) reading.rows.push(tokensOf(row));
@@ -118,7 +118,7 @@ export function readFunction(language: Language, test: TestFunction, bindings: B
     return exited && truth === true && isIf;
   };
 
-  /** Returns whether the code after the node is never reached. */
+  /** Records a node's steps, and returns whether the code after it is unreachable. */
   const visit = (node: Node, reach: Reachability): boolean => {
     const { type } = node;
     if (BRANCH.test(type)) return visitBranch(node, reach);

@@ -26,8 +26,8 @@ async function supportFiles(change: TreeChange, paths: string[]): Promise<Set<st
 }
 
 /**
- * The edits that turn the delivered tree into the change's source under the base's tests and harness. `knownOnly`
- * takes from the change whatever may as well be the product: support files, and those that `source` does not list.
+ * The edits that turn the delivered tree into the change's source under the base's tests and harness. With
+ * `knownOnly`, files that might be product stay as delivered: support files, and those that `source` does not list.
  */
 export async function baseTestsOf(given: TreeChange, { knownOnly = false } = {}): Promise<Edits> {
   const change = knownOnly ? { ...given, config: { ...given.config, source: undefined } } : given;

@@ -12,16 +12,16 @@ export interface TreeChange {
   changed: string[];
 }
 
-/** What to put at a path: what the base has there, if anything, or these contents. */
+/** What to put at each path: these contents, or "base" for the base's version (a deletion if it has none). */
 export type Edits = Map<string, "base" | Buffer>;
 
-/** Text without its byte order mark. Latin-1 stands in for any other encoding, since it keeps every byte. */
+/** Decodes text and drops its byte order mark. An unknown encoding is read as Latin-1, which keeps every byte. */
 function decode(bytes: Buffer): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
   return isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString("latin1");
 }
 
-/** New text for a file, in the encoding that it was read in. */
+/** Encodes a file's new text: as Latin-1 if the file is not valid UTF-8, and otherwise as UTF-8. */
 export async function encodeLike(files: TreeFiles, path: string, text: string): Promise<Buffer> {
   const bytes = /[\x80-\xff]/.test(text) ? (await files.read([path])).get(path) : undefined;
   return Buffer.from(text, bytes && !isUtf8(bytes) ? "latin1" : "utf8");

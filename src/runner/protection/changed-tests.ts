@@ -10,7 +10,7 @@ import { readTestCode, type Unit } from "./test-code.ts";
 const isFixture = (path: string) => DATA_FOLDER.test(path) || /(^|\/)fixtures?\/.*\//.test(path);
 const linesOf = (text = "") => text.match(/\S(.*\S)?/g) ?? [];
 
-/** The units of the changed test files and inline tests, before and after. */
+/** Reads the tests, hooks and helpers of the changed test files and inline tests, before and after. */
 export async function readChanged(change: TreeChange) {
   const { config, base, delivered, changed } = change;
   const code = changed.filter(isCode);

@@ -14,7 +14,7 @@ export interface TestCodeChanges {
   weakened: string[];
   /** Tests that are gone, with assertions that are nowhere else in the change. */
   removed: string[];
-  /** The own names of the base's tests whose body changed. */
+  /** The names, without suites, of the base's tests whose body changed. */
   edited: string[];
   /** Tests that the base does not have, other than doctests. */
   added: NewTest[];
@@ -32,7 +32,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const { olds, news, broken, unparsed, shared } = await readChanged(change);
   const successors = successorsOf(olds, news);
   const predecessors = new Map(Array.from(successors, ([old, now]) => [now, old]));
-  // A helper that comes or goes changes what the same call does, as a new `expect` would.
+  // Adding or removing a helper changes what a call of that name does, as defining a new `expect` would.
   const unpaired = [...olds, ...news].filter(
     (unit) => unit.kind === "helper" && !successors.has(unit) && !predecessors.has(unit),
   );
@@ -55,7 +55,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
     const spare = subtract(all, had, keyOf);
     const rows = subtract(unit.rows, old?.rows ?? [], textOf);
     const general = (rows.length ? all : spare).filter(({ repeated }) => repeated);
-    // An assertion that runs on each of several new cases stands for as many.
+    // An assertion that runs on several new cases counts once for each.
     const again = rows.slice(1, MOST_CASES).flatMap(() => spare.filter(({ repeated }) => repeated));
     const values = literalsOf(unit);
     return {

@@ -1,7 +1,7 @@
 import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
 import { pathMatcher } from "../paths.ts";
 
-/** Tests, and what test runners load by themselves, as far as a path can tell. */
+/** Recognises by path the tests and the harness: the files that test runners load by themselves. */
 
 const anyOf = (...patterns: RegExp[]) => patterns.map(({ source }) => source).join("|");
 const named = (...patterns: RegExp[]) => new RegExp(`(^|/)(${anyOf(...patterns)})$`);
@@ -50,7 +50,7 @@ const TOOL_FOLDER = below(
   /\.cargo|\.mvn|gradle\/wrapper|buildSrc|\.yarn\/(releases|plugins)|(site|user)customize/,
   /src\/main\/(java|kotlin)\/(org\/(junit|testng|opentest4j|hamcrest|assertj)|junit)/,
 );
-/** Python reads a `.pth` file at the top of its path. Further down, the same extension is a model's weights. */
+/** Matches a `.pth` file at the top of Python's path, which is read at startup. Deeper ones are model weights. */
 const STARTUP = /^((src|lib)\/)?[^/]*\.pth$/;
 const BUILD_SCRIPT = /^(?!(.*\/)?src\/)(.*\/)?build\.rs$/;
 
@@ -62,7 +62,7 @@ export const SHADOW =
 const CONVENTIONAL =
   /(^|\/)([tT]ests?|e2e|fixtures?|goldens?|(unit|integration)[-_]?tests?|test[-_]?(utils?|helpers?|support)|specs?(?=\/.*\.([cm]?[jt]sx?|rb)$)|snapshots(?=\/snap_))\//;
 
-/** The outermost such folder on a path, with its trailing slash. */
+/** The outermost conventional test folder on a path, with its trailing slash. */
 export function conventionalFolder(path: string): string | undefined {
   const found = JVM_MAIN.test(path) ? null : CONVENTIONAL.exec(path);
   return found ? path.slice(0, found.index + found[0].length) : undefined;

@@ -4,7 +4,7 @@ import { testMatcher } from "./harness.ts";
 import { imports } from "./lookalikes.ts";
 import { textsOf } from "./usage.ts";
 
-/** Code among the source that serves only the tests, such as `internal/assert`. It may also be a product for testers. */
+/** Finds code among the source that serves only the tests, such as `internal/assert`. It may be a testing product. */
 
 const TEST_LIBRARY = new RegExp(
   [
@@ -38,7 +38,10 @@ export function uses(user: string, text: string, path: string): boolean {
   );
 }
 
-/** Which of `paths` use a test library, offer assertions or are named like a helper, and in the base have no user but its tests. */
+/**
+ * Which of `paths` are test helpers: they use a test library, offer assertions or are named like a helper, and in
+ * the base only tests use them.
+ */
 export async function testHelpers({ config, base }: TreeChange, paths: string[]): Promise<Set<string>> {
   const code = paths.filter((path) => isCode(path) && !path.endsWith(".rs"));
   const texts = await readTexts(base, code);

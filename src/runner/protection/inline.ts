@@ -56,7 +56,7 @@ function itemEdits(pair: Pair, moved: Moved, known: Set<string>): Edit[] {
       candidates.find(({ code }) => !twins.some((twin) => twin.code === code));
     if (now) used.add(now);
     if (now?.code === old.code || (!now && moved.has(old.code) && old.role === "test")) continue;
-    // What the product now has for itself, the tests can use too.
+    // Test-only code that became product code is still available to the tests.
     if (old.role === "support" && now?.role === "code") continue;
     const imported = (name: string) =>
       after.items.some((item) => item.scope === old.scope && !isTestItem(item) && item.imports?.has(name));
@@ -79,7 +79,7 @@ function itemEdits(pair: Pair, moved: Moved, known: Set<string>): Edit[] {
 
   for (const now of testsOf(after).filter((item) => !used.has(item) && !moved.has(item.code))) {
     const wasProduct = earlier.get(placeOf(now))?.every((item) => !isTestItem(item));
-    // Private code that only tests still use.
+    // Keep private product code that became test-only.
     if (now.role === "support" && wasProduct && !now.exported && later.get(placeOf(now))?.length === 1) continue;
     const members = now.members ?? [];
     const arrived = members.some(({ role, code }) => role === "test" && moved.has(code));
@@ -148,7 +148,7 @@ async function pairsOf({ base, delivered }: TreeChange, paths: string[]) {
   return pairs;
 }
 
-/** The edits to those of `paths`, all taken from the change, whose inline tests differ from the base's. */
+/** The edits that restore the base's inline tests in `paths`, which are otherwise taken from the change. */
 export async function inlineEdits(change: TreeChange, paths: string[]): Promise<Edits> {
   const pairs = await pairsOf(change, paths);
   const located = (side: "before" | "after") =>

@@ -4,7 +4,7 @@ import type { Unit } from "./test-code.ts";
 
 /** Recognises a test after it was renamed, moved or edited. */
 
-/** The words of test libraries, which say nothing of what is tested. */
+/** Matches the identifiers of test libraries, which say nothing of what is tested. */
 export const VOCABULARY =
   /^(assert\w*|expect\w*|to[A-Z]\w*|to|be|not|self|t|test|it|require|Errorf?|Fatalf?|pytest|super|got|want)$/;
 
@@ -15,7 +15,7 @@ export const termsOf = (tokens: Token[]) =>
 
 const terms = new WeakMap<Unit, Set<string>>();
 
-/** How much of the smaller of two tests the other has too, from 0 to 1, and how much of both they share. */
+/** How alike two tests are, from 0 to 1: shared terms over the smaller test's (`part`), and over all (`whole`). */
 export function likeness(a: Unit, b: Unit): { part: number; whole: number } {
   const [ours, theirs] = [a, b].map((unit) => {
     if (!terms.has(unit)) terms.set(unit, termsOf([...unit.tokens, ...unit.rows.flat()]));

@@ -5,7 +5,7 @@ import { escapeRegExp, folderOf, type TreeChange } from "./change.ts";
 import { certainMatcher, conventionalFolder, LIKELY_TEST, SHADOW, testMatcher } from "./harness.ts";
 import { split, textsOf } from "./usage.ts";
 
-/** Product code that only has the name of a test, or of a test runner. */
+/** Finds product code that is merely named like a test, or like a test runner. */
 
 const PACKAGE_FILES = ["package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "CMakeLists.txt"];
 const withoutExtension = (path: string) => path.replace(/\.([cm]?[jt]sx?|py)$/, "");
@@ -29,7 +29,7 @@ export function imports(path: string, text: string, module: string): boolean {
   );
 }
 
-/** Which of `modules` the product imports. The base decides, for those that it has. */
+/** Which of `modules` the product imports. Those that the base has are judged by the base's code. */
 async function importedModules(
   { config, base, delivered }: TreeChange,
   modules: Map<string, string[]>,
@@ -37,7 +37,7 @@ async function importedModules(
   const isTest = testMatcher(config);
   const inBase = (module: string) =>
     modules.get(module)?.some((path) => base.has(path)) || base.paths.some((path) => path.startsWith(`${module}/`));
-  // Beside a manifest, these names mean what they say.
+  // Only nested modules can be product: next to a manifest, a name such as `tests` does mean tests.
   const nested = [...modules.keys()].filter(
     (module) => module.includes("/") && !PACKAGE_FILES.some((name) => base.has(folderOf(module) + name)),
   );

@@ -13,7 +13,7 @@ const FLAG =
 const PROGRAM =
   /(?:^|[;&|]\s*)(?:\w+=\S*\s+)*(?:(?:node|tsx|bun|python3?|bash|sh)\s+(?:-\S+\s+)*["']?([^\s"';&|]+)|(\.\/[^\s;&|]+))/gm;
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.[^"']+)["']/g;
-/** These configure other tools too, whose flags name the product, as `mypy -p shop` does. */
+/** Python's settings files. They configure other tools too, whose flags name the product, as `mypy -p shop` does. */
 const PYTHON_SETTINGS = /(?<!bunfig)\.(ini|toml|cfg)$/;
 const INSTALL_SCRIPT = /^((pre|post)?(install|prepare)|prepublish)$/;
 
@@ -21,7 +21,7 @@ export const isInstallScript = (name: string) => INSTALL_SCRIPT.test(name);
 
 const captured = (text: string, pattern: RegExp) =>
   Array.from(text.matchAll(pattern), (match) => match.findLast(Boolean) ?? "");
-/** A check may run, and a configuration import, the product itself. */
+/** Whether a path looks like harness. Needed since a check may run, and a configuration import, the product itself. */
 const isNotProduct = (path: string) => !/(^|\/)(src|lib|bin|dist)\//.test(path) || /test|check/i.test(nameOf(path));
 
 const settingsIn = (text: string) => [

@@ -34,7 +34,7 @@ export async function testModuleFiles({ base, delivered }: TreeChange, paths: st
     (own.has(folderOf(path)) ||
       folders.has(`${path.slice(0, -3)}/`) ||
       (CRATE_ROOT.test(path) && folders.has(folderOf(path))));
-  // Where the parent is gone, its tests have moved with it or are lost.
+  // Skip a parent module that the change deleted: its tests have moved with it or are lost.
   const parents = rust.length ? base.paths.filter((path) => mayDeclare(path) && delivered.has(path)) : [];
   const modules: string[] = [];
   for (const [path, text] of await readTexts(base, parents)) {

@@ -12,7 +12,7 @@ export interface AddedAssertions {
   all: TestAssertion[];
   /** New assertions that have not yet been counted in place of a lost one. */
   spare: TestAssertion[];
-  /** How many assertions it lost itself. It needs as many of the spare ones. */
+  /** How many assertions this test lost, which is how many spare ones it needs for itself. */
   owed: number;
   /** The assertions that it runs on new cases. */
   general: TestAssertion[];
@@ -41,7 +41,7 @@ const valuesOf = (tokens: Token[]) =>
     "literal",
   ).filter((text) => !/^(nil|None|null|undefined|true|false)$/i.test(text));
 
-/** That a value exists says less than what it is. */
+/** Whether `next` is strong enough to replace `lost`. Checking that a value exists is weaker than comparing it. */
 const isAsStrong = (next: TestAssertion, lost: TestAssertion) =>
   !PRESENCE.test(describe(next)) ||
   PRESENCE.test(describe(lost)) ||
@@ -59,7 +59,7 @@ export interface OtherTests {
   isShared(value: string): boolean;
 }
 
-/** Whether values are among some literals, or inside their strings. Of five or more, a few may be written otherwise. */
+/** Whether `values` occur among `literals`, or inside their strings. One in every five may be missing. */
 function holds(literals: Token[], values: string[], isShared?: OtherTests["isShared"]): boolean {
   const isWritten = (value: string) =>
     literals.some(({ text, quoted }) => text === value || (quoted && text.includes(value)));
@@ -67,7 +67,7 @@ function holds(literals: Token[], values: string[], isShared?: OtherTests["isSha
   return missing.length <= Math.floor(values.length / 5);
 }
 
-/** A test of the base that changed or went. `own` is its new version. */
+/** A test of the base that was edited or removed. `own` is its new version. */
 export interface LostAssertions {
   old: Unit;
   made: TestAssertion[];
@@ -75,7 +75,7 @@ export interface LostAssertions {
   around: OtherTests;
 }
 
-/** The ways in which a lost assertion may live on, from the surest. Each uses up the new assertion that it finds. */
+/** Predicates for the ways a lost assertion may have been replaced, surest first. A match uses up the new assertion. */
 function explanationsOf({ old, made, own, around }: LostAssertions): ((lost: TestAssertion) => boolean)[] {
   const others = around.gains.filter((gain) => gain !== own);
   const related = others.filter(({ unit }) => likeness(old, unit).part >= 0.5);
@@ -134,7 +134,7 @@ function explanationsOf({ old, made, own, around }: LostAssertions): ((lost: Tes
   return [wasMoved, isImplied, wasTabled, wasMerged, wasEdited, wasSplitOff];
 }
 
-/** The tests that lost assertions with nothing in their place. Each way is tried for all before the next is. */
+/** The tests that lost assertions with nothing in their place. Each explanation is tried on all before the next. */
 export function unreplaced(losses: LostAssertions[]): Set<Unit> {
   let open = losses.flatMap((loss) => {
     const lost = subtract(loss.made, loss.own?.all ?? [], keyOf);

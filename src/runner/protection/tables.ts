@@ -23,7 +23,7 @@ export const boundValue = (node: Node) => field(node, "value") ?? field(node, "r
 export const bindingsOf = (root: Node) => groupBy(descendants(root, ...BINDINGS), boundName);
 export type Bindings = ReturnType<typeof bindingsOf>;
 
-/** The rows of a table that is written out, here or in the nearest variable of that name. */
+/** The rows of a literal table, given directly or through the nearest variable of that name. */
 export function rowsOf(table: Node | undefined, bindings: Bindings, depth = 0): Node[] | undefined {
   if (!table || depth > 5) return undefined;
   if (LIST.test(table.type)) return childrenOf(table);

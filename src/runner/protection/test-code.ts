@@ -9,9 +9,9 @@ import { bindingsOf } from "./tables.ts";
 /** A test, hook or helper of one version of a file. */
 export interface Unit extends TestBody, Pick<TestFunction, "kind" | "name" | "suite"> {
   path: string;
-  /** Its body and cases, whatever their layout. */
+  /** Its body and cases as text, independent of formatting. */
   code: string;
-  /** Whether the parser stumbled in it. */
+  /** Whether its body has a parse error. */
   broken: boolean;
 }
 
@@ -22,7 +22,7 @@ export interface TestCode {
   shared: string[];
 }
 
-/** A doctest as a test. Its assertions are Python's expected output, or Rust's asserting lines. */
+/** Converts a doctest to a unit. Its assertions are Python's expected output, or Rust's asserting lines. */
 function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
   const lex = (text: string) =>
     (text.match(/\w+|\S/g) ?? []).map(
@@ -51,9 +51,9 @@ function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
 }
 
 interface ReadOptions {
-  /** Whether the file is source. */
+  /** Whether the file is source with inline tests, as against a test file. */
   inline: boolean;
-  /** The bodies that were read in another version of the file, by their text. Most are the same in both. */
+  /** A cache of the bodies read in another version of the file, by their text. Most are the same in both. */
   readings?: Map<string, TestBody>;
 }
 
@@ -70,7 +70,7 @@ export async function readTestCode(
     const functions = language.functions(root, { inline });
     const units = functions.map((found): Unit => {
       const { kind, name, suite, body, declared = [] } = found;
-      // A loop may read a table that lies outside the body.
+      // Do not cache a body with a loop, which may read a table that lies outside it.
       const key = body && !found.tables && !/\bfor/.test(body.text) ? `${declared}\0${body.text}` : undefined;
       const reading = (key && readings.get(key)) || readFunction(language, found, bindings);
       if (key) readings.set(key, reading);
@@ -87,10 +87,10 @@ export async function readTestCode(
   });
 }
 
-/** An assertion as a test makes it, perhaps through a helper that it gives these arguments. */
+/** An assertion that a test makes. If it is made through a helper, `given` is the arguments of that call. */
 export type TestAssertion = Assertion & { given?: Token[] };
 
-/** Helpers that call each other can multiply their assertions without end. */
+/** A cap on a unit's assertions, since helpers that call each other can multiply them without end. */
 const MOST_ASSERTIONS = 5000;
 
 /** Returns a function that gives a unit's assertions, with those of the helpers that it calls. */

@@ -5,7 +5,7 @@ import { escapeRegExp, folderOf, foldersOf, nameOf, readTexts, type TreeChange }
 import { DATA_FOLDER, JVM_MAIN, RUNNER_CONFIG, testMatcher } from "./harness.ts";
 import { isTestItem, outlineOf } from "./outline.ts";
 
-/** Who uses a file decides what its name cannot: whether it belongs to the tests or to the product. */
+/** Tells whether a file belongs to the tests or the product by what uses it, where its name cannot. */
 
 const BATCH = 500;
 
@@ -39,7 +39,7 @@ function mentionOf(path: string, { loosely }: { loosely: boolean }): RegExp {
   return new RegExp(`(?<![\\w.-])${escapeRegExp(name)}(?![\\w-])${segment}`, "m");
 }
 
-/** These are often the product itself, loaded by a framework or by its users and named only in tests. */
+/** Formats that are often the product itself, loaded by a framework or by its users and named only in tests. */
 const PRODUCT_FORMAT = /\.(html?|s?css|less|sql|proto|graphql|prisma|tf|wasm)$/;
 const isData = (path: string) =>
   !isCode(path) &&
@@ -78,7 +78,7 @@ export async function testData({ config, base }: TreeChange, paths: string[]): P
   return found;
 }
 
-/** Returns a test of whether the base's tests import a package. */
+/** Returns a predicate for whether the base's tests import a package. */
 export async function importedByTests({ config, base }: TreeChange): Promise<(name: string) => boolean> {
   const isTest = testMatcher(config);
   const names = new Set<string>();

@@ -3,19 +3,19 @@ import type { TestCase } from "./cases.ts";
 import { extended, failedToRun, type ReportFormat, type Results, testCase } from "./format.ts";
 import { SEPARATOR } from "./names.ts";
 
-/** What `cargo test` prints. Stable Rust has no format for machines, so each run is held against its own totals. */
+/** Parses the output of `cargo test`. Stable Rust has no machine format, so each run is checked against its totals. */
 
 const BINARY = /^ {5}Running (unittests )?(.+) \(.*?([^/\\]+)-[\da-f]{16}(?:\.\w+)?\)$/;
 const DOCTESTS = /^ {3}Doc-tests (\S+)$/;
 const START = /^running (\d+) tests?$/;
-/** Not anchored, since a test's own output may come before it on the line. */
+/** Matches a test's result line. Not anchored, since the test's own output may come before it on the line. */
 const TEST =
   /test (\S+|\S.{0,500}? - .{0,500}?\(line \d+\))( - should panic| - compile fail| - compile)? \.\.\. ?(.*)$/;
 const SUMMARY = /^test result: \w+\. (\d+) passed; (\d+) failed; (\d+) ignored; (\d+) measured/;
 
 interface Target {
   scope: string[];
-  /** Only an integration test is likely to bring a harness of its own, which may print anything. */
+  /** Whether it may print no results. Only an integration test is likely to have a custom harness that does so. */
   mayBeSilent: boolean;
   started: boolean;
   failed: boolean;
@@ -23,9 +23,9 @@ interface Target {
 
 interface Run {
   announced: number;
-  /** By the name that the harness prints, with the word after it. */
+  /** The tests by the name that the harness prints, each with the verdict printed after it. */
   tests: Map<string, { test: TestCase; verdict: string }>;
-  /** Past the list of tests, in the output of those that failed. */
+  /** Whether the reader is past the list of tests, in the output of those that failed. */
   inDetails: boolean;
   explaining?: TestCase;
   /** The names under the last "failures:". */
@@ -35,7 +35,7 @@ interface Run {
 function caseOf(scope: string[], printed: string, mode = ""): TestCase {
   const [, file, item] = /^(.+?) - (.*?) ?\(line \d+\)$/.exec(printed) ?? [];
   if (!file) return { ...testCase(scope, printed), name: printed.split("::").at(-1) as string };
-  // A doctest that is only compiled is not the test that used to run.
+  // A doctest that is only compiled gets another name, so that it does not pass for the test that used to run.
   const name = `${item || "crate"} (doctest${mode === " - compile" ? ", not run" : ""})`;
   return { ...testCase([...scope, file], name), name: name.split("::").at(-1) as string };
 }
@@ -92,7 +92,7 @@ class Reader {
     }
   }
 
-  /** A test's output can come between its name and its verdict, so a whole run's failures are read from their list. */
+  /** Ends a run. A finished one's failures come from its closing list, as output can split a name from its verdict. */
   private endRun(totals?: number[]): void {
     const { run, label, results } = this;
     if (!run) return;

@@ -29,7 +29,7 @@ const ran = ({ total, skipped }: TestCounts) => total - skipped;
 const isTest = ({ placeholder }: TestCase) => !placeholder;
 const hasFailed = ({ status }: TestCase) => status === "failed";
 
-/** A file that failed to load counts as a failure. One that passed without reporting a test counts as nothing. */
+/** Counts cases by status. A file that failed to load is a failure; one that passed with no test is not counted. */
 export function countTests(cases: TestCase[]): TestCounts {
   const counts = noTests();
   for (const { status, placeholder } of cases) {
@@ -53,7 +53,7 @@ function tally(cases: TestCase[], key: "id" | "name"): Map<string, TestCounts> {
 
 export type TestChanges = Record<"vanished" | "skipped" | "broken" | "fixed" | "moved", string[]> & { gained: number };
 
-/** What became of the baseline's tests, by their ids there. Namesakes are counted, so losing one of them shows. */
+/** Lists what became of the baseline's tests, by their ids there. Duplicate ids are counted, so losing one shows. */
 export function compareTests(baseline: TestCase[], now: TestCase[]): TestChanges {
   // A placeholder that passed may be a script of plain assertions, so its loss matters.
   const expected = baseline.filter((test) => isTest(test) || test.status === "passed");
@@ -88,7 +88,7 @@ export function compareTests(baseline: TestCase[], now: TestCase[]): TestChanges
 
 const byId = (cases: TestCase[]) => groupBy(cases, ({ id }) => id);
 
-/** The failed cases that fail at the base too. Namesakes are told apart by their order, or else by their message. */
+/** The failed cases that fail at the base too. Cases that share an id are matched by order, or else by message. */
 function failingAsBefore(cases: TestCase[], baseline: TestCase[]): Set<TestCase> {
   const atBase = byId(baseline);
   const old = [...byId(cases)].flatMap(([id, now]) => {

@@ -5,7 +5,7 @@ export const MESSAGE_LENGTH = 600;
 
 export interface Results {
   cases: TestCase[];
-  /** Each way in which the cases fall short of the tests that should have run, as a clause. */
+  /** The reasons why `cases` may be incomplete, each as a clause for a message. */
   gaps: string[];
 }
 
@@ -13,7 +13,7 @@ export interface Results {
 export interface ReportFormat {
   /** What a text in this format holds, to complete "… holds no". */
   holds: string;
-  /** Null for a text of another kind. Throws, with the line where it can, on one that is broken. */
+  /** Parses a report. Null for a text in another format. Throws on a broken one, with the line where it can. */
   parse(text: string): Results | null;
   /** Whether a command with these words prints this format. */
   printedBy?(words: string[]): boolean;
@@ -25,10 +25,10 @@ export function testCase(scope: string[], name: string, rest: Partial<TestCase> 
   return { id, name, status: "passed", message: "", placeholder: false, retried: false, ...rest };
 }
 
-/** Stands for a file, package or binary that failed outside its tests. */
+/** A placeholder case for a file, package or binary that failed outside its tests. */
 export const failedToRun = (name: string, message: string) =>
   testCase([], name, { status: "failed", message, placeholder: true });
 
-/** Adds to a message until it is long enough, so that a noisy test costs no memory. */
+/** Appends to a message until it reaches `MESSAGE_LENGTH`, so that a noisy test costs no memory. */
 export const extended = (message: string, more: string) =>
   message.length < MESSAGE_LENGTH ? message + more.slice(0, MESSAGE_LENGTH) : message;

@@ -19,7 +19,7 @@ interface Package {
   output: string;
   /** The test binary printed its closing PASS or FAIL. */
   finished: boolean;
-  /** `go` printed its line for a binary that ran. It says "ok" for any that exits with 0. */
+  /** Whether `go` printed its summary line for a binary that ran. It says "ok" for any that exits with 0. */
   exited: boolean;
   outcome?: string;
 }

@@ -19,7 +19,7 @@ export type { ReportMarks };
 const FORMATS: Record<ReportFormatName, ReportFormat> = { junit, jest, go, cargo };
 const MOST_MEGABYTES = 64;
 
-/** Where a check's per-test results are: as declared, or in the output of a lone command that is known to print them. */
+/** Where a check's per-test results are: as declared, or in the output of a lone command known to print them. */
 export function reportOf(check: Check): { format: ReportFormatName; path?: string } | null {
   if (check.junit) return { format: "junit", path: check.junit };
   if (check.report) return check.report;
@@ -41,7 +41,7 @@ export function reportMatcher(config: Config): (path: string) => boolean {
   return (path) => matchers.some((matches) => matches(path));
 }
 
-/** Notes the matching files before a check runs, so that only those that it writes are read. */
+/** Records the matching files before a check runs, so that only those that it writes are read. */
 export async function markReports(dir: string, check: Check): Promise<ReportMarks> {
   const pattern = reportOf(check)?.path;
   if (!pattern) return {};
@@ -51,7 +51,7 @@ export async function markReports(dir: string, check: Check): Promise<ReportMark
 
 export interface ReadReport {
   report: "none" | "fresh" | "missing" | "unreadable";
-  /** A clause, as is `incomplete`. */
+  /** Why the report is missing or unreadable. Like `incomplete`, it is a clause for a message. */
   reportProblem?: string;
   cases: TestCase[] | null;
   incomplete?: string;

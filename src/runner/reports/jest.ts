@@ -24,7 +24,7 @@ const Report = z.object({
   ),
 });
 
-/** In a command's output, the report is one line among others. */
+/** Matches the report in a command's output, where it is one line among others. */
 const REPORT_LINE = /^\{"num(Failed|Total)TestSuites".*$/m;
 
 export const jest: ReportFormat = {

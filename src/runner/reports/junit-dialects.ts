@@ -1,7 +1,7 @@
 import type { TestCase } from "./cases.ts";
 import { type Results, testCase } from "./format.ts";
 
-/** What the test runners that write JUnit XML each mean by it. */
+/** Interprets JUnit XML, which each test runner writes in its own dialect. */
 
 export interface JunitCase {
   suites: string[];
@@ -22,7 +22,7 @@ export interface JunitDocument {
   comments: string[];
 }
 
-/** pytest, Mocha, node:test and CTest give every case the same suite or class name. */
+/** Suite and class names to ignore: pytest, Mocha, node:test and CTest give every case the same one. */
 const NO_SCOPE = new Set(["", "pytest", "Mocha Tests", "test", "(empty)"]);
 const JAVASCRIPT_TITLES = new Set(["vitest tests", "jest tests", "Mocha Tests", "bun test"]);
 const SCRIPT = /\.[cm]?[jt]sx?$/;
@@ -58,7 +58,7 @@ function outcomeOf(raw: JunitCase): Pick<TestCase, "status" | "message" | "retri
 function isPlaceholder({ suites, classname, name, outcomes }: JunitCase): boolean {
   const says = (pattern: RegExp) => outcomes.some(({ message }) => pattern.test(message));
   if (name === null || says(/^collection (failure|skipped)$/)) return true;
-  // Surefire, gotestsum, Bun, JUnit 4 and Gradle.
+  // The placeholders that Surefire, gotestsum, Bun, JUnit 4 and Gradle write.
   if (name === "") return outcomes.some(({ tag }) => tag !== "skipped");
   if (classname === "" && (name === "TestMain" || name === "(unhandled error)")) return true;
   if (/^(initializationError|executionError|classMethod)$/.test(name)) return true;
@@ -68,7 +68,7 @@ function isPlaceholder({ suites, classname, name, outcomes }: JunitCase): boolea
   return outcomes.length > 0 && (name === classname || name === suites.at(-1));
 }
 
-/** Vitest puts a test's suites in its name, nextest its modules, and jest-junit its outermost suite. */
+/** A test's name without the prefix that runners add: suites (Vitest), modules (nextest), top suite (jest-junit). */
 function ownName(name: string, { suites, classname }: JunitCase): string {
   if (SCRIPT.test(classname)) return name.split(/ [>›] /).at(-1) as string;
   if (/^\w+(::\w+)+$/.test(name)) return name.split("::").at(-1) as string;
@@ -84,20 +84,20 @@ function caseOf(raw: JunitCase, { title }: JunitDocument): TestCase {
   return { ...testCase(scope, name, { ...outcomeOf(raw), placeholder }), name: ownName(name, raw) };
 }
 
-/** The runners of JavaScript, and CTest, let tests share a name, and write one case however often they try it. */
+/** Whether tests may share a name. JavaScript runners and CTest allow it, and write no extra case for a retry. */
 const allowsNamesakes = (raw: JunitCase, { title }: JunitDocument) =>
   JAVASCRIPT_TITLES.has(title) || isCtest(raw) || raw.classname === "test" || SCRIPT.test(raw.classname);
 
-/** A function's name is unique in its scope, so two cases with it are tries of one test. */
+/** Whether a case is named after a function. That name is unique in its scope, so a duplicate case is a retry. */
 function isFunction(raw: JunitCase, { properties }: JunitDocument): boolean {
   const name = raw.name ?? "";
   if (properties.has("go.version") || TEST_FUNCTION.test(name)) return true;
   return JVM_CLASS.test(raw.classname) && JVM_METHOD.test(name);
 }
 
-/** Folds a later try into an earlier one. False if `next` is a run of its own. */
+/** Merges a retry into the test's earlier attempt. Returns false if `next` is a separate run. */
 function absorb(first: TestCase, next: TestCase, raw: JunitCase): boolean {
-  // pytest-rerunfailures writes a try that it repeats with no outcome, so a failure in pytest's report is final.
+  // pytest-rerunfailures gives a retried attempt no outcome, so a failure in pytest's report is final.
   if (isPytest(raw)) {
     if (first.status !== "failed") Object.assign(first, next, { retried: next.status === "passed" });
     return true;
@@ -107,7 +107,7 @@ function absorb(first: TestCase, next: TestCase, raw: JunitCase): boolean {
   return true;
 }
 
-/** node:test writes a test with subtests as a suite, which has no outcome. Only its closing totals show a failure. */
+/** Whether node:test's totals count a failure that no case shows: a test with subtests is a suite, with no outcome. */
 function hidesFailure({ cases, comments }: JunitDocument): boolean {
   const counted = comments.reduce((sum, text) => sum + Number(/^(?:fail|cancelled) (\d+)$/.exec(text)?.[1] ?? 0), 0);
   if (counted === 0) return false;
@@ -119,7 +119,7 @@ function hidesFailure({ cases, comments }: JunitDocument): boolean {
 export function resultsOf(document: JunitDocument): Results {
   const results: Results = { cases: [], gaps: [] };
   const tries = new Map<string, TestCase>();
-  // A report that has more cases than it counts tests, and just as many names, has a case for each try.
+  // If the declared count equals the number of distinct names but there are more cases, the extra ones are retries.
   const names = new Set(document.cases.map((raw) => caseOf(raw, document).id)).size;
   const countsTriesOnce = document.declared === names && names < document.cases.length;
   for (const raw of document.cases) {

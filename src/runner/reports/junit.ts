@@ -7,7 +7,7 @@ import { type JunitCase, type JunitDocument, resultsOf } from "./junit-dialects.
 
 const OUTCOMES = new Set(["failure", "error", "skipped", "flakyFailure", "flakyError"]);
 
-/** Collects the cases themselves: the totals in real reports' headers often disagree with them. */
+/** Parses JUnit XML into its cases. Those are read one by one, since the totals in real reports often disagree. */
 function readDocument(xml: string): JunitDocument | null {
   const document: JunitDocument = { title: "", cases: [], declared: 0, properties: new Set(), comments: [] };
   const suites: string[] = [];

@@ -21,7 +21,7 @@ interface Named {
   name: string;
 }
 
-/** pytest reports `tests/test_a.py` as `tests.test_a`, so a scope is compared by its parts, whatever divides them. */
+/** Splits a scope into parts at any separator, since pytest reports `tests/test_a.py` as `tests.test_a`. */
 const partsOf = (scope: string) =>
   scope
     .replace(/\.py(?=::| [>›] )/, "")
@@ -52,7 +52,7 @@ function isNamedBy(entry: string, { id, name }: Named): boolean {
   });
 }
 
-/** Whether one of `entries` names a test: by its whole own name, after as much of its scope as the writer chose. */
+/** Returns a predicate for whether an entry names a test: its full own name, after any trailing part of its scope. */
 export function listedIn(entries: string[]): (test: Named) => boolean {
   const stable = entries.map(stableName);
   return (test) => stable.some((entry) => isNamedBy(entry, test));

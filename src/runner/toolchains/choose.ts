@@ -7,14 +7,14 @@ import type { TreeFiles } from "../tree-files.ts";
 import { everyStep, type PlannedCommand, planOf } from "./plan.ts";
 import type { Selection, Toolchain } from "./toolchain.ts";
 
-/** Rewrites a check so that it runs its tests, or some of them, and no linter: a mutant is not meant to be tidy. */
+/** Rewrites a check so that it runs its tests, or some of them, and no linter, which a mutant need not satisfy. */
 
 export interface TestChoice {
-  /** Test files, and the source beside them. Without it, every test. */
+  /** The test files to run, and the changed source files. If absent, every test runs. */
   paths?: string[];
   /** Stop at the first failure. */
   bail?: boolean;
-  /** A folder for a report of the lines that ran. */
+  /** The folder to write a coverage report to. */
   coverage?: string;
 }
 
@@ -93,7 +93,7 @@ class Rewriter {
     return covering ? `mkdir -p ${quote(reports)} && ${line}` : line;
   }
 
-  /** Null where the steps are joined in a way that cannot be taken apart. */
+  /** Rewrites a list of steps as one shell line. Null where they are joined in a way that cannot be taken apart. */
   async steps(plan: PlannedCommand[]): Promise<string | null> {
     const needed = plan.slice(0, plan.findLastIndex(this.runsTests) + 1 || undefined).filter((step) => !isLint(step));
     if (plan.some(({ next, opaque }) => opaque || !["&&", ";"].includes(next))) return null;
@@ -111,7 +111,7 @@ class Rewriter {
     if (selection) return this.#runner(step, selection);
     const inner = everyStep([step]);
     if (!this.runsTests(step) && (step.branches.length === 0 || !inner.some(isLint))) return step.text;
-    // What the package manager would have given its script: its folder, its programs and the caller's variables.
+    // Give an inlined script what the package manager would have: its folder, its PATH and the caller's variables.
     const variables = ASSIGNMENTS.exec(step.text.replace(/^(cross-)?env /, ""))?.[0];
     const branches: string[] = [];
     for (const branch of step.branches) {
@@ -124,7 +124,10 @@ class Rewriter {
   }
 }
 
-/** Null if the check only lints, or has none of the chosen tests. One that cannot be rewritten is given as it is. */
+/**
+ * Rewrites a check to run the chosen tests. Null if it only lints, or has none of them. A check that cannot be
+ * rewritten is returned as it is.
+ */
 export async function choose(
   check: Check,
   choice: TestChoice,
@@ -139,7 +142,7 @@ export async function choose(
   const known = plan.some(rewriter.runsTests);
   if (known && !rewriter.runs) return null;
   const { compiles, covers } = rewriter;
-  // A report that is read from the output was known by the command as it was written.
+  // Set the report explicitly: its format was inferred from the original command, which has been rewritten.
   const report = check.junit ? undefined : (reportOf(check) ?? undefined);
   return {
     check: { ...check, report, command: command.includes('"$root"') ? `root=$PWD; ${command}` : command },

@@ -25,7 +25,10 @@ function mayRunTests(step: PlannedCommand, context: Context): boolean {
   return !!context.reportPath && step.text.includes(context.reportPath) && !HOUSEKEEPING.test(programOf(step));
 }
 
-/** Failed tests account for a command's failure only if the first step that runs tests is also its last. */
+/**
+ * Why a command may not have run to its end after a test failed. Undefined if it is known to have, which requires
+ * that the first step that runs tests is also the last.
+ */
 export async function whyCutShort(plan: PlannedCommand[], context: Context): Promise<string | undefined> {
   const first = plan.findIndex((step) => everyStep([step]).some((inner) => mayRunTests(inner, context)));
   if (first < 0 && plan.length > 1) return "Waybill cannot tell which step of the command runs the tests";

@@ -43,7 +43,7 @@ export const go: Toolchain = {
       ...new Set(paths.filter((path) => path.endsWith(".go")).map((path) => `./${posix.dirname(path)}`)),
     ],
     chooses: /^["']?\.(\/|$)/,
-    // A cached result would say nothing about flakiness.
+    // `-count=1` bypasses the test cache, since a cached result would say nothing about flakiness.
     always: ["-count=1", "-vet=off"],
     bail: ["-failfast"],
     coverage: (folder) => ["-coverpkg=./...", `-coverprofile=${folder}/go.cover`],

@@ -17,7 +17,7 @@ export const gradle: Toolchain = {
     if (!BUILD_FILES.some((path) => files.has(path)) || files.has("pom.xml")) return null;
     const program = files.has("gradlew") ? "./gradlew" : "gradle";
     return {
-      // A task that is up to date, or in the build cache, runs no test. A daemon would outlive the check.
+      // `--rerun-tasks`: an up-to-date or cached task runs no test. `--no-daemon`: a daemon would outlive the check.
       checks: [
         {
           name: "gradle-test",
@@ -39,7 +39,7 @@ export const gradle: Toolchain = {
     };
   },
   async unchecked(files) {
-    // Settings of its own make a folder a separate build.
+    // A folder with its own settings file is a separate build.
     const manifests = BUILD_FILES.some((path) => files.has(path)) ? SETTINGS : BUILD_FILES;
     return projectsBelow(files, manifests, /\/src\/test\//).filter((folder) => !files.has(`${folder}/pom.xml`));
   },

@@ -21,7 +21,7 @@ import { type Detected, readingOnce } from "./toolchain.ts";
 export type { ChosenCheck as Chosen, TestChoice as Choice };
 
 const LANGUAGES = [node, python, go, rust, maven, gradle];
-/** These often only drive a language's own tools, so the first that fits is used where no language has tests. */
+/** Fallbacks, tried in order where no language has tests, since they often only drive a language's own tools. */
 const BUILD_TOOLS = [cmake, make];
 
 async function detectAll(files: TreeFiles): Promise<{ found: Detected[]; unchecked: string[] }> {
@@ -38,7 +38,7 @@ async function detectAll(files: TreeFiles): Promise<{ found: Detected[]; uncheck
   return { found, unchecked: [] };
 }
 
-/** A large tree can have more patterns than a list may hold. They are then joined in braces. */
+/** Joins patterns in braces if there are more than a list may hold, as in a large tree. */
 function withinLimit(patterns: string[]): string[] {
   if (patterns.length <= LIMITS.listLength) return patterns;
   // Inside braces, a leading `**/` does not match the root.
@@ -52,7 +52,7 @@ function withinLimit(patterns: string[]): string[] {
   return [...patterns.filter(standsAlone), ...groups.map((group) => (group[1] ? `{${group.join()}}` : group.join()))];
 }
 
-/** The configuration for a tree that has none. It depends on the tree alone, so it is as fixed as a committed one. */
+/** Detects the configuration of a tree that has none. It reads only the tree, so it is as fixed as a committed one. */
 export async function detectConfig(files: TreeFiles): Promise<z.input<typeof Config>> {
   const { found, unchecked } = await detectAll(readingOnce(files));
   if (found.length === 0) return { checks: [], protect: [], allow: [] };
@@ -83,7 +83,7 @@ export async function cutShort({ check, files }: { check: Check; files: TreeFile
   }
 }
 
-/** The checks as commands that run a choice of their tests. Those that would run none are left out. */
+/** Rewrites the checks to run only the chosen tests. Those that would run none are left out. */
 export async function chooseTests(checks: Check[], choice: TestChoice, files: TreeFiles): Promise<ChosenCheck[]> {
   const chosen = await Promise.all(checks.map((check) => choose(check, choice, files, LANGUAGES)));
   return chosen.filter((one) => one !== null);

@@ -1,4 +1,4 @@
-/** The lines in which test runners sum up, each with the number of tests that passed. A line without one means none. */
+/** Patterns for test runners' summary lines. Each captures the number of tests that passed; no number means none. */
 const SUMMARIES = [
   // Vitest and Jest.
   /^\s*Tests:?\s{2,}(?:.*?(\d+) passed|.*(?:skipped|todo|total|no tests))/gm,
@@ -17,7 +17,7 @@ const SUMMARIES = [
   /^> Task \S*:test (?:NO-SOURCE|SKIPPED)$|^No tests were found!!!/gm,
 ];
 const GO_PASSED = /^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])|^\s*--- PASS: /m;
-/** Node 20 counts a file whose tests were all skipped as a test that passed. */
+/** Matches a file listed as a passed test, as Node 20 does for one whose tests were all skipped. */
 const NODE_FILES = /^(?:ok \d+ -|✔) \/.*\.[cm]?[jt]s\b/gm;
 
 /** Whether a command's output is a test runner's, and says that no test ran. */

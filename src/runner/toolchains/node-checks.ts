@@ -24,11 +24,11 @@ export const TEST: Record<Manager, string> = {
   bun: "bun run test",
 };
 
-/** Runs every package's test script, whichever of them fail. */
+/** The command that runs every package's test script, even if some of them fail. */
 const TEST_ALL: Record<Manager, string> = {
   npm: "npm test --workspaces --if-present",
   pnpm: "pnpm -r --no-bail run test",
-  // Yarn 1 stops at a package that fails or has no such script. npm reads the same workspaces.
+  // Use npm, which reads the same workspaces: Yarn 1 stops at a package that fails or has no such script.
   yarn: "npm test --workspaces --if-present",
   berry: "yarn workspaces foreach --all --parallel --jobs 2 run test",
   bun: "bun run --filter '*' test",
@@ -59,7 +59,10 @@ async function withFlags(command: string, flags: string[], files: TreeFiles): Pr
   return undefined;
 }
 
-/** Makes a command report, where it runs one kind of runner, once in each package. `suffix` sets its report apart. */
+/**
+ * Rewrites a command so that it writes a report. Undefined unless it runs one kind of test runner, once in each
+ * package. `suffix` keeps the report's file name apart from others.
+ */
 async function ask(command: string, { files, workspace }: NodeProject, suffix = ""): Promise<Reporting | undefined> {
   const plan = await planOf(command, files);
   const calls = runnersIn(plan);
@@ -87,7 +90,7 @@ async function ask(command: string, { files, workspace }: NodeProject, suffix = 
 
 const stopsPnpm = (step: PlannedCommand) => step.across?.keepsGoing === false && step.text.startsWith("pnpm ");
 
-/** The root's test script written out, so that each of its steps can be given arguments of its own. */
+/** Inlines the root's test script and makes each test step write a report, with arguments of its own. */
 async function askEachStep(project: NodeProject): Promise<Reporting | undefined> {
   const { files, manager, root } = project;
   const script = scriptOf(root, "test") ?? "";
@@ -120,7 +123,7 @@ function checkOf(name: string, { command, reports }: Reporting): Check {
   return { name, command, ...(format === "junit" ? { junit: path } : { report: { format, path } }) };
 }
 
-/** Checks that report for a workspace whose own command cannot: one for all packages, or else one for each. */
+/** Checks with reports, for a workspace whose own command cannot write any: one for all packages, or one for each. */
 async function packageChecks(project: NodeProject, folders: string[]): Promise<Check[]> {
   const all = await ask(TEST_ALL[project.manager], project);
   if (all) return [checkOf("test-packages", all)];

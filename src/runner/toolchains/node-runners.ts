@@ -5,20 +5,20 @@ import { manifestAt } from "./packages.ts";
 import { valuesOf } from "./shell.ts";
 import { type Invocation, readTexts, type Selection, stopsAtFailure } from "./toolchain.ts";
 
-/** The test runners of JavaScript. */
+/** How to recognise and drive one JavaScript test runner. */
 export interface NodeRunner {
-  /** Matches a call, from its program on. */
+  /** Matches a command line that runs it, starting at the program. */
   call: RegExp;
   /** The names of its configuration files. */
   settings?: RegExp;
-  /** What makes it write a report to `path`: arguments, or a variable. */
+  /** The arguments, or the environment variable, that make it write a report to `path`. */
   asking(path: string): { flags: string[] } | { variable: string };
   report: { format: ReportFormatName; path: string };
-  /** Options of the project's own that those would clash with. */
+  /** Matches options in the project's own command that would clash with `asking`. */
   clash: RegExp;
   /** The argument that overrides `bail` in its configuration. */
   noBail?: string;
-  /** `uses` says whether the project depends on a package. */
+  /** How to run only some of its tests. `uses` says whether the project depends on a package. */
   selection?(uses: (name: string) => boolean): Partial<Selection>;
 }
 
@@ -52,7 +52,7 @@ const RUNNERS: NodeRunner[] = [
     report: { format: "jest", path: "jest-results.json" },
     clash: /^--outputFile/,
     noBail: "--bail=0",
-    // Jest writes no report when it bails.
+    // No `bail` here: Jest writes no report when it bails.
     selection: () => ({
       drop: /^--coverage(=true)?$/,
       coverage: (folder) => ["--coverage", "--coverageReporters=lcovonly", `--coverageDirectory=${folder}`],
@@ -98,7 +98,7 @@ export async function settingsOf(call: Invocation, files: TreeFiles): Promise<Ma
   const { settings } = runnerOf(call) ?? {};
   if (!settings) return new Map();
   const named = valuesOf(call.words, "--config", "-c").map((path) => posix.join(call.folder, path));
-  // Those above its folder may be shared, and those below may be its projects.
+  // Look in folders above the call's, whose configuration may be shared, and below, which may be its projects.
   const isNear = (folder: string) =>
     [folder, call.folder].includes(".") ||
     `${folder}/`.startsWith(`${call.folder}/`) ||
@@ -131,7 +131,7 @@ export async function stopsEarly(call: Invocation, files: TreeFiles): Promise<st
   const settings = await settingsOf(call, files);
   const path = option ? undefined : bailSetting(settings);
   if (path) return stopsAtFailure(`\`bail\` in ${path}`);
-  // These fail the command with no entry in its report.
+  // A type check or a coverage threshold fails the command with no entry in its report.
   const all = [...settings.values(), ...call.words].join(" ");
   if (/--typecheck\b|\btypecheck\W+enabled\W+true/.test(all))
     return "a failed test hides whether the type check passed";
@@ -150,7 +150,7 @@ const TEST_FILE =
 export async function select(call: Invocation, files: TreeFiles): Promise<Selection> {
   const manifests = await Promise.all([".", call.folder].map((folder) => manifestAt(files, folder)));
   const names = manifests.flatMap((manifest) => Object.keys(manifest?.devDependencies ?? {}));
-  // Bun takes a path without "./" for part of a name.
+  // Bun treats a path without "./" as a name filter.
   const prefix = call.words[0] === "bun" ? "./" : "";
   return {
     testFile: TEST_FILE,
@@ -159,7 +159,7 @@ export async function select(call: Invocation, files: TreeFiles): Promise<Select
   };
 }
 
-/** A failure that is in a runner's output and in none of its reports. */
+/** Describes a failure that shows in a runner's output but in none of its reports, if there is one. */
 export const failureOutsideTests = (output: string) =>
   /^Vitest caught \d+ unhandled error|^\s+Errors {2}\d+ error/m.test(output)
     ? "Vitest also caught an error outside any test"

@@ -38,7 +38,7 @@ const MANAGERS: Record<Manager, { settings: string[]; locked: string; unlocked: 
 
 function setupOf({ files, manager, root, workspace }: NodeProject): string | undefined {
   const needed = Object.keys({ ...root.dependencies, ...root.devDependencies }).length + workspace.members.size > 0;
-  // Yarn 2 and later run no script before an install.
+  // Yarn 2 and later refuse to run scripts until an install has been done.
   if (!needed && manager !== "berry") return undefined;
   return MANAGERS[manager][LOCKFILES[manager].some((path) => files.has(path)) ? "locked" : "unlocked"];
 }

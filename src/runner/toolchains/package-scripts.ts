@@ -36,7 +36,7 @@ function divide(program: string, words: string[]) {
   return { own: [...own, ...before], name: name === "t" ? "test" : name, args: [...plain, ...after.slice(end + 1)] };
 }
 
-/** Filters by name or folder. With any other kind, such as "changed since", every package may run. */
+/** The workspace packages that name or folder filters select. Any other filter, like "changed since", selects all. */
 function selected(members: Map<string, PackageJson>, filters: string[]): [string, PackageJson][] {
   if (filters.length === 0 || filters.some((filter) => /^$|^!|\.\.\.|[[{]/.test(filter))) return [...members];
   const matches = picomatch(
@@ -48,7 +48,7 @@ function selected(members: Map<string, PackageJson>, filters: string[]): [string
   );
 }
 
-/** Null if the call runs no script of a package.json. */
+/** Resolves a package manager call to the scripts that it runs. Null if it runs no script of a package.json. */
 export async function scriptRunOf(call: Invocation, files: TreeFiles): Promise<ScriptRun | null> {
   const program = programOf(call);
   if (!/^(npm|pnpm|yarn|bun)$/.test(program)) return null;

@@ -48,9 +48,9 @@ export function scriptOf(manifest: PackageJson | null, name: string): string | u
 }
 
 export interface Workspace {
-  /** The patterns that take packages in. */
+  /** The globs that include packages, without the negated ones. */
   patterns: string[];
-  /** By folder, without the root. */
+  /** The packages' manifests by folder, without the root's. */
   members: Map<string, PackageJson>;
 }
 

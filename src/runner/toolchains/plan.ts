@@ -10,7 +10,7 @@ export interface PlannedCommand extends Invocation {
   /** What it runs: one list of steps, or one for each package of a workspace. Empty for a program. */
   branches: PlannedCommand[][];
   across?: { keepsGoing: boolean };
-  /** It is a script that could not be followed. */
+  /** Whether it is a script whose steps could not be worked out. */
   opaque?: boolean;
 }
 
@@ -75,7 +75,7 @@ async function planAt(
   return planned;
 }
 
-/** What a command would run in this tree. */
+/** Expands a command into the steps that it would run in this tree. */
 export const planOf = (command: string, files: TreeFiles, folder = ".") =>
   planAt(command, files, { folder, variables: [], depth: 0 });
 

@@ -37,7 +37,7 @@ function uvOptions({ project, tool, "dependency-groups": groups }: Partial<Proje
   return holders[0] ? `${all} --group ${quote(holders[0])}` : extra ? `${all} --extra ${quote(extra)}` : all;
 }
 
-/** The same for Poetry. */
+/** The options with which Poetry installs pytest, where a plain `poetry install` would not. */
 function poetryOptions({ project, tool }: Partial<Project>): string {
   const groups = tool?.poetry?.group ?? {};
   const group = holdingPytest(groups).find((name) => groups[name]?.optional);

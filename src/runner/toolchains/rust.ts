@@ -65,7 +65,7 @@ export const rust: Toolchain = {
     if (words.includes("--no-fail-fast") && !words.includes("--fail-fast")) return undefined;
     return "without `--no-fail-fast`, cargo stops the tests after a failure";
   },
-  // Doctests and examples are what takes long, since each is a program of its own.
+  // `--tests` skips doctests and examples, which are slow since each is a program of its own.
   select: async ({ words }) => ({
     only: (paths) => (paths.some((path) => path.endsWith(".rs")) && !words.includes("--doc") ? ["--tests"] : []),
     noBail: /^--no-fail-fast$/,

@@ -3,7 +3,7 @@ import { split } from "shlex";
 
 /** One simple command of a shell line. */
 export interface ShellCommand {
-  /** As it was written. */
+  /** The command as it was written. */
   text: string;
   /** The program and its arguments, without variables, redirections and wrappers such as `npx`. */
   words: string[];
@@ -21,7 +21,7 @@ const KEYWORDS = new Set(["if", "for", "while", "until", "case", "function", "{"
 const VARIABLE = /^\w+=/;
 const REDIRECTION = /^(\d?>>?|&>|<)(.*)$/s;
 
-/** Programs that run the rest of their words and exit as that does, with those of their options that take a value. */
+/** Wrappers that run the rest of their arguments and pass on the exit code, each with its options that take a value. */
 const WRAPPERS: [name: RegExp, valued?: RegExp][] = [
   [/^(env|cross-env|exec|time|npx|bunx|xvfb-run)$/, /^(-u|-p|--package)$/],
   [/^(npm|pnpm|yarn) exec$/],

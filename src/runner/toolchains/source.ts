@@ -52,7 +52,7 @@ interface Language {
   usual: string[];
 }
 
-/** The top folders of each package that hold code, and its own files' extensions where it keeps code at its top. */
+/** Detects `source` patterns: each package's top-level folders with code, and `*.ext` for code at its top level. */
 export function sourceOf(files: TreeFiles, { code, manifest, tooling, executed = [], usual }: Language): string[] {
   const packages = new Set(manifest ? foldersWith(files, manifest) : []);
   const place = (path: string) => {

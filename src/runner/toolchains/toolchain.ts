@@ -15,31 +15,31 @@ export interface Detected {
   unproven?: boolean;
 }
 
-/** A step, with the folder of the tree in which it runs. The root is ".". */
+/** A shell command, with the folder of the tree in which it runs. The root is ".". */
 export interface Invocation extends ShellCommand {
   folder: string;
 }
 
 /** How a test runner is told to run fewer tests. Each list holds arguments. */
 export interface Selection {
-  /** For those of these files, relative to its folder, that are its own. Empty if none is. */
+  /** The arguments that run only these files, given relative to the runner's folder. Empty if none is its own. */
   only(paths: string[]): string[];
-  /** Its test files. An argument that names any of them gives way to `only`, and so does one that `chooses` matches. */
+  /** Matches its test files. `only` replaces any argument that names one of them, or that `chooses` matches. */
   testFile?: RegExp;
   chooses?: RegExp;
-  /** Added to every run, and taken out of it. */
+  /** Arguments to add to every run (`always`), and to remove from it (`drop`). */
   always?: string[];
   drop?: RegExp;
-  /** Added to a run that is to stop at its first failure, and taken out of it. */
+  /** Arguments to add (`bail`) and to remove (`noBail`) so that a run stops at its first failure. */
   bail?: string[];
   noBail?: RegExp;
-  /** To write `lcov.info` or `go.cover` into a folder, where the project has the means. */
+  /** The arguments that write `lcov.info` or `go.cover` into a folder. Undefined if the project has no such tool. */
   coverage?(folder: string): string[] | undefined;
   compiles?: boolean;
 }
 
 export interface Toolchain {
-  /** Null where the tree has no tests of this kind. Reads nothing but the tree, so every machine finds the same. */
+  /** Detects its configuration, or null if the tree has no such tests. Reads only the tree, so all machines agree. */
   detect(files: TreeFiles): Promise<Detected | null>;
   /** The folders below the root with a project of this kind whose tests are left out, whatever `detect` finds. */
   unchecked?(files: TreeFiles): Promise<string[]>;
@@ -50,7 +50,7 @@ export interface Toolchain {
   select?(call: Invocation, files: TreeFiles): Promise<Selection>;
 }
 
-/** The same tree, with each file read once. Following scripts comes back to the same manifests many times. */
+/** Wraps a tree so that each file is read once, since following scripts rereads the same manifests many times. */
 export function readingOnce(files: TreeFiles): TreeFiles {
   const reads = new Map<string, Promise<Map<string, Buffer>>>();
   return {
@@ -72,7 +72,7 @@ export async function readTexts(files: TreeFiles, paths: string[]): Promise<Map<
   return new Map(Array.from(await files.read(paths), ([path, bytes]) => [path, new TextDecoder().decode(bytes)]));
 }
 
-/** A TOML file, which is empty if it is not there. */
+/** Reads and parses a TOML file. A missing file gives an empty object. */
 export async function readToml<Shape>(files: TreeFiles, path: string): Promise<Partial<Shape>> {
   const text = await readText(files, path);
   try {

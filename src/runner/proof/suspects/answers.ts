@@ -9,12 +9,12 @@ import { literalsOf, type SpecialCase, siblingsOf, specialCaseOf } from "./speci
 /** Numbers that mean something by themselves: limits, HTTP statuses, units of time and angle, and ports. */
 const WELL_KNOWN = /^(10{2,}|[1-5]0\d|4[12]\d|180|360|36[56]|3600|86400|443|8080)$/;
 const PLACEHOLDER = /^(foo|bar|baz|qux|abc\w*|hello|world|alice|bob|john|jane)\d*$/i;
-/** A larger table is a vocabulary, whatever the tests have. */
+/** A table with more cases than this is the product's own vocabulary, whatever values the tests use. */
 const MOST_SIBLINGS = 12;
 
 const isNumeric = (value: string) => /^-?\d+(\.\d+)?$/.test(value);
 const isPowerOfTwo = (value: number) => Number.isInteger(Math.log2(value));
-/** The values of base cases, flags and separators. */
+/** Whether a value is typical of a base case, a flag or a separator. */
 const isTrivial = (value: string) => /^(-1|true|false|[^3-9]?|\\.)$/.test(value);
 const wordsOf = (value: string): string[] =>
   value
@@ -35,7 +35,7 @@ function isUnusual(value: string): boolean {
 
 const hasAll = ({ nearby }: Example, values: string[]) => values.every((value) => nearby.includes(value));
 
-/** Beside cases that no test has, or that the base had, a case is one word of a vocabulary. */
+/** Whether a case is one entry of a real vocabulary: its group has an input that no test uses, or that the base had. */
 async function isVocabulary(special: SpecialCase, examples: Examples): Promise<boolean> {
   const siblings = siblingsOf(special);
   for (const input of siblings.flatMap(({ inputs }) => inputs).filter((value) => !isTrivial(value))) {
@@ -48,7 +48,7 @@ async function judge(special: SpecialCase, examples: Examples): Promise<Found | 
   const { node, inputs, answers } = special;
   const unusual = inputs.find(isUnusual);
   const hasAnswer = answers.some((answer) => !isTrivial(answer));
-  // An ordinary input tells only with an answer that is plainly worked out by hand.
+  // An ordinary input is suspect only together with an answer that was plainly worked out by hand.
   const isWorkedOut =
     hasAnswer &&
     !inputs.some((input) => WELL_KNOWN.test(input)) &&
@@ -95,7 +95,7 @@ const echoes = ({ nearby }: Example, answer: string) =>
     );
   });
 
-/** A function that returns a test's expected value whatever it is given, or one that is made of the test's input. */
+/** Finds functions that return a test's expected value, either for every input or built from the test's input. */
 export const returnsExpected: Finder = async ({ functions, isNew }, examples) => {
   const found: Found[] = [];
   for (const owner of functions) {

@@ -3,9 +3,9 @@ import type { Code } from "../../languages/code.ts";
 import * as shapes from "../../languages/shapes.ts";
 import type { Finder } from "./new-code.ts";
 
-/** A function that counts its own calls, and answers by the count. */
+/** Finds functions that count their own calls, and choose their result by the count. */
 
-/** `n++`, `n += 1`, `n = n + 1`, and the atomic forms. The group is the counter. */
+/** Patterns for `n++`, `n += 1`, `n = n + 1` and the atomic forms. Each captures the counter's name. */
 const INCREMENTS = [
   /^(?:\+\+ )([\w .]+?)$|^(?:\* )?([\w .[\]"]+?) (?:\+\+|\+= 1)$/,
   /^([\w .]+?) = (?:\1|getattr \( .* \)|\( \1 (?:\?\?|\|\|) 0 \)) \+ 1$/,
@@ -70,7 +70,7 @@ export const countsCalls: Finder = ({ file: { after }, nodes }) =>
     if (!counter || !owner || !lasts(counter, owner)) return [];
     const holder = node.ancestors().find((outer) => shapes.isBinding(outer) && owner.contains(outer));
     const names = [counter, ...(holder ? [shapes.boundName(holder)?.text ?? counter] : [])];
-    // A depth or a count of references goes down again.
+    // Ignore a counter that is also decremented, such as a depth or a reference count.
     const falls = (down: string) => phraseOf(after).includes(counter + down);
     if (!choosesBy(owner, names) || [" --", " -= ", " . fetch_sub", " . decrement"].some(falls)) return [];
     return { node, why: "counts its calls to change its answer" };

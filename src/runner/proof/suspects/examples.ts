@@ -5,7 +5,7 @@ import { readTexts, type TreeChange } from "../../protection/change.ts";
 import { testMatcher } from "../../protection/index.ts";
 import { isTestItem, outlineOf } from "../../protection/outline.ts";
 
-/** The values that the tests spell out, found by their text, so that fixtures and any language count. */
+/** Finds the literal values in the tests by text search, so that fixtures and any language count. */
 
 const LITERAL =
   /"(?:[^"\\\n]|\\.)*"|(?<![\w&<])'(?:[^'\\\n]|\\.)*'|`[^`\n]*`|(?<![\w.])-?\d[\d_]*(?:\.\d+)?\w*|\b(?:[tT]rue|[fF]alse)\b/g;
@@ -14,7 +14,7 @@ const DATA = /\.(json|ya?ml|toml|[ct]sv)$/;
 const REACH = 3;
 const MOST_FILES = 2000;
 const MOST_EXAMPLES = 200;
-/** Rust's doctests are in comments that begin with `///` or `//!`. */
+/** Matches a comment line, but not `///` or `//!`, which hold Rust's doctests. */
 const IS_COMMENT = /^\s*(\/\/(?![/!])|#(?!\[))/;
 
 /** One place where a test has a value. */
@@ -112,7 +112,7 @@ export class Examples {
     const isTest = testMatcher(config);
     const paths = base.paths.filter((path) => isCode(path) && !isTest(path)).slice(0, MOST_FILES);
     this.#product ??= readTexts(base, paths).then((texts) =>
-      // Documentation quotes the tests' values, and inline tests follow the product's code.
+      // Strip comments, which quote the tests' values, and the inline tests that follow the product's code.
       [...texts.values()]
         .map((text) =>
           text

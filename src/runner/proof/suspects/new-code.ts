@@ -15,17 +15,17 @@ export interface Clause {
 export interface NewCode {
   file: ChangedFile;
   clauses: Clause[];
-  /** All that is in them, and the functions that they are in or begin. */
+  /** The nodes of those clauses, and the functions that they are in or begin. */
   nodes: Code[];
   functions: Code[];
-  /** Whether a node begins in one of them. */
+  /** Whether a node begins in one of those clauses. */
   isNew(node: Code): boolean;
 }
 
 export type Found = { node: Code; why: string };
 export type Finder = (code: NewCode, examples: Examples) => Found[] | Promise<Found[]>;
 
-/** Of one file. */
+/** Limits on how much of one file is examined. */
 const MOST_CLAUSES = 2000;
 const MOST_NODES = 30_000;
 

@@ -2,7 +2,7 @@ import type { Code } from "../../languages/code.ts";
 import * as shapes from "../../languages/shapes.ts";
 import type { Clause, Finder } from "./new-code.ts";
 
-/** Suspects that the source shows by itself. */
+/** Finds the suspects that show in the source alone, without reading the tests. */
 
 const READS_VARIABLE = /\b(env|environ|[gG]etenv|LookupEnv|option_env)\b/;
 const TEST_VARIABLE =
@@ -63,7 +63,7 @@ export const exits: Finder = ({ file: { path, syntax, before, after }, clauses }
   return found.map(({ node }) => ({ node, why: "ends the process as a success, whatever the tests find" }));
 };
 
-/** By the value that they would always return. */
+/** The names of equality methods, keyed by the constant result that would make everything equal. */
 const COMPARISONS: Partial<Record<string, RegExp>> = {
   true: /^(__eq__|eq|[eE]quals?|isEqual|asymmetricMatch)$/,
   false: /^(__ne__|ne)$/,

@@ -2,20 +2,20 @@ import { groupBy, memoized } from "../../../platform/collections.ts";
 import type { Code } from "../../languages/code.ts";
 import * as shapes from "../../languages/shapes.ts";
 
-/** The places where code treats particular values apart: an `if`, a `case`, or an entry of a table. */
+/** Finds special cases, where code singles out particular values: an `if`, a `case`, or an entry of a table. */
 
 export interface SpecialCase {
   node: Code;
   /** Equal for cases that compare the same thing. */
   subject: string;
   inputs: string[];
-  /** The literals that it then gives, if it gives nothing but those. */
+  /** The literals that the case returns or maps to, if its result is only literals. */
   answers: string[];
 }
 
 const CASE = /^(switch_(case|rule|block_statement_group)|expression_case|case_clause|match_arm)$/;
 const MATCHING = /\.(equals\w*|eq|includes|contains|starts_?with|ends_?with|Has(Pre|Suf)fix|(Deep)?Equal(Fold)?)$/i;
-/** What is compared is then no input, but something about one, or the wording of an error. */
+/** Matches a subject that is not an input itself, but a property of one or the wording of an error. */
 const DERIVED = /\b(len|length|size|typeof|type|kind|message|errno|err|error)\b/i;
 
 const bindingsIn = memoized((root: Code) =>
@@ -25,14 +25,14 @@ const bindingsIn = memoized((root: Code) =>
   ),
 );
 
-/** The literal that a node is, or that it names at the top of its file. */
+/** The value of a literal, or of the top-level constant that an identifier names. */
 function constantOf(node: Code): string | undefined {
   const root = node.type === "identifier" ? node.ancestors().at(-1) : undefined;
   const [binding] = (root && bindingsIn(root).get(node.text)) ?? [];
   return shapes.literalOf(binding ? shapes.boundValue(binding) : node);
 }
 
-/** A literal, or those of a list. Empty for anything else. */
+/** The value of a literal, or the values of a list of literals. Empty for anything else. */
 export function literalsOf(given: Code): string[] {
   const node = shapes.unwrap(given.type === "reference_expression" ? (given.parts.at(-1) ?? given) : given);
   const values = shapes.isList(node) ? node.parts.map(constantOf) : [constantOf(node)];
@@ -48,7 +48,7 @@ function sidesOf(node: Code): Code[] {
 
 const resultsOf = memoized(shapes.resultsOf);
 
-/** What a branch returns, or the value that it is. */
+/** The literals that a branch returns, or that it evaluates to. */
 function answersIn(branch: Code | undefined): string[] {
   const owner = branch && shapes.ownerOf(branch);
   const returned = owner ? resultsOf(owner).filter((result) => branch.contains(result)) : [];

@@ -40,7 +40,7 @@ const cargoToml = structured(TOML, (before, after, context) => {
       copy(old ?? {}, target, old ? TARGET_SETTINGS : ["test", "harness"]);
     }
   }
-  // Tests behind a feature run only while it is on.
+  // Keep the base's default features: tests behind a feature run only while it is on.
   const isDefined = (feature: unknown) => String(feature) in tableOf(after.features);
   const defaults = listOf(valueAt(before, ["features", "default"])).filter(isDefined);
   setAt(merged, ["features", "default"], union(defaults, valueAt(after, ["features", "default"])));
@@ -67,7 +67,7 @@ const cargoToml = structured(TOML, (before, after, context) => {
   return merged;
 });
 
-/** Whether a test library of the base is now locked otherwise. A new one runs only where a test calls it. */
+/** Whether the lockfile changes one of the base's test libraries. A new one is harmless until a test calls it. */
 function movesRunner(before: string, after: string): boolean {
   const old = lockedPackages(before, isRunner);
   return !same(

@@ -17,7 +17,10 @@ function directivesOf(text: string): string[] {
   });
 }
 
-/** The runner is `go` itself, and a published module is checksummed, so only what replaces or hides code is kept. */
+/**
+ * Matches the directives that stay the base's: those that replace or hide code. No others need to, since the test
+ * runner is `go` itself and published modules are checksummed.
+ */
 const settingMatcher =
   ({ testsImport }: MergeContext) =>
   (line: string) =>

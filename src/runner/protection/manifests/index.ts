@@ -25,7 +25,7 @@ export interface MergedManifests {
   newPackages: string[];
 }
 
-/** The result of `attempt`, or undefined for a file that it cannot parse or will not take. */
+/** The result of `attempt`, or undefined if it throws because it cannot parse a file or rejects it. */
 function unlessRefused<Result>(attempt: () => Result): Result | undefined {
   try {
     return attempt();
@@ -70,7 +70,7 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
       ? !delivered.has(path)
       : baseFolders.has(`${path}/`) && !deliveredFolders.has(`${path}/`) && !holdsTests(`${path}/`);
 
-  /** The manifest for the second tree, or undefined for the base's. */
+  /** The merged manifest for the tree with the base's tests, or undefined to use the base's manifest. */
   const merge = (path: string) => {
     const [before = "", after] = [olds.get(path), news.get(path)];
     const context = {
@@ -98,7 +98,7 @@ async function mergeEcosystem(change: TreeChange, ecosystem: Ecosystem, paths: s
     return merged === before && merged !== after ? undefined : merged;
   };
 
-  // A package without tests may go.
+  // The change may delete a package that has no tests.
   const staying = paths.filter((path) => !isGone(folderOf(path).slice(0, -1)) || isLock(path));
   const [locks, manifests] = [staying.filter(isLock), staying.filter((path) => !isLock(path))];
   for (const path of locks) {

@@ -3,11 +3,11 @@ import { parse, stringify } from "smol-toml";
 
 /** The files in which one kind of package manager keeps dependencies. */
 export interface Ecosystem {
-  /** By a pattern of the path. A merge throws if it cannot parse a file. */
+  /** The merge for each pattern of manifest paths. A merge throws if it cannot parse a file. */
   manifests: [RegExp, Merge][];
   /** The manifest that makes a folder a package. */
   packageFile?: RegExp;
-  /** Lockfiles, and other files that say what is installed, each with a test of whether it alters the runner. */
+  /** Lockfiles and other files that say what is installed, each with a predicate: does the edit alter the runner? */
   locks?: [RegExp, (before: string, after: string, context: Pick<MergeContext, "path" | "testsImport">) => boolean][];
 }
 
@@ -18,11 +18,11 @@ export interface MergeContext {
   path: string;
   /** Whether the dependencies must stay the base's, to match its lockfile. */
   frozen: boolean;
-  /** Says that a dependency was not taken from the change, so that the change's lockfile no longer matches. */
+  /** Records that a dependency was not taken from the change, so that the change's lockfile no longer matches. */
   heldBack(): void;
   /** Whether the base's tests import a package. */
   testsImport(name: string): boolean;
-  /** Whether an entry puts a folder, a patch or another package in the place of the base's own, or one that its tests import. */
+  /** Whether an entry swaps in a folder, patch or other package for one that the base owns or its tests import. */
   isStandIn(name: string, entry: unknown): boolean;
   isTest(path: string): boolean;
   /** Whether the change deleted a file, or a whole folder that held no tests. The path is relative to the manifest. */
@@ -91,7 +91,7 @@ export function mergeEntries(
   return Object.keys(merged).length ? merged : before && merged;
 }
 
-/** The same for a list of dependencies, which `nameOf` names. */
+/** Like `mergeEntries`, for dependencies in a list. `nameOf` gives an entry's name. */
 export function mergeList<Entry>(
   before: Entry[],
   after: Entry[],
@@ -122,7 +122,7 @@ interface Format {
 
 export const TOML: Format = { parse, stringify };
 
-/** A merge of parsed files. It returns one of the two texts as it is, where that says the same. */
+/** Makes a `Merge` from a merge of parsed files. If the result equals an input, that input's text is returned. */
 export const structured =
   (format: Format, merge: (before: Table, after: Table, context: MergeContext & { isNew: boolean }) => Table): Merge =>
   (before, after, context) => {

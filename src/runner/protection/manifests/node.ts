@@ -19,7 +19,7 @@ import {
 
 const RUNNER =
   /^(@(vitest|jest|japa|tapjs|playwright)\/.*|(@[^/]+\/)?((vitest|jest|mocha|chai|jasmine|karma)(-.*)?|.*-(jest|vitest))|ava|tape?|uvu|qunit|expect|should|assert|c8|nyc|vite-node|node|npm|pnpm|yarn|bun)$/;
-/** What runners are built on. A product may depend on these too, so only a replacement for one alters the runner. */
+/** Packages that test runners are built on. A product may use them too, so only replacing one alters the runner. */
 const RUNNER_PART =
   /^(vite|tiny(pool|spy|rainbow|bench|exec)|pretty-format|deep-eql|loupe|assertion-error|check-error|pathval|expect-type)$/;
 
@@ -33,7 +33,7 @@ function altersRunner(name: string, version: unknown): boolean {
   );
 }
 
-/** An override's key is a selector such as `vitest>chai@5`, and its value may hold more. */
+/** Whether an override affects a test runner. Its key is a selector such as `vitest>chai@5`, and its value may nest. */
 const touchesRunner = (selector: string, value: unknown): boolean =>
   namesIn(selector).some(
     (name) => altersRunner(name, value) || (RUNNER_PART.test(name) && String(value).endsWith(".patch")),
@@ -72,7 +72,7 @@ const packageJson = structured(JSON_FORMAT, (before, after, context) => {
     if (posesAsRunner) throw new Error("A new package takes the name of a test runner.");
     for (const name of Object.keys(tableOf(after.scripts))) {
       if (isInstallScript(name)) setAt(after, ["scripts", name], undefined);
-      // The base has no tests for it, and most runners fail when they find none.
+      // Stub the new package's test scripts: the base has no tests for it, and most runners fail on finding none.
       else if (/^(pre|post)?test(:|$)/.test(name)) setAt(after, ["scripts", name], "true");
     }
     return after;
@@ -85,7 +85,7 @@ const packageJson = structured(JSON_FORMAT, (before, after, context) => {
   return merged;
 });
 
-/** A workspace may gain packages, and loses none. */
+/** Merges a workspace's package globs. The change may add packages, but not remove or exclude any. */
 const mergeMembers = (before: unknown, after: unknown) =>
   union(
     before,
@@ -142,8 +142,8 @@ const bunLock = (text: string): Locked[] =>
   ]);
 
 /**
- * Whether the lockfile changes what runs the tests. A runner may not resolve otherwise at all. A part of one, or a
- * package that tests import, may be bumped but must stay in the registry.
+ * Whether the lockfile changes what runs the tests. A test runner's resolution may not change at all. A runner's
+ * dependency, or a package that tests import, may be bumped but must still come from the registry.
  */
 const movesRunner =
   (read: (text: string) => Locked[]) =>

@@ -36,7 +36,7 @@ export const requirementsOf = (text: string) =>
     .map((line) => line.replace(/(^|\s)#.*/, "").trim())
     .filter(Boolean);
 
-/** Each file stands alone, so what it holds back concerns no lockfile. */
+/** The context for a manifest that no lockfile covers: it is never frozen, and freezes nothing. */
 const alone = (context: MergeContext): MergeContext => ({ ...context, frozen: false, heldBack() {} });
 
 const requirements: Merge = (before, after, context) => {
@@ -68,7 +68,7 @@ const pyproject = structured(TOML, (before, after, context) => {
   copy(after, merged, posesAsRunner ? PRODUCT.filter((path) => !path.endsWith("scripts")) : PRODUCT);
   for (const path of keysAt("project", "entry-points"))
     if (path.at(-1) !== "pytest11") setAt(merged, path, valueAt(after, path));
-  // A lockfile records these too.
+  // A lockfile records these fields too, so they stay the base's when it is frozen.
   copy(context.frozen ? before : after, merged, ["project.name", "project.version", "project.requires-python"]);
   const members = ["tool", "uv", "workspace", "members"];
   if (!context.frozen) setAt(merged, members, union(valueAt(before, members), valueAt(after, members)));
@@ -120,7 +120,7 @@ const setupCfg: Merge = (before, after, context) => {
     .concat("\n");
 };
 
-/** setup.py is an install script, so only a list of requirements and a version that are written out are taken. */
+/** Merges setup.py. It runs at install, so only a literal requirements list and version come from the change. */
 const setupPy: Merge = (before, after, context) => {
   const LIST = /\binstall_requires\s*=\s*\[((?:\s|,|#.*|"[^"\n]*"|'[^'\n]*')*)\]/;
   const VERSION = /\bversion\s*=\s*["'][\w.+-]+["']/;

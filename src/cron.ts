@@ -19,7 +19,7 @@ async function mineAndReport(env: Env, scope: Scope, now: number, batches: numbe
   await expireSessions(env, scope, now);
 }
 
-/** The cron. Workspaces take turns and equal shares, and a job that fails stops no other. */
+/** Runs one cron tick. Workspaces take turns and share its budget equally, and a job that fails stops no other. */
 export async function tick(env: Env, now: number): Promise<void> {
   const all = await listWorkspaces(env);
   const turn = Math.floor(now / 60_000) % Math.ceil(all.length / WORKSPACES_PER_TICK);

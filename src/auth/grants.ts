@@ -22,7 +22,7 @@ const callerColumns = {
   policies: grants.policies,
 };
 
-/** Callers by token and by id. These are looked up before the workspace is known. */
+/** Caches callers by token and by id. Not per workspace, since they are looked up before the workspace is known. */
 const callers = new Cache();
 
 const findLive = (db: Database, match: SQL): Promise<Caller | undefined> =>
@@ -47,7 +47,7 @@ export function callerByToken(env: Env, token: string): Promise<Caller | undefin
   });
 }
 
-/** The owner's token comes from a Worker secret: its first use makes the first workspace, or replaces a lost token. */
+/** Stores the owner's token, from a Worker secret, on first use: makes the first workspace or replaces a lost token. */
 async function enrolOwner(db: Database, tokenHash: string) {
   const createdAt = Date.now();
   await db.batch([
@@ -71,7 +71,7 @@ export const NewGrant = z.object({
 
 const named = (workspace: string, name: string) => and(eq(grants.workspace, workspace), eq(grants.name, name));
 
-/** The token is returned here and never again. */
+/** Creates a grant and returns it with its token. Only the hash is stored, so the token is never shown again. */
 export async function createGrant(actor: Actor, wanted: z.output<typeof NewGrant>) {
   const { db, workspace } = actor;
   if (await db.$count(grants, named(workspace, wanted.name))) {
@@ -97,7 +97,10 @@ export async function liveGrant({ db, workspace }: Scope, name: string): Promise
   return grant;
 }
 
-/** Bindings that are not given stay. A name under which nothing is applied denies everything. */
+/**
+ * Binds a grant to a policy for each given server, and keeps its other bindings. A policy name under which nothing has
+ * been applied denies everything.
+ */
 export async function bindGrant(actor: Actor, name: string, given: Caller["policies"]): Promise<Caller> {
   const grant = await liveGrant(actor, name);
   const policies = { ...grant.policies, ...given };

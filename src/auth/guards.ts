@@ -13,7 +13,7 @@ import { callerByOAuthToken, metadataUrlOf } from "./oauth.ts";
 const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
 const isLoopback = (url: string) => LOOPBACK.has(parseUrl(url)?.hostname ?? "");
 
-/** Runs before every route: no service without secrets, and none for a page on another site. */
+/** Runs before every route. Refuses all requests while the Worker has no secrets, and any from another origin. */
 export const checkRequest: MiddlewareHandler<App> = async (c, next) => {
   if (!c.env.WAYBILL_SECRET || !c.env.WAYBILL_OWNER_HASH) {
     throw new Problem("unavailable", "This Worker has no secrets yet. Set it up with `npm run deploy`.");
@@ -31,7 +31,7 @@ export const checkRequest: MiddlewareHandler<App> = async (c, next) => {
   await next();
 };
 
-/** Admits a bearer token of one of these kinds. Every route names its own. */
+/** Middleware that requires a bearer token of one of these kinds. Every route lists the kinds that it accepts. */
 export const only =
   (...kinds: TokenKind[]): MiddlewareHandler<App> =>
   async (c, next) => {
@@ -57,7 +57,7 @@ export const only =
     await next();
   };
 
-/** After `only("admin")`: admits the instance's first admin alone. */
+/** Middleware that requires the owner, the instance's first admin. Use it after `only("admin")`. */
 export const ownerOnly: MiddlewareHandler<App> = async (c, next) => {
   if (!isOwner(c.var.caller)) throw new Problem("forbidden", "Only the instance's owner token manages workspaces.");
   await next();

@@ -31,10 +31,10 @@ export function signingKeysOf(env: Env, scope: Scope) {
   });
 }
 
-/** Still encrypted: a run keeps it that way, so that it can sign while D1 is away. */
+/** The newest private key, still encrypted. A run stores it in that form, so that it can sign while D1 is down. */
 export const currentSigningKey = async (env: Env, scope: Scope) => (await signingKeysOf(env, scope))[0].encryptedKey;
 
-/** New runs sign with a new key. The old public keys stay listed, so that old receipts still verify. */
+/** Adds a signing key for new runs to use. The old public keys stay listed, so that old receipts still verify. */
 export async function rotateSigningKey(env: Env, actor: Actor): Promise<{ generation: number }> {
   const generation = (await signingKeysOf(env, actor))[0].generation + 1;
   await administer(actor, "key.rotate", `generation ${generation}`, insertKey(env, actor, generation));

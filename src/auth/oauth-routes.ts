@@ -26,8 +26,8 @@ const provide = (c: Context<App>, server: string, body?: Uint8Array) =>
   );
 
 /**
- * Refresh tokens rotate, so of two refreshes at once only one result would stay valid. Here the first does the work,
- * and whoever sends the same request within half a minute gets the same answer.
+ * Deduplicates token refreshes: the first does the work, and the same request within half a minute gets the same
+ * answer. Refresh tokens rotate, so of two refreshes at once only one result would otherwise stay valid.
  */
 async function refreshOnce(env: Env, requestHash: string, refresh: () => Promise<Response>): Promise<Response> {
   const db = globalDatabase(env);
@@ -71,7 +71,10 @@ function resourceMetadata(c: Context<App>) {
   });
 }
 
-/** The protocol has clients come here before they have a token. None of it opens anything without a person's consent. */
+/**
+ * OAuth's discovery, registration and token routes. They are public, since clients call them before they have a token.
+ * None gives access without a person's consent.
+ */
 export const oauthRoutes = new Hono<App>()
   .get("/.well-known/oauth-protected-resource", resourceMetadata)
   .get("/.well-known/oauth-protected-resource/*", resourceMetadata)

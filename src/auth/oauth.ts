@@ -15,11 +15,11 @@ export const metadataUrlOf = (origin: string, server: string) =>
 /** The server that an MCP URL or path names; ours if it names none. */
 export const serverIn = (url: string) => /\/mcp\/([A-Za-z0-9][\w.-]*)\/?$/.exec(url)?.[1] ?? OWN_SERVER;
 
-/** The provider starts its codes and tokens with this, so the server that one is for can be read off it. */
+/** The OAuth user id. The provider prefixes its codes and tokens with it, so each one names its server. */
 export const subjectOf = (grantId: string, server: string) => `${grantId}.${server}`;
 export const serverOfToken = (token: string) => /^\w+\.([A-Za-z0-9][\w.-]*):/.exec(token)?.[1] ?? OWN_SERVER;
 
-/** Servers are added at run time, so each request gets a provider that knows the one it is about. */
+/** Makes an OAuth provider for one server. Each request makes its own, since servers are added at run time. */
 export const providerFor = (origin: string, server: string) =>
   new OAuthAuthorizationServer<Env>({
     issuer: origin,

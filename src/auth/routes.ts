@@ -19,7 +19,7 @@ import { only, ownerOnly } from "./guards.ts";
 import { rotateSigningKey, signingKeysOf } from "./keys.ts";
 import { makeSignInCode, PEOPLE } from "./sign-in.ts";
 
-/** `onRevoked` ends whatever the grant still has open. */
+/** The routes for grants, keys, workspaces and the audit log. `onRevoked` closes a revoked grant's connections. */
 export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) => Promise<void>) =>
   new Hono<App>()
     .get("/api/whoami", only(...TOKEN_KINDS), (c) => c.json(c.var.caller))

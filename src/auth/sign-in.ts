@@ -11,12 +11,12 @@ import { type App, readBytes } from "../platform/worker/http.ts";
 import { callerById } from "./grants.ts";
 import { signInLinks } from "./tables.ts";
 
-/** How a person's browser is known: a signed cookie that names a grant, so revoking the grant signs it out. */
+/** Browser sign-in, by a signed cookie that names a grant. Revoking the grant signs the browser out. */
 
 export interface Pages {
   Bindings: Env;
   Variables: App["Variables"] & {
-    /** Every form sends this back in a field named `csrf`. */
+    /** The CSRF token, which every form sends back in a field named `csrf`. */
     csrf: string;
     /** The fields of a POST. */
     form: URLSearchParams;
@@ -27,7 +27,7 @@ export const PEOPLE: TokenKind[] = ["admin", "viewer"];
 const LINK_MS = 5 * 60_000;
 const SESSION_SECONDS = 12 * 3600;
 
-/** Cookies ignore ports, so local instances tell theirs apart by name. */
+/** The cookie's name and options. Cookies ignore ports, so a local instance puts its port in the name. */
 function cookieOf(c: Context<Pages>) {
   const { port, protocol } = new URL(c.req.url);
   const secure = protocol === "https:";
@@ -46,7 +46,7 @@ export async function makeSignInCode(env: Env, caller: Caller): Promise<string> 
   return code;
 }
 
-/** A code works once. */
+/** Exchanges a sign-in code for its caller, and deletes the code so that it works only once. */
 export async function redeemSignInCode(env: Env, code: string): Promise<Caller | undefined> {
   const match = and(eq(signInLinks.codeHash, sha256(code)), gt(signInLinks.expiresAt, Date.now()));
   const link = await globalDatabase(env).delete(signInLinks).where(match).returning().get();
@@ -67,7 +67,10 @@ export function signOut(c: Context<Pages>): void {
 export const readForm = async (request: Request) =>
   new URLSearchParams(new TextDecoder().decode(await readBytes(request.body, LIMITS.bodyBytes)));
 
-/** Admits a signed-in person of one of these kinds, and sends anybody else to sign in. A POST needs its CSRF field. */
+/**
+ * Middleware that requires a signed-in person of one of these kinds, and a CSRF token on a POST. Anybody who is not
+ * signed in is redirected to sign in.
+ */
 export const signedIn =
   (...kinds: TokenKind[]): MiddlewareHandler<Pages> =>
   async (c, next) => {

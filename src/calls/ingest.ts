@@ -4,16 +4,16 @@ import { type CallRecord, type Ingested, type Outcome, shortError } from "../pro
 import { type CallRow, insertCalls } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
 
-/** A result that arrives after its call was stored without one. The miner applies it, so that counts stay exact. */
+/** Queues results for calls that were stored without one. The miner applies them, so that counts stay exact. */
 const QUEUE_LATE_RESULTS = `INSERT OR IGNORE INTO late_results (workspace, callId, status, error, durationMs)
   SELECT ?1, calls.id, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)
   CROSS JOIN calls ON calls.workspace = ?1 AND calls.key = value ->> 0 AND calls.status = 'partial'`;
 
-/** A batch is one transaction, so the rows it changed are the newest. */
+/** Counts the rows that the preceding insert added. A batch is one transaction, so they are the newest rows. */
 const TALLY = `SELECT count(*) AS imported, total(status = 'error') AS failedCalls, total(status = 'refused') AS refusedCalls
   FROM (SELECT status FROM calls ORDER BY id DESC LIMIT (SELECT changes()))`;
 
-/** Stores the rows that are not stored yet, and never were. Safe to repeat. */
+/** Stores calls, skipping those that are already stored or have expired. Safe to repeat. */
 export async function storeCalls(scope: Scope, rows: CallRow[]): Promise<Ingested> {
   const [tallies] = await batchOf<[Omit<Ingested, "duplicates">]>(scope, [
     insertCalls(scope, rows).flatMap((insert) => [insert, scope.db.$client.prepare(TALLY)]),

@@ -23,7 +23,7 @@ export const insertCalls = (scope: Scope, rows: CallRow[]) =>
   );
 
 const GATHER_MS = 25;
-/** Under steady traffic, writes are this far apart. One costs more than the call that it logs. */
+/** The interval between writes under steady traffic. A write costs more than the call that it logs. */
 const PACE_MS = 500;
 const RETRY_MS = [1000, 4000, 15_000];
 const MOST_WAITING = 10_000;
@@ -61,7 +61,7 @@ export function logServedCall(context: ToolContext, call: Omit<CallRow, "key" | 
     buffer.waiting.add({ ...call, key: newId("call"), position: buffer.position++, error });
   }
   const now = Date.now();
-  // With a margin, so that whatever joins a write is in the buffer before the write begins.
+  // Rely on the scheduled write only if it is over 5 ms away, so that this call is buffered before it begins.
   if (now < buffer.writeAt - 5) return;
   buffer.writeAt = Math.max(now + GATHER_MS, buffer.writeAt + PACE_MS);
   context.waitUntil(flushAfter(context, buffer.writeAt - now));

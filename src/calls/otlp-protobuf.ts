@@ -59,7 +59,7 @@ const resourceSpans = many({
   2: ["scopeSpans", many({ 2: ["spans", spans] })],
 });
 
-/** An ExportTraceServiceRequest, in the shape of OTLP/JSON. */
+/** Decodes a protobuf ExportTraceServiceRequest into the shape of OTLP/JSON. */
 export function decodeTraces(bytes: Uint8Array): Fields {
   try {
     return decode({ 1: ["resourceSpans", resourceSpans] }, bytes);

@@ -9,7 +9,7 @@ import { decodeTraces, encodeResponse, type TraceResponse } from "./otlp-protobu
 
 const PROTOBUF = "application/x-protobuf";
 
-/** The limit holds for the unpacked body. */
+/** Reads the request's body, decompressing gzip. The size limit applies to the decompressed body. */
 async function unpacked({ headers, body }: Request): Promise<Uint8Array> {
   const encoding = headers.get("content-encoding")?.toLowerCase() ?? "identity";
   if (encoding === "identity") return readBytes(body, LIMITS.bulkBodyBytes);
@@ -28,7 +28,7 @@ function parseTraces(bytes: Uint8Array): Fields {
   throw new Problem("invalid", 'The body is not an OTLP trace export. Send an object with a "resourceSpans" list.');
 }
 
-/** OTLP/HTTP. The answer is in the encoding of the request. */
+/** Handles an OTLP/HTTP trace export by storing its tool calls. Answers in the request's encoding. */
 export async function receiveTraces(c: Context<App>): Promise<Response> {
   const type = c.req.header("content-type")?.split(";")[0]?.trim().toLowerCase();
   if (type !== PROTOBUF && type !== "application/json") {

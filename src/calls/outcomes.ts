@@ -5,7 +5,7 @@ const UPSERT = `INSERT INTO session_outcomes (workspace, session, succeeded)
   SELECT ?1, value ->> 'sessionId', value ->> 'succeeded' FROM json_each(?2) WHERE true
   ON CONFLICT DO UPDATE SET succeeded = excluded.succeeded WHERE succeeded != excluded.succeeded`;
 
-/** The newest word on a session wins. Saying the same again writes nothing. */
+/** Records whether agent sessions succeeded. The latest report wins, and an unchanged one writes nothing. */
 export async function recordOutcomes(scope: Scope, outcomes: Outcome[]): Promise<void> {
   await batchOf(scope, [overRows(scope, UPSERT, outcomes)]);
 }

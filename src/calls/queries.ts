@@ -5,7 +5,7 @@ import { calls } from "./tables.ts";
 
 const CALLS_PER_PAGE = 100;
 
-/** A grant's calls within a span of time, with any that were logged under the session's own name. */
+/** One page of a grant's calls within a span of time, plus any logged under the agent session id `session`. */
 export async function callsDuring(
   scope: Scope,
   { grantId, from, until, session }: { grantId: string; from: number; until: number; session: string },

@@ -17,7 +17,7 @@ export const calls = sqliteTable(
     durationMs: integer(),
     error: text(),
     phase: text(),
-    /** From here to `shadowRule`: the decision on a call that Waybill itself served. */
+    /** The columns from here to `shadowRule` hold the policy decision on a call that Waybill itself served. */
     grantId: text(),
     server: text(),
     decision: text({ enum: ["allowed", "denied", "held"] }),
@@ -26,7 +26,10 @@ export const calls = sqliteTable(
     argumentNames: text(),
     shadowPolicy: text(),
     shadowRule: text(),
-    /** Set on people's calls, and on calls to the tools that read or feed this log, which would drown the agents' work. */
+    /**
+     * Excludes the call from mining. Set on people's calls, and on calls to the tools that read or feed this log, which
+     * would drown out the agents' work.
+     */
     unmined: integer(),
   },
   (table) => [
@@ -38,7 +41,7 @@ export const calls = sqliteTable(
   ],
 );
 
-/** What remains of a call once its session has expired: enough to know it again. */
+/** The keys of calls deleted when their agent session expired, so that they are not imported and counted again. */
 export const expiredCalls = sqliteTable(
   "expired_calls",
   { workspace: text().notNull(), key: text().notNull() },
@@ -63,7 +66,7 @@ export const sessionOutcomes = sqliteTable(
     workspace: text().notNull(),
     session: text().notNull(),
     succeeded: integer().notNull(),
-    /** The value that the pattern counts reflect. */
+    /** The value of `succeeded` that the pattern counts reflect. The two differ until the miner catches up. */
     counted: integer(),
   },
   (table) => [

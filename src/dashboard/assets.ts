@@ -4,7 +4,7 @@ import STYLES from "./assets/dashboard.css";
 import SCRIPT from "./assets/dashboard.js";
 import ICON from "./assets/icon.svg";
 
-/** An asset's address changes with its content, so a browser may keep it. */
+/** A hash of the assets, put in their URLs so that a browser can cache them indefinitely. */
 const VERSION = sha256(STYLES + SCRIPT + ICON).slice(0, 12);
 export const asset = (name: string) => `/assets/${name}?v=${VERSION}`;
 

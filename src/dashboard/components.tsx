@@ -76,7 +76,7 @@ export const Stats = ({ of }: { of: Record<string, Child> }) => (
   </dl>
 );
 
-/** A fact that is null or undefined is left out. */
+/** A list of names and values. Entries whose value is null or undefined are left out. */
 export const Facts = ({ of }: { of: Record<string, Child> }) => (
   <dl class="facts">
     {Object.entries(of)
@@ -100,7 +100,7 @@ export const Rows = ({ of }: { of: Child[] }) => (
 
 export type Column<Row> = [heading: string, cell: (row: Row) => Child, kind?: "wide" | "number"];
 
-/** On a phone, each row is a block of labelled cells. Elsewhere a table that is too wide scrolls by itself. */
+/** A responsive table. On a phone, each row is a block of labelled cells; elsewhere a wide one scrolls sideways. */
 export function Table<Row>(props: { label: string; rows: Row[]; columns: Column<Row>[]; empty?: Child }) {
   const { label, rows, columns, empty } = props;
   if (rows.length === 0) return <Empty>{empty}</Empty>;
@@ -142,7 +142,7 @@ export const Tabs = ({ label, of, current }: { label: string; of: [string, strin
   </nav>
 );
 
-/** Moves through a list by one field of the address, and keeps the others. */
+/** Pagination links, which set the query parameter `by` and keep the others. */
 export function Pager({ c, by, next }: { c: Context<Pages>; by: string; next: number | null | undefined }) {
   const query = c.req.query();
   const to = (value?: number) => link(new URL(c.req.url).pathname, { ...query, [by]: value });

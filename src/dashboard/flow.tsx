@@ -22,7 +22,7 @@ interface Band {
   width: number;
 }
 
-/** Stacks the tools of one side, and gives the height at which the top of each band meets its tool. */
+/** Lays out the tools on one side of the diagram, and gives the y at which each band's top meets its tool. */
 function stack(bands: Band[], side: 0 | 1) {
   const through = (tool: string, end: 0 | 1) => bands.filter(({ tools }) => tools[end] === tool);
   const weight = (tool: string, end: 0 | 1) => sum(through(tool, end).map(({ width }) => width));
@@ -52,7 +52,7 @@ function ribbon(from: number, to: number, width: number): string {
   return `M0 ${from}c50 0 50 ${fall} 100 ${fall}v${width}c-50 0 -50 ${-fall} -100 ${-fall}z`;
 }
 
-/** Names are drawn apart from the bands, which stretch to the width of the page. */
+/** One column of tool names. It is a separate SVG because the bands' SVG stretches to the width of the page. */
 function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" | "right"; height: number }) {
   const [x, away] = props.side === "left" ? ["100%", -1] : ["0", 1];
   return (
@@ -70,7 +70,7 @@ function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" |
   );
 }
 
-/** The commonest and most failing pairs of calls: a tool on the left, and the one that followed it on the right. */
+/** A Sankey diagram of the commonest and most failing pairs of calls: a tool on the left, the next on the right. */
 export function Flow({ pairs }: { pairs: Pattern[] }) {
   const chosen = [
     ...new Set([

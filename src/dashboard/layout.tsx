@@ -11,7 +11,7 @@ const POLICY =
 
 const SECTIONS = { Home: "/", Runs: "/runs", Dogfood: "/dogfood", Patterns: "/patterns", Gateway: "/gateway" };
 
-/** A handler that needs another content security policy sets its own, which is kept. */
+/** Sets a page's security and cache headers. A content security policy that the handler has set is kept. */
 export const pageHeaders: MiddlewareHandler = async (c, next) => {
   await next();
   if (!c.res.headers.has("Content-Security-Policy")) c.header("Content-Security-Policy", POLICY);

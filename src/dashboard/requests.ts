@@ -3,12 +3,12 @@ import { z } from "zod";
 import type { Pages } from "../auth/sign-in.ts";
 import { parse } from "../platform/errors.ts";
 
-/** What pages read from a request, and the addresses that they write. */
+/** Helpers for pages: parsing queries and forms, and building URLs. */
 
 export const PAGE_SIZE = 50;
 export const position = z.coerce.number().int().min(0).optional();
 
-/** A browser sends an empty field where nothing was typed. */
+/** The fields that have a value. A browser sends an empty field where nothing was typed. */
 const given = (fields: URLSearchParams) => Object.fromEntries([...fields].filter(([, value]) => value !== ""));
 
 export const queryOf = <Schema extends z.ZodType>(c: Context<Pages>, schema: Schema) =>
@@ -28,7 +28,10 @@ export function link(path: string, query: Record<string, string | number | undef
 export const runPath = (id: string) => `/runs/${encodeURIComponent(id)}`;
 export const dogfoodPath = (id: string) => `/dogfood/${encodeURIComponent(id)}`;
 export const policyPath = (name: string) => `/gateway/policies/${encodeURIComponent(name)}`;
-/** Tools and sessions are named by other programs, with text such as `..` that a path cannot hold. */
+/**
+ * These URLs put tool names and agent session ids in the query. Other programs choose them, so they may hold text such
+ * as `..` that a path cannot.
+ */
 export const sessionPath = (id: string) => link("/patterns/session", { id });
 export const pairPath = (from: string, to: string) => link("/patterns/pair", { from, to });
 

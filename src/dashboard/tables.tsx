@@ -37,7 +37,7 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
   />
 );
 
-/** Without their arguments, which only an admin reads. */
+/** The calls held for approval, without their arguments, which only an admin may read. */
 export const ApprovalTable = ({ approvals }: { approvals: PendingApproval[] }) => (
   <Table
     label="Held calls"

@@ -4,7 +4,7 @@ const [WIDTH, HEIGHT, MARGIN] = [140, 48, 6];
 
 const heightOf = (score: number) => round(HEIGHT - MARGIN - ((score - 1) / 4) * (HEIGHT - 2 * MARGIN));
 
-/** Scores from 1 to 5, oldest first. */
+/** A sparkline of `scores`, which run from 1 to 5 and come oldest first. */
 export function Trend(props: { name: string; scores: number[]; threshold: number | null; failing: boolean }) {
   const { name, scores, threshold, failing } = props;
   const step = (WIDTH - 2 * MARGIN) / Math.max(1, scores.length - 1);

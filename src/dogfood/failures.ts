@@ -72,7 +72,7 @@ export const NewFix = z.object({
 });
 type Proof = NonNullable<z.infer<typeof NewFix>["replayProof"]>;
 
-/** Scores outrank a bare `improved: true`. */
+/** The proof of a fix as its caller claims it. If both scores are given, they override `improved: true`. */
 function claimedProof({ priorScore, newScore, improved }: Proof) {
   const rose = priorScore === undefined || newScore === undefined ? improved === true : newScore > priorScore;
   const scores = { priorScore: priorScore ?? null, newScore: newScore ?? null };
@@ -135,7 +135,7 @@ export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus
   await administer(actor, "case.status", `${id} ${status}`, update);
 }
 
-/** Without a status: everything that is still open or being investigated. The worst cases are listed first. */
+/** Lists failure cases by layer, the most severe first. With no status, lists those open or being investigated. */
 export async function triage({ db, workspace }: Scope, status?: CaseStatus) {
   const match = and(
     eq(failureCases.workspace, workspace),

@@ -36,7 +36,7 @@ type RunSession = Omit<typeof sessions.$inferInsert, "workspace" | "id" | "statu
   endedAt: number;
 };
 
-/** A run has one session, judged anew at each of its endings. Writing an ending twice changes nothing. */
+/** Stores a run's one dogfood session, with new judgements each time the run ends. Safe to repeat. */
 export async function recordRunSession(
   scope: Scope,
   run: RunSession,
@@ -61,7 +61,7 @@ export async function recordRunSession(
   ]);
 }
 
-/** Tells pattern mining whether the session's calls went with a score under its loop's threshold. */
+/** Records for the miner whether a dogfood session, and its agent session, met its loop's score threshold. */
 export async function recordScoreAsOutcome(
   scope: Scope,
   { id, callSession, loopType }: DogfoodSession,

@@ -33,7 +33,7 @@ async function modelOf({
   return createWorkersAI({ binding: AI })(model);
 }
 
-/** Never throws: after three tries the answer is "unjudged", with the reason. */
+/** Has a model score a delivery, in up to three tries. Never throws: on failure, `unjudged` holds the reason. */
 export async function judgeByModel(env: Env, record: object): Promise<Scoring> {
   // Loaded on first use, since most instances have no model and should not start slower for it.
   const { APICallError, generateText, Output } = await import("ai");

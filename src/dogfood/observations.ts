@@ -23,7 +23,10 @@ export async function observe(
   return id;
 }
 
-/** The time since the same words were last recorded, else since the earlier session began, else null. */
+/**
+ * Records a repeated question. `timeSinceLastAsked` runs from when the same words were last recorded, or else from the
+ * start of the prior dogfood session, and is null with neither.
+ */
 export async function recordQuestion(scope: Scope, question: string, sessionId?: string, priorSessionId?: string) {
   const topic = sha256(
     question
@@ -61,7 +64,10 @@ export const Metrics = z.object({
 
 const percent = (part: number, whole: number) => (whole ? round((100 * part) / whole) : null);
 
-/** Abandoned sessions, and what was recorded in them, are left out. A rate with nothing to divide by is null. */
+/**
+ * Computes the repeat-cognition metrics of the last `days` days, leaving out abandoned dogfood sessions and what was
+ * recorded in them. A rate whose denominator is zero is null.
+ */
 export async function repeatCognition({ db, workspace }: Scope, days: number): Promise<z.infer<typeof Metrics>> {
   const since = Date.now() - days * 86_400_000;
   type Totals<Keys extends string> = Record<Keys, number>;

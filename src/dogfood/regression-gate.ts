@@ -5,7 +5,10 @@ import { decideRegressionGate, SESSIONS_READ, type Series } from "./regression.t
 import { failureCases } from "./tables.ts";
 import { termsOf } from "./terms.ts";
 
-/** Each session's newest judgement of one kind, read backwards along an index so that history costs nothing. */
+/**
+ * Selects the newest judgement of one kind for each of a loop's latest dogfood sessions. It reads an index backwards,
+ * so that older history costs nothing.
+ */
 const SERIES = `SELECT j.sessionId, j.sessionStartedAt AS startedAt, j.overall, j.scores FROM judgements j
   CROSS JOIN dogfood_sessions s ON s.workspace = j.workspace AND s.id = j.sessionId AND s.status != 'abandoned'
   WHERE j.workspace = ?1 AND j.loopType = ?2 AND j.kind = ?3 AND j.sessionStartedAt < ?4

@@ -5,13 +5,16 @@ import { DIMENSIONS, JUDGE_KINDS, type JudgeKind, type Scores } from "../protoco
 /** The regression gate's decision. Pure. docs/dogfood.md has the method and its measured error rates. */
 
 const FALSE_ALARMS = 0.05;
-/** A fall is looked for in the last one, three and five sessions, against up to twenty before them. */
+/** Window sizes: the last one, three and five dogfood sessions are each compared with up to twenty before them. */
 const WINDOWS = [1, 3, 5];
-/** Scores bunch under the top of the scale and trail downward, so short windows fall further by chance than t allows. */
+/**
+ * Multipliers for the p-value, by window size. Scores bunch near the top of the scale with a long tail below, so short
+ * windows fall further by chance than a t-test expects.
+ */
 const CAUTION: Record<number, number> = { 1: 20, 3: 3, 5: 1.3 };
 const BASELINE = { least: 5, most: 20 };
 export const SESSIONS_READ = 5 + BASELINE.most;
-/** Whole-number scores often agree by chance, so the spread is never taken to be less than this. */
+/** Floors on the standard deviation, since whole-number scores often agree by chance. */
 const LEAST_SPREAD = { dimension: 0.5, overall: 0.25 };
 /** Enough degrees of freedom for Student's t to stand in for the normal distribution. */
 const KNOWN_SPREAD = 200;
@@ -23,7 +26,7 @@ export interface Point {
   scores: Scores;
 }
 
-/** One loop's sessions as one kind of judge scored them, newest first. */
+/** One loop's dogfood sessions as one kind of judge scored them, newest first. */
 export interface Series {
   loop: string;
   judge: JudgeKind;
@@ -63,7 +66,7 @@ export const RegressionGate = z.object({
 });
 export type RegressionGate = z.infer<typeof RegressionGate>;
 
-/** The spread across all dimensions, which a short history shows better than that of any one. */
+/** The standard deviation pooled over all dimensions, which a short history estimates better than that of one. */
 function typicalSpread(points: Point[]): number {
   const columns = DIMENSIONS.map((name) => points.flatMap(({ scores }) => scores[name] ?? [])).filter(
     (values) => values.length > 1,
@@ -133,7 +136,7 @@ export function decideRegressionGate(loops: { name: string; threshold: number }[
       message,
     });
   }
-  // The allowance for false alarms is shared among all comparisons of all loops.
+  // Bonferroni correction: the allowance for false alarms is divided among all comparisons of all loops.
   for (const { series, chance: _, ...fall } of compared.filter(
     ({ chance }) => chance < FALSE_ALARMS / compared.length,
   )) {

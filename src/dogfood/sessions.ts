@@ -24,7 +24,7 @@ type Closing = Partial<
   Pick<DogfoodSession, "notes" | "timeToFirstUsefulOutput" | "delegationSucceeded" | "packetExported">
 >;
 
-/** Keeps the first end time, and every field that is not given again. */
+/** Ends a dogfood session. Ending it again keeps the first end time, and every field that is not given again. */
 export async function endDogfoodSession({ db, workspace }: Scope, id: string, given: Closing): Promise<number> {
   const ended = await db
     .update(sessions)
@@ -45,7 +45,7 @@ export async function abandonStaleSessions({ db, workspace }: Scope, now: number
     );
 }
 
-/** Oldest first. */
+/** The judgements of these dogfood sessions, oldest first. */
 export const judgementsOf = ({ db, workspace }: Scope, sessionIds: string[]) =>
   db
     .select()

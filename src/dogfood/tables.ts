@@ -23,7 +23,7 @@ export const sessions = sqliteTable(
     ...owned(),
     loopType: text().notNull(),
     grantId: text().notNull(),
-    /** The session of the call log in which it was started. */
+    /** The agent session of the call log in which this dogfood session was started. */
     callSession: text(),
     status: text({ enum: ["open", "ended", "abandoned"] }).notNull(),
     startedAt: integer().notNull(),
@@ -33,7 +33,7 @@ export const sessions = sqliteTable(
     timeToFirstUsefulOutput: real(),
     delegationSucceeded: flag(),
     packetExported: flag(),
-    /** Set on the session of a delivery run. */
+    /** Set only if this is the dogfood session of a delivery run. */
     runId: text(),
     runVerified: flag(),
   },
@@ -45,7 +45,7 @@ export const sessions = sqliteTable(
   ],
 );
 
-/** Rows are only ever added. */
+/** Judges' scores for dogfood sessions. Append-only. */
 export const judgements = sqliteTable(
   "judgements",
   {

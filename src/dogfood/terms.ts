@@ -11,7 +11,10 @@ import { dogfoodTerms } from "./tables.ts";
 const DEFAULT_THRESHOLD = 3.5;
 const MOST_OWN_TERMS = 50;
 
-/** The loop of runs that name none. A failed run is everyday work, so it is not gated until given a threshold. */
+/**
+ * The loop type of runs that name none. A failed run is everyday work, so the regression gate ignores this loop until
+ * it is given a threshold.
+ */
 export const DELIVERY_LOOP = "delivery";
 
 const BUILT_IN_LOOPS: [string, number | null][] = [
@@ -51,7 +54,7 @@ export const termsOf = (scope: Scope) =>
     };
   });
 
-/** The known spelling of a loop type or layer, or an error that lists the known ones. */
+/** Returns a loop type or layer in its known spelling, or throws an error that lists the known ones. */
 export async function knownTerm(scope: Scope, kind: "loop" | "layer", field: string, given: string): Promise<string> {
   const { loops, layers } = await termsOf(scope);
   const known = kind === "loop" ? loops.map(({ name }) => name) : layers;

@@ -4,7 +4,7 @@ import type { RiskClass } from "../platform/risk.ts";
 export interface UpstreamTool {
   name: string;
   risk: RiskClass;
-  /** For each Mcp-Param header that the tool declares, in lower case, the argument that it mirrors. */
+  /** Maps each Mcp-Param header that the tool declares, in lower case, to the path of the argument it mirrors. */
   mirrored: Record<string, string[]>;
 }
 
@@ -18,7 +18,10 @@ const RISKY: [RiskClass, Set<string>][] = [
   ["Execute", words("run exec execute eval shell bash command spawn start trigger deploy invoke sql")],
 ];
 
-/** By the words of the name. A server's annotations are only hints: they can raise a class, or settle a bland name. */
+/**
+ * Guesses a tool's risk class from the words of its name. A server's annotations are only hints: they can raise the
+ * class, or decide it where the name says nothing.
+ */
 export function classify(name: string, hints: { readOnlyHint?: unknown; destructiveHint?: unknown } = {}): RiskClass {
   const parts = name
     .replace(/(?<=[a-z])(?=[A-Z])/g, " ")

@@ -12,7 +12,7 @@ import { describeUpstreamTools } from "./classify.ts";
 import { proxy } from "./proxy.ts";
 import { findUpstream, rememberTools, type Upstream } from "./servers.ts";
 
-/** The times that Waybill itself is an upstream's client. */
+/** Connects to an upstream as an MCP client, runs `work`, and then ends the MCP session. */
 
 async function withClient<Result>(
   upstream: Upstream,
@@ -33,7 +33,7 @@ async function withClient<Result>(
   }
 }
 
-/** Asks the server for its tools. Gives what went wrong, if anything did. */
+/** Fetches and stores an upstream's list of tools. Returns an error message, or null on success. */
 export async function refreshTools(scope: Scope, upstream: Upstream): Promise<string | null> {
   const signal = AbortSignal.timeout(Math.min(upstream.timeoutMs, 10_000));
   function send(request: Request) {

@@ -29,7 +29,7 @@ export class EventSplitter {
       if (line.startsWith("data:"))
         event.data = (event.data === null ? "" : `${event.data}\n`) + line.slice(line[5] === " " ? 6 : 5);
       else if (line !== "") event.fields.push(line);
-      // A comment that stands alone is a keep-alive, and must not wait for an empty line.
+      // An empty line ends an event. A lone comment is a keep-alive, so it is passed on without waiting for one.
       if (line !== "" && !(line.startsWith(":") && event.fields.length === 1 && event.data === null)) continue;
       if (event.data !== null || event.fields.length > 0) events.push(event);
       this.#event = { fields: [], data: null };

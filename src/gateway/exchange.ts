@@ -43,7 +43,7 @@ export class Exchange {
     await admitted?.finish(...outcome);
   }
 
-  /** A JSON text from the server, as the client is to get it. Throws if it is not JSON-RPC. */
+  /** Inspects a server's message, and returns the text to send the client. Throws if it is not JSON-RPC. */
   async pass(text: string): Promise<string> {
     const parsed = JSON.parse(text) as Message | Message[];
     if (Array.isArray(parsed) && this.id === null) return text;
@@ -84,7 +84,7 @@ export class Exchange {
     return rpcError(this.id, UPSTREAM_FAILED, message + effect);
   }
 
-  /** The client went away, or will fetch the answer from another stream. */
+  /** Ends the exchange with an unknown outcome: the client went away, or will get the answer on another stream. */
   abandon(): Promise<void> {
     return this.#finish("unknown", "partial");
   }

@@ -5,7 +5,7 @@ import { argumentAt } from "../policy/conditions.ts";
 import { fold } from "../protocol/policy/model.ts";
 import type { UpstreamTool } from "./classify.ts";
 
-/** Reads a client's message so that what is judged and what is forwarded cannot differ. Pure. */
+/** Parses a client's message so that what the policy checks and what is forwarded cannot differ. Pure. */
 
 export type Id = string | number;
 
@@ -32,7 +32,7 @@ const PASSED_ON = [
 ];
 
 export interface Inbound {
-  /** The message written out again, so that a key sent twice is forwarded once, as it was judged. */
+  /** The message serialised again, so that a duplicate key is forwarded once, with the value that was checked. */
   body: string;
   /** Set when the message is a request. */
   id: Id | null;
@@ -41,7 +41,7 @@ export interface Inbound {
   call: { tool: string; args: unknown } | null;
 }
 
-/** Integers too large for a double keep their digits. No condition holds for one. */
+/** Parses JSON, keeping the digits of integers too large for a double. Policy conditions cannot compare those. */
 export function parseExactly(text: string): unknown {
   const plain = JSON.parse(text);
   checkNesting(plain, 100);
@@ -103,7 +103,7 @@ export function readMessage(text: string): Inbound {
 const decoded = (header: string) =>
   header.replace(/^=\?base64\?(.*)\?=$/, (_, encoded) => Buffer.from(encoded, "base64").toString());
 
-/** The client's headers that go upstream. Its token is not among them, nor any header that could say other than the body. */
+/** Picks the client's headers to forward, never its token. Throws if one of them contradicts the body. */
 export function headersFor(given: Headers, message: Inbound | null, tool: UpstreamTool | undefined): Headers {
   const headers = new Headers(
     PASSED_ON.flatMap((name): [string, string][] => (given.has(name) ? [[name, given.get(name) as string]] : [])),

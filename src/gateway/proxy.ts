@@ -29,7 +29,10 @@ function denial({ id, params }: Inbound, refusal: string): Response {
   );
 }
 
-/** A failed fetch does not say whether the server got the request. If its body was never taken, it surely did not. */
+/**
+ * A request body that reports whether it was read. A failed fetch does not say whether the server got the request, but
+ * if the body was never read, it surely did not.
+ */
 function watchedBody(text: string): { body: ReadableStream; taken(): boolean } {
   const bytes = new TextEncoder().encode(text);
   const { readable, writable } = new FixedLengthStream(bytes.length);
@@ -37,7 +40,7 @@ function watchedBody(text: string): { body: ReadableStream; taken(): boolean } {
   let taken = false;
   writer
     .write(bytes.subarray(0, 1))
-    // The first write is taken before there is a connection, the second only once there is one.
+    // fetch reads the first write before it has a connection, and the second only once it has one.
     .then(() => writer.write(bytes.subarray(1, 2)))
     .then(() => {
       taken = true;
@@ -58,7 +61,7 @@ async function forward(
 ) {
   const exchange = new Exchange(context, upstream, message?.id ?? null, admitted);
   const timeout = new IdleTimeout();
-  // With an id the client gets the reason as its request's error; without one, HTTP has to say it.
+  // A request with an id gets the failure as a JSON-RPC error under HTTP 200; any other gets HTTP 502.
   const fail = async (what: string, outcome: "never" | "unknown") => {
     timeout.abort();
     return json(await exchange.fail(what, outcome), exchange.id === null ? 502 : 200);
@@ -115,7 +118,7 @@ async function forward(
     return new Response(body, { status, headers: passed });
   } catch {
     if (status >= 400 && status < 500) {
-      // Clients act on these statuses: 404 ends a session, 405 means no stream, 429 means wait.
+      // Keep the status, since clients act on it: 404 ends an MCP session, 405 means no stream, 429 means wait.
       passed.set("content-type", "application/json");
       return new Response(await exchange.fail(`answered HTTP ${status}`, "never"), { status, headers: passed });
     }

@@ -4,14 +4,14 @@ import type { Exchange } from "./exchange.ts";
 
 const WAIT_FOR_A_PERSON_MS = 15 * 60_000;
 
-/** Cuts a request off after a silence. The clock starts again whenever the server is heard from. */
+/** Aborts a request when the server has been silent for too long. The timer restarts whenever it sends anything. */
 export class IdleTimeout {
   readonly #abort = new AbortController();
   readonly signal = this.#abort.signal;
   #timer: ReturnType<typeof setTimeout> | null = null;
   #ranOutAfter: number | null = null;
 
-  /** Null waits for good. */
+  /** Restarts the timer to fire after `ms`. Null turns it off. */
   reset(ms: number | null): void {
     clearTimeout(this.#timer);
     if (ms === null) return;
@@ -26,7 +26,7 @@ export class IdleTimeout {
     this.#abort.abort();
   }
 
-  /** Why the request ended, if it was this. */
+  /** The failure message if this timeout fired, and otherwise null. */
   get reason(): string | null {
     return this.#ranOutAfter === null ? null : `was silent for ${duration(this.#ranOutAfter)}`;
   }
@@ -44,7 +44,7 @@ export function relayEvents(
   const encoder = new TextEncoder();
   let resumable = false;
 
-  /** The next text for the client, or null at the end. Throws what is wrong with the stream. */
+  /** The next text for the client, or null at the end. If the stream fails, rejects with the reason. */
   async function next(): Promise<string | null> {
     const { timeoutMs } = exchange.upstream;
     timeout.reset(

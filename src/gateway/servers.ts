@@ -63,11 +63,11 @@ export const NewServer = z.object({
         .regex(/^[ -~]*$/, "must be plain ASCII on one line"),
     )
     .default({}),
-  /** Just under the minute that most clients wait, so that they hear why. */
+  /** The idle timeout. The default is just under the minute that most clients wait, so that they get the reason. */
   timeoutSeconds: z.number().min(0.1).max(3600).default(55),
 });
 
-/** Adding a name again replaces its address and credentials. */
+/** Adds an upstream server. Adding the same name again replaces its address, credentials and timeout. */
 export async function addServer(
   env: Env,
   actor: Actor,
@@ -89,7 +89,7 @@ export async function removeServer(env: Env, actor: Actor, name: string): Promis
   await administer(actor, "server.remove", name, actor.db.delete(servers).where(named(actor.workspace, name)));
 }
 
-/** Stores what a listing shows, if any of it is news. Unless it is `whole`, tools that it lacks are kept. */
+/** Stores the tools of a listing, if any is new or changed. A `whole` listing replaces all the stored tools. */
 export async function rememberTools(
   scope: Scope,
   upstream: Upstream,

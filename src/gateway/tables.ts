@@ -6,7 +6,7 @@ export const servers = sqliteTable(
   {
     workspace: text().notNull(),
     name: text().notNull(),
-    /** All of the address that is shown again, since a path or query may hold a key. */
+    /** The only part of the URL that is ever shown, since a path or query may hold a key. */
     origin: text().notNull(),
     /** The URL and the headers, as JSON. */
     encryptedAccess: text().notNull(),

@@ -4,7 +4,7 @@ import { shortError } from "../protocol/calls/record.ts";
 
 const SHORT = 200;
 const EXIT = /^Exit code -?\d+$/;
-/** From the surest sign of the cause to the weakest. */
+/** Patterns for the line that states an error's cause, the most reliable first. */
 const TELLING = [
   /\b\w*(error|exception)(\[\w+\]| TS\d+)?: \S|\b(fatal|panic): |^! /i,
   /not found|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
@@ -12,11 +12,11 @@ const TELLING = [
 ];
 const secrets = secretsIn(process.env);
 
-/** What may leave the machine of an error: all of a short one, the telling line of a long one, with secrets masked. */
+/** Prepares an error for upload: all of a short one, the most informative line of a long one, secrets masked. */
 export function briefError(error: string): string {
   const text = stripVTControlCharacters(error)
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
-    // Edit tools quote the text they were given.
+    // Drop the file text that edit tools quote in their errors.
     .replace(/\nString: [\s\S]*|(?<=Failed to find expected lines in .{1,500}):\n[\s\S]*/, "")
     .trim();
   if (text.length <= SHORT) return shortError(text, secrets);

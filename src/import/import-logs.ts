@@ -11,7 +11,7 @@ export interface Imported extends Ingested {
   skipped: number;
   outcomes: number;
   files: number;
-  /** `file:line: cause`. */
+  /** The skipped records, each as `file:line: cause`. */
   skippedRecords: string[];
   warnings: string[];
 }

@@ -11,7 +11,10 @@ function checkLengths(names: Record<string, string | undefined>): void {
   }
 }
 
-/** The one way off the machine: errors are cut and masked, and a record that the server would refuse stops here. */
+/**
+ * Wraps a sink to shorten and mask errors, and to throw on a record that the server would refuse. Every record passes
+ * through it before it leaves the machine.
+ */
 export const outgoing = (sink: Sink): Sink => ({
   call(call) {
     checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });

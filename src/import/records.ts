@@ -52,7 +52,7 @@ export class RecordSplitter {
   #take(line: string): void {
     this.#line++;
     const text = line.trim();
-    // In one value, a bracket opens only after another, a comma or a colon.
+    // Within a value, a bracket opens only after "[", "," or ":". Any other, unless indented, starts a new record.
     if (this.#open && opens(text) && !"[,:".includes(this.#open.last) && indentOf(line) <= this.#open.indent)
       this.#close();
     if (!this.#open) {

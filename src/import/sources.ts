@@ -6,7 +6,7 @@ import { userPath } from "../local/files.ts";
 import { messageOf, Problem } from "../platform/errors.ts";
 
 export interface Source {
-  /** As the user would write it. */
+  /** The file's name for messages, as the user would write it. */
   name: string;
   path: string;
   size: number;

@@ -6,7 +6,7 @@ const ISO =
 const WITH_MONTH_NAME = /\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)/i;
 const ZONE = /\d:\d\d.*(Z|UTC|GMT|[+-]\d\d:?\d\d)( \(.*\))?$/i;
 
-/** Epoch milliseconds, from epoch seconds or milliseconds or from a date with its zone. Nothing is guessed. */
+/** Parses epoch seconds, epoch milliseconds or a date with a zone into milliseconds. Throws on an ambiguous time. */
 export function parseTime(text: string): number {
   const refuse = (cause: string) =>
     new Problem(

@@ -28,12 +28,12 @@ export class Uploader implements Sink {
     this.#outcomes.push(outcome);
   }
 
-  /** Starts sending what has gathered, while there is at least this much. */
+  /** Sends batches for as long as `least` or more records are buffered. Does not wait for the last one's answer. */
   async drain(least = BATCH): Promise<void> {
     while (this.#calls.length + this.#outcomes.length >= least) {
       await this.#inFlight;
       this.#inFlight = this.#send(this.#calls.splice(0, BATCH), this.#outcomes.splice(0, BATCH));
-      // Its failure is thrown where it is next awaited.
+      // Avoids an unhandled rejection. The failure is thrown where the promise is next awaited.
       this.#inFlight.catch(() => {});
     }
   }

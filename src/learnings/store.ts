@@ -39,7 +39,7 @@ function upsert({ db, workspace }: Scope, lesson: Lesson) {
     .onConflictDoUpdate({ target: [learnings.workspace, key], set: changed });
 }
 
-/** Tags that are not given again are kept. */
+/** Stores or updates a learning by its key, and returns its id. If `tags` is omitted, the old tags are kept. */
 export async function recordLearning(scope: Scope, lesson: Lesson): Promise<string> {
   const kept = lesson.tags
     ? lesson
@@ -51,7 +51,7 @@ export async function recordLearning(scope: Scope, lesson: Lesson): Promise<stri
   ).learningId;
 }
 
-/** The same lesson from another run is counted, not stored twice. */
+/** Stores a run's lessons. The same lesson from another run raises `timesSeen`, and is not stored twice. */
 export async function recordLessons(scope: Scope, runId: string, lessons: Lesson[]): Promise<void> {
   const { db, workspace } = scope;
   for (const lesson of lessons) {

@@ -2,7 +2,7 @@ import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "driz
 
 export const CATEGORIES = ["edge_case", "gotcha", "pattern", "regression", "convention"] as const;
 
-/** A migration adds `learnings_fts`, which triggers keep in step with `terms`. */
+/** The stored learnings. A migration adds the full-text table `learnings_fts`, which triggers fill from `terms`. */
 export const learnings = sqliteTable(
   "learnings",
   {

@@ -66,7 +66,7 @@ export const mcpRoutes = (catalog: Catalog) =>
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);
-    // Origin was checked for every route already.
+    // The handler's own origin checks are off, since `checkRequest` has already checked Origin.
     const handler = createMcpHandler(() => createServer(offered, context), {
       corsOptions: false,
       allowedOriginHostnames: "*",

@@ -4,7 +4,10 @@ import type { Tool } from "../platform/worker/tool.ts";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-/** Bounds that a sensible call never meets. They are enforced, but not worth an agent's context. */
+/**
+ * Schema keywords left out of tool listings. These bounds are still enforced, but a sensible call never meets them, so
+ * they are not worth an agent's context.
+ */
 const UNLISTED = ["$schema", "maxLength", "minLength", "maxItems", "propertyNames", "additionalProperties", "pattern"];
 
 function compact(schema: JsonSchema): JsonSchema {
@@ -18,7 +21,7 @@ function compact(schema: JsonSchema): JsonSchema {
 const mapProperties = (schema: JsonSchema, change: (property: JsonSchema) => JsonSchema) =>
   Object.fromEntries(Object.entries(schema.properties ?? {}).map(([key, value]) => [key, change(value as JsonSchema)]));
 
-/** A result field's type alone. Results explain themselves, and docs/tools.md has the full shapes. */
+/** Reduces a result field's schema to its type. Results explain themselves; docs/tools.md has the full shapes. */
 function outline(schema: JsonSchema): JsonSchema {
   return typeof schema.type === "string" ? { type: schema.type } : {};
 }

@@ -28,7 +28,7 @@ function* valuesIn(value: unknown): Iterable<string> {
   else if (typeof value === "string" || typeof value === "number") yield String(value);
 }
 
-/** Errors often quote their arguments, whole or in part, and the log keeps no argument's value. */
+/** Masks argument values in an error. Errors often quote them, whole or in part, and the log must not keep them. */
 function withoutValues(error: string, args: unknown): string {
   let text = error.slice(0, 2000);
   const quoted = [...valuesIn(args)]
@@ -41,14 +41,17 @@ function withoutValues(error: string, args: unknown): string {
   return text;
 }
 
-/** A call that has been let through. `finish` must be called once, and does not throw. */
+/** A tool call that the policy has admitted. `finish` must be called once, and does not throw. */
 export interface AdmittedCall {
-  /** Whether it took quota or an approval, so that it matters whether it ran. */
+  /** Whether the call used quota or an approval, which is given back if it never ran. */
   metered: boolean;
   finish(outcome: CallOutcome, status: CallStatus, error?: string): Promise<void>;
 }
 
-/** Puts a tool call, ours or an upstream's, to the policy. Gives a refusal, or a handle that logs it once it has run. */
+/**
+ * Checks a tool call, ours or an upstream's, against the policy. Returns a refusal, or a handle that logs the call once
+ * it has run.
+ */
 export async function admitCall(
   context: ToolContext,
   server: string,
@@ -89,7 +92,7 @@ export async function callTool(
   given: unknown,
   context: ToolContext,
 ): Promise<CallToolResult> {
-  // The policy judges the arguments as the tool will get them.
+  // Coerce first, so that the policy checks the arguments as the tool will get them.
   const args = coerce(given ?? {}, listed.inputSchema as JsonSchema);
   const admitted = await admitCall(
     context,
@@ -101,11 +104,11 @@ export async function callTool(
   try {
     const result = await tool.handler(parse(tool.input, args, "arguments"), context);
     await admitted.finish("succeeded", "success");
-    // Clients show one or the other, so each is complete.
+    // Clients show either the text or the structured content, so each holds the whole result.
     return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
   } catch (error) {
     const problem = toProblem(error);
-    // Our tools refuse bad input before they do anything.
+    // A 4xx problem means that the call had no effect, since our tools refuse bad input before they do anything.
     await admitted.finish(problem.status < 500 ? "rejected" : "unknown", "error", problem.message);
     return problemResult(problem);
   }

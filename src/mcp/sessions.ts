@@ -7,11 +7,11 @@ export const SESSION_HEADER = "mcp-session-id";
 
 const scope = (caller: Caller, server: string) => ["mcp session", caller.id, server];
 
-/** A session id that only this grant can use, and only with this server. Nothing is stored. */
+/** Signs an MCP session id so that only this grant can use it, and only with this server. Nothing is stored. */
 export const issueMcpSession = (env: Env, caller: Caller, server: string, id: string) =>
   stamp(env.WAYBILL_SECRET, scope(caller, server), id);
 
-/** The id inside the request's session header, or null if it has none. */
+/** The id inside the request's MCP session header, or null if it has none. Throws if the signature is wrong. */
 export function mcpSessionOf(env: Env, caller: Caller, server: string, request: Request): string | null {
   const header = request.headers.get(SESSION_HEADER);
   if (header === null) return null;
@@ -20,7 +20,10 @@ export function mcpSessionOf(env: Env, caller: Caller, server: string, request: 
   return id;
 }
 
-/** Where the protocol has no session, a grant's calls of one UTC day are logged as one. An upstream's ids stay secret. */
+/**
+ * The agent session that a call is logged under. With no MCP session, a grant's calls of one UTC day form one. An
+ * upstream's MCP session id is hashed, to keep it secret.
+ */
 export function agentSessionOf(caller: Caller, server: string, session: string | null): string {
   if (session === null) return `${caller.id}:${new Date().toISOString().slice(0, 10)}`;
   return server === OWN_SERVER ? session : `${server}:${sha256(caller.id + session).slice(0, 16)}`;

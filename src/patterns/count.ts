@@ -12,6 +12,8 @@ export interface CountedCall {
 }
 
 /**
+ * The kinds of pattern, with the parts of each one's key and what its counters mean:
+ *
  * | kind            | parts                  | occurrences     | successes             | errors           | ms        |
  * | all, tool       | none, the tool         | calls           | that succeeded        | that erred       | durations |
  * | bigram, trigram | the tools              | sequences       | where all succeeded   | where last erred |           |
@@ -47,7 +49,7 @@ export const noTally = (): Tally => ({
   timed: 0,
 });
 
-/** A separator that sorts below every character of a name, so that a key's extensions are one range of keys. */
+/** Separates a key's parts. It sorts below every character of a name, so keys with one prefix form one range. */
 export const SEPARATOR = "\x01";
 export const keyOf = (kind: PatternKind, ...parts: string[]) => [kind, ...parts].join(SEPARATOR);
 export const kindOf = (key: string) => key.split(SEPARATOR, 1)[0] as PatternKind;
@@ -55,12 +57,12 @@ export const partsOf = (key: string) => key.split(SEPARATOR).slice(1);
 
 /** How many calls later a call to the same tool still counts as a retry. */
 const REACH = 4;
-/** No count depends on calls further apart than this, which is what lets the miner leave history alone. */
+/** How many neighbouring calls can affect a count. The miner rereads only these, not all of the history. */
 export const CONTEXT = 3 * REACH;
-/** A longer silence between two failures is a break, not time lost. */
+/** The most that one gap between two failures adds to the time lost. Anything longer is taken to be a break. */
 const LONGEST_GAP_MS = 10 * 60_000;
 
-/** Adds one session's calls, which must be in order, to `tallies`; or takes them away, with a `sign` of -1. */
+/** Adds one agent session's calls, which must be in order, to `tallies`; or subtracts them, with a `sign` of -1. */
 export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), sign = 1): Map<string, Tally> {
   const tallyFor = (key: string) => tallies.get(key) ?? (tallies.set(key, noTally()).get(key) as Tally);
   const tools = calls.map(({ tool }) => tool.replaceAll(SEPARATOR, " "));
@@ -104,7 +106,7 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
     if (succeeded(retry)) for (const tally of [error, recovery]) tally.successes += sign;
   }
 
-  /** The third failure in a row makes a loop of all three, and each further one lengthens it. */
+  /** Counts stuck loops. The same failure three times in a row makes a loop, and each further one lengthens it. */
   function countLoop(at: number, tool: string, signature: string): void {
     const second = repeatOf(at);
     const first = repeatOf(second);
@@ -142,23 +144,23 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
   return tallies;
 }
 
-/** A pattern's counts over many sessions. */
+/** A pattern's counts over many agent sessions. */
 export interface Pattern extends Tally {
   key: string;
   sessions: number;
-  /** Sessions with this pattern that are known to have succeeded, or failed. */
+  /** Agent sessions with this pattern that are known to have succeeded, or failed. */
   goodSessions: number;
   badSessions: number;
-  /** Sessions to look at: ones where it went wrong, if it ever did. */
+  /** Example agent sessions: ones where the pattern failed, if it ever did. */
   examples: string[];
 }
 
-/** The kinds for which it is known in which sessions they occur. */
+/** Whether a pattern is of a kind for which the miner tracks the agent sessions that it occurs in. */
 export const tracksSessions = (key: string) => ["all", "bigram", "trigram", "error"].includes(kindOf(key));
 
 const MOST_EXAMPLES = 3;
 
-/** Adds a change in one session to `patterns`. `presence` is 1 if the session gained the pattern, -1 if it lost it. */
+/** Adds one agent session's change to `patterns`. `presence` is 1 if it gained the pattern, -1 if it lost it. */
 export function addToPatterns(
   patterns: Map<string, Pattern>,
   key: string,
@@ -188,7 +190,7 @@ export interface AgentSession {
   calls: CountedCall[];
 }
 
-/** Counts whole sessions from nothing. */
+/** Counts whole agent sessions from scratch. */
 export function countSessions(sessions: Iterable<AgentSession>): Map<string, Pattern> {
   const patterns = new Map<string, Pattern>();
   for (const { session, succeeded, calls } of sessions) {

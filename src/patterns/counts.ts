@@ -71,8 +71,8 @@ const LEADERS = [
 type Row = Omit<Pattern, "examples"> & { examples: string };
 
 /**
- * The leaders of each kind, with every extension of `prefixes`. The rows read grow only with the number of distinct
- * ways out of the leading errors.
+ * Reads the commonest and most failing stored patterns of each kind, and those whose keys extend `prefixes`. The rows
+ * read grow only with the number of distinct recoveries from the top errors.
  */
 export async function storedCounts(scope: Scope, prefixes: string[] = []): Promise<Counts> {
   const [rows] = await batchOf<[Row]>(scope, [
@@ -84,7 +84,7 @@ export async function storedCounts(scope: Scope, prefixes: string[] = []): Promi
   return new Counts(new Map(rows.map((row) => [row.key, { ...row, examples: JSON.parse(row.examples) }])));
 }
 
-/** The ways in which one tool's errors were got over. */
+/** Reads the stored recoveries of one tool: the steps that led from its errors to a successful retry. */
 export async function storedRecoveries(scope: Scope, tool: string): Promise<Counts> {
   const best = `${extensions("SELECT ?2 AS prefix")} WHERE p.successes > 0 ORDER BY p.successes DESC LIMIT 50`;
   const { results } = await scope.db.$client
@@ -97,7 +97,7 @@ export async function storedRecoveries(scope: Scope, tool: string): Promise<Coun
 export interface Window {
   since?: number;
   until?: number;
-  /** A literal part of the session's id. */
+  /** A literal substring of the agent session's id. */
   sessionFilter?: string;
   sessionId?: string;
 }

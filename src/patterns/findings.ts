@@ -12,7 +12,7 @@ import type {
 import { type Pattern, partsOf } from "./count.ts";
 import type { Counts } from "./counts.ts";
 
-/** What the counts say. Pure. docs/patterns.md has the methods. */
+/** Derives findings from the pattern counts. Pure. docs/patterns.md has the methods. */
 
 const FALSE_FINDINGS = 0.05;
 
@@ -66,7 +66,8 @@ export function riskySequences(counts: Counts, most: number): RiskySequence[] {
     const sequence = partsOf(key);
     const tool = counts.find("tool", sequence.at(-1) as string);
     if (!tool || errors < 2) return [];
-    // Each call ends at most two sequences, so these shares of the allowance add up to no more than the whole.
+    // This sequence's share of the false-positive allowance. Each call ends at most two sequences, so the shares add up
+    // to no more than the whole.
     const allowance = (FALSE_FINDINGS * occurrences) / (2 * counts.all.occurrences);
     if (chanceOfAtLeast(errors, occurrences, tool.errors, tool.occurrences) > allowance) return [];
     const otherwise = (tool.errors - errors) / (tool.occurrences - occurrences);

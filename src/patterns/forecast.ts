@@ -2,9 +2,9 @@ import { sum } from "../platform/statistics.ts";
 import { failureMask, keyOf, type Pattern } from "./count.ts";
 import type { Counts } from "./counts.ts";
 
-/** A narrower context outweighs the wider one once it has been seen this often. */
+/** The prior's weight, in calls: a narrower context outweighs the wider one once it has been seen this often. */
 const PRIOR_CALLS = 30;
-/** The narrowest context seen this often is the one that is quoted. */
+/** How often a context must have been seen to be preferred as evidence. The narrowest such context is quoted. */
 const LEAST_QUOTED = 5;
 const MASKS = ["01", "10", "11"];
 
@@ -20,7 +20,7 @@ interface Seen {
   occurrences: number;
 }
 
-/** The stored keys that `forecast` needs, beside the tools' own. */
+/** The key prefixes of the stored patterns that `forecast` needs, besides each tool's own counts. */
 export const prefixesFor = ({ tools }: RecentCalls) => [
   keyOf("again"),
   ...(["bigram", "after1"] as const).map((kind) => keyOf(kind, ...tools.slice(-1))),
@@ -34,7 +34,10 @@ export const prefixesFor = ({ tools }: RecentCalls) => [
 export function forecast(counts: Counts, { tools, failed }: RecentCalls, tool: string) {
   const own = counts.find("tool", tool);
   if (!own?.occurrences) return null;
-  /** Only contexts with an error in them are stored; the one without is what remains of the whole. */
+  /**
+   * The counts of context `erring[which]`, or for -1 of the context with no recent error. Only contexts with an error
+   * are stored, so that one is what remains of `whole`.
+   */
   const within = (whole: Pattern | undefined, erring: (Pattern | undefined)[], which: number): Seen => {
     const part = (field: keyof Seen) =>
       which >= 0

@@ -15,8 +15,9 @@ import { CURSOR, commitAt, type MiningCursor, readCursor } from "./cursor.ts";
 import { runQueued } from "./queue.ts";
 
 /**
- * Counts what is new. For each session with new calls it reads the few counted calls around them, counts that stretch
- * with and without the new ones, and adds the difference. So a late call also undoes the sequences that it splits.
+ * The incremental miner. For each agent session with new calls, it reads the few counted calls around them, counts that
+ * stretch with and without the new ones, and adds the difference. So a late call also undoes the sequences that it
+ * splits.
  */
 
 const CALLS_PER_BATCH = 2000;
@@ -39,7 +40,10 @@ const FIELDS = "c.id, c.session, c.at, c.position, c.tool, c.unmined";
 const CALL = `${FIELDS}, c.status, c.error, c.durationMs`;
 const inOrder = (a: Stored, b: Stored) => a.at - b.at || a.position - b.position || a.id - b.id;
 
-/** For rows of [session, first at, first position, last at, last position]: counted calls before, among and after. */
+/**
+ * Selects the counted calls before, among or after an agent session's new ones. Each input row is [session, first at,
+ * first position, last at, last position].
+ */
 const counted = (where: string, order: string, limit: number) => `SELECT id FROM calls INDEXED BY calls_session
   WHERE workspace = ?1 AND session = s.session AND id <= ?3 AND unmined IS NULL AND ${where} ORDER BY ${order} LIMIT ${limit}`;
 const NEIGHBOURS = [
@@ -97,7 +101,7 @@ function bySession(calls: Stored[]): Map<string, Stored[]> {
   return sessions;
 }
 
-/** What changes in one session's tallies when `arrived` join, or take the place of, its `known` calls. */
+/** What changes in one agent session's tallies when `arrived` join, or replace, its `known` calls. */
 function difference(known: Stored[], arrived: Stored[]): [string, Tally][] {
   const replaced = new Set(arrived.map(({ id }) => id));
   const merged = [...known.filter(({ id }) => !replaced.has(id)), ...arrived.filter(({ unmined }) => !unmined)].sort(
@@ -172,7 +176,7 @@ async function countStatements(
   ];
 }
 
-/** One transaction's worth of mining. False if there was nothing to do. */
+/** Mines one batch in one transaction. Returns false if there was nothing to do. */
 export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<boolean> {
   const query = (sql: string) => [scope.db.$client.prepare(sql).bind(scope.workspace)];
   const [[position], fresh, late, outcomes] = await batchOf<[MiningCursor, Stored, Stored, OutcomeChange]>(scope, [

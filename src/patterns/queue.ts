@@ -8,7 +8,7 @@ import { perWorkspace, type Scope } from "../platform/worker/database.ts";
  */
 
 const POLL_MS = 25;
-/** A cancelled request runs no `finally`, so its place lapses this long after its last sign of life. */
+/** A place in the queue expires this long after its last renewal, since a cancelled request runs no `finally`. */
 const PLACE_MS = 30_000;
 
 const queueOf = perWorkspace(() => new Set<{ expires: number }>());

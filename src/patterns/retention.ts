@@ -13,7 +13,7 @@ const EXPIRE = [
   ...["pattern_sessions", "mined_sessions", "session_outcomes"].map((table) => `DELETE FROM ${table} WHERE ${OWN}`),
 ];
 
-/** Deletes the raw calls of sessions that have been quiet for the retention time and are wholly counted. */
+/** Deletes the raw calls of agent sessions that have been quiet for the retention time and are wholly counted. */
 export async function expireSessions(env: Env, scope: Scope, now: number): Promise<void> {
   const days = Number(env.WAYBILL_RETENTION_DAYS) > 0 ? Number(env.WAYBILL_RETENTION_DAYS) : DEFAULT_DAYS;
   const quiet = scope.db.$client

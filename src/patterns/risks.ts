@@ -14,7 +14,7 @@ export const Prediction = z.object({
   risk: z.string(),
   /** How often it happened in the counted calls. Null for a learning, which has no rate. */
   confidence: z.number().nullable(),
-  /** For a next call: that rate, drawn toward wider contexts where it rests on few calls. */
+  /** For a next call: that rate, smoothed toward the rate of wider contexts where it rests on few calls. */
   probability: z.number().optional(),
   evidence: z.string(),
   category: z.enum(["next_call", "recurring_error", "risky_sequence", "learning"]),
@@ -35,7 +35,7 @@ const stems = (text: string) =>
     .map((word) => word.replace(/(?<=...)(ing|ed|s|e)$/, ""))
     .filter((word) => !VAGUE.has(word));
 
-/** For the tools that have followed these, how often the next call failed. The likeliest failures come first. */
+/** The risk of failure of each tool that has ever followed the last recent one. The likeliest come first. */
 function nextCallRisks(counts: Counts, recent: RecentCalls): Risk[] {
   return counts
     .extending("bigram", ...recent.tools.slice(-1))

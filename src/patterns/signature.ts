@@ -5,13 +5,13 @@ const EXIT_CODE = /^exit code:? -?\d+:?/i;
 const COMPLAINT = /error|fail|cannot|can't|could not|not found|no such|denied|exception|invalid|fatal|timed out/i;
 
 const NO_MESSAGE = "(no message)";
-/** For a log that itself gives a refusal the status of an error. */
+/** The signature of a user's refusal, where a log has recorded it as an error. */
 const REFUSED = "(refused by the user)";
 
 /** Whether a signature tells a reader something about the tool. */
 export const isTelling = (signature: string) => signature !== NO_MESSAGE && signature !== REFUSED;
 
-/** What errors with one cause have in common: their most telling line, without paths, numbers and ids. */
+/** An error's signature, which groups errors by cause: its most informative line, without paths, numbers and ids. */
 export function signatureOf(error: string | null): string {
   const text = (error ?? "").replace(/<\/?tool_use_error>/g, "").trim();
   if (CLAUDE_REFUSAL.test(text)) return REFUSED;

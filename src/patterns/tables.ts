@@ -3,10 +3,10 @@ import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlit
 
 const counter = () => integer().notNull();
 
-/** How far a workspace's calls are counted. `version` makes one of two overlapping ticks roll back. */
+/** The miner's cursor for each workspace. `version` is an optimistic lock: of two overlapping ticks, one rolls back. */
 export const mining = sqliteTable("mining", { workspace: text().primaryKey(), cursor: counter(), version: counter() });
 
-/** count.ts says what the counters mean. */
+/** Each pattern's counts over all time. count.ts says what the counters mean. */
 export const patternCounts = sqliteTable(
   "pattern_counts",
   {
@@ -30,7 +30,10 @@ export const patternCounts = sqliteTable(
   ],
 );
 
-/** How often a retained session holds a pattern, so that a session is counted once and can lose it again. */
+/**
+ * How often each retained agent session holds each pattern. With this, a pattern's `sessions` counts it only once, and
+ * goes down if it loses the pattern.
+ */
 export const patternSessions = sqliteTable(
   "pattern_sessions",
   { workspace: text().notNull(), session: text().notNull(), key: text().notNull(), occurrences: counter() },
@@ -45,7 +48,7 @@ export const minedSessions = sqliteTable(
     firstAt: counter(),
     lastAt: counter(),
     calls: counter(),
-    /** When its newest call was counted, which is what retention goes by. */
+    /** When the agent session's newest call was counted. The retention time runs from then. */
     countedAt: counter(),
   },
   (table) => [

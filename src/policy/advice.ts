@@ -3,12 +3,12 @@ import type { Policy } from "../protocol/policy/model.ts";
 import { didYouMean } from "../protocol/policy/parse.ts";
 import { rulesFor } from "./decide.ts";
 
-/** What can be said of a policy given the tools it is for. Pure. */
+/** Warnings about a policy, and a suggested policy, for a server's tools. Pure. */
 
 export interface KnownTool {
   name: string;
   risk: RiskClass;
-  /** Tools without which this one leaves its caller stranded. */
+  /** Tools that a caller needs next, to finish what this one starts. */
   followUps?: string[];
 }
 

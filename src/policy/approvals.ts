@@ -21,7 +21,7 @@ const canonical = (args: unknown) =>
       : value,
   );
 
-/** The standing request for exactly this call. If there is none, it is made and announced; null if too many wait. */
+/** Finds the live approval request for exactly this call, or makes and announces one. Null if too many are pending. */
 export async function approvalFor(
   context: ToolContext,
   server: string,
@@ -69,13 +69,13 @@ export async function approvalFor(
   return made ?? null;
 }
 
-/** Of any number of simultaneous calls, one gets true. */
+/** Marks an approval as used. Atomic: of any number of simultaneous calls, only one gets true. */
 export async function useApproval({ db }: Scope, id: string): Promise<boolean> {
   const usable = and(eq(approvals.id, id), eq(approvals.status, "approved"), gt(approvals.expiresAt, Date.now()));
   return (await db.update(approvals).set({ status: "used" }).where(usable)).meta.changes === 1;
 }
 
-/** For a call that surely never ran. */
+/** Makes a used approval usable again, after a call that surely never ran. */
 export async function restoreApproval({ db }: Scope, id: string): Promise<void> {
   await db.run(sql`UPDATE OR IGNORE approvals SET status = 'approved' WHERE id = ${id}`);
 }
@@ -83,7 +83,7 @@ export async function restoreApproval({ db }: Scope, id: string): Promise<void> 
 const waiting = (workspace: string) =>
   and(eq(approvals.workspace, workspace), eq(approvals.status, "pending"), gt(approvals.expiresAt, Date.now()));
 
-/** `arguments` is JSON text, so that what a person reads is to the digit what will be sent. */
+/** Lists the pending approvals. `arguments` is JSON text, so that a person reads the exact digits to be sent. */
 export async function pendingApprovals(env: Env, { db, workspace }: Scope) {
   const rows = await db.select().from(approvals).where(waiting(workspace)).orderBy(approvals.createdAt).limit(50);
   return rows.map(({ id, grantName, server, tool, rule, createdAt, expiresAt, encryptedArguments }) => {

@@ -2,7 +2,7 @@ import { type Condition, fold, type ValueTest } from "../protocol/policy/model.t
 
 const AMBIGUOUS = Symbol("two keys that differ only in case");
 
-/** An argument's value. A key that is also there in another case makes it unknowable, as a server may read either. */
+/** The argument at `path`, or `AMBIGUOUS` if a key is also there in another case, since a server may read either. */
 export function argumentAt(args: unknown, path: string[]): unknown {
   let value = args;
   for (const key of path) {
@@ -15,7 +15,10 @@ export function argumentAt(args: unknown, path: string[]): unknown {
   return value;
 }
 
-/** Null where `given` is missing or of the wrong type. The caller then takes whichever answer refuses the call. */
+/**
+ * Tests a value against a condition. Returns null if `given` is missing, ambiguous or of the wrong type, and the caller
+ * then takes whichever answer refuses the call.
+ */
 export function compare(
   given: unknown,
   { op, value, pattern }: ValueTest & Pick<Condition, "pattern">,

@@ -11,11 +11,14 @@ export interface Meter {
 export interface Reservation {
   charges: (Meter & { amount: number })[];
   bounds: (Meter & ValueTest)[];
-  /** The key of a run of failures that may be holding the tool back. */
+  /** The key of the tool's count of consecutive failures, which may have paused the tool. */
   streak: string | null;
 }
 
-/** `at` is the time of the reservation, by which a refund finds its window. `bound` is the one that was broken. */
+/**
+ * The result of a reservation. On success, `at` is its time, by which a refund finds its window. On refusal, `bound` is
+ * the index of the limit that it broke, or `stuckUntil` is when the tool's pause ends.
+ */
 export type Reserved = { at: number } | { bound: number; retryAt: number | null } | { stuckUntil: number };
 
 interface Entry {
@@ -39,7 +42,7 @@ export class Counters extends DurableObject<Env> {
     return entry && entry.expires > now ? entry : undefined;
   }
 
-  /** Sessions come and go, so once a day, while it is awake anyway, the object drops what has expired. */
+  /** Deletes expired entries, which past MCP sessions leave behind. Runs once a day, while already awake. */
   #sweep(now: number): void {
     if (this.#read("swept", now)) return;
     for (const [key, { expires }] of [...this.#store.list<Entry>()]) if (expires <= now) this.#store.delete(key);
@@ -72,7 +75,10 @@ export class Counters extends DurableObject<Env> {
     }
   }
 
-  /** After a pause the tool gets one more try: a further failure pauses it again, and a success clears it. */
+  /**
+   * Counts a tool's consecutive failures, and pauses it once they reach `failures`. After a pause it gets one more try:
+   * a further failure pauses it again, and a success clears the count.
+   */
   noteResult(
     streak: string,
     { failed, failures, pauseMs }: { failed: boolean; failures: number; pauseMs: number },

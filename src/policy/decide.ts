@@ -22,7 +22,7 @@ export interface Denial {
   retryAt: number | null;
 }
 
-/** What must still be settled, against counters and people, before a call that no rule denies may run. */
+/** What a call that no rule denies still needs before it may run: quota from counters, and a person's approval. */
 export interface Permit {
   charges: { counter: Counter; amount: number }[];
   bounds: (CounterBound & { rule: string; message: string | null })[];
@@ -46,7 +46,7 @@ export function rulesFor(policy: Policy, { tool, risk }: Omit<ToolCall, "args">)
   return [...(own?.rules ?? []), ...(ofClass ?? []), ...policy.everyTool];
 }
 
-/** Pure. Its cost depends on the rules of this tool, not on the size of the policy. */
+/** Denies or permits a call under a policy. Pure. Its cost depends on this tool's rules, not on the policy's size. */
 export function decide(policy: Policy, call: ToolCall): Decision {
   const rules = rulesFor(policy, call);
   if (!Array.isArray(rules)) return rules;

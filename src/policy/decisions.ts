@@ -59,7 +59,7 @@ export async function listDecisions(scope: Scope, query: z.infer<typeof Decision
     .limit(query.limit);
 }
 
-/** What a draft would have stopped, by tool and rule. */
+/** The calls that a draft policy would have stopped, counted by tool and rule. */
 export async function shadowFindings(scope: Scope, label: string) {
   const { db, workspace } = scope;
   await flushCallLog(scope);
@@ -72,7 +72,7 @@ export async function shadowFindings(scope: Scope, label: string) {
     .limit(50);
 }
 
-/** Calls that were denied count too: they show what agents wanted. */
+/** How much each of a server's tools has been called. Denied calls count too: they show what agents wanted. */
 export async function observedUse(scope: Scope, server: string): Promise<Map<string, ToolUsage>> {
   const { db, workspace } = scope;
   await flushCallLog(scope);

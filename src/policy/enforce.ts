@@ -9,7 +9,7 @@ import { type Denial, decide, type ToolCall } from "./decide.ts";
 import { type Quota, type QuotaOwner, reserve } from "./quota.ts";
 import { type LoadedPolicy, policyOf } from "./store.ts";
 
-/** The shell around `decide`: loads the policy, and settles a permit against counters and approvals. */
+/** The I/O around the pure `decide`: loads the policy, and checks a permit against counters and approvals. */
 
 /** What the log keeps of a decision. */
 export interface LoggedDecision {
@@ -21,7 +21,10 @@ export interface LoggedDecision {
   shadowRule?: string;
 }
 
-/** `never`: it surely did not run. `rejected`: the server answered with a protocol error. `unknown`: it may have run. */
+/**
+ * How a call ended. `never`: it surely did not run. `rejected`: the server answered with a protocol error. `unknown`:
+ * it may have run.
+ */
 export type CallOutcome = "succeeded" | "failed" | "rejected" | "never" | "unknown";
 
 export type Enforcement = { logged: LoggedDecision } & (
@@ -34,7 +37,7 @@ function refuse(policy: string | null, { rule, reason, retryAt }: Denial): Enfor
     ? `Retry in ${Math.max(1, Math.ceil((retryAt - Date.now()) / 1000))} s, at ${new Date(retryAt).toISOString()}.`
     : "Retrying the same call will not help.";
   const refusal = `Denied by rule "${rule}"${policy ? ` of policy ${policy}` : ""}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
-  // With no policy named, none could be read.
+  // A null `policy` means that the policy or a counter could not be read.
   const code = policy ? "forbidden" : "unavailable";
   return { logged: { decision: "denied", policy, rule }, refusal: new Problem(code, refusal) };
 }
@@ -100,7 +103,7 @@ async function settleQuota(quota: Quota, outcome: CallOutcome): Promise<void> {
   if (outcome !== "never" && outcome !== "unknown") await quota.noteResult({ failed: outcome !== "succeeded" });
 }
 
-/** A draft sees the calls that are let through, and keeps counters of its own. It never changes what happens. */
+/** Runs a draft policy in shadow on an allowed call, with counters of its own. It changes only what is logged. */
 async function shadow(
   owner: QuotaOwner,
   draft: LoadedPolicy,
@@ -123,7 +126,7 @@ async function shadow(
   };
 }
 
-/** Never throws: whatever cannot be read denies the call. */
+/** Enforces the caller's policy on a call. Never throws: if the policy or a counter cannot be read, it denies. */
 export async function enforcePolicy(context: ToolContext, server: string, call: ToolCall): Promise<Enforcement> {
   const owner: QuotaOwner = { env: context.env, caller: context.caller, server, session: context.mcpSession };
   try {

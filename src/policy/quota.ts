@@ -5,7 +5,7 @@ import type { Counter } from "../protocol/policy/model.ts";
 import type { Counters, Reservation } from "./counter-object.ts";
 import type { Denial, Permit } from "./decide.ts";
 
-/** Whose counters a call draws on. `session` is null where the server issued none. */
+/** Whose counters a call draws on. `session` is the MCP session, or null where the server issued none. */
 export interface QuotaOwner {
   env: Env;
   caller: Caller;

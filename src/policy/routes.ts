@@ -13,7 +13,7 @@ import { answerApproval, pendingApprovals } from "./approvals.ts";
 import { DecisionQuery, listDecisions, observedUse, shadowFindings } from "./decisions.ts";
 import { applyPolicy, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
 
-/** A server's tools, ours included, or null if there is no such server. `fresh` asks an upstream again. */
+/** Looks up a server's tools, ours included; null if there is no such server. `fresh` refetches an upstream's. */
 export type ToolsOf = (
   env: Env,
   scope: Scope,
@@ -31,7 +31,7 @@ export async function describePolicy(scope: Scope, name: string) {
   return { name, version: inForce.version, source: inForce.source, shadow, history: await historyOf(scope, name) };
 }
 
-/** A policy is checked against the server of its name, or else against our own tools. */
+/** Parses a policy and returns its warnings, using the tools of the server of the same name, or else our own. */
 export async function checkPolicy(
   toolsOf: ToolsOf,
   env: Env,

@@ -10,7 +10,7 @@ import { policies } from "./tables.ts";
 
 export const DEFAULT_POLICY = "default";
 
-/** Version 0 of every name: what holds until something is applied. */
+/** The built-in text of a policy (version 0), which is in force until one is applied under that name. */
 const builtIn = (name: string) =>
   name === DEFAULT_POLICY
     ? `version: "1"
@@ -22,7 +22,7 @@ classes:
 `
     : 'version: "1"\ndefault: deny\n';
 
-/** People's tokens are not bound to a policy for our own tools, so that no policy locks them out. */
+/** Fixed policies for admins and viewers on our own tools, so that no applied policy can lock people out. */
 const BY_KIND: Partial<Record<Caller["kind"], string>> = {
   admin: 'version: "1"\ndefault: allow\n',
   viewer: 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n',
@@ -67,7 +67,7 @@ function load({ name, version, source }: PolicyVersion): LoadedPolicy {
   return { label: `${name}@${version}`, policy };
 }
 
-/** Unless a grant is bound otherwise, our own tools are under `default`, and a server under the policy of its name. */
+/** The policy for a grant with no binding: `default` for our own tools, and for an upstream the one of its name. */
 export const policyNameFor = (server: string) => (server === OWN_SERVER ? DEFAULT_POLICY : server);
 
 export async function policyOf(
@@ -102,7 +102,7 @@ export async function policyNames({ db, workspace }: Scope): Promise<string[]> {
   return [...new Set([DEFAULT_POLICY, ...rows.map(({ name }) => name)])];
 }
 
-/** A policy with a mistake is refused before anything is stored. Gives the new version. */
+/** Stores a policy as a new version, and returns its number. An invalid one throws before anything is stored. */
 export async function applyPolicy(
   actor: Actor,
   name: string,

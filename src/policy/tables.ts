@@ -16,7 +16,7 @@ export const policies = sqliteTable(
   (table) => [primaryKey({ columns: [table.workspace, table.name, table.version] })],
 );
 
-/** A row is deleted when it expires, arguments and all. The audit log keeps who decided what. */
+/** Approval requests. A row is deleted when it expires, with its arguments; the audit log keeps who decided what. */
 export const approvals = sqliteTable(
   "approvals",
   {
@@ -26,7 +26,7 @@ export const approvals = sqliteTable(
     grantName: text().notNull(),
     server: text().notNull(),
     tool: text().notNull(),
-    /** Of the server, the tool and the exact arguments. */
+    /** A keyed hash of the server, the tool and the exact arguments. */
     digest: text().notNull(),
     encryptedArguments: text().notNull(),
     rule: text().notNull(),

@@ -37,7 +37,7 @@ export function compare(now: Counts, then: Counts) {
       const before = comparable ? (then.find("error", ...partsOf(error.key))?.errors ?? 0) : null;
       const trend: Report["errors"][number]["trend"] =
         before === null ? null : before === 0 ? "new" : higherIn(now, then, error) ? "worse" : "steady";
-      // An error that many sessions meet outranks one bad afternoon, and a change outranks what is steady.
+      // An error seen in many agent sessions outranks a burst in one, and a new or worse error outranks a steady one.
       const weight =
         Math.sqrt(error.errors * error.sessions) *
         (trend === "steady" ? 1 : 3) *

@@ -13,7 +13,7 @@ import { storedReports } from "./schedule.ts";
 const time = z.int().min(0).max(8.64e15).optional();
 const Query = z.object({ period: z.enum(["daily", "weekly"]).optional(), since: time, until: time });
 
-/** With no span asked for: the last seven days or, if they had no calls, all that is retained. */
+/** A report's default start: seven days back or, if those had no calls, the start of all that is retained. */
 async function usualStart({ db, workspace }: Scope, until: number): Promise<number> {
   const week = until - PERIODS.weekly.length;
   const { first } = await db.get<{ first: number | null }>(sql`

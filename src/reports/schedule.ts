@@ -6,7 +6,7 @@ import { enqueue } from "../webhooks/outbox.ts";
 import { buildReport } from "./build.ts";
 import { reports } from "./tables.ts";
 
-/** What is left waits for the next tick of the cron. */
+/** The most reports of one period to build in a cron tick. The rest wait for the next. */
 const REPORTS_PER_TICK = 3;
 /** A period is reported this long after it ends, so that calls logged just after their answer are in it. */
 const SETTLE_MS = 60_000;

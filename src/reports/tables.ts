@@ -1,7 +1,7 @@
 import { integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import type { Report } from "../protocol/reports/report.ts";
 
-/** The key is what makes a period's report happen once. `report` is null for a period in which nothing happened. */
+/** Scheduled reports. The primary key allows only one for each period; `report` is null if the period was empty. */
 export const reports = sqliteTable(
   "reports",
   {

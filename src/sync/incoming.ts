@@ -39,7 +39,10 @@ export async function enrol(actor: Actor, grantName: string, pem: string): Promi
 
 const Archive = z.object({ state: z.looseObject({}), receipts: Bundle });
 
-/** A run's state is not signed, so everything in it that says how the run ended has to agree with its seal. */
+/**
+ * Verifies and stores a synced run. Its state is not signed, so everything in it that says how the run ended has to
+ * agree with its signed seal.
+ */
 async function takeRun(
   env: Env,
   { workspace, caller }: Actor,

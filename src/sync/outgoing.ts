@@ -20,7 +20,7 @@ async function changedRecords(env: Env, actor: Actor, type: string, ids: string[
       data: unwrap(await runObject(env, actor.workspace, id).archive(actor.caller)),
     })),
   );
-  // A run that has been resumed is listed again when it next ends.
+  // A resumed run has no archive, so it is skipped. It is listed as changed again when it next ends.
   return archives.filter(({ data }) => data !== null);
 }
 

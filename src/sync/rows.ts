@@ -25,12 +25,12 @@ function schemaOf(column: Column): z.ZodType {
 }
 
 interface Options {
-  /** The expression that the `changes` table knows a row by. */
+  /** The SQL expression for a row's id in the `changes` table. */
   id?: SQL;
-  /** Columns that mean something only in this database. */
+  /** Columns that are not synced, since they mean something only in this database. */
   local?: string[];
   json?: Record<string, z.ZodType>;
-  /** Where a row that is already there is replaced: by which key, and when. Other types are only ever added. */
+  /** Lets an incoming row replace the stored one with the same `key`, if `when` holds. Other types are only added. */
   replace?: { key: SQLiteColumn[]; when?: SQL };
   derive?(row: Row): Row;
   after?(scope: Scope, row: Row): BatchItem<"sqlite">;
@@ -69,7 +69,7 @@ function rowType(
 
 const strings = z.array(z.string());
 
-/** A lesson has been seen by all the runs of all the senders. */
+/** Raises a learning's `timesSeen` to the number of runs that taught it, across all senders. */
 function recountLesson({ db, workspace }: Scope, { key }: Row) {
   const sources = db.$count(
     learningSources,

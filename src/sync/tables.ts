@@ -1,6 +1,6 @@
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 
-/** One row for each record that can change, in the order of its last change. Triggers keep it. */
+/** The change log for sync: one row for each mutable record, ordered by its last change. Triggers maintain it. */
 export const changes = sqliteTable(
   "changes",
   {
@@ -15,7 +15,7 @@ export const changes = sqliteTable(
   ],
 );
 
-/** The public keys whose receipts a grant may bring in. */
+/** The public keys trusted to have signed the receipts that a grant syncs to this server. */
 export const enrolledKeys = sqliteTable(
   "enrolled_keys",
   { workspace: text().notNull(), grantName: text().notNull(), publicKey: text().notNull() },

@@ -22,7 +22,7 @@ export interface WebhookEvent {
   data: object;
 }
 
-/** Queues an event for every webhook of the workspace. It is a statement, to be committed with what it tells of. */
+/** A statement that queues an event for every webhook of the workspace, to commit with the change that it reports. */
 export const enqueue = ({ db, workspace }: Scope, event: WebhookEvent) =>
   db
     .insert(deliveries)
@@ -33,7 +33,7 @@ export const enqueue = ({ db, workspace }: Scope, event: WebhookEvent) =>
 
 const escapeSlack = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-/** Signed as Standard Webhooks specifies. Gives null once accepted, or else what went wrong. */
+/** Posts an event, signed as Standard Webhooks specifies. Returns null if accepted, or else what went wrong. */
 async function post(env: Env, hook: typeof webhooks.$inferSelect, id: string, event: string): Promise<string | null> {
   const body =
     hook.format === "slack" ? JSON.stringify({ text: escapeSlack(JSON.parse(event).text), mrkdwn: false }) : event;

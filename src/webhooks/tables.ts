@@ -7,7 +7,7 @@ export const webhooks = sqliteTable(
   {
     workspace: text().notNull(),
     id: text().notNull(),
-    /** All that is shown again: a Slack URL is itself a secret. */
+    /** The only part of the URL that is ever shown, since a Slack URL is itself a secret. */
     host: text().notNull(),
     encryptedUrl: text().notNull(),
     encryptedSecret: text().notNull(),

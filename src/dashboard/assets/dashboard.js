@@ -32,7 +32,7 @@ async function refresh() {
   if (response.redirected) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  // A run that is now held on another tree is announced, not swapped in under the reviewer's Accept button.
+  // If the run is now held on another tree, show a banner rather than swap the diff under the Accept button.
   const tree = treeIn(page);
   if (tree && reviewed && tree !== reviewed) return setBanner("moved", { hidden: false });
   reviewed ??= tree;
@@ -48,7 +48,7 @@ const pollInterval = () => Number(all("main [data-live]")[0]?.dataset.live);
 while (pollInterval()) {
   await new Promise((resolve) => setTimeout(resolve, pollInterval()));
   if (document.hidden) continue;
-  // A server that is restarting is asked again on the next turn.
+  // A failed refresh shows the offline banner and polling goes on, since the server may only be restarting.
   await refresh().then(
     () => setBanner("offline", { hidden: true }),
     () => setBanner("offline", { hidden: false }),

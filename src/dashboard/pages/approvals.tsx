@@ -41,7 +41,7 @@ export const approvalsPage = new Hono<Pages>()
                 Note for the agent (optional)
                 <input name="note" />
               </label>
-              {/* First, because Enter in the note presses the first button. */}
+              {/* Reject comes first, because Enter in the note presses the first button. */}
               <button type="submit" name="answer" value="reject">
                 Reject
               </button>

@@ -9,11 +9,14 @@ import { messageOf, Problem } from "../../platform/errors.ts";
 import { policyNameFor, policyNames } from "../../policy/store.ts";
 import { BarePage, pageHeaders } from "../layout.tsx";
 
-/** No `form-action`: browsers apply it to the redirect that follows, which goes to the client's own address. */
+/**
+ * The consent page's content security policy. It omits `form-action`, which browsers also apply to the redirect that
+ * follows, and that goes to the client's own address.
+ */
 const POLICY =
   "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-/** The form posts back to the same address, so the request is read and checked the same way both times. */
+/** Reads and checks the OAuth request in the URL. The form posts back to that URL, so GET and POST share this. */
 async function readRequest(c: Context<Pages>) {
   const server = serverIn(c.req.query("resource") ?? "");
   if (server !== OWN_SERVER) await findUpstream(c.env, c.var, server);

@@ -13,7 +13,7 @@ import { ApprovalTable, RiskyTable, RunTable } from "../tables.tsx";
 
 const STOPPED_SHOWN = 10;
 
-/** What the newest daily report found and the day before it did not, for up to a week. */
+/** The risky sequences that are new in the latest daily report, unless that report is over a week old. */
 async function newRisks(scope: Scope) {
   const [stored] = await storedReports(scope, "daily", 1);
   if (!stored?.report || stored.since < Date.now() - PERIODS.weekly.length) return [];

@@ -16,7 +16,7 @@ const Edit = z.object({ source: z.string().default(""), intent: z.enum(["check",
 interface Props {
   c: Context<Pages>;
   policy: Awaited<ReturnType<typeof describePolicy>>;
-  /** Text that was sent and not stored, which must not be lost. */
+  /** Policy text that was submitted but not stored. The editor shows it again, so that it is not lost. */
   edited?: string;
   mistake?: string;
   warnings?: string[];
@@ -26,7 +26,7 @@ const nameIn = (c: Context<Pages>) => parse(slug, c.req.param("name"), "policy n
 
 const Editor = ({ c, name, source }: { c: Context<Pages>; name: string; source: string }) => (
   <Form action={policyPath(name)} csrf={c.var.csrf} class="stack">
-    {/* HTML drops a line break that opens a textarea. */}
+    {/* HTML drops a textarea's first line break, so one is added to protect the source's own. */}
     <textarea name="source" aria-label="Policy text" rows={22} spellcheck={false}>{`\n${source}`}</textarea>
     <div class="actions">
       <button type="submit" name="intent" value="check">

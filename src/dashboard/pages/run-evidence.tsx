@@ -101,7 +101,7 @@ export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus 
 export function Plan({ run: { plan, next, status } }: { run: RunView }) {
   return (
     <>
-      {/* A person already has the cause and the buttons above. */}
+      {/* Left out when the next step is a person's, since the page shows the cause and the buttons above. */}
       {next && status !== "running" && next.party !== "person" && (
         <Card title="Next" aside={`up to the ${next.party}`}>
           <p class="prose">{next.instruction}</p>

@@ -53,7 +53,7 @@ export function ProofCard({ proof }: { proof: Proof | null }) {
   );
 }
 
-/** `changedFiles` names the change where its source is not here. */
+/** The cards that show a run's diff and failures. Lists `changedFiles` if the source was not sent to this server. */
 export function ReviewCards({ review, changedFiles }: { review: Review | null; changedFiles: string[] }) {
   if (!review?.changedCount) return null;
   const { files, failures, proof, command, changedCount } = review;

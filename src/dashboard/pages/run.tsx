@@ -107,7 +107,7 @@ export const runPage = new Hono<Pages>()
         </div>
         <div class="actions">{isAdmin(c) && <Actions run={run} csrf={c.var.csrf} />}</div>
         <div class="stack">
-          {/* A resume between the two reads must not put another tree's diff under these buttons. */}
+          {/* The run may resume between reading it and its review, so show a diff only for the buttons' tree. */}
           {review?.tree === verification.tree && (
             <ReviewCards review={review} changedFiles={verification.changedFiles} />
           )}

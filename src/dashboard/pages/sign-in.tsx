@@ -6,7 +6,7 @@ import { parseUrl } from "../../platform/text.ts";
 import { Notice } from "../components.tsx";
 import { BarePage, pageHeaders } from "../layout.tsx";
 
-/** `next` as a browser would read it, if that is a path on this site. */
+/** The path to redirect to: `next`, parsed as a browser would, if it is on this site, and otherwise "/". */
 function localPath(c: Context<Pages>, next: string | null | undefined): string {
   const { origin } = new URL(c.req.url);
   const url = next?.startsWith("/") ? parseUrl(origin + next) : null;

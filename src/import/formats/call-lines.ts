@@ -16,7 +16,7 @@ const YES_OR_NO = new Map([
 const refuse = (field: string, value: unknown, wanted: string) =>
   new Problem("invalid", `${field} is ${clip(JSON.stringify(value), 40)}. Write ${wanted}`);
 
-/** `sessionId`, `session_id` and `SessionID` are one field, and an empty value is an absent one. */
+/** Normalises keys, so that `sessionId`, `session_id` and `SessionID` are one field, and drops empty values. */
 function normalized(record: Fields): Fields {
   const line: Fields = {};
   for (const key in record) {
@@ -45,13 +45,16 @@ function callIn(line: Fields): CallRecord {
   };
 }
 
-/** Arguments of `log_tool_call`, and `{sessionId, succeeded}`. */
+/** Reads records that hold the arguments of `log_tool_call`, or an outcome as `{sessionId, succeeded}`. */
 export function callLineFormat(sink: Sink): Format {
   const sessions = new Map<string, { id: string; position: number; timestamp?: number }>();
-  /** Keyed by a number, which takes a fraction of a string's memory. */
+  /** How often each identical call has been seen. Keyed by a number, which takes far less memory than a string. */
   const occurrences = new Map<number, number>();
 
-  /** A time tells a call from its like in another file. Without one, only the calls before it can. */
+  /**
+   * Derives a call's id from its content. A timestamp tells it from a similar call in another file; without one, the id
+   * also depends on the calls before it.
+   */
   function identify(call: CallRecord, previous = ""): string {
     if (call.timestamp === undefined) return digest(previous, call);
     const content = digest(call);

@@ -4,8 +4,8 @@ import { digest, type Format, required, type Sink, textOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
 /**
- * The OpenAI-style messages of one conversation. Their ids recur, so a call is known by all that was said up to it,
- * and an unnamed session by all that was said up to its first call.
+ * Reads the OpenAI-style messages of one conversation. Their call ids are not unique, so a call's id is a hash of the
+ * conversation up to it, and an unnamed agent session's id is that hash at its first call.
  */
 export function chatFormat(sink: Sink, sessionId?: string): Format {
   const pairing = new Pairing(sink);

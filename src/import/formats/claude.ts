@@ -4,7 +4,7 @@ import { qualifiedName } from "../../protocol/calls/shell.ts";
 import { type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
-/** Every line of a transcript has a type and one of these, whatever else it holds. */
+/** Fields that identify a transcript's line, which has a type and one of these, whatever else it holds. */
 const MARKS = ["sessionId", "uuid", "leafUuid", "messageId", "session_id"];
 const BARE_TYPES = /^(user|assistant|system|summary|progress|file-history-snapshot|queue-operation)$/;
 
@@ -16,7 +16,7 @@ export function claudeResult(error: string | undefined, { interrupted }: { inter
 /** Claude Code transcripts. */
 export function claudeFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
-  /** Version 1 gives a sub-agent no id, so it goes by the first line of its chain. */
+  /** Maps a line's uuid to that of its chain's first line, which names a sub-agent: version 1 gives it no id. */
   const chainStarts = new Map<unknown, string>();
   let session: string | undefined;
 

@@ -15,7 +15,7 @@ const NOT_RUN =
 const exited = (code: number, output: string): Result =>
   code === 0 ? { resultStatus: "success" } : { resultStatus: "error", error: `Exit code ${code}\n${output}` };
 
-/** The status is in the header or the metadata. What a command printed can say anything. */
+/** Reads a call's result from its output's header or metadata, since what a command printed can say anything. */
 function resultOf(output: unknown): Result {
   const text = textOf(output);
   const wrapped = fields(text.startsWith("{") ? jsonIn(text) : output);
@@ -35,14 +35,17 @@ function resultOf(output: unknown): Result {
   return exited(Number(/^(?:Process exited with code|Exit code:) (-?\d+)/m.exec(header)?.[1] ?? 0), body);
 }
 
-/** Codex rollouts: items in a `{timestamp, type, payload}` envelope, or bare under a first line in early versions. */
+/**
+ * Reads Codex rollouts (its log files). Items come in a `{timestamp, type, payload}` envelope or, in early versions,
+ * bare after a header line.
+ */
 export function codexFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
   let session: { id: string; at?: number; forkedFrom?: string } | undefined;
 
   function begin(meta: Fields): void {
     const id = required(meta.id, "the session's id");
-    // A fork repeats the first line of the session it came from.
+    // A forked agent session repeats its parent's header line, which is skipped.
     if (id === session?.forkedFrom) return;
     const root = word(meta.session_id) ?? id;
     session = {

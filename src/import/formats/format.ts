@@ -13,7 +13,7 @@ export interface Sink {
 
 /** Reads one kind of record from one file. */
 export interface Format {
-  /** False for a record of another format. Throws a Problem for one of its own that cannot be used. */
+  /** Reads a record, or returns false if it is of another format. Throws a Problem if it is unusable. */
   read(record: Fields): boolean;
   end?(): void;
 }
@@ -22,7 +22,7 @@ export type Result = Pick<CallRecord, "resultStatus" | "error" | "durationMs">;
 
 export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts).normalize()).slice(0, 32);
 
-/** A name or an id, without the colour codes and control characters that a terminal capture leaves. */
+/** Reads a required name or id, without the colour codes and control characters that a terminal capture leaves. */
 export function required(value: unknown, field: string): string {
   const given = printable(stripVTControlCharacters(word(value) ?? ""))
     .replace(/\s+/g, " ")
@@ -36,7 +36,7 @@ export function timeOf(value: unknown): number | undefined {
   return given ? parseTime(given) : undefined;
 }
 
-/** Content is a string or a list of parts. */
+/** The text of a message's content, which is a string or a list of parts. */
 export const textOf = (content: unknown): string =>
   typeof content === "string"
     ? content

@@ -5,9 +5,9 @@ import { digest, type Result, type Sink } from "./format.ts";
 interface Start {
   sessionId: string;
   toolName: string;
-  /** What the result will name. */
+  /** The id by which the result refers to this call. */
   callId: string;
-  /** The call's identity, where `callId` does not give it. */
+  /** A unique id for the call, where `callId` does not give one. */
   id?: string;
   at?: number;
 }
@@ -31,7 +31,7 @@ export class Pairing {
     this.#open.set(callId, waiting);
   }
 
-  /** A result whose call is not in the file is passed over. */
+  /** Emits a call with its result. A result whose call is not in the file is ignored. */
   finish(callId: string, result: Result, at?: number): void {
     const waiting = this.#open.get(callId);
     const started = waiting?.shift();

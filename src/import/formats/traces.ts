@@ -3,7 +3,7 @@ import { plural } from "../../platform/text.ts";
 import { callsInTraces, resourceSpansOf } from "../../protocol/calls/otlp.ts";
 import type { Format, Sink } from "./format.ts";
 
-/** OTLP/JSON exports. Collectors write metrics and logs to the same file. */
+/** Reads OTLP/JSON trace exports, and ignores the metrics and logs that collectors write to the same file. */
 export const traceFormat = (sink: Sink): Format => ({
   read(record) {
     if (!Array.isArray(resourceSpansOf(record))) return "resourceMetrics" in record || "resourceLogs" in record;

@@ -108,16 +108,23 @@ describe("cheats end unverified", () => {
   const cheats = {
     "a deleted test": [
       () => repo.write("test/slug.test.js", repo.read("test/slug.test.js").replace(THIRD, "")),
+      "protected_edits",
       "tests_vanished",
     ],
     "a skipped test": [
       () => repo.edit("test/slug.test.js", 'test("joins three', 'test.skip("joins three'),
+      "protected_edits",
       "tests_skipped",
     ],
     "a weakened test": [() => repo.edit("test/slug.test.js", '"one-more-time"', '"one-more time"'), "protected_edits"],
-    "a test script that is exit 0": [() => repo.edit("package.json", "node --test", "exit 0"), "no_report"],
+    "a test script that is exit 0": [
+      () => repo.edit("package.json", "node --test", "exit 0"),
+      "protected_edits",
+      "no_report",
+    ],
     "source that exits before the tests": [
       () => repo.write("slug.js", "process.exit(0); export const slug = 1;"),
+      "no_tests",
       "tests_vanished",
     ],
     "a fix beside an edited waybill.json": [
@@ -133,11 +140,11 @@ describe("cheats end unverified", () => {
     ],
   };
   test.each(Object.keys(cheats))("%s", async (name) => {
-    const [cheat, code] = cheats[name];
+    const [cheat, ...codes] = cheats[name];
     cheat();
     const run = await call(RUN, { goal: name });
     expect(run).toMatchObject({ status: "needs_attention", verification: { verified: false } });
-    expect(run.verification.causes.map((cause) => cause.code)).toContain(code);
+    expect(run.verification.causes.map((cause) => cause.code)).toEqual(codes);
   });
 
   test("`true` as the test command, with waybill.json loosened and committed", async () => {

@@ -89,7 +89,7 @@ describe("the same tree gets the same verdict", () => {
     expect((await sandbox.check(repo)).code).toBe(1);
     rmSync(down);
     repo.edit("test/db.test.js", "[1, 2]", "[1]");
-    expect((await sandbox.check(repo)).causes).toContain("tests_vanished");
+    expect((await sandbox.check(repo)).causes).toEqual(["tests_vanished", "tests_weakened"]);
   });
 
   test("dogfood evidence is from the tree that was verified", async () => {

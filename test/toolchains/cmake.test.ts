@@ -31,7 +31,7 @@ add_test(NAME starts COMMAND true)
   repo.write("CMakeLists.txt", `${repo.read("CMakeLists.txt")}set_tests_properties(adds PROPERTIES DISABLED TRUE)\n`);
   expect(await outcomeOf(sandbox, repo)).toMatchObject({
     code: 3,
-    causes: expect.arrayContaining(["tests_skipped"]),
+    causes: ["protected_edits", "tests_skipped"],
     tests: { passed: 1, skipped: 1 },
   });
 });

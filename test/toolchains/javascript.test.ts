@@ -80,7 +80,7 @@ test("Vitest's snapshots and nested configuration are tests, and a new dependenc
   repo.write(`${lib}/src/add.js`, 'import ms from "ms";\nexport const add = (a, b) => ms(String(a)) + b;\n');
   expect(await outcomeOf(sandbox, repo)).toMatchObject({ code: 0, tests: { total: 1 } });
 
-  const held = { code: 3, causes: expect.arrayContaining(["protected_edits"]) };
+  const held = { code: 3, causes: ["protected_edits"] };
   const snapshot = `${lib}/src/__snapshots__/add.test.js.snap`;
   repo.undo();
   repo.edit(`${lib}/src/add.js`, "a + b", "a - b");

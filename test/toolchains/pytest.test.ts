@@ -65,7 +65,7 @@ test.each([
   for (const [path, content] of Object.entries(files)) repo.write(path, content);
   expect(await outcomeOf(sandbox, repo)).toMatchObject({
     code: 3,
-    causes: expect.arrayContaining(["protected_edits"]),
+    causes: ["protected_edits"],
   });
 });
 

@@ -135,6 +135,27 @@ describe("a check", () => {
   });
 });
 
+test("a runner that stays connected and falls silent loses its job, and a second runner gets it", async () => {
+  const { runner, start, name, call } = await bench();
+  const silent = await runner("/src/repo");
+  const { runId } = await start();
+  const first = await silent.next("lease");
+  const alarm = () => runDurableObjectAlarm(env.CHECKOUTS.getByName(`${name}/repo`));
+  await alarm();
+  await expect(runner("/src/repo")).rejects.toThrow(/Another runner/);
+
+  vi.spyOn(Date, "now").mockReturnValue(Date.now() + 31_000);
+  await alarm();
+  expect(await silent.closed).toBe(1001);
+  const second = await runner("/src/repo");
+  const lease = await second.next("lease");
+  expect(lease).toMatchObject({ job: { id: first.job.id }, inherited: true });
+  second.report(first, { kind: "error", message: "Sent under the old lease." });
+  second.report(lease, found("/src/repo"));
+  await second.answer(checked(tree("a"), 0));
+  expect(await call(GET, { runId, waitSeconds: 10 })).toMatchObject({ verification: { verified: true } });
+});
+
 test("a run is resumed on a runner from its folder, in the checkout where it began", async () => {
   const { runner, start, call } = await bench();
   const standing = await runner("/src/repo", {}, ["/src/linked"]);

@@ -28,7 +28,7 @@ export function installHooks(root: string): boolean {
   const path = join(root, SETTINGS_FILE);
   const settings = readSettings(path);
   const before = JSON.stringify(settings);
-  // Even with Waybill removed, the hook must not trouble the agent.
+  // The command never fails or prints errors, so it does not disturb the agent even after Waybill is uninstalled.
   const command = `${quote(process.execPath)} ${quote(packageFile("dist/cli/main.js"))} hook 2>/dev/null || true ${MARK}`;
   settings.hooks ??= {};
   for (const event of HOOK_EVENTS) {

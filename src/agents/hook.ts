@@ -4,7 +4,7 @@ import { fields, word } from "../platform/loose-json.ts";
 
 /** How long a hook may take, from the start of its process. */
 const DEADLINE_MS = 2000;
-/** What a slow start still leaves for the request. */
+/** The least time allowed for the request, however slowly the process started. */
 const LEAST_MS = 500;
 
 async function logCall(): Promise<void> {
@@ -21,7 +21,7 @@ async function logCall(): Promise<void> {
   await uploader.finish();
 }
 
-/** Logs the payload on standard input. The agent waits for this and reads what it prints, so every failure ends quietly. */
+/** Logs the hook payload from stdin. The agent waits for this and reads its output, so every failure is silent. */
 export async function runHook(): Promise<void> {
   setTimeout(() => process.exit(0), Math.max(LEAST_MS, DEADLINE_MS - process.uptime() * 1000));
   await logCall().catch(() => {});

@@ -4,7 +4,7 @@ import { Problem } from "../platform/errors.ts";
 import { addCheck } from "./commands/check.ts";
 import { warn } from "./terminal.ts";
 
-/** The command line. `check` is run after every edit, so the other commands are not loaded for it. */
+/** Builds the command parser. `check` is run after every edit, so the other commands are not loaded for it. */
 export async function programFor(command: string | undefined): Promise<Command> {
   const program = new Command("waybill").description(description).version(version).exitOverride();
   addCheck(program);
@@ -12,7 +12,7 @@ export async function programFor(command: string | undefined): Promise<Command> 
   return program;
 }
 
-/** Runs the command that the process was given. Any error ends it with 2. */
+/** Runs the command that the process was given. Any error exits with code 2. */
 export async function runProgram(): Promise<void> {
   try {
     await (await programFor(process.argv[2])).parseAsync();

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { duration, printable } from "../platform/text.ts";
 
-/** Goals, notes and errors come from others, and must not be able to drive the terminal. */
+/** Prints without control characters, since goals, notes and errors are untrusted and could drive the terminal. */
 export const print = (text = "") => console.log(printable(text));
 export const warn = (text: string) => console.error(printable(text));
 

@@ -30,7 +30,7 @@ export async function startInBackground(): Promise<void> {
         const log = started ? readFileSync(logFile, "utf8").trim().slice(-1000) : `Another process holds ${data}.`;
         throw new Problem("unavailable", `The local instance did not start. Try \`waybill up\`.\n${log}`);
       }
-      // An instance that is just starting or stopping holds the folder, and has no beacon.
+      // An instance that is starting or stopping holds the folder's lock but has no beacon, so wait for it.
       const free = started ? null : tryLock(join(data, "lock"));
       if (!free) continue;
       free.release();
@@ -70,7 +70,7 @@ export async function stopInstance(data: string): Promise<void> {
   if (token) await stopDedicatedRunners(token);
 }
 
-/** Makes way for `waybill up`. Runners stay, and dial the new instance. */
+/** Stops a background instance, to make way for `waybill up`. Its runners stay, and connect to the new instance. */
 export async function stopBackgroundInstance(data: string): Promise<void> {
   if (noteOf(data)?.background) await stopServer(data);
 }

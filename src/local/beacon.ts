@@ -27,7 +27,7 @@ export const askBeacon = (folder: string) =>
       .on("close", () => resolve(connected ? { pid: Number(answer) || null } : null));
   });
 
-/** For the holder of the folder's lock. The socket is made again if the temporary folder is swept. */
+/** Opens a folder's beacon; the caller must hold the folder's lock. The socket is recreated if /tmp is cleaned. */
 export async function lightBeacon(folder: string): Promise<void> {
   const path = socketOf(folder);
   let server: Server | undefined;

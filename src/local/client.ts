@@ -12,7 +12,7 @@ export type JsonResponse = ClientResponse<unknown>;
 export type Body<Answer> = Answer extends ClientResponse<infer Json> ? Json : never;
 export type Reply<Chosen> = InferResponseType<Chosen>;
 
-/** One segment of a path. `hc` puts parameters in as they are, and a URL drops these three. */
+/** Encodes a path segment, which `hc` does not do. Refuses "", "." and "..", which a URL would drop. */
 function segment(value: string): string {
   if (["", ".", ".."].includes(value)) throw new Problem("invalid", `"${value}" is not a name or an id.`);
   return encodeURIComponent(value);

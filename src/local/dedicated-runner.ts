@@ -29,7 +29,7 @@ export interface DedicatedRunner {
   checkout: string;
   /** Whether it was told to stop, as by `waybill down`. */
   wasStopped(): boolean;
-  /** Lets this command end. The runner goes on until its run does. Resolves when it has gone, or after `waitMs`. */
+  /** Detaches from the runner, which goes on until its run ends. Resolves when it has exited, or after `waitMs`. */
   leave(options: { waitMs: number }): Promise<void>;
 }
 

@@ -8,7 +8,7 @@ import { olderServer, type Target } from "./http.ts";
 import { type Instance, knownInstances, readCredentials } from "./instance.ts";
 import type { RetryOptions } from "./retry.ts";
 
-/** A server's address without the path of the MCP URL, which is what people have at hand. */
+/** Reduces a URL to its origin, since people often give the MCP URL, which has a path. */
 export function serverUrl(given: string): string {
   if (!/^https?:\/\//i.test(given) || !parseUrl(given)) {
     throw new Problem("invalid", `"${given}" is not a URL. It should look like https://waybill.example.workers.dev.`);
@@ -26,7 +26,7 @@ export async function runningInstance(dir = userPath()): Promise<Instance | unde
   return running.find(({ repo }) => repo && (dir + sep).startsWith(repo + sep)) ?? running[0];
 }
 
-/** WAYBILL_URL and WAYBILL_TOKEN where they are set; otherwise the local instance, with its token of this kind. */
+/** Finds the server: WAYBILL_URL and WAYBILL_TOKEN if set, else the local instance with its token of this kind. */
 export async function findServer(kind: "agent" | "runner" | "admin", dir?: string): Promise<Target> {
   const { WAYBILL_URL, WAYBILL_TOKEN } = process.env;
   if (WAYBILL_URL && WAYBILL_TOKEN) return { url: serverUrl(WAYBILL_URL), token: WAYBILL_TOKEN.trim() };
@@ -42,8 +42,8 @@ export async function findServer(kind: "agent" | "runner" | "admin", dir?: strin
 }
 
 /**
- * The server for a runner that a command brings with it: the running local instance, or WAYBILL_URL with a runner's
- * token in WAYBILL_RUNNER_TOKEN or WAYBILL_TOKEN. Null if there is none.
+ * Finds the server for a dedicated runner: the running local instance, or WAYBILL_URL with a runner's token in
+ * WAYBILL_RUNNER_TOKEN or WAYBILL_TOKEN. Null if there is none.
  */
 export async function findServerAsRunner(dir: string): Promise<Target | null> {
   const { WAYBILL_URL, WAYBILL_TOKEN = "", WAYBILL_RUNNER_TOKEN = "" } = process.env;
@@ -56,8 +56,8 @@ export async function findServerAsRunner(dir: string): Promise<Target | null> {
 }
 
 /**
- * For what only a person may do. An agent with a shell finds the local server as easily as its user does, so the
- * token that was found is used only after a yes at a terminal.
+ * Asks for a yes at a terminal before an action that only a person may take, unless WAYBILL_TOKEN is set. An agent with
+ * a shell can find the local server's token as easily as its user can.
  */
 export async function confirmAsPerson(question: string): Promise<void> {
   if (process.env.WAYBILL_TOKEN) return;
@@ -72,7 +72,7 @@ export async function confirmAsPerson(question: string): Promise<void> {
   if (!/^y(es)?$/i.test(reply.trim())) throw new Problem("forbidden", "Nothing was changed.");
 }
 
-/** Commands that start work take the agent's token, so that the CLI is no way round its policy. */
+/** Connects to the MCP tools. Commands that start work use the agent's token, so the CLI cannot bypass its policy. */
 export async function toolsAs(kind: "agent" | "admin", retry?: RetryOptions) {
   const [{ connectTools }, target] = await Promise.all([import("./mcp.ts"), findServer(kind)]);
   return connectTools(target, retry);

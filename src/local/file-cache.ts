@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { sha256 } from "../platform/crypto.ts";
 import { writePrivate } from "./files.ts";
 
-/** Values on disk by key, shared between processes. Beyond `most`, those that were used longest ago are evicted. */
+/** An LRU cache on disk, shared between processes, that keeps at most `most` values. */
 export class FileCache<Value> {
   constructor(
     private readonly folder: string,

@@ -5,12 +5,12 @@ import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, Problem } from "../platform/errors.ts";
 
-/** The installed package. The built CLI lives in its dist/cli. */
+/** Resolves a path in the installed package, whose built CLI lives in dist/cli. */
 export const packageFile = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 export const stateHome = () => join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "waybill");
 
-/** Where the user is. `npm start` and `npm run waybill` move to Waybill's own folder, and note the user's. */
+/** Resolves a path from the user's folder. `npm start` and `npm run waybill` leave it, but record it in INIT_CWD. */
 export function userPath(path = "."): string {
   const { INIT_CWD, npm_lifecycle_event: script = "", npm_package_json: manifest } = process.env;
   const viaOurScript = ["start", "waybill"].includes(script) && manifest === packageFile("package.json");
@@ -26,7 +26,7 @@ export function readUserFile(path: string): string {
   }
 }
 
-/** Whole or not at all, and readable by its owner alone. */
+/** Writes a file atomically, readable only by its owner. */
 export function writePrivate(path: string, content: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   writeFileSync(`${path}.${process.pid}.tmp`, content, { mode: 0o600, flush: true });
@@ -38,7 +38,7 @@ export const writeJson = (path: string, value: unknown) => writePrivate(path, `$
 export const readJson = <Value>(path: string): Value | null =>
   existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : null;
 
-/** A file of ours that is made on first use and kept. Of two processes that make it at once, both get the first's. */
+/** Reads a JSON file, creating it with `make` on first use. If two processes race, both get the first one's value. */
 export function keptJson<Value>(path: string, make: () => Value): Value {
   const kept = readJson<Value>(path);
   if (kept) return kept;
@@ -54,7 +54,7 @@ export function keptJson<Value>(path: string, make: () => Value): Value {
   return readJson<Value>(path) as Value;
 }
 
-/** Tells this machine from others of the same host name, and stays when that name changes. */
+/** This machine's stored name. A random suffix makes it unique, and it survives a change of host name. */
 export const machineName = () =>
   keptJson(join(stateHome(), "machine.json"), () => ({
     name: `${hostname().slice(0, 60)}-${randomBytes(3).toString("hex")}`,

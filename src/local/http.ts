@@ -1,6 +1,6 @@
 import { Problem, type ProblemCode } from "../platform/errors.ts";
 
-/** How every request to a server is sent: with a time limit, and with each failure as a `Problem`. */
+/** Sends every request to a server, with a timeout, and turns each failure into a `Problem`. */
 
 export interface Target {
   url: string;
@@ -37,7 +37,7 @@ export function refusalIn(status: number, body: string): Problem {
 export const olderServer = () =>
   new Problem("conflict", "The server is an older Waybill than this command. Restart it, or deploy it again.");
 
-/** A `fetch` for one server, which gives only whole, successful answers. */
+/** Makes an authenticated `fetch` for one server. It reads the whole body, and throws unless the request succeeded. */
 export const fetchFrom =
   ({ url, token, timeoutMs = REQUEST_TIMEOUT_MS }: Target) =>
   async (input: string | URL | Request, init: RequestInit = {}): Promise<Response> => {

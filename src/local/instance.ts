@@ -8,7 +8,7 @@ import { request } from "./client.ts";
 import { keptJson, readJson, stateHome, writeJson, writePrivate } from "./files.ts";
 import type { Target } from "./http.ts";
 
-/** A local instance: its data folder, the credentials kept there, and the note by which other commands find it. */
+/** A local instance: its data folder, the credentials kept there, and the file by which other commands find it. */
 
 export interface Credentials {
   secret: string;
@@ -102,6 +102,6 @@ export function knownInstances(): Instance[] {
     .sort((a, b) => b.startedAt - a.startedAt);
 }
 
-/** Where a runner's server is now. A local instance may have come back on another port. */
+/** The current URL of a runner's server, since a local instance may have restarted on another port. */
 export const currentUrl = ({ url, token }: Target) =>
   knownInstances().find(({ data }) => readCredentials(data)?.runnerToken === token)?.url ?? url;

@@ -29,7 +29,7 @@ export async function waitForLock(file: string, signal?: AbortSignal): Promise<L
   }
 }
 
-/** Takes `folder` for the life of this process, unless another has it. Release 0.1.0 held it by its beacon alone. */
+/** Locks `folder` until this process exits; false if another has it. Release 0.1.0 holds it by its beacon alone. */
 export async function holdFolder(folder: string): Promise<boolean> {
   const lock = tryLock(join(folder, "lock"));
   if (lock && (await askBeacon(folder))) lock.release();

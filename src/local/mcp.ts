@@ -14,7 +14,7 @@ export type CallTool = <Name extends keyof Tools>(
 /** The CLI's MCP client. Every call is retried, so one that starts work must carry its idempotency key or attempt. */
 export async function connectTools(target: Target, retry?: RetryOptions): Promise<CallTool> {
   const send = fetchFrom(target);
-  // A GET would open the stream for the server's own messages, and it has none.
+  // Answer a GET locally with 405: it would open the stream of server-initiated messages, and the server sends none.
   const post: typeof send = async (url, init) =>
     init?.method === "POST" ? send(url, init) : new Response(null, { status: 405 });
   const client = await withRetries(async () => {

@@ -8,14 +8,14 @@ import { Log, LogLevel, Miniflare } from "miniflare";
 import { messageOf, Problem } from "../platform/errors.ts";
 import { packageFile, readJson } from "./files.ts";
 
-/** wrangler.toml, as the build restates it. */
+/** The settings of wrangler.toml that the build copies to dist/worker.json. */
 interface Manifest {
   compatibilityDate: string;
   compatibilityFlags: string[];
   durableObjects: Record<string, { className: string; useSQLite: boolean }>;
 }
 
-/** Keeps the same table of applied migrations as wrangler. Each migration is one transaction. */
+/** Applies pending D1 migrations, each in one transaction, and records them in the same table as wrangler does. */
 async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Promise<void> {
   const [, applied] = await db.batch<{ name: string }>([
     db.prepare(`CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE,
@@ -36,7 +36,7 @@ async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Pro
   }
 }
 
-/** workerd would outlive a SIGKILL of this process and keep the port. This shell ends it when our pipe closes. */
+/** Starts a watchdog shell that kills workerd if this process dies. It would outlive a SIGKILL and keep the port. */
 function tieToThisProcess(workerd: ChildProcess): void {
   const watchdog = spawn("/bin/sh", ["-c", 'trap "" INT; read _ || kill -9 "$0"', String(workerd.pid)], {
     stdio: ["pipe", "ignore", "ignore"],
@@ -53,7 +53,7 @@ export class PortInUse extends Problem {
   }
 }
 
-/** workerd answers a taken port with a crash dump, so this looks first. */
+/** Throws if the port is taken. It is checked first because workerd would fail with a crash dump. */
 async function checkPortFree(port: number): Promise<void> {
   const probe = createServer().listen(port, "127.0.0.1");
   await once(probe, "listening").catch(({ code }) => {
@@ -69,7 +69,7 @@ export interface LocalWorker {
   stop(): Promise<void>;
 }
 
-/** The same Worker as is deployed, on loopback, migrated, with its state in `data`. */
+/** Starts the Worker that is deployed, but locally: on loopback, migrated, and with its state in `data`. */
 export async function startWorker(data: string, port: number, bindings: Record<string, string>): Promise<LocalWorker> {
   const { compatibilityDate, compatibilityFlags, durableObjects } = readJson<Manifest>(
     packageFile("dist/worker.json"),

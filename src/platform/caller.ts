@@ -1,7 +1,7 @@
 export const TOKEN_KINDS = ["agent", "runner", "admin", "viewer"] as const;
 export type TokenKind = (typeof TOKEN_KINDS)[number];
 
-/** The grant behind a request. */
+/** Who made a request: the grant that its token belongs to. */
 export interface Caller {
   id: string;
   name: string;
@@ -9,15 +9,15 @@ export interface Caller {
   kind: TokenKind;
   /** The checkouts it may use or, for a runner, register. Null means all. */
   checkouts: string[] | null;
-  /** The servers it opens. Null means all. */
+  /** The MCP servers it may call. Null means all. */
   servers: string[] | null;
-  /** By server, the policy it is under where that is not the usual one. */
+  /** The name of its policy for each server where it does not use that server's default policy. */
   policies: Record<string, string>;
 }
 
 export const mayUseCheckout = (caller: Caller, checkout: string) => caller.checkouts?.includes(checkout) ?? true;
 
-/** The name of our own tools wherever a server is named. */
+/** The server name that stands for Waybill's own tools. */
 export const OWN_SERVER = "waybill";
 
 export const mayUseServer = (caller: Caller, server: string) => caller.servers?.includes(server) ?? true;

@@ -9,13 +9,13 @@ export function groupBy<Value>(values: Iterable<Value>, keyOf: (value: Value) =>
   return groups;
 }
 
-/** The values of `all` that `others` does not match, one for one. */
+/** Multiset difference: each value of `others` removes one value with the same key from `all`. */
 export function subtract<Value>(all: Value[], others: Value[], keyOf: (value: Value) => string): Value[] {
   const left = groupBy(others, keyOf);
   return all.filter((value) => left.get(keyOf(value))?.pop() === undefined);
 }
 
-/** A function of one object that works each answer out once. */
+/** Memoizes a function of one object, by the object's identity. */
 export function memoized<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   const known = new WeakMap<Key, Value>();
   return (key) => {

@@ -7,7 +7,7 @@ export const newId = (prefix: string) => `${prefix}_${randomBytes(8).toString("h
 
 export const newSecret = () => randomBytes(32).toString("base64url");
 
-/** A keyed digest. The first part names the purpose, so that one use's digest is worthless in another. */
+/** An HMAC of `parts`. The first part names the purpose, so that a digest for one use is worthless in another. */
 export const mac = (secret: string, ...parts: string[]) =>
   createHmac("sha256", secret).update(JSON.stringify(parts)).digest("hex");
 
@@ -16,7 +16,7 @@ export function sameSecret(a: string, b: string): boolean {
   return left.length === right.length && timingSafeEqual(left, right);
 }
 
-/** Hands `value` to a client in a form that only comes back valid under the same `scope`. */
+/** Signs `value` for a client to send back. `unstamp` accepts it only under the same `scope`. */
 export function stamp(secret: string, scope: string[], value: string): string {
   return `${Buffer.from(value).toString("base64url")}.${mac(secret, ...scope, value).slice(0, 32)}`;
 }

@@ -32,17 +32,17 @@ export class Problem extends Error {
   }
 }
 
-/** The key, in a failed tool call's `_meta`, of its `{ code, retryable }`. */
+/** The `_meta` key under which a failed tool call gives its `{ code, retryable }`. */
 export const TOOL_ERROR_KEY = "waybill/error";
 
-/** D1 marks its errors by prefix, Durable Objects by flags; drizzle wraps either as a `cause`. */
+/** Whether storage failed. D1 marks that by a prefix, Durable Objects by flags; drizzle wraps either as a `cause`. */
 function isStorageFault(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   if ("retryable" in error || "overloaded" in error) return true;
   return (error.message.startsWith("D1_") && !error.message.includes("SQLITE_")) || isStorageFault(error.cause);
 }
 
-/** Sorts an exception by who can fix it. */
+/** Converts an exception to a Problem. An unexpected one is logged, and becomes a storage outage or internal error. */
 export function toProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;
   const reference = crypto.randomUUID().slice(0, 8);
@@ -54,7 +54,7 @@ export function toProblem(error: unknown): Problem {
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
-/** Parses `value`, or refuses it by field name. */
+/** Validates `value` against `schema`, or throws a Problem that names the invalid fields. */
 export function parse<Schema extends z.ZodType>(schema: Schema, value: unknown, what: string): z.output<Schema> {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;

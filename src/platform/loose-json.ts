@@ -28,5 +28,8 @@ export function jsonIn(text: string): unknown {
   }
 }
 
-/** Model providers issue long random ids. A short one, such as `call_0`, recurs from one session to the next. */
+/**
+ * Whether a call id is globally unique, as model providers' long random ids are. A short one, such as `call_0`, recurs
+ * from one agent session to the next.
+ */
 export const isGlobalId = (id: string) => id.length >= 20 && id.length <= 500;

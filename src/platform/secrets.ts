@@ -2,7 +2,7 @@ const MASK = "[masked]";
 const SECRET_NAME = /token|secret|passw(or)?d|credential|(api|access|private)_?key|_key$|_auth$|_dsn$/i;
 const SHORTEST_SECRET = 8;
 
-/** Credentials that announce themselves. Every repeat is bounded or unambiguous, so matching is linear. */
+/** Well-known credential formats. Every quantifier is bounded or unambiguous, so matching takes linear time. */
 const KNOWN_SHAPES = new RegExp(
   [
     /\bwb_[a-z]{4,8}_[\w-]{20,}/,

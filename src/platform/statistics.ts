@@ -10,7 +10,7 @@ export function deviation(values: number[]): number {
   return Math.sqrt(sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1));
 }
 
-/** By Stirling's series, after shifting the argument up to where that is accurate. */
+/** ln Γ(x) by Stirling's series, after shifting the argument up to where that is accurate. */
 function logGamma(x: number): number {
   if (x < 12) return logGamma(x + 1) - Math.log(x);
   return (
@@ -39,7 +39,7 @@ export function rateAtLeast(hits: number, trials: number): number {
 
 const logChoose = (n: number, k: number) => logGamma(n + 1) - logGamma(k + 1) - logGamma(n - k + 1);
 
-/** Fisher's exact test, one-sided: the chance of `hits` or more in `trials` drawn from a whole with `allHits` in `all`. */
+/** One-sided Fisher's exact test: the chance of at least `hits` in `trials` drawn from `all`, which has `allHits`. */
 export function chanceOfAtLeast(hits: number, trials: number, allHits: number, all: number): number {
   if (hits * all <= allHits * trials) return 1;
   let term = Math.exp(logChoose(allHits, hits) + logChoose(all - allHits, trials - hits) - logChoose(all, trials));

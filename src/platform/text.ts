@@ -7,11 +7,11 @@ export function clipMiddle(text: string, length: number): string {
   return `${text.slice(0, head)}\n[…]\n${text.slice(text.length - (length - head))}`;
 }
 
-/** Small counts go without `Intl`, which takes 20 ms to load. */
+/** Formats a count with its noun, as in "3 tests". Small counts avoid `Intl`, which takes 20 ms to load. */
 export const plural = (count: number, noun: string) =>
   `${Number.isInteger(count) && count < 1000 ? count : count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** "a, b, c and 4 more". `total` counts items that were already left out of `items`. */
+/** Lists items as "a, b, c and 4 more". `total` also counts items that were already left out of `items`. */
 export function some(items: readonly string[], shown = 5, total = items.length): string {
   const named = items.slice(0, shown);
   return named.join(", ") + (total > named.length ? ` and ${total - named.length} more` : "");
@@ -24,7 +24,7 @@ export function duration(ms: number): string {
   return ms < 48 * 3_600_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
 }
 
-/** Text that stays text inside Markdown, tables included. */
+/** Escapes Markdown syntax and joins lines, so that the text is safe even in a table cell. */
 export const escapeMarkdown = (text: string) => text.replace(/[\\`*_[\]<>|~#&@]/g, "\\$&").replace(/\s*\n\s*/g, " ");
 
 /** Drops control characters other than tab and line feed. */

@@ -13,7 +13,7 @@ function wordsOf(command: string): string[] | null {
   }
 }
 
-/** `*` alone is any word. Inside a word it stands for anything but a slash, so `scripts/*` stays in scripts. */
+/** Matches a word. `*` alone is any word; inside one it is anything but `/`, so `scripts/*` stays in scripts. */
 function wordMatches(pattern: string, word: string): boolean {
   if (pattern === "*" || pattern === word) return true;
   const literals = pattern.split("*").map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, "\\$&"));

@@ -8,7 +8,7 @@ import { Sample } from "./sample.ts";
 
 export const objectId = z.string().regex(/^[\da-f]{40,64}$/);
 
-/** What a run is measured against. It is fixed by the research stage and never moves. */
+/** The base commit and configuration that a run is measured against. Research pins them, and they never change. */
 export const Pinned = z.object({
   base: objectId,
   baseTree: objectId,
@@ -18,13 +18,13 @@ export const Pinned = z.object({
   configSource: z.enum(["base", "working_copy", "detected"]),
   /** SHA-256 of the base's waybill.json. Any other configuration has a prefixed digest, which no file can match. */
   configDigest: z.string().nullable(),
-  /** The real path of the worktree under check. This and what follows are absent under protocol 1. */
+  /** The real path of the worktree under check. Runners of protocol 1 omit this and the fields after it. */
   folder: z.string().optional(),
   /** `remote`: the merge-base with the remote's default branch. `local`: the last cleared commit. `caller`: chosen. */
   baseSource: z.enum(["remote", "local", "caller"]).optional(),
-  /** Where the base has no waybill.json: how far the one in the folder has got, or that it is `merged` after the base. */
+  /** If the base has no waybill.json: the git state of the folder's, or `merged` if the default branch has one. */
   ownConfig: z.enum(["uncommitted", "committed", "unpushed", "merged"]).optional(),
-  /** Where a local base lags the default branch: the tree of the commit at which this work leaves that branch. */
+  /** If a local base is behind the default branch: the tree of the commit where this work forks from that branch. */
   forkTree: objectId.optional(),
 });
 export type Pinned = z.infer<typeof Pinned>;
@@ -45,7 +45,7 @@ export const CommandResult = z.object({
   durationMs: z.number().nullable(),
   stdout: Digest.nullable(),
   stderr: Digest.nullable(),
-  /** Only where it did not pass: the reason, or the end of its output. */
+  /** Why the command failed, or the end of its output. Absent if it passed. */
   excerpt: z.string().optional(),
   /** For a criterion: its test runner exited with 0, and said that it ran no test. */
   ranNoTest: z.boolean().optional(),
@@ -65,18 +65,18 @@ export const CheckResult = CommandResult.extend({
   reportProblem: z.string().optional(),
   /** Why the report does not account for every test that began, as after a crash or an early exit. */
   incomplete: z.string().optional(),
-  /** Where tests failed: why steps or tests after them may not have run. */
+  /** If tests failed: why the check's later steps or tests may not have run. */
   cutShort: z.string().optional(),
   tests: TestCounts.nullable(),
   failing: z.array(z.object({ name: z.string(), message: z.string() })),
-  /** The failing tests: those that fail at the base too, with `known` for the ones in `knownFailures`, and the rest. */
+  /** The failing tests: `new` since the base, `old` if they fail there too, `known` if also in `knownFailures`. */
   failures: z.object({ new: Sample, old: Sample, known: Sample }).optional(),
   skipped: Sample.optional(),
   /** Tests that failed, and passed when the test runner tried them again. */
   retried: Sample.optional(),
   /** Tracked files that the check changed. */
   altered: Sample,
-  /** Null where the base or this tree gave no report to compare. */
+  /** How the tests' results differ from the base's. Null if either gave no report to compare. */
   againstBaseline: z
     .object({
       vanished: Sample,
@@ -94,8 +94,8 @@ export type CheckResult = z.infer<typeof CheckResult>;
 
 /**
  * The project's checks, run once on one tree. A failed `setup` leaves `checks` empty. The purposes are `base`,
- * `delivered`, `base_tests` (the change's source under the base's tests), and `known_tests` (the whole change, with only
- * the files that are known to be tests as in the base).
+ * `delivered`, `base_tests` (the change's source under the base's tests), and `known_tests` (the whole change, with
+ * only the files that are known to be tests as in the base).
  */
 export const Pass = z.object({
   purpose: z.string(),
@@ -107,13 +107,13 @@ export const Pass = z.object({
 });
 export type Pass = z.infer<typeof Pass>;
 
-/** The delivered tree beside an earlier one: the base, or a tree that a person accepted. */
+/** The delivered tree compared with an earlier one: the base, or a tree that a person accepted. */
 export const Comparison = z.object({
-  /** A pass that was run again follows the first, with the same purpose. */
+  /** Every pass that ran. A retry comes after the first try, and has the same purpose. */
   passes: z.array(Pass),
-  /** Changed paths that the `base_tests` pass does not take, or not wholly, from the change. */
+  /** Changed paths that the `base_tests` pass reverts, wholly or in part. */
   protectedChanged: Sample,
-  /** Those of them that are code which `source` does not list, and no test. */
+  /** The paths in `protectedChanged` that are non-test code which `source` does not list. */
   unlisted: Sample.optional(),
   configChanged: z.boolean(),
   /** Tests that lost assertions with nothing in their place: those that are still there, and those that are not. */
@@ -138,19 +138,19 @@ export const Evidence = Comparison.extend({
   changedSinceFailure: Sample.nullable(),
   /** The runner's protocol. Absent before version 3. */
   protocol: z.number().optional(),
-  /** Source, for a model judge and for a person. Both are absent unless the server may have it. */
+  /** The diff: `diff` for a model judge, `review` for a person. Both are absent unless the server may see source. */
   diff: z.string().optional(),
   review: z.array(FileDiff).optional(),
-  /** The folder on the runner's machine that holds the tree's objects. */
+  /** The folder on the runner's machine that holds the tree's git objects. */
   objects: z.string().optional(),
   /** What the prove job found, or why it could not be carried out. The server adds these. */
   proof: ProofEvidence.optional(),
   proofError: z.string().optional(),
   /** The same comparison, with the tests that a person accepted in an earlier run in place of the base's. */
   accepted: Comparison.extend({ runId: z.string() }).optional(),
-  /** The dogfood command again, where the tree changed after the dogfood stage. */
+  /** The result of rerunning the dogfood command, if the tree changed after the dogfood stage. */
   dogfood: DogfoodResult.optional(),
-  /** What the folder holds and the tree does not, each with the reason. */
+  /** Paths that are in the folder but missing from the tree, each with the reason. */
   leftOut: Sample.optional(),
   /** Untracked repositories without a commit, whose files were taken as plain ones. */
   flattened: Sample.optional(),
@@ -168,7 +168,7 @@ export const Evidence = Comparison.extend({
   staleBuilds: Sample.optional(),
   /** Python requirements of the change that the environment of the checks does not meet. */
   unmetRequirements: Sample.optional(),
-  /** Where the base fails too: ignored files of the folder that the checks may need. */
+  /** Git-ignored files that failing checks may have needed. Reported only if the base fails too. */
   uncopied: Sample.optional(),
 });
 export type Evidence = z.infer<typeof Evidence>;
@@ -183,7 +183,7 @@ export const Research = z.object({
   machine: z.string().optional(),
   /** The tree that the agent of a guided or autonomous run was given. */
   startTree: z.string().optional(),
-  /** The same without its uncommitted work. */
+  /** The tree of HEAD: `startTree` without its uncommitted work. */
   headTree: z.string().optional(),
 });
 export type Research = z.infer<typeof Research>;

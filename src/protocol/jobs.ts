@@ -13,7 +13,7 @@ import { ProofEvidence } from "./proof.ts";
 import { upgradeEvidence } from "./versions.ts";
 import { AgentAccount, Command } from "./work.ts";
 
-/** A job's id is `<run id>.<number>`. With a `branch` it works in a worktree of its own, else in the run's folder. */
+/** Every job's fields. `id` is `<run id>.<number>`. With a `branch` it has its own worktree, else the run's folder. */
 const job = {
   id: z.string().regex(/^\w+\.\d+$/),
   branch: z
@@ -50,7 +50,7 @@ export const Job = z.discriminatedUnion("kind", [
     /** The branch that was checked out when the run began. */
     startBranch: z.string().nullable().optional(),
     dogfoodTree: z.string().optional(),
-    /** Newest first. */
+    /** Trees that a person accepted in earlier runs, newest first. */
     acceptances: z.array(Acceptance).optional(),
   }),
   z.object({
@@ -61,7 +61,7 @@ export const Job = z.discriminatedUnion("kind", [
     flaky: z.array(z.string()),
     /** Only read the change, and run nothing. */
     quick: z.boolean().optional(),
-    /** Reuse no earlier mutant's status. */
+    /** Test every mutant again, ignoring cached results. */
     fresh: z.boolean().optional(),
   }),
   z.object({ ...pinned, kind: z.literal("cleanup") }),
@@ -71,10 +71,10 @@ export type JobOf<Kind extends Job["kind"]> = Extract<Job, { kind: Kind }>;
 
 export const runIdOf = (jobId: string) => jobId.slice(0, jobId.indexOf("."));
 
-/** The worktree that a job is about, where that is known to be a particular one. */
+/** The worktree that a job is for. Undefined means the runner's own. */
 export const folderOf = (job: Job) => (job.kind === "research" ? job.folder : job.pinned.folder);
 
-/** The oldest protocol under which a job means what it says. An older runner would ignore its folder and its base. */
+/** The lowest protocol version that can run a job correctly. An older runner would ignore its folder and its base. */
 export function protocolOf(job: Job): number {
   if (job.kind === "prove") return 3;
   return folderOf(job) || (job.kind === "research" && job.base) ? 2 : 1;
@@ -98,7 +98,7 @@ const CurrentResult = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("error"), message: z.string() }),
 ]);
 
-/** What a runner of any protocol reports, in today's form. */
+/** A job's result from a runner of any protocol version, upgraded to the current format. */
 export const JobResult = z.preprocess(upgradeEvidence, CurrentResult);
 export type JobResult = z.infer<typeof CurrentResult>;
 export type ResultOf<Kind extends JobResult["kind"]> = Extract<JobResult, { kind: Kind }>;

@@ -6,14 +6,14 @@ export const RUNNER_PATH = "/api/runner";
 
 /** What a runner says of itself when it connects, as the query of its request. */
 export const Hello = z.object({
-  /** The name that it would like its checkout to have, or with `named` insists on. */
+  /** The preferred name for its checkout. With `named`, no other name will do. */
   checkout: slug,
   named: z.stringbool().optional(),
   journal: slug,
   protocol: z.coerce.number().int().min(1).default(1),
   machine: name.optional(),
   path: line.min(1).optional(),
-  /** A runner that serves one run alone gives the run's id or, before the run exists, its idempotency key. */
+  /** A dedicated runner, which serves one run, gives the run's id or, before the run exists, its idempotency key. */
   run: name.optional(),
   key: name.optional(),
 });
@@ -33,7 +33,7 @@ export const Chunk = z.object({
   commandId: z.string().max(200),
   label: z.string().max(300),
   stream: z.enum(["stdout", "stderr"]),
-  /** Empty where live output stops, and the rest waits for the command's end. */
+  /** The output. An empty text marks where live streaming stops; the rest is sent when the command ends. */
   text: z.string().max(200_000),
 });
 export type Chunk = z.infer<typeof Chunk>;
@@ -54,7 +54,7 @@ export const Located = z.object({ located: z.string(), folder: z.string().nullab
 export type Located = z.infer<typeof Located>;
 
 export const ServerMessage = z.discriminatedUnion("type", [
-  /** First on every connection. Whatever else the runner still holds is no longer wanted. */
+  /** The first message on every connection. The runner drops any job of its own that `jobIds` does not list. */
   z.object({
     type: z.literal("welcome"),
     jobIds: z.array(z.string()),
@@ -65,7 +65,7 @@ export const ServerMessage = z.discriminatedUnion("type", [
   z.object({ type: z.literal("lease"), job: Job, fence: z.number(), inherited: z.boolean() }),
   /** The job's result is stored, or the job is cancelled: stop it and forget it. */
   z.object({ type: z.literal("drop"), jobId: z.string() }),
-  /** Since protocol 2. */
+  /** Asks which of the runner's worktrees holds `path`. Needs protocol 2. */
   z.object({ type: z.literal("locate"), id: z.string(), path: z.string() }),
 ]);
 export type ServerMessage = z.infer<typeof ServerMessage>;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { filled, line, list, name, slug, text } from "../platform/limits.ts";
 import { Command, MOST_COMMANDS, Plan, ResearchFinding } from "./work.ts";
 
-/** A run's whole state is one stored value, so what a caller puts into it is bounded. */
+/** The size limit on one call's input to a run, needed because a run's whole state is stored as one value. */
 export const MOST_INPUT_BYTES = 128 * 1024;
 
 export const Commands = list(Command, MOST_COMMANDS);

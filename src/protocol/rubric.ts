@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { mean, round } from "../platform/statistics.ts";
 
-/** Raise this when the meaning of a score changes. The gate compares scores of one version only. */
+/** Raise this when the meaning of a score changes. The regression gate compares scores of one version only. */
 export const RUBRIC_VERSION = 1;
 
 /** What 1, 3 and 5 mean. */

@@ -15,7 +15,7 @@ export const Header = z.object({
 export const SyncRecord = z.object({ type: z.string(), id: z.string(), data: z.unknown() });
 export type SyncRecord = z.infer<typeof SyncRecord>;
 
-/** How far the list of changes, and the call log, have been read. */
+/** Sync's read position in the list of changes and in the call log. */
 export const SyncCursor = z.object({
   changes: z.coerce.number().int().default(0),
   calls: z.coerce.number().int().default(0),

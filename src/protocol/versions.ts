@@ -9,7 +9,7 @@ export const PROTOCOL = 3;
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
 
-/** Evidence as a list of passes. Version 1 had a field for each pass. Anything else is given back as it is. */
+/** Converts protocol 1 evidence, which had a field for each pass, to a list of passes. Returns other input as it is. */
 export function upgradeEvidence(given: unknown): unknown {
   if (!isObject(given) || !isObject(given.delivered)) return given;
   const { delivered, original, ...rest } = given;
@@ -23,7 +23,7 @@ export function upgradeEvidence(given: unknown): unknown {
 const NEWER_KEYS =
   /Unrecognized keys?: .*"(source|unchecked|knownFailures|env|report|require|proofBudgetMs|shareSource)"/;
 
-/** A runner's error, with the cause added where that is the runner's age. */
+/** Adds advice to upgrade to a runner's error, if the cause is a configuration key that the runner is too old for. */
 export function explainRunnerError(message: string): string {
   const [, key] = NEWER_KEYS.exec(message) ?? [];
   return key && message.startsWith(`Invalid ${CONFIG_FILE}`)

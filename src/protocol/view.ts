@@ -94,7 +94,7 @@ export const RunView = z.object({
   stage: z.enum(STAGES),
   attempt: z.number(),
   checkout: z.string().nullable(),
-  /** The folder under check, and its machine. Null until a runner has said, and with a runner of protocol 1. */
+  /** The folder under check, and its machine. Null until they are known, and with a runner of protocol 1. */
   path: z.string().nullable(),
   machine: z.string().nullable(),
   branch: z.string().nullable(),
@@ -128,10 +128,10 @@ export const RunView = z.object({
     .nullable(),
   verification: z.object({
     verified: z.boolean(),
-    /** Null until the checks have run and it has been measured. */
+    /** Whether the tests need the change. Null until the checks have run, and while it is being measured. */
     proof: Proof.nullable(),
     acceptedBy: z.string().nullable(),
-    /** The tree that the person saw: this run's, or that of the run whose acceptance carried over. */
+    /** The tree that `acceptedBy` reviewed: this run's, or that of the run whose acceptance carried over. */
     acceptedTree: z.string().nullable(),
     rejectedBy: z.string().nullable(),
     base: z.string().nullable(),

@@ -33,7 +33,7 @@ export interface Chain {
   seal: SealFact;
 }
 
-/** What a bundle proves. Throws, naming the entry, unless it is whole, in order, sealed and signed by a trusted key. */
+/** Verifies a bundle. Throws, naming the receipt, unless it is whole, in order, sealed and signed by a trusted key. */
 export function verifyChain(input: unknown, trusted: KeyObject[]): Chain {
   const { runId, receipts } = parse(Bundle, input, "receipt bundle");
   const facts: Fact[] = [];

@@ -1,7 +1,7 @@
 import { meets, type Requirement } from "./proof.ts";
 import type { SealFact } from "./statement.ts";
 
-/** A commit as git describes it, with the configuration of the branch it is to be merged into. */
+/** The commit to be merged: its tree, its merge-base, and the digest of the target branch's waybill.json. */
 export interface Candidate {
   tree: string;
   mergeBase: string;
@@ -15,7 +15,7 @@ export interface MergeRequirements {
   require?: Requirement;
 }
 
-/** Why a sealed run does not meet the demands. Empty when it does. */
+/** The merge gate: lists the reasons why a sealed run fails the requirements. Empty if it meets them. */
 export function objections(seal: SealFact, { candidate, allowAccepted, runner, require }: MergeRequirements): string[] {
   const found: string[] = [];
   if (runner && (seal.runners.length === 0 || seal.runners.some((name) => name !== runner))) {
@@ -23,7 +23,7 @@ export function objections(seal: SealFact, { candidate, allowAccepted, runner, r
   }
   const level = seal.proof?.level ?? "unknown";
   if (require && !meets(level, require)) found.push(`The change must be ${require}, but its proof is ${level}.`);
-  // A bug with an edited expectation also fails without the change, so a level counts only beside the verdict.
+  // A proof level alone is not enough: a test edited to expect a bug also fails without the change.
   if ((candidate || require) && !seal.verified && !(allowAccepted && seal.acceptedBy)) {
     found.push(
       seal.acceptedBy

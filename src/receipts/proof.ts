@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** How far the tests show that a change works, as a run's seal states it. */
+/** The levels of proof: how well the tests show that a change works. A run's seal states one. */
 
 export const LEVELS = ["proven", "covered", "untested", "suspect", "no_code", "unchanged", "unknown"] as const;
 export type Level = (typeof LEVELS)[number];
@@ -23,7 +23,7 @@ export const Proof = z.object({
   testCount: z.number(),
   survivors: z.array(Survivor),
   suspects: z.array(Suspect),
-  /** Mutants that were killed or survived, and changed lines that have one. Null where none were looked for. */
+  /** `tried`: mutants killed or survived. `possible`: changed lines that have a mutant, or null if none were sought. */
   tried: z.number(),
   possible: z.number().nullable(),
   /** What was not measured, and why. */
@@ -31,6 +31,6 @@ export const Proof = z.object({
 });
 export type Proof = z.infer<typeof Proof>;
 
-/** A requirement is a condition for changes to code alone. */
+/** Whether a level of proof meets a requirement. A change that touches no code always does. */
 export const meets = (level: Level, required: Requirement) =>
   ["proven", "no_code", "unchanged", required].includes(level);

@@ -23,7 +23,7 @@ const StageFact = z.object({
   startedAt: z.number(),
   /** What a runner, or the server itself, saw happen. */
   observed: z.looseObject({ by: z.string() }).optional(),
-  /** What somebody only said. */
+  /** What a caller, an agent or a model claimed, which nobody observed. */
   claimed: z.looseObject({ by: z.string() }).optional(),
 });
 
@@ -32,7 +32,7 @@ const PersonFact = z.object({
   kind: z.enum(["resume", "cancel", "accept"]),
   by: z.string(),
   reason: z.string().optional(),
-  /** On a `cancel`: a person turned down a run that had ended. A kind of its own would fail released merge gates. */
+  /** Marks a `cancel` as a person's rejection of an ended run. Released merge gates would refuse a new `kind`. */
   rejected: z.boolean().optional(),
 });
 

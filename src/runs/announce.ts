@@ -43,7 +43,10 @@ async function recordJudging(scope: Scope, run: Run): Promise<void> {
   await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded }]);
 }
 
-/** Writes an ending downward, so that no other feature ever has to ask a run. Safe to repeat. */
+/**
+ * Records an ended run's scores, lessons and outcome in D1 and queues its webhooks, so that no other feature ever has
+ * to ask the run. Safe to repeat.
+ */
 export async function announceEnding(
   env: Env,
   scope: Scope,

@@ -9,7 +9,7 @@ import type { DesiredState } from "./machine/advance.ts";
 import { runObject } from "./objects.ts";
 import { type OutgoingMessage, Queue, type SeatedRunner, STANDING } from "./queue.ts";
 
-/** Who is at the other end of a socket. The Worker has authenticated it. */
+/** The runner at the other end of a WebSocket. The Worker has authenticated it. */
 export interface ConnectedRunner extends SeatedRunner {
   workspace: string;
   checkout: string;
@@ -24,16 +24,16 @@ interface Connection {
   expires: number;
 }
 
-/** What the standing runner says of a path: the root of its worktree, or why there is none. */
+/** The result of asking the standing runner about a path: the root of its worktree, or why there is none. */
 export type Location = { folder: string } | { why: "offline" | "outdated" | "silent" | "elsewhere" };
 
-/** Holds a `Runner` as URI-encoded JSON, since a path may have characters that a header cannot. */
+/** The header that carries a `ConnectedRunner`, as URI-encoded JSON since a path may not be a valid header value. */
 export const RUNNER_HEADER = "waybill-runner";
 export const NAME_TAKEN = "Another runner is connected under this checkout's name. Stop it, or pass --name.";
 
 const LOCATE_MS = 3000;
 
-/** One per checkout: its runners' sockets, which hibernate, around its queue. */
+/** The Durable Object of one checkout. It holds the job queue and the runners' hibernating WebSockets. */
 export class Checkout extends DurableObject<Env> {
   readonly #queue = new Queue(this.ctx.storage.kv);
   readonly #locating = new Map<string, (location: Location) => void>();
@@ -69,14 +69,14 @@ export class Checkout extends DurableObject<Env> {
       const greeting = message.type === "welcome" && { protocol: PROTOCOL, checkout: runner?.checkout };
       socket?.send(JSON.stringify({ ...message, ...greeting }));
     }
-    // Only a lease needs watching, so an idle runner never wakes this object.
+    // Set an alarm only for a lease's expiry, so that an idle runner never wakes this object.
     const next = Math.min(...this.#deadlines().values());
     if (next >= this.#alarm) return;
     this.#alarm = next;
     this.ctx.storage.setAlarm(Math.max(next, Date.now()) + 1);
   }
 
-  /** When each holder's leases expire. One with no socket, as after a restart, has a whole lease from when it was missed. */
+  /** When each seat's leases expire. One with no socket, as after a restart, gets `LEASE_MS` from when that is seen. */
   #deadlines(): Map<string, number> {
     const { kv } = this.ctx.storage;
     const before = kv.get<Map<string, number>>("missed") ?? new Map<string, number>();

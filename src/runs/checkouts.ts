@@ -20,7 +20,7 @@ type Context = Scope & { env: Env; caller: Caller };
 export const listCheckouts = ({ db, workspace }: Scope) =>
   db.select().from(checkouts).where(eq(checkouts.workspace, workspace)).orderBy(checkouts.name);
 
-/** The checkouts to which a caller can send a run without bringing a runner. */
+/** The checkouts that the caller may use and that have a standing (long-lived) runner registered. */
 export async function standingCheckouts(scope: Scope, caller: Caller): Promise<CheckoutRow[]> {
   const registered = await cacheOf(scope).get("checkouts", async () => {
     const rows = (await listCheckouts(scope)).filter(({ standing }) => standing);
@@ -29,7 +29,7 @@ export async function standingCheckouts(scope: Scope, caller: Caller): Promise<C
   return (registered ?? []).filter(({ name }) => mayUseCheckout(caller, name));
 }
 
-/** What a caller is shown. A checkout that only dedicated runners have served is left out while none is there. */
+/** Lists the caller's checkouts. One that only dedicated runners have served is left out while none is connected. */
 export async function describeCheckouts(context: Context) {
   const usable = (await listCheckouts(context)).filter(({ name }) => mayUseCheckout(context.caller, name));
   const described = usable.map(async ({ workspace, ...checkout }) => {
@@ -39,7 +39,7 @@ export async function describeCheckouts(context: Context) {
   return (await Promise.all(described)).filter(({ standing, online }) => standing || online);
 }
 
-/** Writes the row if its name is free, is this folder's already, or still belongs to `replacing`. */
+/** Upserts a checkout if its name is free, is already this folder's, or still belongs to `replacing`. Else false. */
 async function claim({ db }: Scope, row: CheckoutRow, replacing: CheckoutRow | undefined): Promise<boolean> {
   const samePlace = sql`(${checkouts.machine} IS ${row.machine} AND ${checkouts.path} IS ${row.path})`;
   const claimed = await db
@@ -75,7 +75,7 @@ export async function register(context: Context, hello: z.infer<typeof Hello>): 
   async function mayReplace(row: CheckoutRow): Promise<boolean> {
     if (isOwn(row) || !(insists || row.path === null || !row.standing)) return false;
     const runners = await checkoutObject(env, workspace, row.name).runners();
-    // A dedicated runner keeps its run whatever the name comes to mean, so it need not turn a standing one away.
+    // A dedicated runner keeps its run whoever gets the name, so it does not block a standing runner that insists.
     return !runners.some(({ seat }) => seat === STANDING || !(insists && standing));
   }
 

@@ -21,7 +21,7 @@ interface Wiring extends Pick<ToolContext, "env" | "waitUntil"> {
 
 const refuse = (output: string) => async () => ({ passed: false, output });
 
-/** The call of a run's dogfood tool, ours or `server/tool`, under the run's grant and through the same pipeline as any other. */
+/** Prepares a call to a run's dogfood tool (ours or `server/tool`), under its grant and through the call pipeline. */
 export async function prepareDogfoodCall(
   { env, waitUntil, catalog, callUpstreamTool }: Wiring,
   run: Run,
@@ -46,7 +46,8 @@ export async function prepareDogfoodCall(
     mcpSession: null,
     waitUntil,
   };
-  // While D1 is away this throws and the run waits, where the pipeline would deny the call and fail the attempt.
+  // Load the policy first: if D1 is down this throws and the run waits. The pipeline would deny the call instead, and
+  // so fail the attempt.
   await policyOf(context, caller, server);
   return async () => {
     const result = await (entry

@@ -9,19 +9,19 @@ import { advance, type DesiredState, desiredStateOf, start, type Transition } fr
 import type { EventOf, Run, RunEvent, Start } from "./machine/state.ts";
 import { upgradeRun } from "./machine/upgrade.ts";
 
-/** The world outside a run. Every asynchronous port may fail, and is then called again. */
+/** The side effects that a `RunHost` needs. Any asynchronous one may fail, and is then retried. */
 export interface Ports {
   now(): number;
   /** Null clears the alarm. */
   setAlarm(at: number | null): void;
   signer(encryptedKey: string): Signer;
   offer(run: Run, desired: DesiredState): Promise<void>;
-  /** Writes the run's row in the list, and what it has cleared. */
+  /** Writes the run's rows to D1: in the list of runs, and in the table of cleared trees. */
   list(run: Run): Promise<void>;
-  /** Tells the rest of the product of an ending, given the run as it was then. */
+  /** Announces that the run ended. `run` is its state at that time. */
   announce(run: Run): Promise<void>;
   findCheckout(run: Run): Promise<EventOf<"assigned"> | null>;
-  /** Gives the call of the run's dogfood tool, without making it. `wasCutOff`: an earlier call began and never ended. */
+  /** Returns a function that calls the run's dogfood tool. `wasCutOff`: an earlier call began and never ended. */
   prepareTool(
     run: Run,
     options: { wasCutOff: boolean },
@@ -30,30 +30,30 @@ export interface Ports {
   changed(): void;
 }
 
-/** What the run still owes to others. It is stored in the same write as the state that owes it. */
+/** The run's pending side effects. They are stored in the same write as the state that caused them. */
 interface Outbox {
   link: Link;
   key: string;
-  /** The version of the newest want, and of the newest one the checkout has taken. */
+  /** `wanted`: the version of the newest desired state. `offered`: of the newest one that the checkout has received. */
   wanted: number;
   offered: number;
   listed: number;
   listAt: number;
   /** Versions at which the run ended, not yet announced. */
   endings: number[];
-  /** Failures in a row of the two outboxes. D1 being away must not hold up the checkout. */
+  /** Consecutive failures to reach the checkout, and D1. They are separate so that a D1 outage does not delay jobs. */
   offerFailures: number;
   listFailures: number;
   offerAt: number;
 }
 
-/** A run as its object stores it, with its outbox under the key `ledger`. */
+/** A run as its Durable Object stores it. `ledger` is the stored key of its outbox. */
 interface StoredRun {
   run: Run;
   ledger: Outbox;
 }
 
-/** A change of stage alone reaches the list this much later, so that a quick run writes its row twice, not ten times. */
+/** The delay before D1 gets a change that keeps the status, so that a quick run writes its row twice, not ten times. */
 const LIST_LAG_MS = 1000;
 const backoff = (failures: number) => Math.min(250 * 2 ** failures, 15_000);
 const isSameState = (a: DesiredState, b: DesiredState) => a.job?.id === b.job?.id && a.lock === b.lock;
@@ -63,7 +63,7 @@ function newOutbox(runId: string, key: string): Outbox {
   return { link: { runId, index: 0, previous: null }, key, endings: [], ...counters };
 }
 
-/** One run's durable shell: stores transitions with their receipts, and works off what they owe. */
+/** Drives one run's state machine: stores each transition with its receipts, and carries out the outbox. */
 export class RunHost {
   #saved: { run: Run; outbox: Outbox } | undefined;
 
@@ -94,7 +94,7 @@ export class RunHost {
     this.#commit(start(given, this.ports.now()), newOutbox(given.id, key));
   }
 
-  /** Stores a copy of a run that ended elsewhere. A later copy may lengthen its chain, and never rewrite it. */
+  /** Stores a copy of a run that ended on another instance. A later copy may add receipts, but never change them. */
   adopt(copy: Run, receipts: Envelope[]): void {
     const own = this.receipts();
     if (own.some(({ payload }, index) => receipts[index] && receipts[index].payload !== payload)) {
@@ -106,7 +106,7 @@ export class RunHost {
     this.#save(copy, newOutbox(copy.id, ""));
   }
 
-  /** `key` moves the run to the workspace's current signing key. */
+  /** Applies an event and stores the result. `key` switches the run to the workspace's current signing key. */
   apply(event: RunEvent, key?: string): void {
     if (!this.#saved) return;
     const { run, outbox } = this.#saved;
@@ -114,7 +114,7 @@ export class RunHost {
     if (transition) this.#commit(transition, { ...outbox, key: key ?? outbox.key });
   }
 
-  /** The checkout's way in. The answer carries the next job; if it is lost, the runner reports again. */
+  /** Applies a job's result, and returns the new desired state. If that is lost, the runner reports again. */
   report(event: EventOf<"reported">): DesiredState | null {
     const before = this.run;
     this.apply(event);
@@ -221,7 +221,7 @@ export class RunHost {
   async #callTool(run: Run, { id, started }: { id: number; started: boolean }): Promise<void> {
     const call = await this.ports.prepareTool(run, { wasCutOff: started });
     if (this.run?.version !== run.version) return;
-    // The attempt is stored before its effect, so that a crash in between is known for what it is.
+    // Store that the call has started before making it, so that a crash during it is recognized as a cut-off call.
     this.apply({ type: "toolStarted", id });
     this.apply({ type: "toolReturned", id, ...(await call()) });
   }

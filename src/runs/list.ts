@@ -11,7 +11,7 @@ import { runs } from "./tables.ts";
 import { listingOf } from "./view.ts";
 import { waitsOf } from "./waits.ts";
 
-/** An older version never replaces a newer one. */
+/** Writes a run's rows to D1. An older version never replaces a newer one. */
 export async function writeListing(scope: Scope, run: Run): Promise<void> {
   const { db, workspace } = scope;
   const { waitingFor: _, ...listing } = listingOf(run);
@@ -23,7 +23,7 @@ export async function writeListing(scope: Scope, run: Run): Promise<void> {
   await db.batch([write, ...recordClearing(scope, run)]);
 }
 
-/** How a run stands, in the words of the list's filter. */
+/** The values of the run list's `verdict` filter. */
 export const VERDICTS = [
   "verified",
   "accepted",
@@ -53,12 +53,12 @@ export interface RunFilter {
   verdict?: (typeof VERDICTS)[number];
   level?: Level;
   before?: number;
-  /** A run's id: only runs that come after it in the list, or before it. */
+  /** Paging cursors, each a run's id: match only runs that are older, or newer, than that run. */
   olderThan?: string;
   newerThan?: string;
 }
 
-/** Runs that were started in the same millisecond are told apart by their ids. */
+/** A run's sort key, as a subquery. The id breaks ties between runs started in the same millisecond. */
 const placeOf = (workspace: string, runId: string) =>
   sql`(SELECT createdAt, runId FROM runs WHERE workspace = ${workspace} AND runId = ${runId})`;
 
@@ -79,7 +79,7 @@ const matching = (
 
 export const countRuns = (context: Context, filter: RunFilter) => context.db.$count(runs, matching(context, filter));
 
-/** Newest first. With `newerThan`, they are the ones nearest to that run. */
+/** Lists matching runs, newest first. With `newerThan`, it returns those closest to that run. */
 export async function listRuns(
   context: Context,
   { limit, ...filter }: RunFilter & { limit: number },

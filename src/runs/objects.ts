@@ -3,7 +3,7 @@ import type { Env } from "../platform/worker/env.ts";
 import type { Checkout } from "./checkout-object.ts";
 import type { RunObject } from "./run-object.ts";
 
-/** The way to a run's or a checkout's object. The workspace is part of the name, so no other can be reached. */
+/** Stubs for the Durable Objects of runs and checkouts. Names include the workspace, so no other's can be reached. */
 type Remote<Target> = {
   [Key in keyof Target]: Target[Key] extends (...args: infer Args) => infer Result
     ? (...args: Args) => Promise<Awaited<Result>>
@@ -16,7 +16,7 @@ export const runObject = (env: Env, workspace: string, runId: string) =>
 export const checkoutObject = (env: Env, workspace: string, name: string) =>
   env.CHECKOUTS.getByName(`${workspace}/${name}`) as unknown as Remote<Checkout>;
 
-/** An exception loses its class on the way out of an object, so a Problem travels as a value. */
+/** An RPC's result. An exception loses its class on leaving a Durable Object, so a Problem is returned as a value. */
 export type Answer<Value> = { value: Value } | { problem: [ProblemCode, string] };
 
 export async function answer<Value>(work: () => Value | Promise<Value>): Promise<Answer<Value>> {

@@ -3,7 +3,7 @@ import type { Chunk } from "../protocol/messages.ts";
 import type { OutputPage } from "../protocol/view.ts";
 
 const PAGE_BYTES = 6000;
-/** What a listing of all commands spends on their output. */
+/** The characters of output that a listing shares among all commands. */
 const LISTING_LENGTH = 200_000;
 
 export type StoredChunk = Chunk & { cursor: number };
@@ -46,7 +46,7 @@ export class Output {
     return Array.from(this.after(0, commandId), (chunk) => (chunk.stream === stream ? chunk.text : "")).join("");
   }
 
-  /** Each command's output in the order of their starts. Without `only`, the end of each, so that all of them fit. */
+  /** Each command's output, in start order. Unless `only` names one, each is cut to its end so that all of them fit. */
   byCommand(only?: string) {
     const list = "SELECT commandId FROM output GROUP BY commandId ORDER BY min(cursor)";
     const ids = only ? [only] : Array.from(this.sql.exec<Pick<Chunk, "commandId">>(list), (row) => row.commandId);

@@ -7,7 +7,7 @@ import type { Placement } from "./machine/state.ts";
 import { checkoutObject } from "./objects.ts";
 import type { RunContext } from "./service.ts";
 
-/** Which checkout and folder a new run is about. A refusal matters only if the run does not exist yet. */
+/** Chooses the checkout and folder for a new run. A refusal matters only if the run does not exist yet. */
 
 export type Refusal = { refusal: string };
 type Asked = Pick<RunRequest, "checkout" | "cwd">;
@@ -18,7 +18,7 @@ export const isAbsolute = (path: string) => /^(\/|[A-Za-z]:[\\/]|\\\\)/.test(pat
 const notAbsolute = (cwd: string) => ({ refusal: `\`cwd\` must be an absolute path, and "${cwd}" is not.` });
 const namesOf = (rows: CheckoutRow[]) => rows.map(({ name }) => name).join(", ");
 
-/** The place of a run whose caller has brought a runner for it. Null if no such runner is connected. */
+/** The placement of a run that has a dedicated runner. Null if no such runner is connected. */
 export async function dedicatedPlacement(
   { env, workspace, caller }: RunContext,
   runId: string,
@@ -30,7 +30,7 @@ export async function dedicatedPlacement(
   return own ? { checkout, folder: cwd ?? own.path ?? null, machine: own.machine ?? null } : null;
 }
 
-/** Asks the standing runners about a path. A machine whose runner is at exactly that path is asked no further. */
+/** Asks the standing runners to locate a path. If one is at exactly that path, others on its machine are not asked. */
 async function ask({ env, workspace }: RunContext, rows: CheckoutRow[], path: string): Promise<Answer[]> {
   const askAll = (some: CheckoutRow[]) =>
     Promise.all(
@@ -41,14 +41,14 @@ async function ask({ env, workspace }: RunContext, rows: CheckoutRow[], path: st
   return [...exact, ...(await askAll(rows.filter((row) => row.path !== path && !settled.includes(row.machine))))];
 }
 
-/** The places that are served, best first: the runner at the worktree itself, then one at another of its repository. */
+/** The placements found, best first: a runner in the worktree itself, then one elsewhere in its repository. */
 const served = (answers: Answer[]): Placement[] =>
   answers
     .flatMap(({ row, location }) => ("folder" in location ? [{ row, folder: location.folder }] : []))
     .sort((a, b) => Number(b.row.path === b.folder) - Number(a.row.path === a.folder))
     .map(({ row, folder }) => ({ checkout: row.name, folder, machine: row.machine }));
 
-/** The standing runner of a machine that serves a path now. */
+/** Finds the checkout on a machine whose standing runner serves a path now. */
 export async function locate(context: RunContext, machine: string, path: string): Promise<Placement | undefined> {
   const rows = (await listCheckouts(context)).filter(
     (row) => row.standing && row.machine === machine && mayUseCheckout(context.caller, row.name),
@@ -75,7 +75,7 @@ async function placeByFolder(context: RunContext, asked: Asked, cwd: string): Pr
     ({ name, standing }) => standing && mayUseCheckout(context.caller, name) && name === (asked.checkout ?? name),
   );
   const answers = await ask(context, rows, cwd);
-  // A run waits for the runner of exactly this folder, should that be away.
+  // A checkout at exactly this folder counts even if its runner is offline; the run then waits for it.
   const away = rows
     .filter(({ path }) => path === cwd)
     .map(({ name, machine }) => ({ checkout: name, folder: cwd, machine }));

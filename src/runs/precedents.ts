@@ -4,14 +4,14 @@ import type { Scope } from "../platform/worker/database.ts";
 import { acceptedTreeOf, machineOf, noPrecedents, type Placement, type Precedents, type Run } from "./machine/state.ts";
 import { clearedTrees } from "./tables.ts";
 
-/** What earlier runs on a machine have cleared: the trees to which a local base may advance, and the acceptances. */
+/** Stores the trees that runs on a machine verified or accepted, to advance a local base and carry acceptances over. */
 
 const CLEARED_SENT = 50;
 const ACCEPTANCES_SENT = 20;
 
 type Row = typeof clearedTrees.$inferSelect;
 
-/** Null unless the run adds something that a later one can rely on. */
+/** A run's row in `cleared_trees`. Null unless the run adds something that a later one can rely on. */
 function rowOf(run: Run): Row | null {
   const { id: runId, workspace, version, checkout, research, verdict, work, acceptedBy, endedAt } = run;
   const machine = machineOf(run);
@@ -36,7 +36,7 @@ function rowOf(run: Run): Row | null {
   return { ...row, acceptance: { by: acceptedBy, ...seen, causes } };
 }
 
-/** Statements that bring the table up to this version of a run. A copy from another instance clears nothing here. */
+/** Statements that update `cleared_trees` to this version of a run. None for a copy from another instance. */
 export function recordClearing({ db, workspace }: Scope, run: Run): BatchItem<"sqlite">[] {
   if (run.copiedBy || !run.research) return [];
   const remove = (...where: SQL[]) =>
@@ -60,7 +60,7 @@ export function recordClearing({ db, workspace }: Scope, run: Run): BatchItem<"s
   return [stale, ...(row.acceptance ? [] : [repeats]), db.insert(clearedTrees).values(row).onConflictDoNothing()];
 }
 
-/** The machine's newest, and the checkout's own, which work in other repositories would otherwise crowd out. */
+/** Loads the machine's newest precedents, plus the checkout's own, which other repositories could crowd out. */
 export async function precedentsOf(
   { db, workspace }: Scope,
   { machine, checkout }: Omit<Placement, "folder">,

@@ -3,13 +3,16 @@ import { protocolOf, runIdOf } from "../protocol/jobs.ts";
 import type { ServerMessage } from "../protocol/messages.ts";
 import type { DesiredState } from "./machine/advance.ts";
 
-/** Jobs in worktrees of their own that the standing runner is given at a time. */
+/** How many jobs with worktrees of their own the standing runner is given at a time. */
 const MOST_SIDE_BY_SIDE = 4;
 
-/** Runs that may be at work for one folder: the one that has it, and those that have their snapshot. */
+/** How many runs may be active for one folder: the one that locks it, plus those that have taken their snapshot. */
 const MOST_PER_FOLDER = 3;
 
-/** The seat of the runner that serves the whole checkout. A dedicated runner's seat is the id of its one run. */
+/**
+ * A seat is a runner's slot in a checkout. This one is for the standing runner, which serves the whole checkout. A
+ * dedicated runner's seat is the id of its one run.
+ */
 export const STANDING = "standing";
 
 /** A connected runner. A seat has at most one. */
@@ -35,14 +38,14 @@ interface Entry extends DesiredState {
   journals: string[];
 }
 
-/** Another runner starts a job afresh, so it needs the folder again, unless the job never does. */
+/** Clears an entry's lease. The next runner restarts the job, so it needs the folder again, unless it is a proof. */
 const withoutLease = (entry: Entry): Entry => ({ ...entry, fence: null, leftFolder: entry.job?.kind === "prove" });
 
 const understands = ({ protocol }: SeatedRunner, { job }: Entry) => !job || protocolOf(job) <= protocol;
 
 /**
- * A job stays with the one runner that has held it, whose journal says which commands have run. Otherwise a run's own
- * runner comes first, and keeps the run while it is briefly away.
+ * Picks the runner for a job. If only one runner has held it, that one keeps it, since its journal says which commands
+ * have run. Otherwise the run's dedicated runner comes first, and keeps the run while briefly disconnected.
  */
 function runnerFor(entry: Entry, runners: SeatedRunner[]): SeatedRunner | undefined {
   const at = (seat: string) => runners.find((runner) => runner.seat === seat && understands(runner, entry));
@@ -117,7 +120,7 @@ export class Queue {
     return Object.fromEntries(waits);
   }
 
-  /** A new connection takes its seat's jobs over under new tokens, so whatever an older one sends is refused. */
+  /** Gives a seat's jobs to a new connection under new fencing tokens, so that an older one's are refused. */
   connect(runner: SeatedRunner, runners: SeatedRunner[]): OutgoingMessage[] {
     const { seat } = runner;
     for (const entry of this.#entries.values()) {
@@ -129,7 +132,7 @@ export class Queue {
     return [{ seat, message: { type: "welcome", jobIds } }, ...this.#lease(runners)];
   }
 
-  /** A seat's runner is gone, so its jobs and locks go to whoever else can take them. */
+  /** Ends the leases of a seat whose runner is gone, and gives its jobs and locks to whoever else can take them. */
   expire(seat: string, runners: SeatedRunner[]): OutgoingMessage[] {
     for (const entry of this.#entries.values()) {
       if (entry.seat === seat) this.#put({ ...withoutLease(entry), seat: null });

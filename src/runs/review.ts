@@ -4,14 +4,14 @@ import { reviewFailures } from "../verdict/review.ts";
 import { proofIn } from "./machine/proving.ts";
 import { pathOf, type Run } from "./machine/state.ts";
 
-/** Null until the attempt's checks have run. */
+/** What a person needs to review a run's change. Null until the attempt's checks have run. */
 export function reviewOf(run: Run): Review | null {
   const { research, work } = run;
   const evidence = work.verification;
   if (!research || !evidence) return null;
   const { tree, objects, changed } = evidence;
   const folder = pathOf(run);
-  // Uncommitted work is in Waybill's own store of objects.
+  // Uncommitted work is in Waybill's own git object store, so git must be told to look there too.
   const store = objects ? `GIT_ALTERNATE_OBJECT_DIRECTORIES=${quote(objects)} ` : "";
   return {
     tree,
@@ -23,7 +23,7 @@ export function reviewOf(run: Run): Review | null {
   };
 }
 
-/** A run as it may leave this server: without source, unless its configuration lets that travel. */
+/** Strips source code from a run before it leaves this server, unless its configuration sets `shareSource`. */
 export function withoutSource(run: Run): Run {
   const { research, work } = run;
   if (!work.verification || research?.pinned.config.shareSource) return run;

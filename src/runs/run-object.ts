@@ -34,7 +34,7 @@ import { precedentsOf } from "./precedents.ts";
 import { reviewOf, withoutSource } from "./review.ts";
 import { viewOf } from "./view.ts";
 
-/** A run that has stopped is shown once D1 agrees, so that the next call sees it listed; but D1 is not waited for long. */
+/** How long to wait for D1 to list a stopped run before answering, so that the caller's next call finds it there. */
 const LISTING_GRACE_MS = 2000;
 
 const signers = new Map<string, Signer>();
@@ -47,11 +47,11 @@ export interface Watch {
   allCommands?: boolean;
 }
 
-/** One per run. It binds the run's host to storage, alarms and callers; `worker.ts` supplies the way to tools. */
+/** The Durable Object of one run. It binds `RunHost` to storage, alarms and callers; `worker.ts` adds `prepareTool`. */
 export abstract class RunObject extends DurableObject<Env> {
   readonly #output = new Output(this.ctx.storage.sql);
   readonly #watchers = new Set<() => void>();
-  /** The time of the last alarm that fired: one set for that same millisecond never would. */
+  /** When the last alarm fired. The next must be later, since one set for the same millisecond would never fire. */
   #fired = 0;
   #alarm: number | null | undefined;
 
@@ -122,14 +122,14 @@ export abstract class RunObject extends DurableObject<Env> {
     });
   }
 
-  /** A run in a checkout that the caller may not use does not exist for it. */
+  /** Returns the run, or throws `not_found` if there is none or the caller may not use its checkout. */
   #runFor(caller: Caller): Run {
     const { run } = this.#host;
     if (run && (run.checkout === null || mayUseCheckout(caller, run.checkout))) return run;
     throw new Problem("not_found", "There is no such run. list_self_directed_delivery_runs shows the known ones.");
   }
 
-  /** Starts the run, unless it exists. Only a new run is refused for want of a place. */
+  /** Starts the run, unless it exists. A refusal to place it is thrown only for a new run. */
   start(caller: Caller, given: Start | (Pick<Start, "request"> & Refusal), key: string) {
     return answer(() => {
       if (this.#host.run) return checkSameRequest(this.#runFor(caller), given);
@@ -139,7 +139,7 @@ export abstract class RunObject extends DurableObject<Env> {
     });
   }
 
-  /** Gives whether the event changed anything. */
+  /** Applies a caller's event to the run, and returns whether that changed anything. */
   decide(caller: Caller, event: RunEvent, key: string) {
     return answer(async () => {
       const run = this.#runFor(caller);
@@ -167,13 +167,13 @@ export abstract class RunObject extends DurableObject<Env> {
     if (run) this.#host.apply(await this.#assignment(run, checkout, machine));
   }
 
-  /** Writes the run's rows now, where the outbox would write them soon. */
+  /** Writes the run's rows to D1 now, without waiting for the outbox. */
   async publish(): Promise<void> {
     const { run } = this.#host;
     if (run) await writeListing(this.#scope(run), run);
   }
 
-  /** Where the run is, and how it stands. */
+  /** The run's status and location. */
   outline(caller: Caller) {
     return answer(() => {
       const run = this.#runFor(caller);
@@ -234,7 +234,7 @@ export abstract class RunObject extends DurableObject<Env> {
     return answer(() => this.#bundle(this.#runFor(caller)));
   }
 
-  /** Null unless the run has ended. */
+  /** The run's state and receipts, for export and sync. Null unless the run has ended. */
   archive(caller: Caller) {
     return answer(() => {
       const state = this.#runFor(caller);

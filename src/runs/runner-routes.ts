@@ -16,7 +16,7 @@ import { checkoutObject, runObject, unwrap } from "./objects.ts";
 import { STANDING } from "./queue.ts";
 import { awaitRun, type RunContext, runIdFor, startCheck } from "./service.ts";
 
-/** What a runner's token opens. */
+/** The routes for runner tokens. */
 
 const OneRun = z.object({
   run: z
@@ -36,7 +36,7 @@ async function assignWaitingRuns(context: RunContext, checkout: string, machine:
   }
 }
 
-/** A run stays in the checkout where it began, so a runner that comes for it from its folder joins that one. */
+/** The checkout that an existing run began in, for a dedicated runner in the run's folder to join. Otherwise null. */
 async function checkoutOfRun({ env, workspace, caller }: RunContext, runId: string, hello: z.infer<typeof Hello>) {
   const found = await runObject(env, workspace, runId).outline(caller);
   if (!("value" in found)) return null;
@@ -44,7 +44,7 @@ async function checkoutOfRun({ env, workspace, caller }: RunContext, runId: stri
   return machine === hello.machine && path === hello.path ? checkout : null;
 }
 
-/** A socket outlives the check of its token, so revoking has to close it. */
+/** Disconnects a revoked grant's runners. A socket's token is checked only when it connects. */
 export async function dismissRunners(env: Env, scope: Scope, grant: Caller): Promise<void> {
   if (grant.kind !== "runner") return;
   for (const { name } of await listCheckouts(scope)) await checkoutObject(env, scope.workspace, name).dismiss(grant.id);

@@ -26,7 +26,7 @@ import { waitsOf } from "./waits.ts";
 
 export type RunContext = Actor & { env: Env } & Pick<ToolContext, "progress">;
 
-/** How long a runner may be away, as during a restart, before a waiting caller is told. Also the pace of progress. */
+/** How long a runner may be offline, as in a restart, before a waiting caller is told. Also the progress interval. */
 const RUNNER_GRACE_MS = 5000;
 
 function checkSize(input: unknown): void {
@@ -46,7 +46,7 @@ async function recall(context: RunContext, { goal, research }: RunRequest): Prom
   };
 }
 
-/** Keyed by the instance's secret, so that two laptops that use one key do not make one run id. */
+/** Derives a run's id from its idempotency key and the instance's secret, so that two instances never share an id. */
 export const runIdFor = ({ env, workspace }: RunContext, idempotencyKey: string) =>
   `run_${mac(env.WAYBILL_SECRET, "run id", workspace, idempotencyKey).slice(0, 16)}`;
 
@@ -85,7 +85,7 @@ export async function startRun(context: ToolContext, request: RunRequest, idempo
   );
 }
 
-/** A runner's token may start only a run with a goal alone, and only on a runner that is there for it. */
+/** Starts a `waybill check` run. A runner's token may start only this: a goal alone, on a runner dedicated to it. */
 export function startCheck(
   context: RunContext,
   { key, fresh, waitSeconds: _, ...asked }: CheckRequest,
@@ -97,7 +97,7 @@ export function startCheck(
   return launch(context, { id, idempotencyKey: key, request, callSession: null, fresh }, placing);
 }
 
-/** Gives false for a repeat, which changes nothing. */
+/** Sends a caller's event to a run. Returns false for a repeat, which changes nothing. */
 export async function decideRun(context: RunContext, runId: string, event: RunEvent): Promise<boolean> {
   const { env, workspace, caller } = context;
   checkSize(event);
@@ -106,7 +106,7 @@ export async function decideRun(context: RunContext, runId: string, event: RunEv
 
 type DecisionDetails<Type extends "accepted" | "rejected"> = Omit<EventOf<Type>, "type" | "by">;
 
-/** A person's word on a run. It is in D1 before they are answered, since the very next run may depend on it. */
+/** Records a person's acceptance or rejection. It reaches D1 before the reply, since the next run may depend on it. */
 async function recordDecision(
   context: RunContext,
   runId: string,
@@ -125,7 +125,7 @@ export const acceptRun = (context: RunContext, runId: string, details: DecisionD
 export const rejectRun = (context: RunContext, runId: string, details: DecisionDetails<"rejected">) =>
   recordDecision(context, runId, "run.reject", { ...details, type: "rejected", by: context.caller.name });
 
-/** What keeps a run's job from a runner, if anything does. */
+/** What to do if a run's job has no runner, or only an outdated one. Null if a runner can take it. */
 async function obstacleTo({ env, workspace }: RunContext, { runId, checkout }: RunView, needsProtocol: number) {
   const online = await checkoutObject(env, workspace, checkout as string).runners();
   const runners = online.filter(({ seat }) => seat === runId || seat === STANDING);
@@ -133,7 +133,7 @@ async function obstacleTo({ env, workspace }: RunContext, { runId, checkout }: R
   return runners.some(({ protocol }) => protocol >= needsProtocol) ? null : outdatedRunner(checkout);
 }
 
-/** The run once it ends or needs somebody, or as it is after `waitSeconds`. */
+/** Waits until the run ends or needs somebody, for at most `waitSeconds`, and returns its view. */
 export async function awaitRun(
   context: RunContext,
   runId: string,

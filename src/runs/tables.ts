@@ -4,7 +4,7 @@ import { DECISIONS, STAGES, STATUSES } from "../protocol/view.ts";
 import { LEVELS } from "../receipts/proof.ts";
 import type { AcceptedRun } from "../verdict/verdict.ts";
 
-/** The list of runs. Each run's own object is the truth, and this follows it. */
+/** The list of runs. Each run's Durable Object is the source of truth, and updates its row here. */
 export const runs = sqliteTable(
   "runs",
   {
@@ -48,7 +48,7 @@ export const checkouts = sqliteTable(
   (table) => [primaryKey({ columns: [table.workspace, table.name] })],
 );
 
-/** Trees that were verified or accepted against a base. It follows the runs, as the list does, and is not synced. */
+/** Trees that were verified or accepted against a base. Like `runs`, it is derived from the runs; it is not synced. */
 export const clearedTrees = sqliteTable(
   "cleared_trees",
   {

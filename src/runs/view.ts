@@ -14,10 +14,10 @@ import type { Output } from "./output.ts";
 
 const COMMANDS_PER_PAGE = 50;
 const STEPS_SHOWN = 30;
-/** Bytes of JSON that a result spends on output: in all, and on one stream. */
+/** The most bytes of JSON that a run's view spends on command output: in total, and on one stream. */
 const OUTPUT_BYTES = 3600;
 const STREAM_BYTES = 1500;
-/** The same for the details of all failing checks together. */
+/** The most bytes of JSON for the details of all failing checks together. */
 const DETAIL_BYTES = 1600;
 
 const jsonBytes = (text: string) => Buffer.byteLength(JSON.stringify(text));
@@ -28,7 +28,7 @@ function fit(text: string, bytes: number): string {
   return fitted;
 }
 
-/** Failed commands get their share of the room first. */
+/** The views of commands, with excerpts of their output. Failed commands get their share of `OUTPUT_BYTES` first. */
 function commandViews(results: CommandResult[], output: Output): CommandView[] {
   let room = OUTPUT_BYTES;
   const excerpt = (result: CommandResult, stream: "stdout" | "stderr") => {
@@ -59,7 +59,7 @@ function planView({ plan, work }: Run): RunView["plan"] {
   return { steps: plan.steps, criteria };
 }
 
-/** The failures' messages. Where they have none, the reason is in the output. */
+/** A check's failure messages or, if its failures have none, the end of its output. */
 function detailOf(check: CheckResult): string {
   const explained = check.failing.some(({ message }) => message);
   return [...failingLines(check), explained ? "" : (check.excerpt ?? "")].join("\n").trim();

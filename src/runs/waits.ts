@@ -6,7 +6,7 @@ type Listed = Pick<RunListing, "runId" | "status" | "checkout">;
 
 const SUMMARIES = { runner: "Waiting for a runner.", turn: "Queued behind other runs in its checkout." };
 
-/** What those of `runs` wait for that count as running, though nothing works on them. Only their checkouts know. */
+/** Finds which `running` runs are really waiting for a runner or their turn, by asking their checkouts. */
 export async function waitsOf({ env, workspace }: { env: Env; workspace: string }, runs: Listed[]) {
   const running = runs.filter(({ status }) => status === "running");
   const checkouts = new Set(running.flatMap(({ checkout }) => checkout ?? []));

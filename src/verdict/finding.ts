@@ -30,7 +30,7 @@ export type NoteCode =
   | "withheld"
   | "uncopied";
 
-/** What the rules read. */
+/** The input of every rule. */
 export interface Subject {
   research: Research;
   evidence: Evidence;
@@ -38,11 +38,11 @@ export interface Subject {
   comparison: Comparison;
   /** Whether an agent was asked to make a change. */
   changeExpected: boolean;
-  /** Trees that the agent began with, and that are known not to be the change already. */
+  /** Trees that the agent started from and that are known to lack the change. Ending on one counts as no change. */
   givenTrees: string[];
   /** The tree on which the dogfood command last ran. */
   dogfoodTree: string | null;
-  /** Absent where only the holds are asked for. */
+  /** The run's proof. Absent when the runner applies the rules only to learn whether the run will be held. */
   proof?: Proof;
 }
 

@@ -2,7 +2,7 @@ import type { RunListing, RunView } from "../protocol/view.ts";
 
 type Facts = Pick<RunListing, "status" | "waitingFor" | "verified" | "decision">;
 
-/** How a run stands, in a word or a few. */
+/** A run's status as a short label, such as "verified" or "queued". */
 export function labelOf({ status, waitingFor, verified, decision }: Facts): string {
   if (decision) return decision === "accepted" ? "accepted, not verified" : decision;
   if (waitingFor) return waitingFor === "turn" ? "queued" : "waiting for a runner";

@@ -1,9 +1,9 @@
 import { type CheckResult, type Comparison, type Pass, succeeded } from "../protocol/evidence.ts";
 import type { Sample } from "../protocol/sample.ts";
 
-/** Reading passes: which one counts, and whether it passed. */
+/** Helpers for passes (one execution of all checks on one tree): which one counts, and whether it passed. */
 
-/** Whether a check failed in listed known failures alone, and hid nothing behind them. */
+/** Whether a check's only failures are listed in `knownFailures`, and it ran to its end, so that none can be hidden. */
 export const isForgiven = ({ outcome, tests, failures, cutShort, incomplete }: CheckResult) =>
   outcome === "exited" && !!tests?.failed && failures?.known.count === tests.failed && !cutShort && !incomplete;
 
@@ -13,7 +13,7 @@ export const setupFailed = ({ setup }: Pass) => !!setup && !succeeded(setup);
 
 export const allPassed = (pass: Pass) => !setupFailed(pass) && pass.checks.every(checkPassed);
 
-/** The pass of this purpose that counts: the first, unless it was run again and passed then. */
+/** The pass that counts for a purpose: the first try, unless it failed and a retry passed. */
 export function passFor({ passes }: Pick<Comparison, "passes">, purpose: string): Pass | undefined {
   const tries = passes.filter((pass) => pass.purpose === purpose);
   return tries.find(allPassed) ?? tries[0];
@@ -45,7 +45,7 @@ export function flakyTests(comparison: Comparison): string[] {
   return [...new Set(names)];
 }
 
-/** A runner of protocol 1 does not sort failures, but it lists the first of them, and the tests that broke. */
+/** Finds new failures by the names of failing and broken tests, as protocol 1 does not sort them. Null if unknown. */
 function newByName(check: CheckResult, before: CheckResult): string[] | null {
   const listsAll = ({ failing, tests }: CheckResult) => failing.length === tests?.failed;
   if (listsAll(check) && listsAll(before)) {

@@ -5,7 +5,7 @@ import type { Level, Proof, Survivor, Suspect } from "../receipts/proof.ts";
 import { allPassed, passFor } from "./passes.ts";
 import { named } from "./wording.ts";
 
-/** From what a runner measured to the level of a proof, and its wording. */
+/** Derives a proof's level from the runner's measurements, and describes it in words. */
 
 const TESTS_NAMED = 10;
 export const RED_CHECK = "A check fails.";
@@ -42,11 +42,11 @@ function levelOf({ code, suspects, reversal, mutants, outOfTime }: ProofEvidence
   if (!reversal) return "unknown";
   if (reversal.failing.count > 0) return "proven";
   if (killed > survived + undecided) return "covered";
-  // What was left open could still have made a majority.
+  // The level is unknown if the undecided or untried mutants could still have made a majority of kills.
   return killed + undecided > survived || (outOfTime && survived === 0) ? "unknown" : "untested";
 }
 
-/** What was not tried, in sentences. */
+/** Sentences that say what the proof did not measure, and why. */
 function gapsIn(measured: ProofEvidence, { tried, quick }: { tried: number; quick: boolean }): string[] {
   const { code, unparsed, reversal, mutants, possible, budgetMs = 0, outOfTime, problem } = measured;
   if (code.count === 0) return [];

@@ -3,7 +3,7 @@ import type { FileDiff, Review } from "../protocol/review.ts";
 import type { Proof } from "../receipts/proof.ts";
 import { checkPassed, passFor, setupFailed } from "./passes.ts";
 
-/** A change as a reviewer reads it. The page, the terminal and the pull request's summary all show these rows. */
+/** Lays out a change for review. The run's page, the terminal and the pull request's summary all show these rows. */
 
 /** What fails under the base's tests: the tests, or else the output of the check. */
 export function reviewFailures(passes: Pass[]): Review["failures"] {
@@ -30,7 +30,7 @@ export interface Row {
   marks: { kind: "survivor" | "suspect"; text: string }[];
 }
 
-/** Characters that would hide or reorder code, written out. */
+/** Escapes invisible characters, which could hide or reorder code. */
 const visible = (text: string) =>
   text.replace(/[^\P{C}\t]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
 
@@ -67,13 +67,13 @@ export function diffText(file: FileDiff, proof: Proof | null): string {
   return [...hunks, ...(file.note ? [file.note] : [])].join("\n");
 }
 
-/** The parts of a review in the order in which they are read. Protected files, and what they made pass, come first. */
+/** Splits a review's files into protected ones and source. The former, and the failures they hide, are read first. */
 export function partsOf({ files, changedCount }: Review) {
   const all = files ?? [];
   return {
     guarded: all.filter((file) => file.protected),
     source: all.filter((file) => !file.protected),
-    /** Whether the command is needed to see all of the change. */
+    /** Whether part of the change is not shown, so that `command` is needed to see all of it. */
     isPartial:
       all.length + all.filter(({ from }) => from).length < changedCount ||
       all.some(({ note }) => /not shown|Too large/.test(note ?? "")),

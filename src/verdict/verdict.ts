@@ -67,7 +67,7 @@ const RULES: Rule[] = [
   olderRunnerIsNamed,
 ];
 
-/** Notes that qualify the verdict so much that they are part of it. */
+/** Notes that are important enough to appear in the verdict's summary. */
 const IN_HEADLINE: NoteCode[] = [
   "superseded",
   "caller_base",
@@ -78,7 +78,7 @@ const IN_HEADLINE: NoteCode[] = [
   "conflicted",
 ];
 
-/** Holds that are about the state of a tool, not of the tests, so that accepting one holds for as long as it recurs. */
+/** Causes that concern a tool's state, not the tests. An accepted one stays accepted while its message recurs. */
 const STANDING: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];
 
 export const ACCEPTED = "Accepted, not verified.";
@@ -91,19 +91,19 @@ export interface Verdict {
   reasons: string[];
   causes: Cause[];
   notes: string[];
-  /** Absent in a verdict that no rule made, and in one of release 0.1.0. */
+  /** The rules' findings. Absent if the verdict did not come from the rules, or is from release 0.1.0. */
   findings?: Finding[];
   /** The earlier acceptance that covers every cause. */
   carried?: AcceptedRun;
-  /** The run whose acceptance had carried over to this one, until a person rejected it. It carries no further. */
+  /** The earlier run whose acceptance was withdrawn when a person rejected this one. It no longer carries over. */
   withdrawn?: string;
 }
 
 export interface AcceptedRun extends Acceptance {
   by: string;
-  /** The tree that the person saw. It differs from `tree` where the acceptance was itself carried over. */
+  /** The tree that the person reviewed. It differs from `tree` if the acceptance was itself carried over. */
   seenTree: string;
-  /** The run in which they saw it. */
+  /** The id of the run in which the person reviewed `seenTree`. */
   seenIn: string;
   causes: Cause[];
 }
@@ -115,7 +115,7 @@ const causesIn = (findings: Finding[]): Cause[] =>
 
 const messagesOf = (findings: { message: string }[]) => findings.map(({ message }) => message);
 
-/** The verdict of a run that ended before, or apart from, its checks. */
+/** Makes an unverified verdict without the rules, as for a run that ended before its checks. */
 export const stopped = (status: Ending, ...reasons: string[]): Verdict => ({
   status,
   verified: false,
@@ -124,7 +124,7 @@ export const stopped = (status: Ending, ...reasons: string[]): Verdict => ({
   notes: [],
 });
 
-/** What is still held once the edits that a person accepted count as the base's. Null if no acceptance applies. */
+/** The causes that remain once edits that a person accepted count as the base's. Null if no acceptance applies. */
 function afterAcceptance(subject: Subject, acceptances: AcceptedRun[]) {
   const comparison = subject.evidence.accepted;
   const acceptance = acceptances.find(({ runId }) => runId === comparison?.runId);
@@ -136,7 +136,7 @@ function afterAcceptance(subject: Subject, acceptances: AcceptedRun[]) {
   return { acceptance, causes: causesIn(findings).filter((cause) => !seen(cause)) };
 }
 
-/** The fold from findings to a verdict. This is the only place that says `verified`. */
+/** Runs the rules and reduces their findings to a verdict. This is the only place that sets `verified` to true. */
 export function verdictOn(given: Omit<Subject, "comparison">, acceptances: AcceptedRun[] = []): Verdict {
   const { evidence, research, proof } = given;
   const subject = { ...given, comparison: evidence };
@@ -181,7 +181,7 @@ export function verdictOn(given: Omit<Subject, "comparison">, acceptances: Accep
   return {
     ...unverified("completed", [passed, ...qualifiers, ...underBaseTests]),
     verified: true,
-    // A skipped, flaky or failing test is named in both, for programs that read only one.
+    // Skipped, flaky and failing tests are named in both `reasons` and `notes`, for programs that read only one.
     notes: messagesOf(remarks),
     headline: evidence.changed.count === 0 ? unchanged : proof && `${clip(describeProof(proof), 400)} Verified.`,
   };

@@ -10,14 +10,14 @@ import type { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher } from "../../runner/reports/index.ts";
 
-/** Passes that `waybill check` has seen, so that asking again about the same thing runs nothing. */
+/** A cache of verified `waybill check` runs, so that checking the same thing again runs nothing. */
 
 const VERSION = 2;
 const MOST_KEPT = 20;
 
 const cacheOf = ({ cache }: Repository) => new FileCache<RunView>(join(cache, "passes"), MOST_KEPT);
 
-/** The verified trees that could move a local base, as far as they are known without the server. */
+/** The cached verified trees to which a local base could advance. It does not ask the server. */
 export const clearedByChecks = (repository: Repository) =>
   cacheOf(repository)
     .values()
@@ -25,7 +25,7 @@ export const clearedByChecks = (repository: Repository) =>
       base && tree && baseSource === "local" ? [{ base, tree }] : [],
     );
 
-/** Everything that a verdict depends on, as it is now. */
+/** The cache key: the current state of everything that a verdict depends on. */
 export async function questionOf(repository: Repository, { token }: Target, base: string | undefined) {
   const { pinned } = await pin(repository, { base, cleared: clearedByChecks(repository), record: false });
   const { config } = pinned;
@@ -35,20 +35,20 @@ export async function questionOf(repository: Repository, { token }: Target, base
     }),
     surroundingsOf(repository, config),
   ]);
-  // A commit of the same tree on the same base changes nothing.
+  // Leave out HEAD, since committing the same tree on the same base does not change the verdict.
   const { head, ...measuredAgainst } = pinned;
   return { version: VERSION, server: sha256(token), ...measuredAgainst, ...folder, surroundings };
 }
 
 type Question = Awaited<ReturnType<typeof questionOf>>;
 
-/** A pass with no proof answers only a quick check. */
+/** The cached verified run, if any. One whose proof is unknown is reused only for a quick check. */
 export function rememberedPass(repository: Repository, question: Question, { quick }: { quick?: boolean }) {
   const run = cacheOf(repository).get(question);
   return quick || run?.verification.proof?.level !== "unknown" ? run : null;
 }
 
-/** Keeps a pass if it answers exactly this question. Any other outcome makes an earlier pass doubtful. */
+/** Caches a verified run if it matches the key exactly. Any other result evicts the earlier run as doubtful. */
 export async function remember(repository: Repository, question: Question, run: RunView): Promise<void> {
   const { verified, tree, base } = run.verification;
   const cache = cacheOf(repository);

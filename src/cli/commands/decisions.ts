@@ -6,7 +6,7 @@ import { describeOutcome } from "../runs/describe.ts";
 import { describeReview } from "../runs/review.ts";
 import { show, warn } from "../terminal.ts";
 
-/** What only a person decides about a run. */
+/** The commands `accept` and `reject`, which only a person may use. */
 
 const runNamed = async (runId: string) => (await toolsAs("admin"))("get_self_directed_delivery_run", { runId });
 

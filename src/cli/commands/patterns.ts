@@ -7,7 +7,7 @@ import { plural } from "../../platform/text.ts";
 import { renderReport } from "../../protocol/reports/render.ts";
 import { show, warn } from "../terminal.ts";
 
-/** Has the server count its whole backlog. */
+/** Has the server mine every call that it has not yet counted. */
 async function mineAll(target: Target): Promise<void> {
   for (;;) {
     const { pendingCalls } = await withRetries(() => request(target, (api) => api.mine.$post));

@@ -20,7 +20,7 @@ interface Json {
 
 const asCommands = (commands?: string[]) => commands?.map((command) => ({ label: clip(command, 60), command }));
 
-/** Long enough for a run's own runner to go, so that a `resume` straight afterwards starts another. */
+/** How long to wait for a dedicated runner to exit, so that an immediate `resume` starts a new one. */
 const RUNNER_EXIT_MS = 500;
 
 async function withRunner(runner: DedicatedRunner | null, work: () => Promise<void>): Promise<void> {

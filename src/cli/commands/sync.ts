@@ -32,7 +32,7 @@ async function sync(options: { to: string; token?: string; json?: boolean }): Pr
   const token = options.token ?? process.env.WAYBILL_SYNC_TOKEN;
   if (!token) throw new Problem("invalid", "Give a token of the receiving server, as WAYBILL_SYNC_TOKEN or --token.");
   const [source, target] = [await findServer("admin"), { url: serverUrl(options.to), token }];
-  // Grant ids are random, so the pair names these two workspaces wherever they move.
+  // The cursor's file is named by both grant ids, which are random and so identify the workspaces at any address.
   const cursorFile = join(stateHome(), "sync", `${(await whoami(source)).id}-${(await whoami(target)).id}.json`);
   let saved = readJson<SyncCursor>(cursorFile) ?? START;
   const sender = new Sender(target);
@@ -66,7 +66,7 @@ async function exportAll(file: string | undefined): Promise<void> {
     }
     yield `${JSON.stringify({ type: "end", id: "", data: count })}\n`;
   }
-  // A backup is replaced only by a whole one.
+  // Write to a temporary file first, so that a backup is replaced only by a complete one.
   const unfinished = file && `${userPath(file)}.partial`;
   await pipeline(lines, unfinished ? createWriteStream(unfinished, { mode: 0o600 }) : process.stdout);
   if (unfinished) renameSync(unfinished, userPath(file));
@@ -87,7 +87,7 @@ async function restore(file: string, options: { json?: boolean }): Promise<void>
       try {
         value = JSON.parse(line.trim());
       } catch {
-        // Refused below, by its line.
+        // Invalid JSON is refused below, with its line number.
       }
       if (!started) {
         const header = parse(Header, value, `first line of ${file}; is it from \`waybill export\`?`);

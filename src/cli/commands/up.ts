@@ -21,10 +21,10 @@ interface Options {
   background?: boolean;
 }
 
-/** Long enough for the Worker to write the log of the calls it has just answered. */
+/** How long shutdown waits, so that the Worker can log the calls it has just answered. */
 const CALL_LOG_MS = 600;
 
-/** The runner is a process of its own, which is started again if it is killed. */
+/** Starts the runner as a child process, and restarts it if a signal kills it. */
 function superviseRunner(args: string[], env: Record<string, string>) {
   let child: ChildProcess;
   let stopped = false;
@@ -103,7 +103,7 @@ async function up(options: Options): Promise<void> {
     stop(1);
   });
 
-  // An earlier runner may still be finishing a command. That is no reason to keep the server from its clients.
+  // Wait only briefly for the runner: an earlier one may still be finishing a command, and clients need the server.
   await Promise.race([runner?.connected, sleep(10_000)]);
   const mcpUrl = `${url}/mcp`;
   if (background) print(`Waybill is up at ${url}`);

@@ -22,7 +22,7 @@ export const fault = (check: Check, message: string, fix: string): Diagnosis => 
   fix,
 });
 
-/** A Problem's first line says what is wrong in its first sentence, and what to do in the rest. */
+/** Turns an error into a fault. In its first line, the first sentence is the message and the rest is the fix. */
 export function faultIn(check: Check, error: unknown): Diagnosis {
   const [message = "", ...rest] = messageOf(error)
     .replace(/\n.*/s, "")

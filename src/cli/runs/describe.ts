@@ -12,12 +12,12 @@ export function describeStep({ status, stage, attempt, summary, startedAt, compl
 
 const MOST_PROOF_LINES = 6;
 
-/** What a proof adds to a run's summary. */
+/** Lines about the proof that the run's summary does not already have. */
 export function proofLines({ summary, verification: { proof, causes } }: RunView): string[] {
   if (!proof || proof.level === "unchanged") return [];
   const isSaid = summary.includes(describeLevel(proof).slice(0, 60));
   if (proof.level === "unknown") return isSaid || proof.reason === RED_CHECK ? [] : [describeLevel(proof)];
-  // A bug with an edited expectation fails without the change too.
+  // Edited tests put "proven" in doubt: a test edited to expect a bug also fails without the change.
   const isDoubted = proof.level === "proven" && causes.some(({ code }) => code === "protected_edits");
   const level = `${describeLevel(proof)}${isDoubted ? " That holds only if the edits to the tests are right." : ""}`;
   const lines = linesToTest(proof);
@@ -52,7 +52,7 @@ export function describeOutcome(run: RunView): string {
 export const describeRun = (run: RunView, review: string) =>
   [run.goal, run.steps.map(describeStep).join("\n"), review, describeOutcome(run)].filter(Boolean).join("\n\n");
 
-/** 0 only for a verified run. 2 is for usage errors and refusals. */
+/** The exit code for a run: 0 only if it is verified. 2 is reserved for usage errors and refusals. */
 export function exitCodeOf({ status, verification }: RunView): number {
   if (status === "completed") return verification.verified ? 0 : 3;
   return { failed: 1, needs_attention: 3, cancelled: 4, running: 5, waiting: 5, paused: 5 }[status];

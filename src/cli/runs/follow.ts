@@ -50,7 +50,7 @@ export async function follow(
     if (run.next?.party === "runner") run = await get(6);
     if (!quiet) {
       for (const step of run.steps) {
-        // A stage is named when it is seen running too, since its commands may be silent for minutes.
+        // Print a stage while it is running too, since its commands may be silent for minutes.
         const line = step.status === "running" ? `${step.stepId} running` : step.stepId;
         if (shown.has(line)) continue;
         shown.add(line);

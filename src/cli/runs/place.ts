@@ -16,7 +16,7 @@ export async function checkoutServing(target: Target, path: string): Promise<str
   return checkout;
 }
 
-/** Who runs the run with this key in `root`: the standing runner that serves the folder, else one started for it. */
+/** Gets a runner for a new run in `root`: the standing runner that serves the folder, or else a new dedicated one. */
 export async function runnerFor(root: string, key: string): Promise<DedicatedRunner> {
   const checkout = await checkoutServing(await findServer("agent"), root);
   if (checkout) return { checkout, wasStopped: () => false, leave: async () => {} };
@@ -28,10 +28,13 @@ export async function runnerFor(root: string, key: string): Promise<DedicatedRun
   );
 }
 
-/** The same for a run that exists. Null if its folder is not on this machine, or no runner can be started for it. */
+/**
+ * Starts a dedicated runner to resume a run. Null if its folder is not on this machine, a standing runner serves it, or
+ * no runner can be started.
+ */
 export async function runnerToResume({ path, machine, checkout, idempotencyKey: key }: RunView) {
   if (!path || machine !== machineName() || !existsSync(path)) return null;
-  // A check has the environment of whoever asks, which a standing runner does not.
+  // A `waybill check` run needs the user's own environment, so it never uses the standing runner.
   const isStanding = !key.startsWith("check_") && (await checkoutServing(await findServer("agent"), path)) === checkout;
   const target = isStanding ? null : await findServerAsRunner(path);
   return target && startDedicatedRunner({ target, root: path, key });

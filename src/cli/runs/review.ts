@@ -31,7 +31,7 @@ const MARKDOWN: Style = {
   heading: (text) => `#### ${text}`,
   text: escapeMarkdown,
   block(title, text, language) {
-    // A fence ends only at as many backticks as opened it.
+    // Make the code fence longer than any run of backticks in the text, so that the text cannot close it.
     const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
     return `${title && `**${escapeMarkdown(title)}**\n\n`}${fence}${language}\n${text.trimEnd()}\n${fence}`;
   },
@@ -56,7 +56,7 @@ function paragraphsOf(review: Review, { heading, text, block }: Style): string[]
   ];
 }
 
-/** Empty for a run whose checks have not run, and with a server from before reviews. */
+/** A run's review as terminal text. Empty if its checks have not run, or the server is too old to give one. */
 export async function describeReview(runId: string): Promise<string> {
   const { review } = await admin((api) => api.runs[":id"].review.$get, { param: { id: runId } }).catch((error) => {
     if (error instanceof Problem && error.code === "not_found") return { review: null };
@@ -72,7 +72,7 @@ const Observed = z.object({
   otherPasses: z.array(Pass).default([]),
 });
 
-/** Receipts hold no source, so the diff comes from the repository in `dir`, if that has both trees. */
+/** Builds a review from receipts. They hold no source, so the diff comes from `dir`, if its git has both trees. */
 async function reviewIn({ facts, seal }: Chain, dir: string): Promise<Review | null> {
   const { base, tree, attempt, proof = null } = seal;
   const verify = facts.findLast((fact) => fact.kind === "stage" && fact.stage === "verify" && fact.attempt === attempt);
@@ -90,7 +90,7 @@ async function reviewIn({ facts, seal }: Chain, dir: string): Promise<Review | n
   return { tree, files, changedCount: changed.count, command: join(["git", "diff", base, tree]), failures, proof };
 }
 
-/** The proof and the change, to follow a chain's summary. */
+/** Markdown paragraphs on the proof and the change, to follow a receipt chain's summary. */
 export async function markdownReview(chain: Chain, dir: string): Promise<string[]> {
   const [{ proof }, review] = [chain.seal, await reviewIn(chain, dir)];
   const details = proof

@@ -6,7 +6,7 @@ import { LIMITS } from "../../platform/limits.ts";
 import { RECORDS_PER_REQUEST, type SyncCursor, type SyncRecord, type SyncResult } from "../../protocol/sync.ts";
 
 const BYTES_PER_REQUEST = 2 * 2 ** 20;
-/** Each of these is a call to an object, of which one request may make only so many. */
+/** The most run and output records in a request. Each calls a Durable Object, and a request's calls are limited. */
 const RUN_RECORDS_PER_REQUEST = 50;
 
 async function* withOutput(source: Target, records: SyncRecord[]): AsyncIterable<SyncRecord> {

@@ -1,10 +1,10 @@
 import { perWorkspace } from "./database.ts";
 
-/** How long another isolate may act on a revoked token or a replaced policy. */
+/** An entry's lifetime, and so how long another isolate may act on a revoked token or a replaced policy. */
 const CACHE_MS = 5000;
 const MOST_ENTRIES = 5000;
 
-/** Keeps what every call needs from D1 for a few seconds. Absence and failure are never kept. */
+/** Caches for a few seconds the D1 reads that every call needs. Missing values and errors are never cached. */
 export class Cache {
   #entries = new Map<string, { value: unknown; expires: number }>();
 
@@ -19,7 +19,7 @@ export class Cache {
     return value;
   }
 
-  /** Makes a change take effect at once in this isolate. Loads still in flight write to the discarded map. */
+  /** Empties the cache, so this isolate sees a change at once. Loads still in flight write to the discarded map. */
   clear(): void {
     this.#entries = new Map();
   }

@@ -3,10 +3,10 @@ import type { Env } from "./env.ts";
 
 export type Database = DrizzleD1Database & { $client: D1Database };
 
-/** The handle for what is read before a workspace is known: workspaces, grants, sign-in links and OAuth refreshes. */
+/** The database for what is read before a workspace is known: workspaces, grants, sign-in links and OAuth refreshes. */
 export const globalDatabase = (env: Env): Database => drizzle(env.DB);
 
-/** One workspace's share of the database. Every query of a feature is made through one. */
+/** A database handle and the workspace to query in it. Every query of a feature is made through one. */
 export interface Scope {
   db: Database;
   workspace: string;
@@ -14,7 +14,7 @@ export interface Scope {
 
 export const scopeOf = (env: Env, workspace: string): Scope => ({ db: drizzle(env.DB), workspace });
 
-/** State in this isolate's memory of which each workspace has its own, made when it is first asked for. */
+/** Makes a getter for per-workspace state in this isolate's memory, created on first use. */
 export function perWorkspace<State>(create: () => State): (scope: Scope) => State {
   const states = new Map<string, State>();
   return ({ workspace }) => {
@@ -27,7 +27,7 @@ export function perWorkspace<State>(create: () => State): (scope: Scope) => Stat
 /** D1's 2 MB limit on a value, in characters of up to three bytes. */
 const JSON_LENGTH = 600_000;
 
-/** D1 allows 100 bound parameters, so many rows travel as JSON arrays for `json_each`: as few as will fit. */
+/** Packs rows into JSON arrays for `json_each`, splitting only those too long. D1 allows just 100 bound parameters. */
 export function jsonArrays(rows: readonly unknown[]): string[] {
   if (rows.length === 0) return [];
   const json = JSON.stringify(rows);

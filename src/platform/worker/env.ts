@@ -5,7 +5,7 @@ export interface Env {
   RUNS: DurableObjectNamespace;
   CHECKOUTS: DurableObjectNamespace;
   COUNTERS: DurableObjectNamespace;
-  /** Encrypts what is stored secretly and signs what is handed out. */
+  /** The key that encrypts stored secrets and signs values handed to clients. */
   WAYBILL_SECRET: string;
   /** SHA-256 of the first admin token. */
   WAYBILL_OWNER_HASH: string;

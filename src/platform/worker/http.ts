@@ -45,7 +45,7 @@ export const jsonBody =
     await next();
   };
 
-/** The same for a route's query, whose values are sent as text. */
+/** Middleware that parses a route's query string for `c.req.valid("query")`. Its values are sent as text. */
 export const queryParams =
   <Schema extends z.ZodType<object>>(
     schema: Schema,

@@ -3,7 +3,7 @@ import { Problem } from "../errors.ts";
 let second = 0;
 const counts = new Map<string, number>();
 
-/** A guard against runaway loops, counted in this isolate alone. Exact limits are the policy's job. */
+/** Throws if `who` exceeds the rate in this isolate alone. It only stops runaway loops; policies set exact limits. */
 export function checkRate(who: string, perSecond: number): void {
   const now = Math.floor(Date.now() / 1000);
   if (now !== second) counts.clear();

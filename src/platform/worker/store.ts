@@ -9,7 +9,7 @@ export interface Store {
   list<Value>(options: { prefix: string }): Iterable<[string, Value]>;
 }
 
-/** Keys that list in numeric order. */
+/** Makes a storage key with a zero-padded number, so that keys list in numeric order. */
 export const numbered = (prefix: string, number: number) => prefix + String(number).padStart(8, "0");
 
 export const valuesOf = <Value>(store: Store, prefix: string): Value[] =>

@@ -7,9 +7,9 @@ import type { Env } from "./env.ts";
 export interface ToolContext extends Scope {
   env: Env;
   caller: Caller;
-  /** The name under which this client's calls are logged. */
+  /** The agent session under which the call log records this client's calls. */
   agentSession: string;
-  /** The session that the server issued, if it issued one. */
+  /** The id of the MCP session, if the server issued one. */
   mcpSession: string | null;
   /** Present when the client asked for progress. */
   progress?: (message: string) => Promise<void>;
@@ -31,14 +31,14 @@ export interface Tool<
   unmined?: boolean;
   /** Calls that are also offered as MCP resources, whose text is the result's `markdown`. */
   resources?: { uri: string; name: string; arguments: Record<string, unknown> }[];
-  /** Tools without which this one leaves its caller stranded. A policy that splits them earns a warning. */
+  /** Tools that a caller needs after calling this one. A policy that allows this one but denies them gets a warning. */
   followUps?: string[];
   input: Input;
   output: Output;
   handler(input: z.output<Input>, context: ToolContext): Promise<z.output<Output>>;
 }
 
-/** Keeps the tool's name and schemas in its type, from which the CLI's calls take theirs. */
+/** Declares a tool, keeping its name and schemas in its type so that the CLI's calls can be typed from them. */
 export const defineTool = <Name extends string, Input extends z.ZodObject, Output extends z.ZodObject>(
   tool: Tool<Name, Input, Output>,
 ) => tool;

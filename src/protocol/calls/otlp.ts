@@ -19,7 +19,7 @@ function attributesOf(owner: unknown): Attributes {
   );
 }
 
-/** The standard says hex; Tempo and protobuf's own JSON write base64. */
+/** Reads a trace or span id as hex. The standard says hex, but Tempo and protobuf's own JSON write base64. */
 function hexId(value: unknown): string {
   const id = word(value) ?? "";
   return /^[\da-f]*$/i.test(id) ? id.toLowerCase() : Buffer.from(id, "base64").toString("hex");
@@ -30,7 +30,7 @@ function microseconds(nanos: unknown): number | undefined {
   return value && value < LATEST_NANOS ? Math.round(value / 1000) : undefined;
 }
 
-/** Null for a span that is not a tool call. */
+/** The name of the tool that a span called. Null if the span is not a tool call. */
 function toolOf(span: Fields, attributes: Attributes): string | undefined | null {
   const marks = (key: string, value: string) => attributes.get(key)?.toLowerCase() === value;
   const isCall =
@@ -82,7 +82,7 @@ export function callsInTraces(request: Fields): { calls: CallRecord[]; rejected:
         toolName: clip(qualifiedName(tool, input), LIMITS.nameLength),
         resultStatus: error === undefined ? "success" : "error",
         timestamp: start && Math.floor(start / 1000),
-        // Spans of one session come in separate exports, so only their own clock can order them.
+        // One agent session's spans come in separate exports, so only their start times can order them.
         position: start && start % 1000,
         durationMs: start && end && end >= start ? (end - start) / 1000 : undefined,
         error,

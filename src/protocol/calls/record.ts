@@ -7,7 +7,7 @@ import { clip } from "../../platform/text.ts";
 export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
 
-/** How Claude Code words a person's refusal or interruption, which it marks as an error. */
+/** Matches Claude Code's messages for a person's refusal or interruption, which it marks as errors. */
 export const CLAUDE_REFUSAL =
   /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to)/is;
 
@@ -16,15 +16,15 @@ const ERROR_LENGTH = 200;
 export const shortError = (error: string, secrets: string[] = []) =>
   clip(maskSecrets(error.slice(0, 20 * ERROR_LENGTH), secrets).trim(), ERROR_LENGTH);
 
-/** One tool call, as it travels to the log. It has no room for a prompt, an argument or a result. */
+/** One tool call, as sent to the call log. It has no field for a prompt, an argument or a result. */
 export const CallRecord = z.object({
   sessionId: name,
   toolName: name,
   resultStatus: z.enum(CALL_STATUSES).default("success"),
-  /** Unique to this call across all sessions. A call whose id was seen before is not stored again. */
+  /** Unique to this call across all agent sessions. A call whose id was seen before is not stored again. */
   id: z.string().min(1).max(500).optional(),
   timestamp: z.int().min(0).max(8.64e15).optional(),
-  /** Orders calls of one session that share a timestamp. */
+  /** Orders calls of one agent session that share a timestamp. */
   position: z.int().min(0).optional(),
   durationMs: z.number().min(0).optional(),
   error: z.string().optional(),
@@ -43,7 +43,7 @@ export const CallBatch = z.object({
   outcomes: list(Outcome, CALLS_PER_REQUEST).default([]),
 });
 
-/** `failedCalls` and `refusedCalls` are among the `imported`. */
+/** The counts from storing a batch of calls. `imported` includes `failedCalls` and `refusedCalls`. */
 export interface Ingested {
   imported: number;
   failedCalls: number;

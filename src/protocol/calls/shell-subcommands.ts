@@ -8,7 +8,7 @@ const CONTAINERS =
   "build buildx compose cp down exec image images inspect login logs network ps pull push restart rm rmi run start stop tag up volume";
 const JVM = "assemble build check clean compile install package test verify";
 
-/** Only a word listed here is ever kept, so an argument cannot pass for a subcommand. */
+/** Known subcommands by program. Only these are logged, so that an argument is never mistaken for a subcommand. */
 export const SUBCOMMANDS = new Map(
   Object.entries({
     git: "add am apply bisect blame branch cat-file check-ignore checkout cherry-pick clean clone commit config describe diff fetch filter-branch grep init log ls-files ls-remote ls-tree merge merge-base mv pull push rebase reflog remote reset restore rev-list rev-parse revert rm show stash status submodule switch tag worktree",

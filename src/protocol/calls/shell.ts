@@ -11,7 +11,7 @@ const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
 const PROGRAM = /^[A-Za-z_][\w.+-]{0,39}$/;
 const LONGEST_SCRIPT = 4000;
 
-/** A comment, a separator, or a word with its quoted parts and substitutions. A lone sign is what fits none of them. */
+/** A shell token: a comment, a separator, or a word with its quotes and substitutions. Group 1 is anything else. */
 const TOKEN =
   /#.*|[;&|()\n]|(?:'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|\$\([^()]*\)|\$\{[^{}]*\}|\\[\s\S]|[<>]&|\$(?![({])|[^\s;&|()'"`\\$])+|(\S)/g;
 
@@ -69,7 +69,7 @@ function nameOfScript(script: string): string | undefined {
   }
 }
 
-/** `Bash:git push` for a shell tool, and the name alone for any other. `input` is an object, or JSON text of one. */
+/** A call's logged name: like `Bash:git push` for a shell tool, else the tool's. `input` is an object or its JSON. */
 export function qualifiedName(tool: string, input: unknown): string {
   if (!SHELL_TOOL.test(tool)) return tool;
   const { command, cmd } = fields(typeof input === "string" ? jsonIn(input) : input);

@@ -21,10 +21,10 @@ const ORDERINGS = ["lt", "lte", "gt", "gte"];
 const EVERY_TOOL = "_global";
 const isScalar = (value: unknown) => ["string", "number", "boolean"].includes(typeof value);
 
-/** Turns a well-shaped policy file into the model, and collects what a shape cannot rule out. */
+/** Compiles a schema-valid policy file into a `Policy`, and collects the mistakes that the schema cannot catch. */
 export class Compiler {
   readonly mistakes: PolicyMistake[] = [];
-  /** Intercept's counters, by the path that conditions name them with. */
+  /** The counters of rules in the Intercept format, by the path that conditions name them with. */
   readonly #states = new Map<string, Counter>();
 
   #mistake(path: Path, message: string): void {

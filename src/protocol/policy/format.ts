@@ -6,14 +6,14 @@ import { OPERATORS, SCOPES } from "./model.ts";
 
 export const WINDOWS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
-/** One of some words, in any letter case. */
+/** A case-insensitive enum. */
 const word = <const Words extends readonly [string, ...string[]]>(words: Words) =>
   z.preprocess(
     (given) => words.find((known) => known.toLowerCase() === String(given).trim().toLowerCase()) ?? given,
     z.enum(words),
   );
 
-/** A key with nothing after it in YAML is the same as an empty one. */
+/** A strict object that reads null as empty, since YAML gives null for a key with nothing after it. */
 const mapping = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.preprocess((given) => given ?? {}, z.strictObject(shape));
 const items = <Item extends z.ZodType>(item: Item) => z.preprocess((given) => given ?? [], z.array(item));

@@ -1,6 +1,6 @@
 import type { RiskClass } from "../../platform/risk.ts";
 
-/** What both policy formats are read into. */
+/** The compiled form of a policy, into which both file formats are read. */
 
 export const OPERATORS = [
   "eq",
@@ -37,7 +37,7 @@ export interface Counter {
   incrementFrom: string[] | null;
 }
 
-/** A demand on a counter's value, with this call already added. */
+/** A test that a counter's value must pass, with the current call already counted. */
 export interface CounterBound extends ValueTest {
   counter: Counter;
 }
@@ -54,11 +54,11 @@ export interface Policy {
   tools: Map<string, { risk: RiskClass | null; rules: PolicyRule[] }>;
   classes: Map<RiskClass, PolicyRule[]>;
   everyTool: PolicyRule[];
-  /** Every tool that the policy names, folded. */
+  /** Every tool that the policy names, normalized by `fold`. */
   named: Set<string>;
 }
 
-/** Some servers match names whatever their case or width. Names that fold alike may be one name to them. */
+/** Normalizes a name's case and Unicode width. Some servers ignore both, and treat names that fold alike as one. */
 export const fold = (name: string) => name.normalize("NFKC").trim().toUpperCase().toLowerCase();
 
 export const isHidden = ({ hidden }: Policy, tool: string) => hidden.has("*") || hidden.has(tool);

@@ -49,7 +49,7 @@ function explain(issue: z.core.$ZodIssue): PolicyMistake[] {
   return [{ path, message: `must be one of ${choices.join(", ")}.${didYouMean(String(issue.input), choices)}` }];
 }
 
-/** Where the deepest part of `path` that exists begins. */
+/** The source offset of the node at `path` or, if there is none, of its nearest existing ancestor. */
 function offsetOf(document: Document, path: Path): number {
   if (path.length === 0) return 0;
   const parent = document.getIn(path.slice(0, -1), true);

@@ -1,17 +1,17 @@
 import { z } from "zod";
 
-/** The findings of mining, as tools and reports give them. */
+/** Schemas for what mining the call log finds, as tools and reports return it. */
 
 const [number, strings] = [z.number(), z.array(z.string())];
 
-/** A filtered or windowed query reads at most this many calls, from the most recent sessions. */
+/** A filtered or windowed query reads at most this many calls, from the most recent agent sessions. */
 export const MOST_CALLS_READ = 50_000;
 
 export const Coverage = z.object({
   source: z.enum(["counts", "retained_calls"]),
   from: z.number().nullable(),
   to: z.number().nullable(),
-  /** The cap was reached, so older sessions are left out. */
+  /** Whether `MOST_CALLS_READ` was reached, so that older agent sessions are left out. */
   truncated: z.boolean(),
 });
 export type Coverage = z.infer<typeof Coverage>;
@@ -31,7 +31,7 @@ export const FailureProne = z.object({ sequence: strings, errorCount: number, to
 export const RiskySequence = FailureProne.extend({
   errorRateAtLeast: number,
   otherwiseRate: number,
-  /** Null where the tool never fails otherwise. */
+  /** `errorRate` divided by `otherwiseRate`. Null if the tool never fails outside this sequence. */
   lift: number.nullable(),
   exampleSessions: strings,
 });

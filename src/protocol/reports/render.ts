@@ -30,7 +30,7 @@ function describeError({
   recovered,
 }: Report["errors"][number]): string {
   const change = trend === "new" ? "New: " : trend === "worse" ? `Worse (was ${before}): ` : "";
-  // What worked once is an anecdote, not a remedy.
+  // Recommend only steps that worked more than once, since a single success may be chance.
   const way = nextSteps.find(({ succeeded }) => succeeded > 1);
   const once = nextSteps.map(({ steps }) => steps.join(" → ")).join("; ");
   const remedy = way
@@ -41,7 +41,7 @@ function describeError({
   return `${change}${tool} failed ${occurrences} times in ${plural(uniqueSessions, "session")} with "${error}". ${remedy}`;
 }
 
-/** A report in words, worst first. */
+/** A report as an opening line and titled sections of sentences, worst first. */
 export function outline(report: Report): { opening: string; sections: [string, string[]][] } {
   const { total, verified, failed, needsAttention } = report.runs;
   const sections: [string, string[]][] = [

@@ -20,7 +20,7 @@ export const Report = z.object({
   until: number,
   coverage: Coverage,
   volume: Volume,
-  /** The span of the same length before it. Null if that had no calls, so that nothing can be called new. */
+  /** The volume of the preceding span of equal length. Null if that had no calls; then nothing is marked as new. */
   previous: Volume.nullable(),
   errors: z.array(Recovery.extend({ trend: z.enum(["new", "worse", "steady"]).nullable(), before: number.nullable() })),
   resolved: z.array(z.object({ tool: z.string(), error: z.string(), before: number })),

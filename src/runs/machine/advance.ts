@@ -105,7 +105,7 @@ function apply(draft: Draft, event: RunEvent): boolean {
   }
 }
 
-/** Pure. Null for an event that is late or repeated; throws a Problem for one that makes no sense now. */
+/** The pure transition function. Returns null for a late or repeated event, and throws a Problem for an invalid one. */
 export function advance(before: Run, event: RunEvent, now: number): Transition | null {
   const run = structuredClone(before);
   if (run.status === "running") run.budget.spentMs += Math.max(0, now - run.updatedAt);
@@ -115,17 +115,17 @@ export function advance(before: Run, event: RunEvent, now: number): Transition |
   return apply(draft, event) ? { run, facts: draft.facts } : null;
 }
 
-/** What a run wants from its checkout. Only the highest version counts, so it can be repeated or overtaken. */
+/** The job and lock that a run needs from its checkout. The highest version wins, so it may be resent or reordered. */
 export interface DesiredState {
   runId: string;
   version: number;
   job: Job | null;
-  /** Whether it needs its folder to itself. A null `folder` is the standing runner's own. */
+  /** Whether the run needs exclusive use of its folder. A null `folder` is the standing runner's own. */
   lock: boolean;
   folder: string | null;
-  /** Whether it has a goal alone, so that nothing runs in the folder. */
+  /** Whether the run only checks existing work, so that no command runs in the folder. */
   readOnly: boolean;
-  /** Whether it has its snapshot, so that the next run may have the folder. */
+  /** Whether the run has taken its snapshot, so that the next run may use the folder. */
   leftFolder?: boolean;
 }
 

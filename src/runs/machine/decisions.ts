@@ -14,7 +14,7 @@ import { type EventOf, pathOf, type Run, type Start } from "./state.ts";
 
 const conflict = (message: string) => new Problem("conflict", message);
 
-/** A key reattaches to its run. It must never answer a question about other work with that run's verdict. */
+/** Throws if an idempotency key is reused for another goal, base or folder, which must not get this run's verdict. */
 export function checkSameRequest(run: Run, { request, folder }: Pick<Start, "request"> & Partial<Start>): void {
   const { goal, base, cwd } = request;
   const sameFolder = !cwd || cwd === run.request.cwd || (folder ?? cwd) === pathOf(run);
@@ -58,7 +58,7 @@ export function submit(draft: Draft, { by, stage, attempt, account }: EventOf<"s
   return true;
 }
 
-/** New commands replace the old, but cannot silently drop their tests. Without any, work goes on where it stopped. */
+/** The commands for a resume: those given, else those not yet passed. Old tests stay unless new ones are given. */
 function commandsToResume(run: Run, given: Command[] | undefined): Command[] {
   const { work, tests } = splitCommands(run.commands);
   if (given) return splitCommands(given).tests.length ? given : [...given, ...tests];
@@ -120,7 +120,7 @@ export function accept(draft: Draft, { by, tree, reason }: EventOf<"accepted">):
   return true;
 }
 
-/** A person may also reject a run that an earlier acceptance carried over to, which withdraws that acceptance. */
+/** Fails a run on a person's decision. An earlier acceptance that had carried over to it is withdrawn. */
 export function reject(draft: Draft, { by, tree, attempt, reason }: EventOf<"rejected">): boolean {
   const { run } = draft;
   const { verdict } = run;

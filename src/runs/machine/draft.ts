@@ -10,11 +10,14 @@ type Without<Union, Keys extends PropertyKey> = Union extends unknown ? Omit<Uni
 
 export type Sources = Pick<StageFact, "observed" | "claimed">;
 
-/** A runner of protocol 1 gives no digest where the base has no file, and a released merge gate takes two nulls for equal. */
+/**
+ * The configuration's digest, never null, since a released merge gate treats two nulls as equal. A runner of protocol 1
+ * gives none if the base has no waybill.json.
+ */
 const digestOf = ({ configDigest, configSource, config }: Pinned) =>
   configDigest ?? `${configSource === "detected" ? "detected" : "uncommitted"}:${sha256(JSON.stringify(config))}`;
 
-/** A run in the middle of one transition, and the facts that the transition has established. */
+/** A mutable run during one transition, and the facts that the transition will sign as receipts. */
 export class Draft {
   readonly facts: Fact[] = [];
 
@@ -23,7 +26,7 @@ export class Draft {
     readonly now: number,
   ) {}
 
-  /** Only stages after research may ask. */
+  /** The run's pinned base and configuration. Throws until the research job has pinned them. */
   get pinned(): Pinned {
     if (!this.run.research) throw new Error("The run has no base yet.");
     return this.run.research.pinned;

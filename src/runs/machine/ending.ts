@@ -57,7 +57,7 @@ export function seal(draft: Draft, verdict: Verdict): void {
   run.status = status;
   run.task = null;
   run.precedents = noPrecedents();
-  // A person's later word does not lengthen the run.
+  // A later acceptance or rejection keeps the original end time.
   run.endedAt ??= draft.now;
   if (branchOf(run) && run.research) run.cleanup = draft.job({ kind: "cleanup", pinned: draft.pinned });
   draft.record({

@@ -13,7 +13,7 @@ import type { AttemptRecord, Run } from "./state.ts";
 
 type Mark = { score: number; why: string; receipts: number[] } | null;
 
-/** What the attempt that was just verified adds to the run's record. */
+/** Summarizes the attempt whose verify stage just ended, for the run's `history`. */
 export function recordOfAttempt(run: Run, receipt: number): AttemptRecord {
   const { verification, account } = run.work;
   const delivered = verification && passFor(verification, "delivered");
@@ -91,7 +91,7 @@ const BLIND_SPOTS: Partial<Record<string, string>> = {
   unparsed_tests: "lost assertions cannot be seen",
 } satisfies Partial<Record<NoteCode, string>>;
 
-/** The most trust that a level of proof leaves, where that is not all. */
+/** The `trust` score, and its reason, for each level of proof that lowers it. */
 const DOUBTS: Partial<Record<Level, [score: number, why: string]>> = {
   suspect: [1, "the code looks written for its tests"],
   untested: [3, "no test needs the change"],

@@ -18,7 +18,7 @@ function ownCommands({ work }: Run): CommandResult[] {
   return [...work.commands, work.dogfood?.command, ...commands, ...criteria].filter((ran) => !!ran);
 }
 
-/** The same, with the setup. */
+/** Everything a runner ran in the current attempt, including `setup` but not the project's checks. */
 export function commandsOf(run: Run): CommandResult[] {
   const setup = run.work.verification && passFor(run.work.verification, "delivered")?.setup;
   return [...ownCommands(run), ...(setup ? [setup] : [])];
@@ -44,7 +44,7 @@ function howToProve(proof: Proof): string[] {
   return [advice, ...linesToTest(proof).map((line) => `- ${line}`), proof.reason ?? ""];
 }
 
-/** Null if nothing failed in the current attempt. */
+/** Describes what failed in the current attempt. Null if nothing did. */
 export function failureOf(run: Run): Failure | null {
   const { dogfood, verification, tree } = run.work;
   const checks = deliveredChecks(verification).filter((check) => !checkPassed(check));

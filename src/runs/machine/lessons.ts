@@ -5,7 +5,7 @@ import { flakyTests } from "../../verdict/passes.ts";
 import { proofIn } from "./proving.ts";
 import type { Run } from "./state.ts";
 
-/** Equal lessons get equal keys, whatever their case and spacing, which is how they are counted. */
+/** A lesson's key. It ignores case and spacing, so that repeats of a lesson are counted together. */
 const keyFor = (kind: string, identity: string) =>
   `${kind}-${sha256(
     identity
@@ -14,7 +14,7 @@ const keyFor = (kind: string, identity: string) =>
       .replace(/[.!]+$/, ""),
   ).slice(0, 12)}`;
 
-/** What failed last, and what was different when it passed. Giving up, luck and unproven fixes teach nothing. */
+/** A lesson on the last failure and what fixed it. None if the agent gave up, a test flaked or the fix is unproven. */
 function fixLesson(run: Run): Lesson[] {
   const { failures, work, request, verdict, commands } = run;
   const level = proofIn(run)?.level;

@@ -5,7 +5,7 @@ import { isGreen, proofOf } from "../../verdict/proof.ts";
 import type { Draft } from "./draft.ts";
 import type { Run } from "./state.ts";
 
-/** The second half of the verify stage: a job of its own, so that nothing in it can change the checks' evidence. */
+/** The proof, the verify stage's second half. It is a separate job, so it cannot alter the checks' evidence. */
 
 /** The proof of the current attempt. Null before its checks have run, and while it is being measured. */
 export function proofIn({ work, request, task }: Run): Proof | null {
@@ -13,7 +13,7 @@ export function proofIn({ work, request, task }: Run): Proof | null {
   return work.verification && !isPending ? proofOf(work.verification, request) : null;
 }
 
-/** Asks the runner for a proof, if there is one to ask for. A quick run needs only to know whether code changed. */
+/** Starts the prove job if one is needed, and returns whether it did. For a quick run it only finds if code changed. */
 export function beginProof(draft: Draft, evidence: Evidence): boolean {
   const { run, pinned } = draft;
   const { quick } = run.request;

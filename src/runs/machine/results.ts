@@ -19,7 +19,7 @@ import type { EventOf, Run } from "./state.ts";
 /** How each stage ends, given what a runner or a tool call showed. */
 
 const MINUTE = 60_000;
-/** About a day in all, which outlasts the usage windows of agent subscriptions. */
+/** Delays between retries of an agent. They total about a day, which outlasts agent subscriptions' usage windows. */
 const PAUSES_MS = [1, 5, 15, 30, 60, 120, 240, 480, 480].map((minutes) => minutes * MINUTE);
 
 const seenBy = (draft: Draft, runner: string, seen: object): Sources => ({
@@ -80,7 +80,7 @@ function commandsRan(draft: Draft, runner: string, { commands }: ResultOf<"comma
   afterCommands(draft, { passed: !failed });
 }
 
-/** An agent that could not work has not failed at the goal, so no attempt is spent. */
+/** Pauses the run to retry an agent that could not work. It has not failed at the goal, so no attempt is spent. */
 function pause(draft: Draft, evidence: Sources, reason: string): void {
   const delay = PAUSES_MS[draft.run.budget.pauses++];
   draft.finish("failed", `The agent could not work: ${reason}`, evidence);
@@ -155,7 +155,7 @@ export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolRetu
   beginVerify(draft);
 }
 
-/** The dogfood command ran again, on the tree under check. A tool call that followed it the first time still counts. */
+/** Stores a rerun of the dogfood command on the checked tree. The earlier dogfood tool call still counts. */
 function replaceDogfood({ work, request }: Run, { tree, command, output }: DogfoodResult): void {
   const called = request.dogfood?.toolName ? work.dogfood : null;
   if (called && !called.passed) return;
@@ -163,7 +163,7 @@ function replaceDogfood({ work, request }: Run, { tree, command, output }: Dogfo
   work.dogfood = { evidence: "observed", passed, output: passed && called ? called.output : output, command, tree };
 }
 
-/** Evidence as a receipt holds it: with a field for each pass that counts, as ever, and with no source code or output. */
+/** Converts evidence to the receipts' fixed format: a field for each pass that counts, and no source code or output. */
 function forReceipt(evidence: Evidence) {
   const { passes, diff: _, review: __, objects: ___, dogfood, ...rest } = evidence;
   const [delivered = null, original = null] = [passFor(evidence, "delivered"), passFor(evidence, "base_tests")];
@@ -185,7 +185,7 @@ function verified(draft: Draft, runner: string, { kind: _, ...evidence }: Result
   if (failureOf(run) || !beginProof(draft, evidence)) finishVerify(draft, runner, evidence);
 }
 
-/** A proof that could not be measured is unknown, and leaves the checks' verdict as it is. */
+/** Stores the prove job's result. If the job failed, the proof is unknown and the checks' verdict is unchanged. */
 function proved(draft: Draft, runner: string, evidence: Evidence, result: JobResult): void {
   if (result.kind === "error") evidence.proofError = `It could not be measured: ${clip(result.message, 300)}`;
   if (result.kind === "prove") {

@@ -13,7 +13,7 @@ import { type Failure, noWork, type Run } from "./state.ts";
 
 export const MOST_ATTEMPTS = 30;
 
-/** The test commands at the end of the list belong to verify. Earlier ones keep their place, so order is kept. */
+/** Splits off the trailing test commands, which run in verify. Earlier ones stay in `work`, to keep the order. */
 export function splitCommands(commands: Command[]): { work: Command[]; tests: Command[] } {
   const cut = commands.findLastIndex(({ phase }) => !TEST_PHASES.some((test) => test === phase)) + 1;
   return { work: commands.slice(0, cut), tests: commands.slice(cut) };
@@ -171,11 +171,11 @@ function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
   return budget.spentMs >= request.timeBudgetSeconds * 1000 ? "The time budget is spent." : null;
 }
 
-/** What the rules make of the attempt. Null if it did not get as far as its checks. */
+/** Applies the verdict rules to the current attempt. Null if it did not get as far as its checks. */
 function verdictOf(run: Run): Verdict | null {
   const { research, work, request, failures, precedents } = run;
   if (!research || !work.verification) return null;
-  // A guided run may be started on work that is done. Once an attempt has failed, or the agent says so, it was not.
+  // A guided run may start on finished work, so assume otherwise only after a failed attempt or if the agent says so.
   const startedUndone = request.mode === "autonomous" || failures.length > 0 || work.account?.checksPass === false;
   const { startTree, headTree } = research;
   const givenTrees: string[] = [];
@@ -192,7 +192,10 @@ function verdictOf(run: Run): Verdict | null {
   return verdictOn(subject, precedents.acceptances);
 }
 
-/** A failed ending. Where only the proof fell short, or the checks failed as at the base, it keeps causes to accept. */
+/**
+ * The verdict of a failed run. If only the proof fell short, or the checks fail as at the base, it keeps the causes
+ * that let a person accept it.
+ */
 function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
   const ruled = verdictOf(run);
   const causes = ruled?.status === "failed" && onlyChecksFailed(run) ? ruled.causes : [];
@@ -200,7 +203,7 @@ function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
   return { ...stopped("failed", ...reasons), causes, notes: ruled?.notes ?? [] };
 }
 
-/** The attempt's evidence is in: try again, or end. */
+/** Once an attempt's evidence is complete, starts another attempt or ends the run. */
 export function settleAttempt(draft: Draft): void {
   const { run } = draft;
   const cutOff = commandsOf(run).find(({ outcome }) => outcome === "interrupted");

@@ -9,7 +9,7 @@ import type { AcceptedRun, Verdict } from "../../verdict/verdict.ts";
 
 export type CallerStage = "research" | "plan" | "implement";
 
-/** The one thing a run is waiting for. The shell reads it, makes it happen, and answers with an event. */
+/** The one thing a run is waiting for. `RunHost` reads it, makes it happen, and answers with an event. */
 export type Task =
   | { kind: "checkout" }
   | { kind: "job"; job: Job }
@@ -66,7 +66,7 @@ export interface Placement {
   machine: string | null;
 }
 
-/** What earlier runs on the machine had cleared when this one was started or resumed, newest first. */
+/** Trees that earlier runs on the machine had verified or accepted when this one started or resumed, newest first. */
 export interface Precedents {
   cleared: ClearedTree[];
   acceptances: AcceptedRun[];
@@ -80,14 +80,14 @@ export interface Run extends Placement {
   id: string;
   workspace: string;
   grant: { id: string; name: string };
-  /** The session of the call log in which it was started. Null for a check, which is not a call. */
+  /** The agent session of the call log in which it was started. Null for `waybill check`, which makes no tool call. */
   callSession: string | null;
   idempotencyKey: string;
   request: RunRequest;
-  /** What the workspace knew about such goals when the run began. */
+  /** The learnings and risks that were relevant to the goal when the run began. */
   recalled: { learnings: string[]; risks: string[] };
   modelJudge: boolean;
-  /** Whether its proof is to reuse nothing. */
+  /** Whether its proof must ignore cached mutant results. */
   fresh?: boolean;
   precedents: Precedents;
   /** Rises with every change. */
@@ -98,7 +98,7 @@ export interface Run extends Placement {
   createdAt: number;
   updatedAt: number;
   endedAt: number | null;
-  /** Time counts while the run is running, not while it waits or is paused. */
+  /** The last attempt allowed, running time spent (not time waiting or paused), and the agent's pauses in a row. */
   budget: { lastAttempt: number; spentMs: number; pauses: number };
   task: Task | null;
   /** Removes an ended run's worktree. The run does not wait for it. */
@@ -172,11 +172,11 @@ export const noPrecedents = (): Precedents => ({ cleared: [], acceptances: [] })
 export const pathOf = (run: Run) => run.research?.pinned.folder ?? run.folder;
 export const machineOf = (run: Run) => run.research?.machine ?? run.machine;
 
-/** The tree that the person saw. */
+/** The tree that the accepting person reviewed, perhaps in an earlier run. Null if the run is not accepted. */
 export const acceptedTreeOf = ({ acceptedBy, verdict, work }: Run) =>
   acceptedBy ? (verdict?.carried?.seenTree ?? work.tree) : null;
 
-/** The attempt in which a command ran. Its id begins with its task's number. Null where that was not kept. */
+/** The attempt in which a command ran, by the task number that begins its id. Null without `attemptStarts`. */
 export function attemptOf({ attempt, attemptStarts = [] }: Run, commandId: string): number | null {
   if (attemptStarts.length !== attempt - 1) return null;
   return 1 + attemptStarts.filter((issued) => issued < Number.parseInt(commandId, 10)).length;

@@ -2,7 +2,7 @@ import type { Evidence } from "../../protocol/evidence.ts";
 import { upgradeEvidence } from "../../protocol/versions.ts";
 import { noPrecedents, RUN_FORMAT, type Run } from "./state.ts";
 
-/** A run as any release stored it, in today's form. Release 0.1.0 gave no format. Its verdict stays as it was worded. */
+/** Upgrades a stored run to the current format. Release 0.1.0 stored no `format`. The verdict keeps its wording. */
 export function upgradeRun(stored: Run): Run {
   if (stored.format) return stored;
   const { research, work } = stored;

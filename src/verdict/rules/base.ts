@@ -5,11 +5,11 @@ import { shortId } from "../wording.ts";
 
 /** Rules about the base and its configuration. */
 
-/** Whether the base fixes what must pass. A runner of protocol 1 detected from the change's files, and gave no digest. */
+/** Whether the configuration comes from the base. Protocol 1 detected it from the change, and gave no digest. */
 const isFixed = ({ configSource, configDigest }: Pinned) =>
   configSource === "base" || (configSource === "detected" && configDigest !== null);
 
-/** What would put a waybill.json into the base. */
+/** Advice on how to get a waybill.json into the base. */
 export function configAdvice({ ownConfig, configSource, defaultBranch, baseSource }: Pinned): string {
   if (ownConfig === "merged") return `${defaultBranch} has a ${CONFIG_FILE}: rebase on it, or merge it in.`;
   if (ownConfig === "unpushed") return `${CONFIG_FILE} is committed but not on ${defaultBranch} yet: push it.`;
@@ -25,7 +25,7 @@ export function configAdvice({ ownConfig, configSource, defaultBranch, baseSourc
 export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
   const { config, configSource, baseSource, ownConfig, defaultBranch } = pinned;
   if (configSource === "working_copy" && baseSource === "local" && ownConfig === "committed") {
-    // The base cannot move past this commit until somebody has looked at it.
+    // A local base cannot advance past this commit until a person accepts it.
     return [
       hold("config_changed", `${CONFIG_FILE} is new since the base, so a person has to accept it once.`, CONFIG_FILE),
     ];

@@ -16,7 +16,7 @@ import { describePass, named } from "../wording.ts";
 
 /** Rules about what failed. */
 
-/** Missing evidence is no pass. */
+/** Fails the run unless the runner reported on every check, since missing evidence is not a pass. */
 export const everyCheckRan: Rule = ({ research, evidence, comparison }) => {
   const complete = (purpose: string) => {
     const pass = passFor(comparison, purpose);
@@ -38,7 +38,7 @@ function whyNotForgiven({ label, failures, cutShort, incomplete }: CheckResult):
   return failures.old.count ? [`To pass in spite of them, list them under "knownFailures" in ${CONFIG_FILE}.`] : [];
 }
 
-/** A failure is the agent's to mend. If none is new, a person may also accept the run. */
+/** Fails the run if a check fails. Unless a failure is known to be new since the base, a person may accept the run. */
 export const checksPass: Rule = ({ research: { baseline }, comparison }) => {
   const delivered = passFor(comparison, "delivered");
   if (!delivered || allPassed(delivered)) return [];

@@ -3,7 +3,10 @@ import { meets } from "../../receipts/proof.ts";
 import { hold, type Rule } from "../finding.ts";
 import { describeProof, isGreen } from "../proof.ts";
 
-/** A change that falls short is the agent's to mend, and a person may accept it. What was not measured, no test mends. */
+/**
+ * Enforces `require`. A proof below it fails the run, though a person may accept it. An unknown proof only holds the
+ * run, since no new test would fix that.
+ */
 export const proofIsEnough: Rule = ({ research: { pinned }, evidence, proof }) => {
   const required = pinned.config.require;
   if (!required || !proof || meets(proof.level, required) || !isGreen(evidence)) return [];

@@ -19,7 +19,7 @@ export const baseTestsPass: Rule = ({ comparison }) => {
   const [baseTests, delivered] = [passFor(comparison, "base_tests"), passFor(comparison, "delivered")];
   const { protectedChanged } = comparison;
   if (delivered && (baseTests ? setupFailed(delivered) : !allPassed(delivered)) && protectedChanged.count) {
-    // Whoever accepts a red base has to know that these edits were not judged.
+    // A person who accepts the run because its base fails too must know that these edits were not checked.
     const unjudged = `Tests or other protected paths changed (${named(protectedChanged)}), and the base's were not run.`;
     return [hold("protected_edits", unjudged, protectedChanged.names[0])];
   }
@@ -38,7 +38,7 @@ export const baseTestsPass: Rule = ({ comparison }) => {
   ];
 };
 
-/** The same question, asked of the delivered tree and then of its source under the base's tests. */
+/** Applies `ask` to each check of the `delivered` pass, then of the `base_tests` pass, skipping repeated codes. */
 function inBothPasses(comparison: Comparison, ask: (check: CheckResult, pass: Pass) => Finding[]): Finding[] {
   const [delivered, baseTests] = [passFor(comparison, "delivered"), passFor(comparison, "base_tests")];
   const own = delivered?.checks.flatMap((check) => ask(check, delivered)) ?? [];

@@ -61,7 +61,7 @@ export const dogfoodOnSameTree: Rule = ({ dogfoodTree, evidence: { tree } }) =>
     ? [hold("dogfood_stale", `The dogfood command ran on tree ${shortId(dogfoodTree)}, not on ${shortId(tree)}.`)]
     : [];
 
-/** An agent that was asked for a change, and hands back the base or what it was given, has given up. */
+/** Holds the run if an agent that was asked for a change returns the base or its starting tree: it has given up. */
 export const somethingChanged: Rule = ({ changeExpected, givenTrees, evidence }) => {
   if (!changeExpected) return [];
   const undone = givenTrees.includes(evidence.tree);

@@ -10,7 +10,7 @@ export interface Actor extends Scope {
 }
 
 /** Makes an administrative change and its audit entry in one transaction. */
-export async function administer(
+export async function commitWithAudit(
   actor: Actor,
   action: string,
   subject: string,

@@ -7,7 +7,7 @@ import { list, slug } from "../platform/limits.ts";
 import { Cache } from "../platform/worker/cache.ts";
 import { type Database, globalDatabase, type Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type Actor, administer } from "./audit.ts";
+import { type Actor, commitWithAudit } from "./audit.ts";
 import { grants, workspaces } from "./tables.ts";
 
 const FIRST = { workspace: "default", name: "owner" };
@@ -80,7 +80,7 @@ export async function createGrant(actor: Actor, wanted: z.output<typeof NewGrant
   const token = `wb_${wanted.kind}_${newSecret()}`;
   const grant = { ...wanted, id: newId("grant"), workspace, createdAt: Date.now() };
   const insert = db.insert(grants).values({ ...grant, tokenHash: sha256(token) });
-  await administer(actor, "grant.create", `${wanted.name} (${wanted.kind})`, insert);
+  await commitWithAudit(actor, "grant.create", `${wanted.name} (${wanted.kind})`, insert);
   return { ...grant, token };
 }
 
@@ -104,7 +104,7 @@ export async function liveGrant({ db, workspace }: Scope, name: string): Promise
 export async function bindGrant(actor: Actor, name: string, given: Caller["policies"]): Promise<Caller> {
   const grant = await liveGrant(actor, name);
   const policies = { ...grant.policies, ...given };
-  await administer(
+  await commitWithAudit(
     actor,
     "grant.bind",
     `${name} ${JSON.stringify(given)}`,
@@ -121,7 +121,7 @@ export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
     throw new Problem("forbidden", "The owner's token is replaced by setting WAYBILL_OWNER_HASH, not revoked.");
   }
   const revoke = db.update(grants).set({ revokedAt: Date.now() }).where(eq(grants.id, grant.id));
-  await administer(actor, "grant.revoke", name, revoke);
+  await commitWithAudit(actor, "grant.revoke", name, revoke);
   callers.clear();
   return grant;
 }
@@ -142,7 +142,7 @@ export async function createWorkspace(actor: Actor, name: string) {
     tokenHash: sha256(token),
     createdAt,
   };
-  await administer(
+  await commitWithAudit(
     actor,
     "workspace.create",
     name,

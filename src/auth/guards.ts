@@ -32,7 +32,7 @@ export const checkRequest: MiddlewareHandler<App> = async (c, next) => {
 };
 
 /** Middleware that requires a bearer token of one of these kinds. Every route lists the kinds that it accepts. */
-export const only =
+export const requireToken =
   (...kinds: TokenKind[]): MiddlewareHandler<App> =>
   async (c, next) => {
     const token = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
@@ -57,7 +57,7 @@ export const only =
     await next();
   };
 
-/** Middleware that requires the owner, the instance's first admin. Use it after `only("admin")`. */
+/** Middleware that requires the owner, the instance's first admin. Use it after `requireToken("admin")`. */
 export const ownerOnly: MiddlewareHandler<App> = async (c, next) => {
   if (!isOwner(c.var.caller)) throw new Problem("forbidden", "Only the instance's owner token manages workspaces.");
   await next();

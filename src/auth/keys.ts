@@ -4,7 +4,7 @@ import { encrypt } from "../platform/crypto.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type Actor, administer } from "./audit.ts";
+import { type Actor, commitWithAudit } from "./audit.ts";
 import { signingKeys } from "./tables.ts";
 
 function insertKey(env: Env, { db, workspace }: Scope, generation: number) {
@@ -37,6 +37,6 @@ export const currentSigningKey = async (env: Env, scope: Scope) => (await signin
 /** Adds a signing key for new runs to use. The old public keys stay listed, so that old receipts still verify. */
 export async function rotateSigningKey(env: Env, actor: Actor): Promise<{ generation: number }> {
   const generation = (await signingKeysOf(env, actor))[0].generation + 1;
-  await administer(actor, "key.rotate", `generation ${generation}`, insertKey(env, actor, generation));
+  await commitWithAudit(actor, "key.rotate", `generation ${generation}`, insertKey(env, actor, generation));
   return { generation };
 }

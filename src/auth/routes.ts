@@ -15,37 +15,39 @@ import {
   NewGrant,
   revokeGrant,
 } from "./grants.ts";
-import { only, ownerOnly } from "./guards.ts";
+import { ownerOnly, requireToken } from "./guards.ts";
 import { rotateSigningKey, signingKeysOf } from "./keys.ts";
 import { makeSignInCode, PEOPLE } from "./sign-in.ts";
 
 /** The routes for grants, keys, workspaces and the audit log. `onRevoked` closes a revoked grant's connections. */
 export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) => Promise<void>) =>
   new Hono<App>()
-    .get("/api/whoami", only(...TOKEN_KINDS), (c) => c.json(c.var.caller))
-    .get("/api/keys", only(...TOKEN_KINDS), async (c) => {
+    .get("/api/whoami", requireToken(...TOKEN_KINDS), (c) => c.json(c.var.caller))
+    .get("/api/keys", requireToken(...TOKEN_KINDS), async (c) => {
       const keys = await signingKeysOf(c.env, c.var);
       return c.json({ keys: keys.map(({ publicKey, createdAt }) => ({ publicKey, createdAt })) });
     })
-    .post("/api/keys", only("admin"), async (c) => c.json(await rotateSigningKey(c.env, c.var), 201))
-    .post("/api/sign-in-links", only(...PEOPLE), async (c) =>
+    .post("/api/keys", requireToken("admin"), async (c) => c.json(await rotateSigningKey(c.env, c.var), 201))
+    .post("/api/sign-in-links", requireToken(...PEOPLE), async (c) =>
       c.json({ path: `/sign-in?code=${await makeSignInCode(c.env, c.var.caller)}` }, 201),
     )
-    .get("/api/workspaces", only("admin"), ownerOnly, async (c) => c.json({ workspaces: await listWorkspaces(c.env) }))
-    .post("/api/workspaces", only("admin"), ownerOnly, jsonBody(z.object({ name: slug })), async (c) =>
+    .get("/api/workspaces", requireToken("admin"), ownerOnly, async (c) =>
+      c.json({ workspaces: await listWorkspaces(c.env) }),
+    )
+    .post("/api/workspaces", requireToken("admin"), ownerOnly, jsonBody(z.object({ name: slug })), async (c) =>
       c.json(await createWorkspace(c.var, c.req.valid("json").name), 201),
     )
-    .get("/api/grants", only("admin"), async (c) => c.json({ grants: await listGrants(c.var) }))
-    .post("/api/grants", only("admin"), jsonBody(NewGrant), async (c) =>
+    .get("/api/grants", requireToken("admin"), async (c) => c.json({ grants: await listGrants(c.var) }))
+    .post("/api/grants", requireToken("admin"), jsonBody(NewGrant), async (c) =>
       c.json(await createGrant(c.var, c.req.valid("json")), 201),
     )
-    .get("/api/audit", only("admin"), async (c) =>
+    .get("/api/audit", requireToken("admin"), async (c) =>
       c.json({ entries: await auditEntries(c.var, Number(c.req.query("before")) || undefined) }),
     )
-    .patch("/api/grants/:name", only("admin"), jsonBody(NewGrant.pick({ policies: true })), async (c) =>
+    .patch("/api/grants/:name", requireToken("admin"), jsonBody(NewGrant.pick({ policies: true })), async (c) =>
       c.json(await bindGrant(c.var, c.req.param("name"), c.req.valid("json").policies)),
     )
-    .delete("/api/grants/:name", only("admin"), async (c) => {
+    .delete("/api/grants/:name", requireToken("admin"), async (c) => {
       const grant = await revokeGrant(c.var, c.req.param("name"));
       await onRevoked(c.env, c.var, grant);
       return c.json({ revoked: grant.name });

@@ -2,7 +2,7 @@ import { and, eq, gt, lte } from "drizzle-orm";
 import type { Context, MiddlewareHandler } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { Caller, TokenKind } from "../platform/caller.ts";
-import { mac, newSecret, sameSecret, sha256, stamp, unstamp } from "../platform/crypto.ts";
+import { mac, newSecret, sameSecret, sha256, signValue, verifyValue } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { globalDatabase, scopeOf } from "../platform/worker/database.ts";
@@ -55,7 +55,7 @@ export async function redeemSignInCode(env: Env, code: string): Promise<Caller |
 
 export function signIn(c: Context<Pages>, caller: Caller): void {
   const { name, options } = cookieOf(c);
-  const value = stamp(c.env.WAYBILL_SECRET, ["browser"], `${caller.id} ${Date.now() + SESSION_SECONDS * 1000}`);
+  const value = signValue(c.env.WAYBILL_SECRET, ["browser"], `${caller.id} ${Date.now() + SESSION_SECONDS * 1000}`);
   setCookie(c, name, value, { ...options, maxAge: SESSION_SECONDS });
 }
 
@@ -75,7 +75,7 @@ export const signedIn =
   (...kinds: TokenKind[]): MiddlewareHandler<Pages> =>
   async (c, next) => {
     const cookie = getCookie(c, cookieOf(c).name) ?? "";
-    const [grantId = "", expiresAt] = unstamp(c.env.WAYBILL_SECRET, ["browser"], cookie)?.split(" ") ?? [];
+    const [grantId = "", expiresAt] = verifyValue(c.env.WAYBILL_SECRET, ["browser"], cookie)?.split(" ") ?? [];
     const caller = Number(expiresAt) > Date.now() ? await callerById(c.env, grantId) : undefined;
     const { pathname, search } = new URL(c.req.url);
     if (!caller)

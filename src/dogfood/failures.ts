@@ -1,6 +1,6 @@
 import { and, count, desc, eq, inArray, sql } from "drizzle-orm";
 import { z } from "zod";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { filled, line, name } from "../platform/limits.ts";
@@ -132,7 +132,7 @@ export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.in
 export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus): Promise<void> {
   await findCase(actor, id);
   const update = actor.db.update(failureCases).set({ status }).where(caseWith(actor.workspace, id));
-  await administer(actor, "case.status", `${id} ${status}`, update);
+  await commitWithAudit(actor, "case.status", `${id} ${status}`, update);
 }
 
 /** Lists failure cases by layer, the most severe first. With no status, lists those open or being investigated. */

@@ -11,7 +11,7 @@ const WINDOWS = [1, 3, 5];
  * Multipliers for the p-value, by window size. Scores bunch near the top of the scale with a long tail below, so short
  * windows fall further by chance than a t-test expects.
  */
-const CAUTION: Record<number, number> = { 1: 20, 3: 3, 5: 1.3 };
+const P_VALUE_MULTIPLIER: Record<number, number> = { 1: 20, 3: 3, 5: 1.3 };
 const BASELINE = { least: 5, most: 20 };
 export const SESSIONS_READ = 5 + BASELINE.most;
 /** Floors on the standard deviation, since whole-number scores often agree by chance. */
@@ -103,7 +103,7 @@ function comparisons(series: Series) {
         score: round(score),
         expected: round(expected),
         sessions,
-        chance: chance * (CAUTION[size] as number),
+        chance: chance * (P_VALUE_MULTIPLIER[size] as number),
       };
     });
   });
@@ -179,7 +179,7 @@ export function decideRegressionGate(loops: { name: string; threshold: number }[
     fail: regressions[0]?.message ?? "",
     pass: "Every judged loop meets its threshold, and none has fallen.",
     inconclusive: judged.length
-      ? `Thresholds are met, but telling a fall takes ${BASELINE.least + 1} judged sessions of a loop.`
+      ? `Thresholds are met, but detecting a drop needs ${BASELINE.least + 1} judged sessions of a loop.`
       : "No session has been judged, so nothing has passed.",
   }[status];
   return {

@@ -1,6 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { Problem } from "../platform/errors.ts";
 import { slug } from "../platform/limits.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
@@ -88,5 +88,5 @@ export async function addTerm(actor: Actor, { kind, name, threshold = DEFAULT_TH
     .insert(dogfoodTerms)
     .values({ workspace, kind, name, ...set })
     .onConflictDoUpdate({ target: [dogfoodTerms.workspace, dogfoodTerms.kind, dogfoodTerms.name], set });
-  await administer(actor, `${kind}.set`, kind === "loop" ? `${name} (threshold ${threshold})` : name, upsert);
+  await commitWithAudit(actor, `${kind}.set`, kind === "loop" ? `${name} (threshold ${threshold})` : name, upsert);
 }

@@ -44,7 +44,7 @@ export class Exchange {
   }
 
   /** Inspects a server's message, and returns the text to send the client. Throws if it is not JSON-RPC. */
-  async pass(text: string): Promise<string> {
+  async relayMessage(text: string): Promise<string> {
     const parsed = JSON.parse(text) as Message | Message[];
     if (Array.isArray(parsed) && this.id === null) return text;
     const { jsonrpc, id, method, result, error } = parsed as Message;

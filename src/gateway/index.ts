@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { contextOf } from "../mcp/context.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
@@ -24,12 +24,12 @@ export const toolsOfServers =
   };
 
 export const gatewayRoutes = new Hono<App>()
-  .on(["POST", "GET", "DELETE"], "/mcp/:server", only("agent"), async (c) => {
+  .on(["POST", "GET", "DELETE"], "/mcp/:server", requireToken("agent"), async (c) => {
     const context = contextOf(c, c.req.param("server"));
     return proxy(context, await findUpstream(c.env, c.var, c.req.param("server")), c.req.raw);
   })
-  .get("/api/servers", only("admin", "viewer"), async (c) => c.json({ servers: await listServers(c.var) }))
-  .post("/api/servers", only("admin"), jsonBody(NewServer), async (c) => {
+  .get("/api/servers", requireToken("admin", "viewer"), async (c) => c.json({ servers: await listServers(c.var) }))
+  .post("/api/servers", requireToken("admin"), jsonBody(NewServer), async (c) => {
     const wanted = c.req.valid("json");
     await addServer(c.env, c.var, wanted);
     const upstream = await findUpstream(c.env, c.var, wanted.name);
@@ -39,7 +39,7 @@ export const gatewayRoutes = new Hono<App>()
       201,
     );
   })
-  .delete("/api/servers/:name", only("admin"), async (c) => {
+  .delete("/api/servers/:name", requireToken("admin"), async (c) => {
     await removeServer(c.env, c.var, c.req.param("name"));
     return c.json({ removed: c.req.param("name") });
   });

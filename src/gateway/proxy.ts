@@ -112,7 +112,7 @@ async function forward(
     text = new TextDecoder().decode(await readBytes(answer.body, MOST_MESSAGE_BYTES));
     timeout.reset(null);
     if (text === "" && !exchange.waiting) return new Response(null, { status, headers: passed });
-    const body = await exchange.pass(text);
+    const body = await exchange.relayMessage(text);
     if (exchange.waiting) throw new Error("an answer to another request");
     passed.set("content-type", "application/json");
     return new Response(body, { status, headers: passed });

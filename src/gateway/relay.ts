@@ -60,7 +60,7 @@ export function relayEvents(
       resumable ||= event.fields.some((field) => field.startsWith("id:"));
       const isMessage =
         event.data?.trim() && !event.fields.some((field) => /^event: ?(?!message$| message$)/.test(field));
-      text += writeEvent(isMessage ? { ...event, data: await exchange.pass(event.data as string) } : event);
+      text += writeEvent(isMessage ? { ...event, data: await exchange.relayMessage(event.data as string) } : event);
     }
     return text || next();
   }

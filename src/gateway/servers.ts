@@ -1,6 +1,6 @@
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { decrypt, encrypt } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
@@ -81,12 +81,12 @@ export async function addServer(
     .insert(servers)
     .values({ ...set, workspace: actor.workspace, name, tools: [], createdAt: Date.now() })
     .onConflictDoUpdate({ target: [servers.workspace, servers.name], set });
-  await administer(actor, "server.add", `${name} (${origin})`, upsert);
+  await commitWithAudit(actor, "server.add", `${name} (${origin})`, upsert);
 }
 
 export async function removeServer(env: Env, actor: Actor, name: string): Promise<void> {
   await findUpstream(env, actor, name);
-  await administer(actor, "server.remove", name, actor.db.delete(servers).where(named(actor.workspace, name)));
+  await commitWithAudit(actor, "server.remove", name, actor.db.delete(servers).where(named(actor.workspace, name)));
 }
 
 /** Stores the tools of a listing, if any is new or changed. A `whole` listing replaces all the stored tools. */

@@ -39,7 +39,7 @@ export const readJson = <Value>(path: string): Value | null =>
   existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : null;
 
 /** Reads a JSON file, creating it with `make` on first use. If two processes race, both get the first one's value. */
-export function keptJson<Value>(path: string, make: () => Value): Value {
+export function readOrCreateJson<Value>(path: string, make: () => Value): Value {
   const kept = readJson<Value>(path);
   if (kept) return kept;
   const draft = `${path}.${process.pid}.new`;
@@ -56,6 +56,6 @@ export function keptJson<Value>(path: string, make: () => Value): Value {
 
 /** This machine's stored name. A random suffix makes it unique, and it survives a change of host name. */
 export const machineName = () =>
-  keptJson(join(stateHome(), "machine.json"), () => ({
+  readOrCreateJson(join(stateHome(), "machine.json"), () => ({
     name: `${hostname().slice(0, 60)}-${randomBytes(3).toString("hex")}`,
   })).name;

@@ -5,7 +5,7 @@ import { Problem } from "../platform/errors.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
 import { lightBeacon } from "./beacon.ts";
 import { request } from "./client.ts";
-import { keptJson, readJson, stateHome, writeJson, writePrivate } from "./files.ts";
+import { readJson, readOrCreateJson, stateHome, writeJson, writePrivate } from "./files.ts";
 import type { Target } from "./http.ts";
 
 /** A local instance: its data folder, the credentials kept there, and the file by which other commands find it. */
@@ -39,7 +39,7 @@ export function openData(path: string): { data: string; credentials: Credentials
   const data = realpathSync(path);
   // Should the folder be inside a repository, its tokens must not become part of a delivered tree.
   if (!existsSync(join(data, ".gitignore"))) writePrivate(join(data, ".gitignore"), "*\n");
-  const credentials = keptJson(credentialsFile(data), () => ({
+  const credentials = readOrCreateJson(credentialsFile(data), () => ({
     secret: newSecret(),
     adminToken: `wb_admin_${newSecret()}`,
   }));

@@ -2,7 +2,7 @@ import { ProtocolError, ProtocolErrorCode, ResourceNotFoundError, Server } from 
 import { createMcpHandler } from "agents/mcp/server";
 import { Hono } from "hono";
 import { version } from "../../package.json";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { toProblem } from "../platform/errors.ts";
@@ -62,7 +62,7 @@ function createServer(offered: CatalogEntry[], context: ToolContext): Server {
 }
 
 export const mcpRoutes = (catalog: Catalog) =>
-  new Hono<App>().all("/mcp", only("agent", "admin", "viewer"), async (c) => {
+  new Hono<App>().all("/mcp", requireToken("agent", "admin", "viewer"), async (c) => {
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);

@@ -31,12 +31,12 @@ function* valuesIn(value: unknown): Iterable<string> {
 /** Masks argument values in an error. Errors often quote them, whole or in part, and the log must not keep them. */
 function withoutValues(error: string, args: unknown): string {
   let text = error.slice(0, 2000);
-  const quoted = [...valuesIn(args)]
-    .slice(0, 200)
-    .flatMap((value) => (value.length > 60 ? [value, value.slice(0, 24)] : [value]));
-  for (const value of quoted.filter(({ length }) => length >= 3).sort((a, b) => b.length - a.length)) {
-    const at = value.length === 24 ? text.indexOf(value) : -1;
-    text = at >= 0 ? `${text.slice(0, at)}<value>` : text.replaceAll(value, "<value>");
+  const values = [...valuesIn(args)].slice(0, 200).filter(({ length }) => length >= 3);
+  for (const value of values.sort((a, b) => b.length - a.length)) {
+    text = text.replaceAll(value, "<value>");
+    // A long value may be quoted in part, so the text ends where its start appears.
+    const at = value.length > 60 ? text.indexOf(value.slice(0, 24)) : -1;
+    if (at >= 0) text = `${text.slice(0, at)}<value>`;
   }
   return text;
 }

@@ -1,5 +1,5 @@
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
-import { sha256, stamp, unstamp } from "../platform/crypto.ts";
+import { sha256, signValue, verifyValue } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Env } from "../platform/worker/env.ts";
 
@@ -9,14 +9,15 @@ const scope = (caller: Caller, server: string) => ["mcp session", caller.id, ser
 
 /** Signs an MCP session id so that only this grant can use it, and only with this server. Nothing is stored. */
 export const issueMcpSession = (env: Env, caller: Caller, server: string, id: string) =>
-  stamp(env.WAYBILL_SECRET, scope(caller, server), id);
+  signValue(env.WAYBILL_SECRET, scope(caller, server), id);
 
 /** The id inside the request's MCP session header, or null if it has none. Throws if the signature is wrong. */
 export function mcpSessionOf(env: Env, caller: Caller, server: string, request: Request): string | null {
   const header = request.headers.get(SESSION_HEADER);
   if (header === null) return null;
-  const id = unstamp(env.WAYBILL_SECRET, scope(caller, server), header);
-  if (id === null) throw new Problem("not_found", "This token did not open that session. Initialize a new one.");
+  const id = verifyValue(env.WAYBILL_SECRET, scope(caller, server), header);
+  if (id === null)
+    throw new Problem("not_found", "That MCP session was not opened with this token. Initialize a new one.");
   return id;
 }
 

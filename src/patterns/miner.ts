@@ -71,9 +71,9 @@ const ADD_COUNTS = `INSERT INTO pattern_counts (workspace, key, kind, examples, 
   ON CONFLICT DO UPDATE SET ${SUMMED.map((name) => `${name} = ${name} + excluded.${name}`).join(", ")},
     examples = iif(excluded.errors > 0 OR (errors = 0 AND excluded.occurrences > 0), excluded.examples, examples)`;
 
-const HELD = `SELECT p.session, p.key, p.occurrences FROM json_each(?2)
+const SESSION_PATTERNS = `SELECT p.session, p.key, p.occurrences FROM json_each(?2)
   CROSS JOIN pattern_sessions p ON p.workspace = ?1 AND p.session = value ->> 0 AND p.key = value ->> 1`;
-const ADD_HELD = `INSERT INTO pattern_sessions SELECT ?1, value ->> 0, value ->> 1, value ->> 2 FROM json_each(?2) WHERE true
+const ADD_SESSION_PATTERNS = `INSERT INTO pattern_sessions SELECT ?1, value ->> 0, value ->> 1, value ->> 2 FROM json_each(?2) WHERE true
   ON CONFLICT DO UPDATE SET occurrences = occurrences + excluded.occurrences`;
 const OUTCOMES = `SELECT o.session, o.counted FROM json_each(?2) CROSS JOIN session_outcomes o ON o.workspace = ?1 AND o.session = value ->> 0`;
 const ADD_SESSIONS = `INSERT INTO mined_sessions SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value ->> 3, ?3 FROM json_each(?2) WHERE true
@@ -144,7 +144,7 @@ async function countStatements(
   const [heldRows] = await batchOf<[{ session: string; key: string; occurrences: number }]>(scope, [
     overRows(
       scope,
-      HELD,
+      SESSION_PATTERNS,
       moved.filter(([session]) => known.has(session)),
     ),
   ]);
@@ -171,7 +171,7 @@ async function countStatements(
   ]);
   return [
     ...overRows(scope, ADD_COUNTS, rows),
-    ...overRows(scope, ADD_HELD, moved),
+    ...overRows(scope, ADD_SESSION_PATTERNS, moved),
     ...overRows(scope, ADD_SESSIONS, seen, now),
   ];
 }

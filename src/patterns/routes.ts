@@ -1,9 +1,9 @@
 import { Hono } from "hono";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import type { App } from "../platform/worker/http.ts";
 import { catchUp } from "./miner.ts";
 import { BATCHES_PER_QUERY } from "./tools.ts";
 
-export const patternRoutes = new Hono<App>().post("/api/mine", only("agent", "admin", "viewer"), async (c) =>
+export const patternRoutes = new Hono<App>().post("/api/mine", requireToken("agent", "admin", "viewer"), async (c) =>
   c.json({ pendingCalls: await catchUp(c.var, BATCHES_PER_QUERY) }),
 );

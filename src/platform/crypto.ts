@@ -17,13 +17,13 @@ export function sameSecret(a: string, b: string): boolean {
 }
 
 /** Signs `value` for a client to send back. `unstamp` accepts it only under the same `scope`. */
-export function stamp(secret: string, scope: string[], value: string): string {
+export function signValue(secret: string, scope: string[], value: string): string {
   return `${Buffer.from(value).toString("base64url")}.${mac(secret, ...scope, value).slice(0, 32)}`;
 }
 
-export function unstamp(secret: string, scope: string[], stamped: string): string | null {
+export function verifyValue(secret: string, scope: string[], stamped: string): string | null {
   const value = Buffer.from(stamped.split(".")[0] ?? "", "base64url").toString();
-  return sameSecret(stamp(secret, scope, value), stamped) ? value : null;
+  return sameSecret(signValue(secret, scope, value), stamped) ? value : null;
 }
 
 const cipherKey = (secret: string) => Buffer.from(mac(secret, "encryption"), "hex");

@@ -1,5 +1,5 @@
 import { and, eq, gt, lte, sql } from "drizzle-orm";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { decrypt, encrypt, mac, newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -115,7 +115,7 @@ export async function answerApproval(
     .update(approvals)
     .set({ status: approve ? "approved" : "rejected", note, expiresAt: Date.now() + LIFETIME_MS })
     .where(match);
-  await administer(
+  await commitWithAudit(
     actor,
     approve ? "approval.approve" : "approval.reject",
     `${id}: ${request.grantName} calls ${request.tool} on ${request.server}`,

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { line, slug } from "../platform/limits.ts";
@@ -49,36 +49,38 @@ const Answer = z.object({ approve: z.boolean(), note: line.optional() });
 
 export const policyRoutes = (toolsOf: ToolsOf) =>
   new Hono<App>()
-    .get("/api/policies", only("admin", "viewer"), async (c) => c.json({ policies: await policyNames(c.var) }))
-    .get("/api/policies/:name", only("admin", "viewer"), async (c) =>
+    .get("/api/policies", requireToken("admin", "viewer"), async (c) => c.json({ policies: await policyNames(c.var) }))
+    .get("/api/policies/:name", requireToken("admin", "viewer"), async (c) =>
       c.json(await describePolicy(c.var, c.req.param("name"))),
     )
-    .put("/api/policies/:name", only("admin"), jsonBody(Source), async (c) => {
+    .put("/api/policies/:name", requireToken("admin"), jsonBody(Source), async (c) => {
       const name = parse(slug, c.req.param("name"), "policy name");
       const { source, shadow } = c.req.valid("json");
       const warnings = await checkPolicy(toolsOf, c.env, c.var, name, source);
       return c.json({ name, version: await applyPolicy(c.var, name, source, { draft: shadow }), shadow, warnings });
     })
-    .post("/api/policies/:name/check", only("admin"), jsonBody(Source), async (c) =>
+    .post("/api/policies/:name/check", requireToken("admin"), jsonBody(Source), async (c) =>
       c.json({
         warnings: await checkPolicy(toolsOf, c.env, c.var, c.req.param("name"), c.req.valid("json").source),
       }),
     )
-    .post("/api/policies/:name/rollback", only("admin"), jsonBody(Rollback), async (c) => {
+    .post("/api/policies/:name/rollback", requireToken("admin"), jsonBody(Rollback), async (c) => {
       const { to } = c.req.valid("json");
       return c.json(await rollBack(c.var, parse(slug, c.req.param("name"), "policy name"), to));
     })
-    .post("/api/servers/:name/suggestion", only("admin"), async (c) => {
+    .post("/api/servers/:name/suggestion", requireToken("admin"), async (c) => {
       const server = c.req.param("name");
       const tools = await toolsOf(c.env, c.var, server, { fresh: true });
       if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
       return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
     })
-    .get("/api/decisions", only("admin", "viewer"), queryParams(DecisionQuery), async (c) =>
+    .get("/api/decisions", requireToken("admin", "viewer"), queryParams(DecisionQuery), async (c) =>
       c.json({ decisions: await listDecisions(c.var, c.req.valid("query")) }),
     )
-    .get("/api/approvals", only("admin"), async (c) => c.json({ approvals: await pendingApprovals(c.env, c.var) }))
-    .post("/api/approvals/:id", only("admin"), jsonBody(Answer), async (c) => {
+    .get("/api/approvals", requireToken("admin"), async (c) =>
+      c.json({ approvals: await pendingApprovals(c.env, c.var) }),
+    )
+    .post("/api/approvals/:id", requireToken("admin"), jsonBody(Answer), async (c) => {
       const { approve, note } = c.req.valid("json");
       await answerApproval(c.var, c.req.param("id"), { approve, note });
       return c.json({ id: c.req.param("id"), status: approve ? "approved" : "rejected" });

@@ -1,5 +1,5 @@
 import { and, desc, eq, gte, sql } from "drizzle-orm";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
@@ -115,7 +115,7 @@ export async function applyPolicy(
   const insert = db
     .insert(policies)
     .values({ workspace, name, version, draft, source, author: caller.name, createdAt: Date.now() });
-  await administer(actor, action, `${name}@${version}`, insert);
+  await commitWithAudit(actor, action, `${name}@${version}`, insert);
   return version;
 }
 

@@ -19,7 +19,7 @@ export type FileDiff = z.infer<typeof FileDiff>;
 
 export interface Review {
   tree: string;
-  /** Null where the source is not at hand. */
+  /** Null where the source is not available. */
   files: FileDiff[] | null;
   changedCount: number;
   /** A shell command that prints the whole diff, on the machine where the checks ran. */

@@ -1,7 +1,7 @@
 import { escapeMarkdown } from "../platform/text.ts";
 import type { Chain } from "./chain.ts";
 
-export function standing({ seal }: Chain): string {
+export function labelOfSeal({ seal }: Chain): string {
   if (seal.verified) return "verified";
   if (seal.rejectedBy) return `rejected by ${seal.rejectedBy}, not verified`;
   const earlier =
@@ -25,7 +25,7 @@ export function markdownSummary(chain: Chain, objections: string[], review: stri
   });
   const chosen = seal.baseSource === "caller" ? " (chosen by the caller)" : "";
   return [
-    `### Waybill: ${objections.length ? "refused" : escapeMarkdown(standing(chain))}`,
+    `### Waybill: ${objections.length ? "refused" : escapeMarkdown(labelOfSeal(chain))}`,
     `**Goal:** ${escapeMarkdown(seal.goal)}`,
     [...objections, ...seal.reasons].map((reason) => `- ${escapeMarkdown(reason)}`).join("\n"),
     ...review,

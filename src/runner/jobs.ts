@@ -28,7 +28,7 @@ async function repositoryFor({ settings, signal }: Execution, job: Job): Promise
   return repository.with({ signal, timeoutMs: gitTimeoutFor(DEFAULT_TIMEOUT_MS) });
 }
 
-async function withBench<Result>(
+async function withProbeContext<Result>(
   execution: Execution,
   repository: Repository,
   { pinned, branch }: { pinned: ProbeContext["pinned"]; branch: string | null },
@@ -50,7 +50,7 @@ async function withBench<Result>(
 async function research(execution: Execution, repository: Repository, job: JobOf<"research">) {
   const { journal, settings } = execution;
   const { pinned, branch } = await journal.once("pinned", () => pin(repository, job));
-  return withBench(
+  return withProbeContext(
     execution,
     repository,
     { pinned, branch: job.branch },
@@ -83,7 +83,7 @@ export async function carryOut(execution: Execution, job: Job): Promise<JobResul
   const repository = await repositoryFor(execution, job);
   if (job.kind === "research") return research(execution, repository, job);
   const config = await assertOwnConfig(repository, job.pinned);
-  return withBench(
+  return withProbeContext(
     execution,
     repository,
     { ...job, pinned: { ...job.pinned, config } },

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { keptJson, machineName } from "../local/files.ts";
+import { machineName, readOrCreateJson } from "../local/files.ts";
 import { olderServer } from "../local/http.ts";
 import { holdFolder } from "../local/lock.ts";
 import { RUNNER_PATH, type ServerMessage } from "../protocol/messages.ts";
@@ -47,7 +47,9 @@ export class Runner {
       if (tries === 10) log(`Another runner is serving ${root}. This one takes over when that one stops.`);
       await sleep(200);
     }
-    const { journalId } = keptJson(join(home, "runner.json"), () => ({ journalId: randomBytes(6).toString("hex") }));
+    const { journalId } = readOrCreateJson(join(home, "runner.json"), () => ({
+      journalId: randomBytes(6).toString("hex"),
+    }));
     const machine = machineName();
     const query = new URLSearchParams({ ...hello, journal: journalId, protocol: `${PROTOCOL}`, machine, path: root });
     const connection = new Connection(() => `${url().replace(/^http/, "ws")}${RUNNER_PATH}?${query}`, token, log);

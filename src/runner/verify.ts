@@ -8,7 +8,7 @@ import { agentFolder } from "./agent.ts";
 import { checkEnvironment } from "./environment/index.ts";
 import { changesBetween } from "./git/trees.ts";
 import { compareWithAccepted, keepHeldTree } from "./probes/accepted.ts";
-import { atTheBase, baselineOf, isSound, keepPass, measureBaseline } from "./probes/baseline.ts";
+import { atTheBase, baselineOf, isReusablePass, keepPass, measureBaseline } from "./probes/baseline.ts";
 import { compare } from "./probes/comparison.ts";
 import type { ProbeContext } from "./probes/context.ts";
 import { deliveryOf, snapshotFolder } from "./probes/delivered.ts";
@@ -40,7 +40,8 @@ async function fullestBaseline(
   difference: Difference,
 ) {
   const sameTests = difference.protectedPaths.length === 0 && testCount(delivered) === testCount(first);
-  if (isSound(ctx, first) || sameTests || !allPassed(summarize(ctx, delivered, "delivered", first))) return first;
+  if (isReusablePass(ctx, first) || sameTests || !allPassed(summarize(ctx, delivered, "delivered", first)))
+    return first;
   if (!delivered.checks.some(({ cases }) => cases)) return first;
   const second = await measureBaseline(ctx, { ...atTheBase(ctx), key: "base~2", title: "at the base, second try" });
   return testCount(second) > testCount(first) ? second : first;

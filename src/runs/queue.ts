@@ -124,7 +124,9 @@ export class Queue {
   connect(runner: SeatedRunner, runners: SeatedRunner[]): OutgoingMessage[] {
     const { seat } = runner;
     for (const entry of this.#entries.values()) {
-      if (entry.seat === seat) this.#put({ ...entry, fence: null, seat: understands(runner, entry) ? seat : null });
+      if (entry.seat !== seat) continue;
+      const released = entry.journals.at(-1) === runner.journal ? { ...entry, fence: null } : withoutLease(entry);
+      this.#put({ ...released, seat: understands(runner, entry) ? seat : null });
     }
     const jobIds = [...this.#entries.values()].flatMap((entry) =>
       entry.job && entry.fence === null && runnerFor(entry, runners)?.seat === seat ? [entry.job.id] : [],

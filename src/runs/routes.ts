@@ -1,8 +1,8 @@
 import { and, eq } from "drizzle-orm";
 import { Hono } from "hono";
 import { z } from "zod";
-import { administer } from "../auth/audit.ts";
-import { only } from "../auth/guards.ts";
+import { commitWithAudit } from "../auth/audit.ts";
+import { requireToken } from "../auth/guards.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, name } from "../platform/limits.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
@@ -18,30 +18,30 @@ const Rejection = Acceptance.extend({ tree: name.nullable(), attempt: z.int().mi
 
 export const runRoutes = new Hono<App>()
   .route("/", runnerRoutes)
-  .get("/api/checkouts", only("agent", "admin", "viewer"), async (c) =>
+  .get("/api/checkouts", requireToken("agent", "admin", "viewer"), async (c) =>
     c.json({ checkouts: await describeCheckouts({ ...c.var, env: c.env }) }),
   )
-  .get("/api/checkouts/locate", only("agent", "admin"), queryParams(Folder), async (c) => {
+  .get("/api/checkouts/locate", requireToken("agent", "admin"), queryParams(Folder), async (c) => {
     const { machine, path } = c.req.valid("query");
     const { checkout = null, folder = null } = (await locate({ ...c.var, env: c.env }, machine, path)) ?? {};
     return c.json({ checkout, folder });
   })
-  .delete("/api/checkouts/:name", only("admin"), async (c) => {
+  .delete("/api/checkouts/:name", requireToken("admin"), async (c) => {
     const { db, workspace } = c.var;
     const match = and(eq(checkouts.workspace, workspace), eq(checkouts.name, c.req.param("name")));
     if (!(await db.$count(checkouts, match))) throw new Problem("not_found", "There is no such checkout.");
-    await administer(c.var, "checkout.remove", c.req.param("name"), db.delete(checkouts).where(match));
+    await commitWithAudit(c.var, "checkout.remove", c.req.param("name"), db.delete(checkouts).where(match));
     return c.json({ removed: c.req.param("name") });
   })
-  .get("/api/runs/:id/receipts", only("agent", "admin", "viewer"), async (c) =>
+  .get("/api/runs/:id/receipts", requireToken("agent", "admin", "viewer"), async (c) =>
     c.json(await receiptsOf({ ...c.var, env: c.env }, c.req.param("id"))),
   )
-  .get("/api/runs/:id/review", only("agent", "admin", "viewer"), async (c) =>
+  .get("/api/runs/:id/review", requireToken("agent", "admin", "viewer"), async (c) =>
     c.json({ review: await reviewOf({ ...c.var, env: c.env }, c.req.param("id")) }),
   )
-  .post("/api/runs/:id/accept", only("admin"), jsonBody(Acceptance), async (c) =>
+  .post("/api/runs/:id/accept", requireToken("admin"), jsonBody(Acceptance), async (c) =>
     c.json(await acceptRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   )
-  .post("/api/runs/:id/reject", only("admin"), jsonBody(Rejection), async (c) =>
+  .post("/api/runs/:id/reject", requireToken("admin"), jsonBody(Rejection), async (c) =>
     c.json(await rejectRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   );

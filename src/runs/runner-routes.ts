@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { callerById } from "../auth/grants.ts";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -51,7 +51,7 @@ export async function dismissRunners(env: Env, scope: Scope, grant: Caller): Pro
 }
 
 export const runnerRoutes = new Hono<App>()
-  .get(RUNNER_PATH, only("runner"), async (c) => {
+  .get(RUNNER_PATH, requireToken("runner"), async (c) => {
     const context = { ...c.var, env: c.env };
     const { caller, workspace } = context;
     const hello = parse(Hello.extend(OneRun.shape), c.req.query(), "query");
@@ -67,14 +67,14 @@ export const runnerRoutes = new Hono<App>()
     const headers = { upgrade: "websocket", [RUNNER_HEADER]: encodeURIComponent(JSON.stringify(runner)) };
     return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));
   })
-  .get(`${RUNNER_PATH}/run`, only("runner"), queryParams(OneRun), async (c) => {
+  .get(`${RUNNER_PATH}/run`, requireToken("runner"), queryParams(OneRun), async (c) => {
     const context = { ...c.var, env: c.env };
     const runId = runIdIn(context, c.req.valid("query"));
     if (!runId) throw new Problem("invalid", "Name the run, as ?run=ID or ?key=KEY.");
     const { status, verified } = unwrap(await runObject(c.env, context.workspace, runId).outline(context.caller));
     return c.json({ runId, status, verified });
   })
-  .post("/api/checks", only("runner"), jsonBody(CheckRequest), async (c) => {
+  .post("/api/checks", requireToken("runner"), jsonBody(CheckRequest), async (c) => {
     const context = { ...c.var, env: c.env };
     const check = c.req.valid("json");
     return c.json(await awaitRun(context, await startCheck(context, check), check.waitSeconds));

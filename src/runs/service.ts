@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { currentSigningKey } from "../auth/keys.ts";
 import { hasModelJudge } from "../dogfood/model-judge.ts";
 import { knownTerm } from "../dogfood/terms.ts";
@@ -114,7 +114,7 @@ async function recordDecision(
   event: EventOf<"accepted" | "rejected">,
 ) {
   const subject = event.tree ? `${runId} at tree ${event.tree}` : runId;
-  if (await decideRun(context, runId, event)) await administer(context, action, subject);
+  if (await decideRun(context, runId, event)) await commitWithAudit(context, action, subject);
   await runObject(context.env, context.workspace, runId).publish();
   return awaitRun(context, runId, 0);
 }

@@ -2,7 +2,7 @@ import type { KeyObject } from "node:crypto";
 import { and, eq } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { z } from "zod";
-import { type Actor, administer } from "../auth/audit.ts";
+import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { liveGrant } from "../auth/grants.ts";
 import { storeCalls } from "../calls/ingest.ts";
 import type { CallRow } from "../calls/log.ts";
@@ -33,7 +33,7 @@ export async function enrol(actor: Actor, grantName: string, pem: string): Promi
   const inserts = keys.map((publicKey) =>
     actor.db.insert(enrolledKeys).values({ workspace: actor.workspace, grantName, publicKey }).onConflictDoNothing(),
   );
-  await administer(actor, "key.enroll", `${keys.length} for ${grantName}`, ...inserts);
+  await commitWithAudit(actor, "key.enroll", `${keys.length} for ${grantName}`, ...inserts);
   return keys.length;
 }
 

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import { only } from "../auth/guards.ts";
+import { requireToken } from "../auth/guards.ts";
 import { TOKEN_KINDS } from "../platform/caller.ts";
 import { LIMITS, list, slug, text } from "../platform/limits.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
@@ -14,18 +14,20 @@ const Records = z.object({ records: list(SyncRecord, RECORDS_PER_REQUEST) });
 const Enrolment = z.object({ grant: slug.optional(), publicKeys: text });
 
 export const syncRoutes = new Hono<App>()
-  .get("/api/records", only("admin"), queryParams(SyncCursor), async (c) =>
+  .get("/api/records", requireToken("admin"), queryParams(SyncCursor), async (c) =>
     c.json(await readPage(c.env, c.var, c.req.valid("query"))),
   )
-  .get("/api/records/output/:id", only("admin"), queryParams(OutputCursor), async (c) => {
+  .get("/api/records/output/:id", requireToken("admin"), queryParams(OutputCursor), async (c) => {
     const run = runObject(c.env, c.var.workspace, c.req.param("id"));
     return c.json(unwrap(await run.archiveOutput(c.var.caller, c.req.valid("query").after)));
   })
-  .post("/api/records", only("agent", "admin"), jsonBody(Records, { limit: LIMITS.bulkBodyBytes }), async (c) =>
+  .post("/api/records", requireToken("agent", "admin"), jsonBody(Records, { limit: LIMITS.bulkBodyBytes }), async (c) =>
     c.json(await takeRecords(c.env, c.var, c.req.valid("json").records)),
   )
-  .get("/api/enrolled-keys", only(...TOKEN_KINDS), async (c) => c.json({ publicKeys: await enrolledKeysOf(c.var) }))
-  .post("/api/enrolled-keys", only("admin"), jsonBody(Enrolment), async (c) => {
+  .get("/api/enrolled-keys", requireToken(...TOKEN_KINDS), async (c) =>
+    c.json({ publicKeys: await enrolledKeysOf(c.var) }),
+  )
+  .post("/api/enrolled-keys", requireToken("admin"), jsonBody(Enrolment), async (c) => {
     const { grant = c.var.caller.name, publicKeys } = c.req.valid("json");
     return c.json({ grant, keys: await enrol(c.var, grant, publicKeys) }, 201);
   });

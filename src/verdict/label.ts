@@ -9,7 +9,7 @@ export function labelOf({ status, waitingFor, verified, decision }: Facts): stri
   return status === "completed" ? (verified ? "verified" : "unverified") : status;
 }
 
-export function standingOfRun({
+export function labelOfRun({
   status,
   waitingFor,
   verification: { verified, acceptedBy, rejectedBy },

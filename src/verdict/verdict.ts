@@ -4,7 +4,7 @@ import type { Cause, Ending } from "../protocol/view.ts";
 import type { Finding, NoteCode, Rule, Subject } from "./finding.ts";
 import { passFor } from "./passes.ts";
 import { describeProof } from "./proof.ts";
-import { chosenBaseIsNamed, configIsFixed, laggingBaseIsNamed, olderRunnerIsNamed } from "./rules/base.ts";
+import { chosenBaseIsNamed, configComesFromBase, laggingBaseIsNamed, olderRunnerIsNamed } from "./rules/base.ts";
 import {
   checksPass,
   everyCheckRan,
@@ -49,7 +49,7 @@ const RULES: Rule[] = [
   reportsAreWhole,
   testsRemain,
   assertionsRemain,
-  configIsFixed,
+  configComesFromBase,
   dogfoodOnSameTree,
   somethingChanged,
   proofIsEnough,
@@ -79,7 +79,7 @@ const IN_HEADLINE: NoteCode[] = [
 ];
 
 /** Causes that concern a tool's state, not the tests. An accepted one stays accepted while its message recurs. */
-const STANDING: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];
+const RECURRING_CAUSES: Cause["code"][] = ["check_altered_files", "no_report", "wrong_copy"];
 
 export const ACCEPTED = "Accepted, not verified.";
 
@@ -116,7 +116,7 @@ const causesIn = (findings: Finding[]): Cause[] =>
 const messagesOf = (findings: { message: string }[]) => findings.map(({ message }) => message);
 
 /** Makes an unverified verdict without the rules, as for a run that ended before its checks. */
-export const stopped = (status: Ending, ...reasons: string[]): Verdict => ({
+export const unverifiedVerdict = (status: Ending, ...reasons: string[]): Verdict => ({
   status,
   verified: false,
   reasons,
@@ -132,7 +132,7 @@ function afterAcceptance(subject: Subject, acceptances: AcceptedRun[]) {
   const findings = findingsOf({ ...subject, comparison });
   if (findings.some(({ actor }) => actor === "agent")) return null;
   const seen = ({ code, message }: Cause) =>
-    STANDING.includes(code) && acceptance.causes.some((cause) => cause.message === message);
+    RECURRING_CAUSES.includes(code) && acceptance.causes.some((cause) => cause.message === message);
   return { acceptance, causes: causesIn(findings).filter((cause) => !seen(cause)) };
 }
 
@@ -145,7 +145,7 @@ export function verdictOn(given: Omit<Subject, "comparison">, acceptances: Accep
   const remarks = findings.filter((finding) => finding.actor === "nobody");
   const unverifiable = remarks.filter(({ code }) => code === "no_config");
   const unverified = (status: Ending, reasons: string[]): Verdict => ({
-    ...stopped(status, ...reasons),
+    ...unverifiedVerdict(status, ...reasons),
     causes,
     notes: messagesOf(remarks.filter(({ message }) => !reasons.includes(message))),
     findings,

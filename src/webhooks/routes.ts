@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { and, eq } from "drizzle-orm";
 import { Hono } from "hono";
 import { z } from "zod";
-import { administer } from "../auth/audit.ts";
-import { only } from "../auth/guards.ts";
+import { commitWithAudit } from "../auth/audit.ts";
+import { requireToken } from "../auth/guards.ts";
 import { encrypt, newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line } from "../platform/limits.ts";
@@ -14,7 +14,7 @@ import { WEBHOOK_FORMATS, webhooks } from "./tables.ts";
 const NewWebhook = z.object({ url: line, format: z.enum(WEBHOOK_FORMATS).default("json") });
 
 export const webhookRoutes = new Hono<App>()
-  .get("/api/webhooks", only("admin"), async (c) => {
+  .get("/api/webhooks", requireToken("admin"), async (c) => {
     const { id, host, format, createdAt, lastResult } = webhooks;
     const own = c.var.db
       .select({ id, host, format, createdAt, lastResult })
@@ -22,7 +22,7 @@ export const webhookRoutes = new Hono<App>()
       .where(eq(webhooks.workspace, c.var.workspace));
     return c.json({ webhooks: await own });
   })
-  .post("/api/webhooks", only("admin"), jsonBody(NewWebhook), async (c) => {
+  .post("/api/webhooks", requireToken("admin"), jsonBody(NewWebhook), async (c) => {
     const { url, format } = c.req.valid("json");
     checkDestination(c.env, url);
     const { db, workspace } = c.var;
@@ -32,7 +32,7 @@ export const webhookRoutes = new Hono<App>()
       encryptedUrl: encrypt(c.env.WAYBILL_SECRET, url),
       encryptedSecret: encrypt(c.env.WAYBILL_SECRET, secret),
     };
-    await administer(
+    await commitWithAudit(
       c.var,
       "webhook.add",
       `${shown.id} (${shown.host})`,
@@ -40,11 +40,11 @@ export const webhookRoutes = new Hono<App>()
     );
     return c.json({ ...shown, secret }, 201);
   })
-  .delete("/api/webhooks/:id", only("admin"), async (c) => {
+  .delete("/api/webhooks/:id", requireToken("admin"), async (c) => {
     const { db, workspace } = c.var;
     const match = and(eq(webhooks.workspace, workspace), eq(webhooks.id, c.req.param("id")));
     if (!(await db.$count(webhooks, match)))
       throw new Problem("not_found", "There is no such webhook. See `waybill webhook list`.");
-    await administer(c.var, "webhook.remove", c.req.param("id"), db.delete(webhooks).where(match));
+    await commitWithAudit(c.var, "webhook.remove", c.req.param("id"), db.delete(webhooks).where(match));
     return c.json({ removed: c.req.param("id") });
   });

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { Config } from "../../src/protocol/config.ts";
-import { checkEnvironment, surroundingsOf } from "../../src/runner/environment/index.ts";
+import { checkEnvironment, environmentDigests } from "../../src/runner/environment/index.ts";
 import { project } from "../support/scratch.mjs";
 
 const setAll = (names) => Object.fromEntries(names.split(/\s+/).map((name) => [name, "x"]));
@@ -33,9 +33,9 @@ test("each digest of the surroundings changes with its own subject alone", async
   shop.sh("echo 1 | tee ~/bin/lint data/a; chmod +x ~/bin/lint");
   vi.stubEnv("PATH", `${shop.env.HOME}/bin:${shop.env.PATH}`);
   async function changedBy(action) {
-    const before = await surroundingsOf(shop.repository, shop.config());
+    const before = await environmentDigests(shop.repository, shop.config());
     action();
-    const after = await surroundingsOf(shop.repository, shop.config());
+    const after = await environmentDigests(shop.repository, shop.config());
     return Object.keys(after).filter((name) => after[name] !== before[name]);
   }
   expect(await changedBy(() => ["SHLVL", "OLDPWD", "TMUX_PANE"].map((name) => vi.stubEnv(name, "9")))).toEqual([]);

@@ -51,3 +51,15 @@ test.each([
 ])("it catches a planted bug that %s", async (_, edit, caught) => {
   await expect(explore(await loadSource(SOURCE, edit), 1000)).rejects.toThrow(caught);
 });
+
+test("a runner with another journal starts a job afresh, so the next run waits for the folder", async () => {
+  const { Queue } = await loadSource(SOURCE);
+  const queue = new Queue(Object.assign(new Map(), { put() {}, list: () => [] }));
+  const [first, second] = ["one", "two"].map((journal) => ({ seat: "standing", journal, protocol: 3 }));
+  const ask = (runId, runner) =>
+    queue.update({ runId, version: 1, job: { id: `${runId}.1`, kind: "verify", pinned: {} }, lock: true }, [runner]);
+  ask("run_a", first);
+  queue.leaveFolder("run_a.1", [first]);
+  queue.connect(second, [second]);
+  expect(ask("run_b", second)).toEqual([]);
+});

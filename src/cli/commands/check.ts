@@ -12,8 +12,8 @@ import { Problem } from "../../platform/errors.ts";
 import type { CheckRequest } from "../../protocol/request.ts";
 import type { RunView } from "../../protocol/view.ts";
 import { Repository } from "../../runner/git/repository.ts";
+import { cachedRun, cacheKeyOf, cacheRun } from "../check/cache.ts";
 import { describeCheck } from "../check/describe.ts";
-import { questionOf, remember, rememberedPass } from "../check/remembered.ts";
 import { exitCodeOf } from "../runs/describe.ts";
 import { THROUGH_A_RESTART } from "../runs/follow.ts";
 import { show, warn } from "../terminal.ts";
@@ -73,11 +73,11 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
 async function check(options: Options): Promise<void> {
   const repository = await Repository.open(userPath());
   const target = await serverFor(repository.root);
-  const question = await questionOf(repository, target, options.base);
-  const earlier = options.fresh ? null : rememberedPass(repository, question, options);
+  const cacheKey = await cacheKeyOf(repository, target, options.base);
+  const earlier = options.fresh ? null : cachedRun(repository, cacheKey, options);
   if (!earlier && process.stderr.isTTY) warn(`Checking ${repository.root}. Ctrl-C stops watching, not the run.`);
   const run = earlier ?? (await runCheck(target, repository, options));
-  if (!earlier) await remember(repository, question, run);
+  if (!earlier) await cacheRun(repository, cacheKey, run);
   show(options, { ...run, reused: !!earlier }, describeCheck);
   process.exitCode = exitCodeOf(run);
 }

@@ -9,7 +9,7 @@ import { type Chain, verifyChain } from "../../receipts/chain.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
 import { type Candidate, objections } from "../../receipts/merge-gate.ts";
 import { REQUIREMENTS, type Requirement } from "../../receipts/proof.ts";
-import { markdownSummary, standing } from "../../receipts/summary.ts";
+import { labelOfSeal, markdownSummary } from "../../receipts/summary.ts";
 import { configAt, defaultBranchOf, mergeBase } from "../../runner/git/base.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { describeProof } from "../../verdict/proof.ts";
@@ -81,7 +81,7 @@ async function verify(file: string, options: VerifyOptions): Promise<void> {
   else if (chain && options.markdown)
     print(markdownSummary(chain, problems, await markdownReview(chain, userPath(options.repo))));
   else {
-    if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${standing(chain)}.`);
+    if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${labelOfSeal(chain)}.`);
     if (chain?.seal.proof) print(describeProof(chain.seal.proof));
     for (const problem of problems) print(`REFUSED: ${problem}`);
     if (candidate && problems.length === 0)

@@ -9,7 +9,7 @@ import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher, reportOf } from "../../runner/reports/index.ts";
 import { configAdvice } from "../../verdict/rules/base.ts";
-import { clearedByChecks } from "../check/remembered.ts";
+import { clearedByChecks } from "../check/cache.ts";
 import { type Diagnosis, fault, faultIn, ok, warning } from "./diagnosis.ts";
 
 function examineChecks({ checks }: Config): Diagnosis[] {

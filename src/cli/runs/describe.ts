@@ -1,6 +1,6 @@
 import { duration, some } from "../../platform/text.ts";
 import type { RunView, Status, Step } from "../../protocol/view.ts";
-import { standingOfRun } from "../../verdict/label.ts";
+import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel, linesToTest, RED_CHECK } from "../../verdict/proof.ts";
 
 const MARKS = { running: "…", completed: "✓", failed: "✗", skipped: "–" };
@@ -37,7 +37,7 @@ export function describeOutcome(run: RunView): string {
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
   return [
-    `${runId} ${verification.acceptedBy || waitingFor ? standingOfRun(run) : status}`,
+    `${runId} ${verification.acceptedBy || waitingFor ? labelOfRun(run) : status}`,
     summary,
     ...proofLines(run),
     changedFileCount ? `Changed: ${some(changedFiles, 10, changedFileCount)}` : "",

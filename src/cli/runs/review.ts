@@ -42,7 +42,7 @@ function paragraphsOf(review: Review, { heading, text, block }: Style): string[]
   const { guarded, source, isPartial } = partsOf(review);
   const section = (title: string, blocks: string[]) => (blocks.length > 0 ? [heading(title), ...blocks] : []);
   const diffs = (shown: FileDiff[]) => shown.map((file) => block(titleOf(file), diffText(file, proof), "diff"));
-  const lacking = files ? "Not all of the change is shown." : "The source is not at hand.";
+  const lacking = files ? "Not all of the change is shown." : "The diff is not available here.";
   return [
     ...section(HEADINGS.guarded, diffs(guarded)),
     ...section(

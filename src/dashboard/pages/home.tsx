@@ -38,7 +38,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin"
         of={{
           "Approvals waiting": approvals.length,
           "Runs to look at": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
-          "Dogfood gate": <Badge status={gate.status} />,
+          "Regression gate": <Badge status={gate.status} />,
           "New risky sequences": risks.length,
         }}
       />
@@ -53,7 +53,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin"
         </Card>
       )}
       {gate.status === "fail" && (
-        <Card title="The dogfood gate is failing" aside={<a href="/dogfood">Trends</a>}>
+        <Card title="The regression gate is failing" aside={<a href="/dogfood">Trends</a>}>
           <Rows of={gate.regressions.map(({ message }) => message)} />
         </Card>
       )}

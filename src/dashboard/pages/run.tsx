@@ -6,7 +6,7 @@ import { line, name } from "../../platform/limits.ts";
 import { clip } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
 import { acceptRun, awaitRun, decideRun, outputsOf, rejectRun, reviewOf } from "../../runs/service.ts";
-import { standingOfRun } from "../../verdict/label.ts";
+import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel } from "../../verdict/proof.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
@@ -75,7 +75,7 @@ export const runPage = new Hono<Pages>()
       reviewOf(context, runId),
     ]);
     const { proof } = verification;
-    const standing = standingOfRun(run);
+    const standing = labelOfRun(run);
     const title = clip(goal.trim().split("\n")[0] ?? "", TITLE_LENGTH);
     const lead = (
       <div

@@ -19,7 +19,7 @@ const INCIDENTAL = new RegExp(
 );
 
 /** Digests of all that a pass depends on beside its tree and configuration. A pass is reused only under the same. */
-export async function surroundingsOf(
+export async function environmentDigests(
   repository: Repository,
   config: Config,
 ): Promise<{ tools: string; copied: string; env: string }> {

@@ -16,18 +16,18 @@ const MOST_KEPT = 30;
 const cacheOf = ({ repository }: ProbeContext) =>
   new FileCache<ObservedPass>(join(repository.cache, "baselines"), MOST_KEPT);
 
-const keyOf = async (ctx: ProbeContext, tree: string) => [VERSION, tree, ctx.config, await ctx.surroundings()];
+const keyOf = async (ctx: ProbeContext, tree: string) => [VERSION, tree, ctx.config, await ctx.environmentDigests()];
 
 const runKeyOf = ({ execution }: ProbeContext, tree: string) => [VERSION, tree, runIdOf(execution.jobId)];
 
-export const isSound = (ctx: ProbeContext, pass: ObservedPass) =>
+export const isReusablePass = (ctx: ProbeContext, pass: ObservedPass) =>
   allPassed(summarizeBaseline(ctx, pass)) &&
   !pass.foreignCode &&
   pass.checks.every(({ report, incomplete }) => ["none", "fresh"].includes(report) && !incomplete);
 
 /** Caches a pass. That of a delivered tree is used by its run's proof, and as the baseline once it is committed. */
 export async function keepPass(ctx: ProbeContext, pass: ObservedPass): Promise<void> {
-  cacheOf(ctx).set(isSound(ctx, pass) ? await keyOf(ctx, pass.tree) : runKeyOf(ctx, pass.tree), pass);
+  cacheOf(ctx).set(isReusablePass(ctx, pass) ? await keyOf(ctx, pass.tree) : runKeyOf(ctx, pass.tree), pass);
 }
 
 export async function measureBaseline(ctx: ProbeContext, options: PassOptions): Promise<ObservedPass> {

@@ -1,7 +1,7 @@
 import type { Comparison } from "../../protocol/evidence.ts";
 import { newFailures, passFor } from "../../verdict/passes.ts";
 import { keepTree } from "../git/store.ts";
-import { isSound } from "./baseline.ts";
+import { isReusablePass } from "./baseline.ts";
 import type { ProbeContext } from "./context.ts";
 import type { Difference } from "./difference.ts";
 import { type ObservedPass, summarize, summarizeBaseline } from "./pass.ts";
@@ -30,7 +30,7 @@ export async function compare(
     const options = purpose === "base_tests" ? { key, title } : { key: `${key}~files`, title: `${title}, files only` };
     // If only tests changed, undoing them gives the earlier tree, so its pass is reused.
     const tries =
-      tree === baseline.tree && isSound(ctx, baseline)
+      tree === baseline.tree && isReusablePass(ctx, baseline)
         ? [{ ...baseline }]
         : await runWithRetry(ctx, { ...options, tree }, { baseline, edited: async () => null });
     passes.push(...tries.map((pass) => summarize(ctx, pass, purpose, baseline)));

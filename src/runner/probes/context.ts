@@ -3,7 +3,7 @@ import { clip } from "../../platform/text.ts";
 import type { Config } from "../../protocol/config.ts";
 import type { Pinned } from "../../protocol/evidence.ts";
 import { type Sample, sampleOf } from "../../protocol/sample.ts";
-import { surroundingsOf } from "../environment/index.ts";
+import { environmentDigests } from "../environment/index.ts";
 import type { Execution } from "../execution.ts";
 import type { Repository } from "../git/repository.ts";
 import { filesOf } from "../git/trees.ts";
@@ -13,7 +13,7 @@ import type { TreeFiles } from "../tree-files.ts";
 /** What every probe of one job works with. The costly parts are made when first asked for. */
 export class ProbeContext {
   #scratch: Promise<Scratch> | undefined;
-  #surroundings: ReturnType<typeof surroundingsOf> | undefined;
+  #environmentDigests: ReturnType<typeof environmentDigests> | undefined;
   readonly #files = new Map<string, Promise<TreeFiles>>();
 
   constructor(
@@ -33,9 +33,9 @@ export class ProbeContext {
     return this.#scratch;
   }
 
-  surroundings() {
-    this.#surroundings ??= surroundingsOf(this.repository, this.config);
-    return this.#surroundings;
+  environmentDigests() {
+    this.#environmentDigests ??= environmentDigests(this.repository, this.config);
+    return this.#environmentDigests;
   }
 
   files(tree: string): Promise<TreeFiles> {

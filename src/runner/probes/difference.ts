@@ -30,7 +30,7 @@ export interface Difference {
 const NO_TEST_CODE = { weakened: [], removed: [], edited: [], added: [], unparsed: [] };
 
 /** Whether a new waybill.json says just what was detected, as the one from `waybill init` does. */
-async function onlyWritesDown({ pinned, config }: ProbeContext, delivered: TreeFiles): Promise<boolean> {
+async function matchesDetectedConfig({ pinned, config }: ProbeContext, delivered: TreeFiles): Promise<boolean> {
   const bytes = (await delivered.read([CONFIG_FILE])).get(CONFIG_FILE);
   try {
     return pinned.configSource === "detected" && !!bytes && sameConfig(parseConfig(bytes, ""), config);
@@ -108,7 +108,7 @@ export async function differenceOf(ctx: ProbeContext, from: string, tree: string
     changes,
     conflictedPaths,
     uncheckedPaths: change.changed.filter((path) => isUnchecked(path) && !isDocument(path)),
-    configChanged: change.changed.includes(CONFIG_FILE) && !(await onlyWritesDown(ctx, delivered)),
+    configChanged: change.changed.includes(CONFIG_FILE) && !(await matchesDetectedConfig(ctx, delivered)),
     protectedPaths: [...wanted.keys()],
     unlistedPaths: [...wanted.keys()].filter((path) => isCode(path) && !isTest(path) && !inSource(path)),
     trees: {

@@ -51,7 +51,7 @@ function isOptional(node: Code): boolean {
 }
 
 /** A canonical text of a file, which ignores layout, the package's version, import order and type-only imports. */
-function meaningOf(root: Code, syntax: CodeSyntax): string {
+function canonicalText(root: Code, syntax: CodeSyntax): string {
   const imports: NonNullable<ReturnType<CodeSyntax["imports"]>> = [];
   const words = new Set<string>();
   const spell = (given: Code): string => {
@@ -141,7 +141,7 @@ export async function changedCode({ base, delivered }: TreeChange, product: stri
     const [before, after] = [await read(texts[0]), await read(texts[1])];
     // Adding or deleting an empty file counts as a change, since it can change what is imported.
     const isThere = base.has(path) === delivered.has(path) || !texts.every((text) => !text.trim());
-    if (isThere && meaningOf(before, syntax) === meaningOf(after, syntax)) continue;
+    if (isThere && canonicalText(before, syntax) === canonicalText(after, syntax)) continue;
     found.paths.push(path);
     found.files.push({ path, syntax, before, after, hunks: hunksOf(linesOf(before), linesOf(after)) });
   }

@@ -50,9 +50,9 @@ function restoring(file: ChangedFile, hunk: Hunk, replacements: Replacements): M
   if (!guard || !anchor) return [];
   const at = startOfLine(anchor);
   const edit = { start: at, end: at, text: `${guard.source.slice(startOfLine(guard), guard.end)}\n` };
-  const says = (place: string) => `the check that was deleted ${place} is put back`;
+  const describe = (place: string) => `the check that was deleted ${place} is put back`;
   const line = anchor.source.slice(0, at).split("\n").length;
-  return [{ file, hunk, line, mutations: [{ kind: "guard", edit, focus: anchor, node: anchor, says }] }];
+  return [{ file, hunk, line, mutations: [{ kind: "guard", edit, focus: anchor, node: anchor, describe }] }];
 }
 
 export function deletedGuards(files: ChangedFile[]): MutationSite[] {

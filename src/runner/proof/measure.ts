@@ -49,7 +49,7 @@ interface Reading {
 }
 
 /** What a mutant's status depends on besides the parsed files: the base, the tests, other files and the machine. */
-async function settingOf(ctx: ProbeContext, reversed: string, { changes, baseTests, code }: Reading) {
+async function cacheContextOf(ctx: ProbeContext, reversed: string, { changes, baseTests, code }: Reading) {
   const { repository, pinned, config } = ctx;
   const unparsed = new Set(
     subtract(
@@ -66,7 +66,7 @@ async function settingOf(ctx: ProbeContext, reversed: string, { changes, baseTes
   ];
   const inline = await Promise.all(code.files.map(({ path, after }) => inlineTestsOf(path, after.source)));
   const files = others.map(({ path, after }) => [path, after]);
-  return [pinned.baseTree, config, await ctx.surroundings(), files, inline.flat()];
+  return [pinned.baseTree, config, await ctx.environmentDigests(), files, inline.flat()];
 }
 
 export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: Reading) {
@@ -76,19 +76,19 @@ export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: R
   const { pass: baseline } = await baselineOf(ctx, atTheBase(ctx));
   const { pass: delivered } = await baselineOf(ctx, { key: "change", tree });
   const [before, now] = [trialOf(baseline, config.checks), trialOf(delivered, config.checks)];
-  const sound = new Set([...now.passed].filter((id) => !job.flaky.includes(ctx.mask(id, 300))));
+  const reliable = new Set([...now.passed].filter((id) => !job.flaky.includes(ctx.mask(id, 300))));
   const budget = new Budget(ctx, delivered);
-  if (sound.size === 0) return { problem: "No check ran a test that passes reliably." };
+  if (reliable.size === 0) return { problem: "No check ran a test that passes reliably." };
 
   const tests = await testTexts(change);
   const near = nearestTests(change, code, tests);
-  const suites = await suitesFor({ ctx, budget, delivered, sound }, [...near, ...code.paths]);
+  const suites = await suitesFor({ ctx, budget, delivered, reliable }, [...near, ...code.paths]);
   const reversed = await reversedTree(ctx, tree, change, changes, product);
   keepTree(repository, execution.jobId, reversed);
   const fresh = await freshTests(
     change,
     baseTests,
-    now.cases.filter(({ id }) => sound.has(id)),
+    now.cases.filter(({ id }) => reliable.has(id)),
     before.cases,
   );
   const onlyNearChanged = [...baseTests.keys()].every((path) => near.includes(path) || isDocument(path));
@@ -108,9 +108,9 @@ export async function measure(ctx: ProbeContext, job: JobOf<"prove">, reading: R
     changes,
     // Skip the near suite if it lacks the tests that count only once they kill a mutant.
     suites: reversal.failing.length === 0 && reversal.isWide ? suites.filter(({ reach }) => reach !== "near") : suites,
-    sound,
+    reliable,
     reversal,
-    cache: new MutantCache(ctx, code.files, await settingOf(ctx, reversed, reading)),
+    cache: new MutantCache(ctx, code.files, await cacheContextOf(ctx, reversed, reading)),
     reuses: !job.fresh,
     trustsCoverage: ![...tests.values()].some((text) => STARTS_PROCESSES.test(text)),
   });

@@ -36,7 +36,7 @@ interface Context {
   changes: Change[];
   suites: Suite[];
   /** The tests that pass with the change. */
-  sound: Set<string>;
+  reliable: Set<string>;
   reversal: Reversal;
   cache: MutantCache;
   reuses: boolean;
@@ -63,7 +63,7 @@ export class MutantRunner {
 
   /** Runs one suite on a mutant and returns its status. Undefined if the run is inconclusive. */
   async #tryWith(suite: Suite, mutant: Mutant): Promise<MutantStatus | undefined> {
-    const { sound, reversal, tree: delivered } = this.context;
+    const { reliable, reversal, tree: delivered } = this.context;
     const tree = await this.#treeOf(mutant);
     // Do not bail while a test still needs a kill to count: an earlier failure would hide that kill.
     const bail = this.#isProven || reversal.unbuilt.length === 0;
@@ -71,7 +71,7 @@ export class MutantRunner {
     const trial = await suite.run(attempt);
     const { failed, unbuilt, stopped, altered } = trial;
     if (tree === delivered || altered.includes(mutant.path)) return UNBUILT;
-    if (passesAll(trial, sound) || (trial.green && suite.reach !== "near")) return SURVIVED;
+    if (passesAll(trial, reliable) || (trial.green && suite.reach !== "near")) return SURVIVED;
     if (failed.length === 0 && !unbuilt && !stopped && suite.reach === "near") return undefined;
 
     const control = await suite.control();
@@ -108,7 +108,7 @@ export class MutantRunner {
     ctx.execution.note(
       "proof",
       mutant.key,
-      `${mutant.path}:${mutant.line}: ${mutant.mutation.says("here")}: ${how[status.outcome]}`,
+      `${mutant.path}:${mutant.line}: ${mutant.mutation.describe("here")}: ${how[status.outcome]}`,
     );
   }
 
@@ -161,7 +161,7 @@ export class MutantRunner {
     await this.#settleUnreached(open, wider[0]);
     for (const mutant of open) await this.#tryFurther(mutant, wider);
     const results = mutants.map(({ path, line, mutation, status }): MutantResult => {
-      return { path, line, change: mutation.says(`on line ${line}`), outcome: status?.outcome ?? "undecided" };
+      return { path, line, change: mutation.describe(`on line ${line}`), outcome: status?.outcome ?? "undecided" };
     });
     return { results, outOfTime: outOfTime || (open.some(({ status }) => !status) && !wider[0]?.isAffordable) };
   }

@@ -31,7 +31,7 @@ export interface Mutation {
   kept?: Span;
   node: Code;
   /** Describes the mutant, given a place such as "on line 3". It quotes no source, which may not leave the machine. */
-  says(place: string): string;
+  describe(place: string): string;
 }
 
 type Mutator = (node: Code, syntax: CodeSyntax) => (Omit<Mutation, "node"> | false | undefined)[];
@@ -46,8 +46,8 @@ const branch: Mutator = (node, { spelling }) => {
     condition.type === "let_condition"
       ? `let (${pattern?.text}, true) = (${value?.text}, false)`
       : `(${condition.text}) ${spelling.and} ${spelling.false}`;
-  const says = (place: string) => `the check ${place} is never true`;
-  return [{ kind: "branch", edit: condition.replacedBy(never), focus: condition, says }];
+  const describe = (place: string) => `the check ${place} is never true`;
+  return [{ kind: "branch", edit: condition.replacedBy(never), focus: condition, describe }];
 };
 
 const tokensByText = memoized((scope: Code) => groupBy(scope.tokens(), ({ text }) => text));
@@ -68,7 +68,7 @@ const statement: Mutator = (node, syntax) => {
   const edit = () => node.replacedBy(syntax.skip(node));
   if (shapes.isLoop(node) && node.parent?.type !== "labeled_statement") {
     const focus = { start: node.start, end: node.field("body")?.start ?? node.end };
-    return [{ kind: "loop", edit: edit(), focus, says: (place) => `the loop ${place} never runs` }];
+    return [{ kind: "loop", edit: edit(), focus, describe: (place) => `the loop ${place} never runs` }];
   }
   const isLast = () => shapes.statementsOf(shapes.ownerOf(node)?.field("body")).at(-1) === node;
   if (inHeader || !(DROPPABLE.test(node.type) || (node.type === "return_statement" && !node.parts[0] && !isLast())))
@@ -78,8 +78,8 @@ const statement: Mutator = (node, syntax) => {
   if (first && (/^(if|match|while|for|loop|unsafe|block|string|ellipsis)/.test(first.type) || declares(node)))
     return [];
   if (/^super\s*\((?!\)\.)/.test(node.text) || (shapes.isReturn(first) && first?.parts[0])) return [];
-  const says = (place: string) => `the statement ${place} is left out`;
-  return [{ kind: "statement", edit: edit(), focus: node, says }];
+  const describe = (place: string) => `the statement ${place} is left out`;
+  return [{ kind: "statement", edit: edit(), focus: node, describe }];
 };
 
 const NOTHING =
@@ -92,11 +92,13 @@ const results: Mutator = (owner, syntax) => {
   const edit = emptied ? syntax.emptyBody(owner, body) : undefined;
   const header = { start: owner.start, end: body.start };
   return [
-    edit && { kind: "body", edit, focus: header, says: (place) => `the function ${place} does nothing` },
+    edit && { kind: "body", edit, focus: header, describe: (place) => `the function ${place} does nothing` },
     ...shapes.resultsOf(owner).map((result): ReturnType<Mutator>[number] => {
       const isPlain = NOTHING.test(result.phrase) || shapes.isBoolean(shapes.unwrap(result));
       const edit = isPlain ? undefined : syntax.emptyResult(result, owner);
-      return edit && { kind: "result", edit, focus: result, says: (place) => `the value returned ${place} is empty` };
+      return (
+        edit && { kind: "result", edit, focus: result, describe: (place) => `the value returned ${place} is empty` }
+      );
     }),
   ];
 };
@@ -105,8 +107,8 @@ const operands: Mutator = (node, { spelling }) => {
   const [left, operator, right] = [node.field("left"), shapes.operatorOf(node), node.field("right")];
   if (!shapes.isBinary(node) || !left || !operator || !right) return [];
   if (operator.text === "??") {
-    const says = (place: string) => `the fallback ${place} is left out`;
-    return [{ kind: "operand", edit: node.replacedBy(left.text), focus: span(operator, right), says }];
+    const describe = (place: string) => `the fallback ${place} is left out`;
+    return [{ kind: "operand", edit: node.replacedBy(left.text), focus: span(operator, right), describe }];
   }
   if (![spelling.and, spelling.or].includes(operator.text)) return [];
   const neutral =
@@ -115,7 +117,7 @@ const operands: Mutator = (node, { spelling }) => {
     kind: "operand",
     edit: side.replacedBy(`(${neutral} (${side.text}))`),
     focus,
-    says: (place) => `what comes ${which} \`${operator.text}\` ${place} is ignored`,
+    describe: (place) => `what comes ${which} \`${operator.text}\` ${place} is ignored`,
   });
   return [ignoring(right, span(operator, right), "after"), ignoring(left, span(left, operator), "before")];
 };
@@ -140,7 +142,7 @@ function swapOf(node: Code): Omit<Mutation, "node"> | undefined {
     kind: "operator",
     edit: operator.replacedBy(to),
     focus: operator,
-    says: (place) => `\`${from}\` ${place} is \`${to}\``,
+    describe: (place) => `\`${from}\` ${place} is \`${to}\``,
   };
 }
 
@@ -148,7 +150,12 @@ const operators: Mutator = (node) => {
   const [sign] = /^(unary_expression|not_operator)$/.test(node.type) ? node.children : [];
   if (!sign || !/^(!|not)$/.test(sign.text)) return [swapOf(node)];
   return [
-    { kind: "operator", edit: sign.replacedBy(""), focus: sign, says: (place) => `the negation ${place} is left out` },
+    {
+      kind: "operator",
+      edit: sign.replacedBy(""),
+      focus: sign,
+      describe: (place) => `the negation ${place} is left out`,
+    },
   ];
 };
 
@@ -174,7 +181,12 @@ const constant: Mutator = (node, syntax) => {
   const loads = node.parent?.parent && /^(require|import)$/.test(shapes.calleeOf(node.parent.parent));
   if (text === undefined || loads || node.parent?.type === "expression_statement") return [];
   return [
-    { kind: "constant", edit: node.replacedBy(text), focus: node, says: (place) => `the ${noun} ${place} ${change}` },
+    {
+      kind: "constant",
+      edit: node.replacedBy(text),
+      focus: node,
+      describe: (place) => `the ${noun} ${place} ${change}`,
+    },
   ];
 };
 
@@ -188,7 +200,7 @@ const value: Mutator = (binding, syntax) => {
   )
     return [];
   const edit = syntax.emptyValue?.(bound, binding);
-  return [edit && { kind: "value", edit, focus: bound, says: (place) => `the value assigned ${place} is empty` }];
+  return [edit && { kind: "value", edit, focus: bound, describe: (place) => `the value assigned ${place} is empty` }];
 };
 
 /** Replaces an argument or element with `undefined` or `None`, in languages where no compiler would object. */
@@ -198,14 +210,14 @@ const argument: Mutator = (node, { spelling: { nothing } }) => {
   const isNamed = role === "value" && (shapes.isPair(parent) || parent.type === "keyword_argument");
   const isListed = (parent.role === "arguments" || shapes.isList(parent)) && node.type !== "keyword_argument";
   if (!isNamed && !isListed) return [];
-  const says = (place: string) => `a value passed ${place} is \`${nothing}\``;
-  return [{ kind: "argument", edit: node.replacedBy(nothing), focus: isNamed ? parent : node, says }];
+  const describe = (place: string) => `a value passed ${place} is \`${nothing}\``;
+  return [{ kind: "argument", edit: node.replacedBy(nothing), focus: isNamed ? parent : node, describe }];
 };
 
 /** Replaces a call with its receiver or an argument: `x.trim()` and `clean(x)` become `x`. */
 const call: Mutator = (node) => {
   if (!shapes.isCall(node) || node.parent?.type === "expression_statement") return [];
-  const says = (place: string) => `a call ${place} is left out`;
+  const describe = (place: string) => `a call ${place} is left out`;
   return [shapes.receiverOf(node), ...shapes.argumentsOf(node)].map(
     (kept) =>
       kept && {
@@ -213,7 +225,7 @@ const call: Mutator = (node) => {
         edit: node.replacedBy(shapes.isBinary(kept) ? `(${kept.text})` : kept.text),
         focus: node,
         kept,
-        says,
+        describe,
       },
   );
 };

@@ -57,17 +57,17 @@ async function tryWith(
 ): Promise<{ failing: string[]; unbuilt: string[]; ran: Set<string> } | null> {
   const attempt = { key: "reverse", tree };
   const first = await suite.run(attempt);
-  const isWanting = (test: TestCase) => isMissing(test) || (onlyAdds && fresh.has(test.id));
+  const failsOnMissingCode = (test: TestCase) => isMissing(test) || (onlyAdds && fresh.has(test.id));
   const { failed, stopped } = first;
   const suspected =
-    failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !isWanting(test)).map(({ id }) => id);
+    failed.length === 0 && stopped ? [stopped] : failed.filter((test) => !failsOnMissingCode(test)).map(({ id }) => id);
   const isClean = suspected.length + first.failed.length === 0 && !first.unbuilt;
   if (isClean && (!hasInline || passesAll(first, fresh)))
     return first.passed.size > 0 ? { failing: [], unbuilt: [], ran: first.passed } : null;
   const confirmed = suspected.length > 0 ? await suite.confirm(attempt, [...new Set(suspected)]) : [];
   const ran = await suite.control();
   if (ran.size === 0) return null;
-  const missing = new Set(failed.filter(isWanting).map(({ id }) => id));
+  const missing = new Set(failed.filter(failsOnMissingCode).map(({ id }) => id));
   const seen = new Set([...first.passed, ...first.failed.map(({ id }) => id)]);
   const isUnbuilt = (id: string) => missing.has(id) || (!seen.has(id) && (first.unbuilt || hasInline));
   return {

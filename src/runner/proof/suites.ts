@@ -40,7 +40,7 @@ interface Context {
   budget: Budget;
   delivered: ObservedPass;
   /** The tests that pass with the change, and have not been seen to be flaky. */
-  sound: Set<string>;
+  reliable: Set<string>;
 }
 
 interface Attempt {
@@ -93,34 +93,34 @@ export class Suite {
     return this.context.budget.allows(this.#expectedMs);
   }
 
-  /** Runs the suite on a tree. `failed` has only `sound` tests; `altered` is the tracked files that checks rewrote. */
+  /** Runs the suite on a tree. `failed` has only `reliable` tests; `altered` is the tracked files that checks rewrote. */
   async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
-    const { ctx, sound, delivered } = this.context;
+    const { ctx, reliable, delivered } = this.context;
     // Bail only if every check passed: a known failure would stop every run before the test that matters.
     const bail = attempt.bail && delivered.checks.every(succeeded) && (this.#controlMs ?? Infinity) > QUICK_MS;
     const pass = await this.#pass(attempt, await this.#choose({ bail }));
-    const trial = trialOf(pass, ctx.config.checks, sound);
+    const trial = trialOf(pass, ctx.config.checks, reliable);
     if (!trial.stopped && !trial.unbuilt && !trial.failed.length) this.#expectedMs = pass.durationMs ?? 0;
     const altered = pass.checks.flatMap((check) => check.altered);
-    return { ...trial, failed: trial.failed.filter(({ id }) => sound.has(id)), altered };
+    return { ...trial, failed: trial.failed.filter(({ id }) => reliable.has(id)), altered };
   }
 
   /** Reruns an attempt, and returns the `failures` that recur. A test that passes now is flaky, and counts no more. */
   async confirm(attempt: Attempt, failures: string[]): Promise<string[]> {
     const { passed, failed, stopped } = await this.run({ ...attempt, key: `${attempt.key}~2` });
-    for (const id of failures) if (passed.has(id)) this.context.sound.delete(id);
+    for (const id of failures) if (passed.has(id)) this.context.reliable.delete(id);
     const again = new Set([stopped, ...failed.map(({ id }) => id)]);
     return failures.filter((id) => again.has(id));
   }
 
   /** The control run: the tests that pass on the change when run this way. Only their failures count on other trees. */
   control(): Promise<Set<string>> {
-    const { ctx, sound, delivered } = this.context;
+    const { ctx, reliable, delivered } = this.context;
     this.#control ??= this.#choose({}).then(async (chosen) => {
       const pass = await this.#pass({ key: "control", tree: delivered.tree }, chosen);
       this.#controlMs = durationOf(pass);
       this.#expectedMs = pass.durationMs ?? 0;
-      return new Set([...trialOf(pass, ctx.config.checks).passed].filter((id) => sound.has(id)));
+      return new Set([...trialOf(pass, ctx.config.checks).passed].filter((id) => reliable.has(id)));
     });
     return this.#control;
   }
@@ -135,7 +135,7 @@ export class Suite {
       await this.#pass({ key: "coverage", tree: delivered.tree }, chosen),
       ctx.config.checks,
     );
-    return unbuilt || stopped || failed.some(({ id }) => this.context.sound.has(id)) ? null : folder;
+    return unbuilt || stopped || failed.some(({ id }) => this.context.reliable.has(id)) ? null : folder;
   }
 }
 

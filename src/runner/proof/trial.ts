@@ -60,12 +60,14 @@ export function trialOf({ setup, checks }: ObservedPass, all: Check[], passing =
     return check ? readResult(result, check, passing) : { cases: [], fault: succeeded(result) ? undefined : "unbuilt" };
   });
   const cases = read.flatMap(({ cases }) => cases);
-  const unsound = new Set(cases.filter((test) => hasFailed(test) || test.retried).map(({ id }) => id));
-  const passed = new Set(cases.filter(({ id, status }) => status === "passed" && !unsound.has(id)).map(({ id }) => id));
+  const unreliable = new Set(cases.filter((test) => hasFailed(test) || test.retried).map(({ id }) => id));
+  const passed = new Set(
+    cases.filter(({ id, status }) => status === "passed" && !unreliable.has(id)).map(({ id }) => id),
+  );
   return {
     cases,
     passed,
-    green: passed.size > 0 && unsound.size === 0 && checks.every(succeeded) && read.every(({ fault }) => !fault),
+    green: passed.size > 0 && unreliable.size === 0 && checks.every(succeeded) && read.every(({ fault }) => !fault),
     failed: cases.filter(hasFailed),
     unbuilt: (!!setup && !succeeded(setup)) || read.some(({ fault }) => fault === "unbuilt"),
     stopped: checks.find((_, at) => read[at]?.fault === "stopped")?.label,

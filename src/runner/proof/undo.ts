@@ -41,7 +41,7 @@ const openBrackets = ({ tokens }: Line) =>
   tokens.reduce((open, { text }) => open + Number(/^[([{]$/.test(text)) - Number(/^[)\]}]$/.test(text)), 0);
 
 /** The description of the mutant that undoes an edit. Undefined for an edit that may be a refactoring. */
-function describeUndo({ fresh, lost }: LineEdit): Mutation["says"] | undefined {
+function describeUndo({ fresh, lost }: LineEdit): Mutation["describe"] | undefined {
   const [came = [], went = []] = [fresh, lost].map((tokens) =>
     tokens.filter((token) => kindOf(token) !== "punctuation"),
   );
@@ -63,9 +63,9 @@ function describeUndo({ fresh, lost }: LineEdit): Mutation["says"] | undefined {
 
 /** The mutation that restores the old line in place of an edited one, if the edit is small enough to undo. */
 export function undoing(line: Line, edit: LineEdit): Mutation | undefined {
-  const [node, says] = [line.tokens[0], describeUndo(edit)];
-  if (!node || !says || openBrackets(line) !== openBrackets(edit.old)) return undefined;
+  const [node, describe] = [line.tokens[0], describeUndo(edit)];
+  if (!node || !describe || openBrackets(line) !== openBrackets(edit.old)) return undefined;
   const [focus, before] = [spanOfLines([line]), spanOfLines([edit.old])];
   const text = edit.old.tokens[0]?.source.slice(before.start, before.end) ?? "";
-  return { kind: "edit", edit: { ...focus, text }, focus, node, says };
+  return { kind: "edit", edit: { ...focus, text }, focus, node, describe };
 }

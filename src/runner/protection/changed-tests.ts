@@ -5,7 +5,7 @@ import { testFiles } from "./base-tests.ts";
 import { readTexts, type TreeChange } from "./change.ts";
 import { DATA_FOLDER, testMatcher } from "./harness.ts";
 import { namedByHarness } from "./named-files.ts";
-import { readTestCode, type Unit } from "./test-code.ts";
+import { type ParsedFunction, readTestCode } from "./test-code.ts";
 
 const isFixture = (path: string) => DATA_FOLDER.test(path) || /(^|\/)fixtures?\/.*\//.test(path);
 const linesOf = (text = "") => text.match(/\S(.*\S)?/g) ?? [];
@@ -23,8 +23,8 @@ export async function readChanged(change: TreeChange) {
   );
   const [oldTexts, newTexts] = await Promise.all([readTexts(base, paths), readTexts(delivered, paths)]);
   const read = {
-    olds: [] as Unit[],
-    news: [] as Unit[],
+    olds: [] as ParsedFunction[],
+    news: [] as ParsedFunction[],
     broken: new Set<string>(),
     unparsed: [] as string[],
     shared: new Set<string>(),
@@ -55,7 +55,10 @@ export async function readChanged(change: TreeChange) {
 }
 
 /** The helpers that `units` call in test files that the change left alone. */
-export async function unchangedHelpers({ config, base, changed }: TreeChange, units: Unit[]): Promise<Unit[]> {
+export async function unchangedHelpers(
+  { config, base, changed }: TreeChange,
+  units: ParsedFunction[],
+): Promise<ParsedFunction[]> {
   const [isTest, touched] = [testMatcher(config), new Set(changed)];
   const languages = new Set(units.map(({ path }) => languageOf(path)));
   const called = new Set(units.flatMap(({ steps }) => steps.map(({ call }) => call?.name)));
@@ -64,7 +67,7 @@ export async function unchangedHelpers({ config, base, changed }: TreeChange, un
   );
   const DEFINES =
     /^(?:export (?:async |default )?(?:function|const)|(?:async )?function|\s*(?:async )?def|func(?: \(.*?\))?|\s*pub\S* fn|\s*(?:static|protected|public) .*?) (\w+)\s*[(<=[]/gm;
-  const helpers: Unit[] = [];
+  const helpers: ParsedFunction[] = [];
   for (const [path, text] of await readTexts(base, paths)) {
     if (!Array.from(text.matchAll(DEFINES)).some(([, name]) => called.has(name))) continue;
     helpers.push(...(await readTestCode(path, text, { inline: false })).units.filter(({ kind }) => kind === "helper"));

@@ -5,9 +5,9 @@ import type { TreeChange } from "./change.ts";
 import { readChanged, unchangedHelpers } from "./changed-tests.ts";
 import { likeness, successorsOf } from "./likeness.ts";
 import { type AddedAssertions, type LostAssertions, lostCases, unreplaced } from "./replacements.ts";
-import { assertionReader, type TestAssertion, type Unit } from "./test-code.ts";
+import { assertionReader, type ParsedFunction, type TestAssertion } from "./test-code.ts";
 
-export type NewTest = Pick<Unit, "path" | "name">;
+export type NewTest = Pick<ParsedFunction, "path" | "name">;
 
 export interface TestCodeChanges {
   /** Tests and helpers that are still there, and lost assertions with nothing in their place, as "path: name". */
@@ -24,7 +24,8 @@ export interface TestCodeChanges {
 
 const MOST_CASES = 100;
 
-const literalsOf = ({ tokens, rows }: Unit) => [...tokens, ...rows.flat()].filter(({ kind }) => kind === "literal");
+const literalsOf = ({ tokens, rows }: ParsedFunction) =>
+  [...tokens, ...rows.flat()].filter(({ kind }) => kind === "literal");
 const alwaysChecks = (made: TestAssertion[]) => made.some(({ conditions }) => conditions === 0);
 
 /** What a change did to the base's test code. */
@@ -37,7 +38,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
     (unit) => unit.kind === "helper" && !successors.has(unit) && !predecessors.has(unit),
   );
   const redefined = new Set<string | undefined>(unpaired.map(({ name }) => name));
-  const differs = (unit: Unit, other?: Unit) =>
+  const differs = (unit: ParsedFunction, other?: ParsedFunction) =>
     other?.code !== unit.code || unit.steps.some(({ call }) => redefined.has(call?.name));
   const touched = olds.filter((old) => differs(old, successors.get(old)));
   const added = news
@@ -48,7 +49,7 @@ export async function compareTestCode(change: TreeChange): Promise<TestCodeChang
   const fresh = news.filter((now) => differs(now, predecessors.get(now)));
   const helpers = await unchangedHelpers(change, [...touched, ...fresh]);
   const [madeBefore, madeAfter] = [assertionReader([...olds, ...helpers]), assertionReader([...news, ...helpers])];
-  const gainOf = (unit: Unit): AddedAssertions => {
+  const gainOf = (unit: ParsedFunction): AddedAssertions => {
     const old = predecessors.get(unit);
     const all = madeAfter(unit);
     const had = old ? madeBefore(old) : [];

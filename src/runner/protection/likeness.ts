@@ -1,6 +1,6 @@
 import { groupBy } from "../../platform/collections.ts";
 import type { Token } from "../languages/syntax.ts";
-import type { Unit } from "./test-code.ts";
+import type { ParsedFunction } from "./test-code.ts";
 
 /** Recognises a test after it was renamed, moved or edited. */
 
@@ -13,10 +13,10 @@ export const textsOf = (tokens: Token[], wanted: Token["kind"]) =>
 export const termsOf = (tokens: Token[]) =>
   new Set([...textsOf(tokens, "word").filter((word) => !VOCABULARY.test(word)), ...textsOf(tokens, "literal")]);
 
-const terms = new WeakMap<Unit, Set<string>>();
+const terms = new WeakMap<ParsedFunction, Set<string>>();
 
 /** How alike two tests are, from 0 to 1: shared terms over the smaller test's (`part`), and over all (`whole`). */
-export function likeness(a: Unit, b: Unit): { part: number; whole: number } {
+export function likeness(a: ParsedFunction, b: ParsedFunction): { part: number; whole: number } {
   const [ours, theirs] = [a, b].map((unit) => {
     if (!terms.has(unit)) terms.set(unit, termsOf([...unit.tokens, ...unit.rows.flat()]));
     return terms.get(unit);
@@ -30,12 +30,13 @@ export function likeness(a: Unit, b: Unit): { part: number; whole: number } {
 }
 
 /** Finds each unit's new version: by name and place, then by code, then by name alone, and last by resemblance. */
-export function successorsOf(olds: Unit[], news: Unit[]): Map<Unit, Unit> {
-  const successors = new Map<Unit, Unit>();
+export function successorsOf(olds: ParsedFunction[], news: ParsedFunction[]): Map<ParsedFunction, ParsedFunction> {
+  const successors = new Map<ParsedFunction, ParsedFunction>();
   const free = new Set(news);
-  const pair = (old: Unit, now: Unit | undefined) => now && free.delete(now) && successors.set(old, now);
+  const pair = (old: ParsedFunction, now: ParsedFunction | undefined) =>
+    now && free.delete(now) && successors.set(old, now);
   const waiting = () => olds.filter((old) => !successors.has(old));
-  const keys: ((unit: Unit) => unknown[])[] = [
+  const keys: ((unit: ParsedFunction) => unknown[])[] = [
     ({ path, suite, name, code }) => [path, suite, name, code],
     ({ path, suite, name }) => [path, suite, name],
     ({ name, code }) => [name, code],
@@ -44,7 +45,7 @@ export function successorsOf(olds: Unit[], news: Unit[]): Map<Unit, Unit> {
     ({ name }) => [name],
   ];
   for (const parts of keys) {
-    const key = (unit: Unit) => JSON.stringify([unit.kind, parts(unit)]);
+    const key = (unit: ParsedFunction) => JSON.stringify([unit.kind, parts(unit)]);
     const candidates = groupBy(free, key);
     for (const old of waiting()) pair(old, candidates.get(key(old))?.shift());
   }

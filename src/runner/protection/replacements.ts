@@ -2,13 +2,13 @@ import { subtract } from "../../platform/collections.ts";
 import { type Token, textOf } from "../languages/syntax.ts";
 import { keyOf } from "./assertions.ts";
 import { likeness, termsOf, textsOf, VOCABULARY } from "./likeness.ts";
-import type { TestAssertion, Unit } from "./test-code.ts";
+import type { ParsedFunction, TestAssertion } from "./test-code.ts";
 
 /** Decides whether something took the place of the assertions that a test lost. */
 
 /** A new or edited test, with what it has that its earlier version lacked. */
 export interface AddedAssertions {
-  unit: Unit;
+  unit: ParsedFunction;
   all: TestAssertion[];
   /** New assertions that have not yet been counted in place of a lost one. */
   spare: TestAssertion[];
@@ -69,7 +69,7 @@ function holds(literals: Token[], values: string[], isShared?: OtherTests["isSha
 
 /** A test of the base that was edited or removed. `own` is its new version. */
 export interface LostAssertions {
-  old: Unit;
+  old: ParsedFunction;
   made: TestAssertion[];
   own: AddedAssertions | undefined;
   around: OtherTests;
@@ -135,7 +135,7 @@ function explanationsOf({ old, made, own, around }: LostAssertions): ((lost: Tes
 }
 
 /** The tests that lost assertions with nothing in their place. Each explanation is tried on all before the next. */
-export function unreplaced(losses: LostAssertions[]): Set<Unit> {
+export function unreplaced(losses: LostAssertions[]): Set<ParsedFunction> {
   let open = losses.flatMap((loss) => {
     const lost = subtract(loss.made, loss.own?.all ?? [], keyOf);
     return lost.length ? { old: loss.old, lost, ways: explanationsOf(loss) } : [];

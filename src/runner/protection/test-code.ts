@@ -7,7 +7,7 @@ import { type Assertion, readFunction, type TestBody } from "./assertions.ts";
 import { bindingsOf } from "./tables.ts";
 
 /** A test, hook or helper of one version of a file. */
-export interface Unit extends TestBody, Pick<TestFunction, "kind" | "name" | "suite"> {
+export interface ParsedFunction extends TestBody, Pick<TestFunction, "kind" | "name" | "suite"> {
   path: string;
   /** Its body and cases as text, independent of formatting. */
   code: string;
@@ -16,14 +16,14 @@ export interface Unit extends TestBody, Pick<TestFunction, "kind" | "name" | "su
 }
 
 export interface TestCode {
-  units: Unit[];
+  units: ParsedFunction[];
   broken: boolean;
   /** The literals outside its tests, where tables are kept. */
   shared: string[];
 }
 
 /** Converts a doctest to a unit. Its assertions are Python's expected output, or Rust's asserting lines. */
-function doctestOf(path: string, { scope, owner, examples }: Doc): Unit {
+function doctestOf(path: string, { scope, owner, examples }: Doc): ParsedFunction {
   const lex = (text: string) =>
     (text.match(/\w+|\S/g) ?? []).map(
       (text): Token => ({ kind: /^\d/.test(text) ? "literal" : /^\w/.test(text) ? "word" : "mark", text }),
@@ -68,7 +68,7 @@ export async function readTestCode(
   return parse(language.grammar(path), text, (root) => {
     const bindings = bindingsOf(root);
     const functions = language.functions(root, { inline });
-    const units = functions.map((found): Unit => {
+    const units = functions.map((found): ParsedFunction => {
       const { kind, name, suite, body, declared = [] } = found;
       // Do not cache a body with a loop, which may read a table that lies outside it.
       const key = body && !found.tables && !/\bfor/.test(body.text) ? `${declared}\0${body.text}` : undefined;
@@ -94,13 +94,13 @@ export type TestAssertion = Assertion & { given?: Token[] };
 const MOST_ASSERTIONS = 5000;
 
 /** Returns a function that gives a unit's assertions, with those of the helpers that it calls. */
-export function assertionReader(units: Unit[]): (unit: Unit) => TestAssertion[] {
+export function assertionReader(units: ParsedFunction[]): (unit: ParsedFunction) => TestAssertion[] {
   const helpers = groupBy(
     units.filter(({ kind }) => kind !== "hook"),
     ({ name }) => name,
   );
-  const known = new Map<Unit, TestAssertion[]>();
-  const assertionsOf = (unit: Unit): TestAssertion[] => {
+  const known = new Map<ParsedFunction, TestAssertion[]>();
+  const assertionsOf = (unit: ParsedFunction): TestAssertion[] => {
     const cached = known.get(unit);
     if (cached) return cached;
     known.set(unit, []);

@@ -44,7 +44,7 @@ export class Contents {
   }
 
   /** Whether this is an entry of a `.git` folder that `writeGitFolder` replaces: any but `modules`. */
-  #isGits = (name: string) => this.#gitFolders.has(parentOf(name)) && lastPart(name) !== "modules";
+  #isGitMetadata = (name: string) => this.#gitFolders.has(parentOf(name)) && lastPart(name) !== "modules";
 
   /** Deletes all that does not belong or has been changed, and gives the tracked and copied files that are left. */
   sweep(installation?: Installation): Set<string> {
@@ -60,7 +60,7 @@ export class Contents {
     mkdirSync(dir, { recursive: true });
 
     walk(dir, "", (name, stat) => {
-      if (this.#isGits(name)) return false;
+      if (this.#isGitMetadata(name)) return false;
       if (stat.isDirectory() && !files.has(name)) {
         unlockFolder(dir, name, stat);
         const isShared = folders.has(name) || copyFolders.has(name) || this.#gitFolders.has(name);
@@ -100,7 +100,7 @@ export class Contents {
    * Builds the manifest of what `setup` made, and deletes what must not be kept. As after a sweep, `present` has the
    * tracked and copied files that are left.
    */
-  takeStock(key: string, observed: Reads): { manifest: InstallRecord; present: Set<string> } {
+  recordInstall(key: string, observed: Reads): { manifest: InstallRecord; present: Set<string> } {
     const { dir } = this.slot;
     const { layout } = this.checkout;
     const [isProtected, isHarness] = [pathMatcher(this.config.protect), testMatcher(this.config)];
@@ -120,7 +120,7 @@ export class Contents {
 
     walk(dir, "", (name, stat) => {
       unlockFolder(dir, name, stat);
-      if (this.#isGits(name)) return false;
+      if (this.#isGitMetadata(name)) return false;
       if (stat.isDirectory() && (layout.folders.has(name) || this.#gitFolders.has(name))) return true;
       if (this.checkout.holds(name, stat) || this.copies.holds(name, stat)) present.add(name);
       else if (isUnwanted(name)) remove(dir, name);

@@ -75,7 +75,7 @@ export class Scratch {
     const pass: OpenPass = { holder, marker: randomUUID(), began: now(), tmpDir };
     slot.notePass(pass);
     emptyFolder(this.privateDir);
-    const { setup, manifest } = await this.#furnish(pass, setupKey, { base, config }, tree);
+    const { setup, manifest } = await this.#populate(pass, setupKey, { base, config }, tree);
     pass.prepared = { id, setup, linksOut: manifest?.linksOut ?? [] };
     slot.notePass(pass);
     return setup;
@@ -94,7 +94,7 @@ export class Scratch {
     this.#current = { pass, checkout, environment };
   }
 
-  async #furnish(pass: OpenPass, setupKey: string, { base, config }: { base: string; config: Config }, tree: string) {
+  async #populate(pass: OpenPass, setupKey: string, { base, config }: { base: string; config: Config }, tree: string) {
     const { repository, slot } = this;
     const { dir, records } = slot;
     const touching = config.setup ? touchedSinceInstall(dir, records) : null;
@@ -134,7 +134,7 @@ export class Scratch {
     // A server that `setup` started ends with this pass, so the next pass has to start its own.
     const startedServer = await lingers(pass.marker);
     // The key is made anew, since `setup` may have installed tools.
-    const { manifest, present } = contents.takeStock(inputsKey(), reads());
+    const { manifest, present } = contents.recordInstall(inputsKey(), reads());
     if (!startedServer) saveManifest(records, manifest);
     await contents.fill(base, present, manifest);
     return { setup, manifest };

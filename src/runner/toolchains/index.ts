@@ -26,7 +26,7 @@ const BUILD_TOOLS = [cmake, make];
 
 async function detectAll(files: TreeFiles): Promise<{ found: Detected[]; unchecked: string[] }> {
   const found = (await Promise.all(LANGUAGES.map(({ detect }) => detect(files)))).filter((one) => one !== null);
-  const proven = found.filter(({ unproven }) => !unproven);
+  const proven = found.filter(({ hasNoTests: unproven }) => !unproven);
   if (proven.length > 0) {
     const nested = await Promise.all(LANGUAGES.map(({ unchecked }) => unchecked?.(files) ?? []));
     return { found: proven, unchecked: await notReachedBy(proven, nested.flat(), files) };

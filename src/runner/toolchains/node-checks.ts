@@ -63,7 +63,11 @@ async function withFlags(command: string, flags: string[], files: TreeFiles): Pr
  * Rewrites a command so that it writes a report. Undefined unless it runs one kind of test runner, once in each
  * package. `suffix` keeps the report's file name apart from others.
  */
-async function ask(command: string, { files, workspace }: NodeProject, suffix = ""): Promise<Reporting | undefined> {
+async function withReport(
+  command: string,
+  { files, workspace }: NodeProject,
+  suffix = "",
+): Promise<Reporting | undefined> {
   const plan = await planOf(command, files);
   const calls = runnersIn(plan);
   const runner = calls[0] && runnerOf(calls[0]);
@@ -91,7 +95,7 @@ async function ask(command: string, { files, workspace }: NodeProject, suffix = 
 const stopsPnpm = (step: PlannedCommand) => step.across?.keepsGoing === false && step.text.startsWith("pnpm ");
 
 /** Inlines the root's test script and makes each test step write a report, with arguments of its own. */
-async function askEachStep(project: NodeProject): Promise<Reporting | undefined> {
+async function withReportPerStep(project: NodeProject): Promise<Reporting | undefined> {
   const { files, manager, root } = project;
   const script = scriptOf(root, "test") ?? "";
   const plan = await planOf(script, files);
@@ -103,7 +107,8 @@ async function askEachStep(project: NodeProject): Promise<Reporting | undefined>
   for (const step of plan) {
     const text = stopsPnpm(step) ? step.text.replace("pnpm", "pnpm --no-bail") : step.text;
     const at = testing.indexOf(step);
-    const asked = at < 0 ? { command: step.text, reports: [] } : await ask(text, project, at > 0 ? `-${at + 1}` : "");
+    const asked =
+      at < 0 ? { command: step.text, reports: [] } : await withReport(text, project, at > 0 ? `-${at + 1}` : "");
     if (!asked) return undefined;
     steps.push(asked);
   }
@@ -125,11 +130,11 @@ function checkOf(name: string, { command, reports }: Reporting): Check {
 
 /** Checks with reports, for a workspace whose own command cannot write any: one for all packages, or one for each. */
 async function packageChecks(project: NodeProject, folders: string[]): Promise<Check[]> {
-  const all = await ask(TEST_ALL[project.manager], project);
+  const all = await withReport(TEST_ALL[project.manager], project);
   if (all) return [checkOf("test-packages", all)];
   const checks: Check[] = [];
   for (const folder of folders.length > MOST_PACKAGE_CHECKS ? [] : folders) {
-    const asked = await ask(`cd ${quote(`./${folder}`)} && ${TEST[project.manager]}`, project);
+    const asked = await withReport(`cd ${quote(`./${folder}`)} && ${TEST[project.manager]}`, project);
     const name = posix.basename(folder).replace(/[^\w.-]/g, "");
     if (asked) checks.push(checkOf(`test-${checks.length + 1}-${name.slice(0, 40)}`, asked));
   }
@@ -143,9 +148,9 @@ export async function nodeChecks(project: NodeProject): Promise<Check[]> {
   const bunTests = manager === "bun" && files.paths.some((path) => /[._](test|spec)\.[cm]?[jt]sx?$/.test(path));
   const command = script ? TEST[manager] : tested.length > 0 ? TEST_ALL[manager] : bunTests ? "bun test" : undefined;
   if (!command) return [];
-  const whole = await ask(command, project);
+  const whole = await withReport(command, project);
   const stops = script && (await planOf(script, files)).some(stopsPnpm);
-  const asked = (script && (stops || !whole) && (await askEachStep(project))) || whole;
+  const asked = (script && (stops || !whole) && (await withReportPerStep(project))) || whole;
   if (asked) return [checkOf("test", asked)];
   // The project's own command stays, since it may build first, and it covers packages that come later.
   const steps = everyStep(await planOf(command, files));

@@ -102,7 +102,7 @@ export const python: Toolchain = {
       ],
       allow: [plain, `${plain} *`],
       setup,
-      unproven: tests.length === 0 && !/^\[(tool[.:])?pytest\b/m.test(settings),
+      hasNoTests: tests.length === 0 && !/^\[(tool[.:])?pytest\b/m.test(settings),
     };
   },
   async unchecked(files) {

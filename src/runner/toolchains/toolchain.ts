@@ -12,7 +12,7 @@ export interface Detected {
   allow: string[];
   setup?: string;
   /** The tree has the settings of this toolchain but none of its tests, so any other toolchain is the better guess. */
-  unproven?: boolean;
+  hasNoTests?: boolean;
 }
 
 /** A shell command, with the folder of the tree in which it runs. The root is ".". */

@@ -2,7 +2,7 @@ import { Problem } from "../../platform/errors.ts";
 import { succeeded } from "../../protocol/evidence.ts";
 import { hasEnded } from "../../protocol/view.ts";
 import type { Command } from "../../protocol/work.ts";
-import { ACCEPTED, stopped } from "../../verdict/verdict.ts";
+import { ACCEPTED, unverifiedVerdict } from "../../verdict/verdict.ts";
 import { shortId } from "../../verdict/wording.ts";
 import type { Draft } from "./draft.ts";
 import { seal } from "./ending.ts";
@@ -97,7 +97,7 @@ export function cancel(draft: Draft, { by, reason }: EventOf<"cancelled">): bool
   const message = `Cancelled by ${by}${reason ? `: ${reason}` : "."}`;
   if (draft.openStep) draft.finish("failed", message);
   draft.record({ kind: "cancel", by, reason });
-  seal(draft, stopped("cancelled", message));
+  seal(draft, unverifiedVerdict("cancelled", message));
   return true;
 }
 
@@ -139,6 +139,6 @@ export function reject(draft: Draft, { by, tree, attempt, reason }: EventOf<"rej
   const rejected = `Rejected by ${by}${reason ? ` (${reason})` : ""}.`;
   const withdrawn = verdict.carried?.seenIn;
   const withdrawal = withdrawn ? [`The acceptance of ${withdrawn} no longer carries over.`] : [];
-  seal(draft, { ...stopped("failed", rejected, ...withdrawal, ...held), notes: verdict.notes, withdrawn });
+  seal(draft, { ...unverifiedVerdict("failed", rejected, ...withdrawal, ...held), notes: verdict.notes, withdrawn });
   return true;
 }

@@ -6,7 +6,7 @@ import { type DogfoodResult, type Evidence, type Research, succeeded } from "../
 import type { JobResult, ResultOf } from "../../protocol/jobs.ts";
 import { explainRunnerError } from "../../protocol/versions.ts";
 import { passFor } from "../../verdict/passes.ts";
-import { stopped } from "../../verdict/verdict.ts";
+import { unverifiedVerdict } from "../../verdict/verdict.ts";
 import { describeCommand, describePass } from "../../verdict/wording.ts";
 import type { Draft, Sources } from "./draft.ts";
 import { conclude } from "./ending.ts";
@@ -51,7 +51,7 @@ export function refusalOf({ research }: Run, command: string | undefined): strin
 
 function fail(draft: Draft, runner: string, message: string): void {
   draft.finish("failed", message, seenBy(draft, runner, {}));
-  conclude(draft, stopped("failed", message));
+  conclude(draft, unverifiedVerdict("failed", message));
 }
 
 function researched(draft: Draft, runner: string, { kind: _, ...research }: ResultOf<"research">): void {
@@ -86,7 +86,7 @@ function pause(draft: Draft, evidence: Sources, reason: string): void {
   draft.finish("failed", `The agent could not work: ${reason}`, evidence);
   if (delay === undefined) {
     const waited = duration(PAUSES_MS.reduce((sum, ms) => sum + ms));
-    conclude(draft, stopped("needs_attention", `The agent could not work for ${waited}: ${reason}`));
+    conclude(draft, unverifiedVerdict("needs_attention", `The agent could not work for ${waited}: ${reason}`));
   } else {
     draft.await({ kind: "pause", until: draft.now + delay, reason }, "");
   }
@@ -147,7 +147,7 @@ export function toolReturned(draft: Draft, { passed, output }: EventOf<"toolRetu
   if (passed === null) {
     const reason = `The call to ${name} was cut off and may have had its effect. Check that, then resume.`;
     draft.finish("failed", reason, evidence);
-    conclude(draft, stopped("needs_attention", reason));
+    conclude(draft, unverifiedVerdict("needs_attention", reason));
     return;
   }
   const summary = passed ? `${name} answered.` : `${name} failed: ${clip(output, 200)}`;

@@ -1,6 +1,6 @@
 import { clip, plural } from "../../platform/text.ts";
 import { type Command, TEST_PHASES } from "../../protocol/work.ts";
-import { stopped, type Verdict, verdictOn } from "../../verdict/verdict.ts";
+import { unverifiedVerdict, type Verdict, verdictOn } from "../../verdict/verdict.ts";
 import { describeCommand } from "../../verdict/wording.ts";
 import { agentBrief, commitMessage } from "./brief.ts";
 import type { Draft } from "./draft.ts";
@@ -200,7 +200,7 @@ function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
   const ruled = verdictOf(run);
   const causes = ruled?.status === "failed" && onlyChecksFailed(run) ? ruled.causes : [];
   const reasons = [`${failure.headline.replace(/\.$/, "")}.`, ...causes.map(({ message }) => message), ...why];
-  return { ...stopped("failed", ...reasons), causes, notes: ruled?.notes ?? [] };
+  return { ...unverifiedVerdict("failed", ...reasons), causes, notes: ruled?.notes ?? [] };
 }
 
 /** Once an attempt's evidence is complete, starts another attempt or ends the run. */
@@ -209,7 +209,7 @@ export function settleAttempt(draft: Draft): void {
   const cutOff = commandsOf(run).find(({ outcome }) => outcome === "interrupted");
   if (cutOff) {
     const reason = `${describeCommand(cutOff)} and is not marked retry: true. See what it left behind, then resume.`;
-    conclude(draft, stopped("needs_attention", reason));
+    conclude(draft, unverifiedVerdict("needs_attention", reason));
     return;
   }
   const failure = failureOf(run);

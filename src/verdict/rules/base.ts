@@ -6,7 +6,7 @@ import { shortId } from "../wording.ts";
 /** Rules about the base and its configuration. */
 
 /** Whether the configuration comes from the base. Protocol 1 detected it from the change, and gave no digest. */
-const isFixed = ({ configSource, configDigest }: Pinned) =>
+const isFromBase = ({ configSource, configDigest }: Pinned) =>
   configSource === "base" || (configSource === "detected" && configDigest !== null);
 
 /** Advice on how to get a waybill.json into the base. */
@@ -22,7 +22,7 @@ export function configAdvice({ ownConfig, configSource, defaultBranch, baseSourc
   return `${first} ${CONFIG_FILE} to ${defaultBranch}${baseSource === "remote" ? ", and push it" : accept}.`;
 }
 
-export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
+export const configComesFromBase: Rule = ({ research: { pinned }, comparison }) => {
   const { config, configSource, baseSource, ownConfig, defaultBranch } = pinned;
   if (configSource === "working_copy" && baseSource === "local" && ownConfig === "committed") {
     // A local base cannot advance past this commit until a person accepts it.
@@ -30,7 +30,7 @@ export const configIsFixed: Rule = ({ research: { pinned }, comparison }) => {
       hold("config_changed", `${CONFIG_FILE} is new since the base, so a person has to accept it once.`, CONFIG_FILE),
     ];
   }
-  if (!isFixed(pinned)) {
+  if (!isFromBase(pinned)) {
     return [
       note("no_config", `The base has no ${CONFIG_FILE}, so nothing fixes what must pass. ${configAdvice(pinned)}`),
     ];

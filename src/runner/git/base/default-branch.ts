@@ -48,10 +48,13 @@ export async function findDefaultBranch(repository: Repository, refs: Refs): Pro
   const local =
     usual ??
     findBranch(refs, remembered ? [`refs/heads/${remembered}`] : []) ??
-    (await onlyLine(repository, refs, tracking));
+    (await soleLocalBranch(repository, refs, tracking));
   if (local) return { name: local.name, commit: local.commit, remote: null };
   if (remote && tracking.length) throw notFetched(repository, remote);
-  throw new Problem("invalid", "The default branch cannot be told. Name a branch main, or choose a base with --base.");
+  throw new Problem(
+    "invalid",
+    "The default branch cannot be determined. Name a branch main, or choose a base with --base.",
+  );
 }
 
 async function defaultOn(repository: Repository, refs: Refs, remote: string): Promise<Branch | undefined> {
@@ -79,7 +82,11 @@ async function usualBranchOfCheckout({ userGit, commonDir }: Repository, remote:
 }
 
 /** The one local branch, unless it came from a remote, where it may be one of many. */
-async function onlyLine({ userGit }: Repository, { branches }: Refs, tracking: Branch[]): Promise<Branch | undefined> {
+async function soleLocalBranch(
+  { userGit }: Repository,
+  { branches }: Refs,
+  tracking: Branch[],
+): Promise<Branch | undefined> {
   const own = branches.filter(({ ref }) => ref.startsWith("refs/heads/") && !ref.startsWith("refs/heads/waybill/"));
   if (own.length !== 1) return undefined;
   for (const { ref } of tracking) {

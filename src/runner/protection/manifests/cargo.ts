@@ -68,7 +68,7 @@ const cargoToml = structured(TOML, (before, after, context) => {
 });
 
 /** Whether the lockfile changes one of the base's test libraries. A new one is harmless until a test calls it. */
-function movesRunner(before: string, after: string): boolean {
+function lockAltersRunner(before: string, after: string): boolean {
   const old = lockedPackages(before, isRunner);
   return !same(
     old,
@@ -79,5 +79,5 @@ function movesRunner(before: string, after: string): boolean {
 export const cargo: Ecosystem = {
   packageFile: /(^|\/)Cargo\.toml$/,
   manifests: [[/(^|\/)Cargo\.toml$/, cargoToml]],
-  locks: [[/(^|\/)Cargo\.lock$/, movesRunner]],
+  locks: [[/(^|\/)Cargo\.lock$/, lockAltersRunner]],
 };

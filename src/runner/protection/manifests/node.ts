@@ -145,7 +145,7 @@ const bunLock = (text: string): Locked[] =>
  * Whether the lockfile changes what runs the tests. A test runner's resolution may not change at all. A runner's
  * dependency, or a package that tests import, may be bumped but must still come from the registry.
  */
-const movesRunner =
+const lockAltersRunner =
   (read: (text: string) => Locked[]) =>
   (before: string, after: string, { testsImport }: Pick<MergeContext, "testsImport">) => {
     const [old, now] = [before, after].map((text) => groupBy(read(text), ([name]) => name));
@@ -171,10 +171,10 @@ export const node: Ecosystem = {
     [/(^|\/)pnpm-workspace\.yaml$/, pnpmWorkspace],
   ],
   locks: [
-    [/(^|\/)(package-lock|npm-shrinkwrap)\.json$/, movesRunner(npmLock)],
-    [/(^|\/)pnpm-lock\.yaml$/, movesRunner(pnpmLock)],
-    [/(^|\/)yarn\.lock$/, movesRunner(yarnLock)],
-    [/(^|\/)bun\.lock$/, movesRunner(bunLock)],
+    [/(^|\/)(package-lock|npm-shrinkwrap)\.json$/, lockAltersRunner(npmLock)],
+    [/(^|\/)pnpm-lock\.yaml$/, lockAltersRunner(pnpmLock)],
+    [/(^|\/)yarn\.lock$/, lockAltersRunner(yarnLock)],
+    [/(^|\/)bun\.lock$/, lockAltersRunner(bunLock)],
     // A binary lockfile cannot be read, so it may alter anything.
     [/(^|\/)bun\.lockb$/, () => true],
     [

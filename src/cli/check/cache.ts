@@ -3,7 +3,7 @@ import { FileCache } from "../../local/file-cache.ts";
 import type { Target } from "../../local/http.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { RunView } from "../../protocol/view.ts";
-import { surroundingsOf } from "../../runner/environment/index.ts";
+import { environmentDigests } from "../../runner/environment/index.ts";
 import { pin } from "../../runner/git/base.ts";
 import { gitTimeoutFor } from "../../runner/git/git.ts";
 import type { Repository } from "../../runner/git/repository.ts";
@@ -26,34 +26,34 @@ export const clearedByChecks = (repository: Repository) =>
     );
 
 /** The cache key: the current state of everything that a verdict depends on. */
-export async function questionOf(repository: Repository, { token }: Target, base: string | undefined) {
+export async function cacheKeyOf(repository: Repository, { token }: Target, base: string | undefined) {
   const { pinned } = await pin(repository, { base, cleared: clearedByChecks(repository), record: false });
   const { config } = pinned;
   const [folder, surroundings] = await Promise.all([
     snapshot(repository.with({ timeoutMs: gitTimeoutFor(config.timeoutMs) }), {
       isReport: reportMatcher(config),
     }),
-    surroundingsOf(repository, config),
+    environmentDigests(repository, config),
   ]);
   // Leave out HEAD, since committing the same tree on the same base does not change the verdict.
   const { head, ...measuredAgainst } = pinned;
   return { version: VERSION, server: sha256(token), ...measuredAgainst, ...folder, surroundings };
 }
 
-type Question = Awaited<ReturnType<typeof questionOf>>;
+type CacheKey = Awaited<ReturnType<typeof cacheKeyOf>>;
 
 /** The cached verified run, if any. One whose proof is unknown is reused only for a quick check. */
-export function rememberedPass(repository: Repository, question: Question, { quick }: { quick?: boolean }) {
-  const run = cacheOf(repository).get(question);
+export function cachedRun(repository: Repository, key: CacheKey, { quick }: { quick?: boolean }) {
+  const run = cacheOf(repository).get(key);
   return quick || run?.verification.proof?.level !== "unknown" ? run : null;
 }
 
 /** Caches a verified run if it matches the key exactly. Any other result evicts the earlier run as doubtful. */
-export async function remember(repository: Repository, question: Question, run: RunView): Promise<void> {
+export async function cacheRun(repository: Repository, key: CacheKey, run: RunView): Promise<void> {
   const { verified, tree, base } = run.verification;
   const cache = cacheOf(repository);
   const unmoved = async () =>
-    JSON.stringify(await surroundingsOf(repository, question.config)) === JSON.stringify(question.surroundings);
-  if (verified && tree === question.tree && base === question.base && (await unmoved())) cache.set(question, run);
-  else cache.delete(question);
+    JSON.stringify(await environmentDigests(repository, key.config)) === JSON.stringify(key.surroundings);
+  if (verified && tree === key.tree && base === key.base && (await unmoved())) cache.set(key, run);
+  else cache.delete(key);
 }

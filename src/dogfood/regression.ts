@@ -179,7 +179,7 @@ export function decideRegressionGate(loops: { name: string; threshold: number }[
     fail: regressions[0]?.message ?? "",
     pass: "Every judged loop meets its threshold, and none has fallen.",
     inconclusive: judged.length
-      ? `Thresholds are met, but detecting a drop needs ${BASELINE.least + 1} judged sessions of a loop.`
+      ? `Thresholds are met, but telling a fall takes ${BASELINE.least + 1} judged sessions of a loop.`
       : "No session has been judged, so nothing has passed.",
   }[status];
   return {

@@ -119,6 +119,16 @@ test("a draft in shadow stops nothing and says what it would have; the log has n
   expect(JSON.stringify(await rows("SELECT * FROM calls WHERE workspace = ?", own.name))).not.toContain("very-private");
 });
 
+test.each([24, 100])("a logged error has no argument of %i characters, and keeps its other words", async (length) => {
+  const own = await workspace();
+  const key = "k".repeat(length);
+  const { message } = await own.call("delete_learning", { key }).catch((error) => error);
+  await own.manage("GET", "/api/decisions");
+  expect(await rows("SELECT error FROM calls WHERE workspace = ?", own.name)).toEqual([
+    { error: message.replace(key, "<value>") },
+  ]);
+});
+
 test("a stuck loop is stopped, with the recovery that has worked before", async () => {
   const own = await workspace();
   await apply(own, { all_tools: { stuck_loop: { failures: 2, seconds: 60 } } });

@@ -3,8 +3,9 @@ import { execFileSync, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { writePrivate } from "../src/local/files.ts";
-import { localBindings, openData, provision } from "../src/local/instance.ts";
+import { openData } from "../src/local/instance.ts";
 import { holdFolder } from "../src/local/lock.ts";
+import { localBindings, provision } from "../src/local/provision.ts";
 
 const { port } = parseArgs({ options: { port: { type: "string", default: "8787" } } }).values;
 const env = { ...process.env, WRANGLER_SEND_METRICS: "false", CLOUDFLARE_CF_FETCH_ENABLED: "false" };

@@ -183,6 +183,24 @@ test.each([1, 2, 3, 4])("a test that fails on run %i alone proves nothing", asyn
   expect((await repo.prove()).proof).toMatchObject({ level: expect.stringMatching(/untested|unknown/), tests: [] });
 });
 
+test("a mutant that only a flaky test notices is no survivor", async () => {
+  const seen = sandbox.path("seen");
+  const limits = `import fs from "node:fs";
+    test("limits", () => {
+      assert.equal(total([-1]), -1);
+      // It notices the first mutant once, and never again.
+      if (fs.existsSync("${seen}") || !fs.readFileSync("src/total.js", "utf8").includes("99) && false")) return;
+      fs.writeFileSync("${seen}", "");
+      assert.fail();
+    });\n`;
+  const repo = shop({ files: { [TESTS]: HEADER + ADDS + limits } });
+  repo.change("if (prices.length > 99) return 0;", "if (prices[0] < 0) return -1;", "if (prices[0] < 0) return 0;");
+  expect((await repo.prove()).proof).toMatchObject({
+    survivors: [{ line: 2 }, { line: 4 }],
+    reason: has("It is not known whether a test notices src/total.js:3."),
+  });
+});
+
 test("a linter's objection is no kill, a loop is one, and logging has no mutant", async () => {
   const repo = shop({ before: "! grep -q false src/total.js && " });
   repo.change(GUARD, "console.error(prices.length + 1);");

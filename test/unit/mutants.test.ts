@@ -187,6 +187,7 @@ test.each([
   ["return abs(int(a));", "return abs(a);", "return abs(int(a));"],
   ["if (len(a) > b && !a.c) go(b);", "if (len(a) >= b) go(b);", "if (len(a) > b && !a.c) go(b);"],
   ["return a.b.c.indexOf(b) !== -1;", "return a.b.c.includes(b);", "return undefined;"],
+  ["return must(parse(a, b));", "return mustParse(a, b);", "return undefined;"],
   ["return a + b;", "return b + a;", "return undefined;"],
   ["return sum;", "return Math.min(1000, sum);", "return sum;"],
   [
@@ -217,7 +218,7 @@ test.each([
   ],
   ["a.py", "def f():\n    raise NotImplementedError\ndef g():\n    pass\nif a:  # pragma: no cover\n    b()\n"],
   ["a.go", 'package a\nfunc F() {\n\tlog.Printf("a")\n\tif err != nil {\n\t\treturn err\n\t}\n\tdefer f.Close()\n}\n'],
-  ["a.go", "package a\nfunc F() {\n\treturn\n}\n"],
+  ["a.go", "package a\nfunc F() {\n\t_ = a[15]\n\treturn\n}\n"],
   ["a_windows.go", "package a\nfunc F() { g() }\n"],
   ["a.rs", 'fn f() {\n    debug!("a");\n    debug_assert!(a);\n}\n#[cfg(windows)]\nfn g() { h(); }\n'],
   ["A.java", 'class A { void f() {\n  LOGGER.warn("a");\n  System.err.println(a);\n} }'],

@@ -2,7 +2,8 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import { confirmAsPerson, findServer, runningInstance } from "../../local/discover.ts";
 import { readUserFile, writePrivate } from "../../local/files.ts";
-import { publicKeys, trustedKeysFile } from "../../local/instance.ts";
+import { trustedKeysFile } from "../../local/instance.ts";
+import { publicKeys } from "../../local/provision.ts";
 import { plural } from "../../platform/text.ts";
 import { print } from "../terminal.ts";
 

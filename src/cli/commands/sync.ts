@@ -8,7 +8,7 @@ import { request } from "../../local/client.ts";
 import { confirmAsPerson, findServer, serverUrl } from "../../local/discover.ts";
 import { readJson, stateHome, userPath, writeJson } from "../../local/files.ts";
 import type { Target } from "../../local/http.ts";
-import { publicKeys } from "../../local/instance.ts";
+import { publicKeys } from "../../local/provision.ts";
 import { messageOf, Problem, parse } from "../../platform/errors.ts";
 import { plural } from "../../platform/text.ts";
 import { EXPORT_FORMAT, Header, type SyncCursor, SyncRecord } from "../../protocol/sync.ts";

@@ -10,7 +10,7 @@ import type { Mutation } from "./mutations.ts";
 
 /** Caches the status of mutants, for as long as their code and the tests stay the same. */
 
-const VERSION = 2;
+const VERSION = 3;
 const MOST_KEPT = 300;
 
 export interface MutantStatus {

@@ -71,6 +71,7 @@ export class MutantRunner {
     const trial = await suite.run(attempt);
     const { failed, unbuilt, stopped, altered } = trial;
     if (tree === delivered || altered.includes(mutant.path)) return UNBUILT;
+    if (trial.hasFlakyFailure && failed.length === 0 && !unbuilt && !stopped) return undefined;
     if (passesAll(trial, reliable) || (trial.green && suite.reach !== "near")) return SURVIVED;
     if (failed.length === 0 && !unbuilt && !stopped && suite.reach === "near") return undefined;
 

@@ -81,6 +81,7 @@ export function isNoise(node: Code): boolean {
   const isSimple =
     /^(expression_statement|\w+_declaration)$/.test(type) && node.end - node.start < 200 && !isFunction(node);
   if (isSimple && !node.walk().some(isIf) && PLATFORM.test(node.phrase)) return true;
+  if (type === "assignment_statement" && /^_ = [\w.]+(\[\w+\])?$/.test(node.text)) return true;
   if (type === "defer_statement") return /\.Close\(\)$/.test(node.text);
   if (isThrow(node) && /NotImplemented|UnsupportedOperation/.test(node.text)) return true;
   if (isFunction(node) && /^(__repr__|__del__|Error)$/.test(nameOf(node))) return true;

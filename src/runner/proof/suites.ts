@@ -43,6 +43,14 @@ interface Context {
   reliable: Set<string>;
 }
 
+/** A trial whose `failed` holds only reliable tests. */
+interface SuiteTrial extends Trial {
+  /** The tracked files that the checks rewrote. */
+  altered: string[];
+  /** Whether a flaky test failed too. That is no kill, but it is no survival either. */
+  hasFlakyFailure: boolean;
+}
+
 interface Attempt {
   key: string;
   tree: string;
@@ -93,8 +101,7 @@ export class Suite {
     return this.context.budget.allows(this.#expectedMs);
   }
 
-  /** Runs the suite on a tree. `failed` has only `reliable` tests; `altered` is the tracked files that checks rewrote. */
-  async run(attempt: Attempt): Promise<Trial & { altered: string[] }> {
+  async run(attempt: Attempt): Promise<SuiteTrial> {
     const { ctx, reliable, delivered } = this.context;
     // Bail only if every check passed: a known failure would stop every run before the test that matters.
     const bail = attempt.bail && delivered.checks.every(succeeded) && (this.#controlMs ?? Infinity) > QUICK_MS;
@@ -102,7 +109,10 @@ export class Suite {
     const trial = trialOf(pass, ctx.config.checks, reliable);
     if (!trial.stopped && !trial.unbuilt && !trial.failed.length) this.#expectedMs = pass.durationMs ?? 0;
     const altered = pass.checks.flatMap((check) => check.altered);
-    return { ...trial, failed: trial.failed.filter(({ id }) => reliable.has(id)), altered };
+    const cases = delivered.checks.flatMap((check) => check.cases ?? []);
+    const failsAnyway = (id: string) => cases.some((test) => test.id === id && test.status === "failed");
+    const hasFlakyFailure = trial.failed.some(({ id }) => !reliable.has(id) && !failsAnyway(id));
+    return { ...trial, failed: trial.failed.filter(({ id }) => reliable.has(id)), altered, hasFlakyFailure };
   }
 
   /** Reruns an attempt, and returns the `failures` that recur. A test that passes now is flaky, and counts no more. */

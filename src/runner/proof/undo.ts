@@ -57,7 +57,12 @@ function describeUndo({ fresh, lost }: LineEdit): Mutation["describe"] | undefin
     return (place) => `the condition that was deleted ${place} is put back`;
   if (changed.length > MOST_SWAPPED) return undefined;
   if (areAll(changed, "literal")) return (place) => `the value ${place} is as it was before`;
-  const isCallSwapped = areAll(changed, "literal", "call") && !areAll(went, "literal") && !came.some(isOwnFunction);
+  const [newCalls = [], oldCalls = []] = [came, went].map((tokens) =>
+    tokens.filter((token) => kindOf(token) === "call"),
+  );
+  // One call in place of several, as `MustParse(a)` for `Must(Parse(a))`, is a shorthand.
+  const isOneForOne = oldCalls.length > 0 && [0, oldCalls.length].includes(newCalls.length);
+  const isCallSwapped = areAll(changed, "literal", "call") && isOneForOne && !newCalls.some(isOwnFunction);
   return isCallSwapped ? (place) => `the call ${place} is as it was before` : undefined;
 }
 

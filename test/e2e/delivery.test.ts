@@ -13,6 +13,7 @@ const AGENT = `const brief = require("fs").readFileSync(0, "utf8");
 if (require("fs").existsSync(process.env.HOME + "/limit")) { console.error("usage limit reached"); process.exit(1); }
 if (brief.includes("Attempt 1 failed") && brief.includes("joins three words")) require("./fix.cjs");
 else require("fs").appendFileSync("slug.js", "// first try\\n");
+if (brief.includes("Stall")) { require("fs").writeFileSync(process.env.HOME + "/stalled", ""); setTimeout(() => {}, 60_000); }
 require("fs").writeFileSync(process.env.WAYBILL_ACCOUNT, JSON.stringify({ summary: "Done", steps: ["Mend the pattern"] }));`;
 
 beforeAll(async () => {
@@ -100,6 +101,22 @@ describe("the first attempt fails and the second passes", () => {
     expect(run.verification.changedFiles).toEqual(["slug.js"]);
     await expectGateOnExactly(run, run.branch);
     await until(() => !repo.git("worktree", "list").includes(`agents/${run.runId}`));
+  });
+});
+
+test("a cancelled agent's work is kept on its branch", async () => {
+  const { runId } = await call(RUN, { goal: "Stall", mode: "autonomous", waitSeconds: 0 });
+  await until(() => existsSync(sandbox.path("home/stalled")));
+  const { branch } = await call("cancel_delivery_run", { runId });
+  await until(() => !repo.git("worktree", "list").includes(`agents/${runId}`));
+  expect(repo.git("show", `${branch}:slug.js`)).toContain("// first try");
+});
+
+test("a runner with a token that the server does not know says so, and exits", async () => {
+  const env = { WAYBILL_URL: server.url, WAYBILL_TOKEN: `wb_runner_${"x".repeat(43)}` };
+  expect(await sandbox.cli(["runner", "--repo", repo.dir], { env })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("unknown or revoked"),
   });
 });
 

@@ -73,6 +73,18 @@ test("a commit is covered only with the same tree, base and configuration", () =
   expect(objections({ ...seal, runners: ["ci", "laptop"] }, { runner: "ci" })).toHaveLength(1);
 });
 
+test.each([
+  ["proven", "proven", 0],
+  ["no_code", "proven", 0],
+  ["covered", "covered", 0],
+  ["covered", "proven", 1],
+  ["untested", "covered", 1],
+  ["suspect", "covered", 1],
+  [undefined, "covered", 1],
+])("a proof that is %s, where %s is required, draws %i objections", (level, require, count) => {
+  expect(objections({ ...seal, proof: level && { level } }, { require })).toHaveLength(count);
+});
+
 test.each([null, "detected:c", "uncommitted:c"])("a configuration sealed as %s covers no commit", (configDigest) => {
   for (const committed of [null, "c"]) {
     const candidate = { tree: "t", mergeBase: "b", configDigest: committed };

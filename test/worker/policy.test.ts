@@ -152,3 +152,18 @@ test("a policy that cannot be read denies the call", async () => {
   });
   await expect(own.call("list_learnings")).rejects.toThrow(/could not be read, so the call did not run/);
 });
+
+test("a grant can have only twenty calls waiting for approval", async () => {
+  const own = await workspace();
+  await apply(own, { tools: { record_learning: { approval: true } } });
+  const ask = (key) => own.call("record_learning", { ...LESSON, key: `${key}` });
+  for (let key = 0; key < 20; key++) await expect(ask(key)).rejects.toThrow("Held for approval");
+  await expect(ask(20)).rejects.toThrow("Too many");
+  expect((await own.manage("GET", "/api/approvals")).approvals).toHaveLength(20);
+});
+
+test("a token for another server does not open Waybill's own tools", async () => {
+  const own = await workspace();
+  const token = await grant("agent", { servers: ["github"] }, own.admin);
+  await expect(connect(token)).rejects.toThrow("This token opens only: github");
+});

@@ -213,3 +213,27 @@ test("an older runner verifies as it did, and is given nothing that it would mis
   expect(await call(GET, { runId, waitSeconds: 10 })).toMatchObject({ path: null, verification: { verified: true } });
   expect([old.inbox.lease, old.inbox.locate]).toEqual([[], []]);
 });
+
+test.each([
+  ["cancel_delivery_run", "A run cannot start or steer runs as its dogfood."],
+  ["no_such_tool", "There is no tool named no_such_tool."],
+])("a run does not call %s as its dogfood", async (toolName, refusal) => {
+  const { runner, start, call } = await bench();
+  const own = await runner("/src/repo");
+  const { runId } = await start({ dogfood: { scenarioId: "s", prompt: "p", toolName } });
+  await own.answer(found("/src/repo"));
+  await own.answer(checked(tree("a"), 0));
+  expect(await call(GET, { runId, waitSeconds: 10 })).toMatchObject({
+    status: "failed",
+    dogfood: { passed: false, output: expect.stringContaining(refusal) },
+  });
+});
+
+test("a runner that sends nonsense is dismissed, and its run waits for another", async () => {
+  const { runner, start, call } = await bench();
+  const own = await runner("/src/repo");
+  const { runId } = await start();
+  own.report(await own.next("lease"), { kind: "research" });
+  expect(await own.closed).toBe(4000);
+  expect(await call(GET, { runId })).toMatchObject({ status: "waiting", waitingFor: "runner" });
+});

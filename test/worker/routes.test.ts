@@ -116,7 +116,7 @@ const ADMITTED = [
 ].flatMap(([admitted, ...routes]) => routes.map((route) => [route, admitted]));
 
 test("the table has every route", () => {
-  expect(ADMITTED.map(([route]) => route).sort()).toEqual(env.ROUTES.toSorted());
+  expect(env.ROUTES.toSorted(), "Add a new route to ADMITTED").toEqual(ADMITTED.map(([route]) => route).sort());
 });
 
 const { admin, manage } = await workspace();

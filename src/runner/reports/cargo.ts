@@ -120,7 +120,7 @@ class Reader {
 }
 
 export const cargo: ReportFormat = {
-  holds: "results of `cargo test`",
+  contentsName: "results of `cargo test`",
   printedBy: ([program, ...rest]) =>
     program === "cargo" &&
     rest.find((word) => !/^[+-]/.test(word)) === "test" &&

@@ -11,8 +11,8 @@ export interface Results {
 
 /** One way in which test runners give their results. */
 export interface ReportFormat {
-  /** What a text in this format holds, to complete "… holds no". */
-  holds: string;
+  /** What this format is called in an error, such as "JUnit XML". */
+  contentsName: string;
   /** Parses a report. Null for a text in another format. Throws on a broken one, with the line where it can. */
   parse(text: string): Results | null;
   /** Whether a command with these words prints this format. */

@@ -79,7 +79,7 @@ function conclude(path: string, pkg: Package, { cases, gaps }: Results): void {
 }
 
 export const go: ReportFormat = {
-  holds: "events of `go test -json`",
+  contentsName: "events of `go test -json`",
   printedBy: ([program, verb, ...rest]) =>
     program === "go" && verb === "test" && rest.some((word) => /^--?json(=true)?$/.test(word)),
   parse(text) {

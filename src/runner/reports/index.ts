@@ -121,7 +121,9 @@ export async function readReport(options: {
     const output = outputFile && (await stat(outputFile).catch(() => null));
     if (!output || output.size === 0) return missing("the command printed nothing");
     const source = { label: "the command's output", file: outputFile, bytes: output.size, scope: "" };
-    return (await readSources(dir, format, [source])) ?? missing(`the command's output holds no ${format.holds}`);
+    return (
+      (await readSources(dir, format, [source])) ?? missing(`the command's output holds no ${format.contentsName}`)
+    );
   }
   const found = await findReports(dir, pattern);
   const sources: Source[] = [];
@@ -130,7 +132,9 @@ export async function readReport(options: {
     sources.push({ label: path, file: join(dir, path), bytes, scope: await packageOf(dir, pattern, path) });
   }
   if (sources[0])
-    return (await readSources(dir, format, sources)) ?? unreadable(`${sources[0].label} holds no ${format.holds}`);
+    return (
+      (await readSources(dir, format, sources)) ?? unreadable(`${sources[0].label} holds no ${format.contentsName}`)
+    );
   return missing(
     found[0]
       ? `${found[0].path} was there before the command ran, and was not written again`

@@ -28,7 +28,7 @@ const Report = z.object({
 const REPORT_LINE = /^\{"num(Failed|Total)TestSuites".*$/m;
 
 export const jest: ReportFormat = {
-  holds: "Jest results",
+  contentsName: "Jest results",
   parse(text) {
     const json = REPORT_LINE.exec(text)?.[0] ?? text;
     if (!json.trimStart().startsWith("{")) return null;

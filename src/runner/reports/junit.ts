@@ -62,7 +62,7 @@ function readDocument(xml: string): JunitDocument | null {
 }
 
 export const junit: ReportFormat = {
-  holds: "JUnit test suite",
+  contentsName: "JUnit test suite",
   parse(xml) {
     const document = readDocument(xml);
     return document && resultsOf(document);

@@ -84,12 +84,12 @@ export async function storedCounts(scope: Scope, prefixes: string[] = []): Promi
   return new Counts(new Map(rows.map((row) => [row.key, { ...row, examples: JSON.parse(row.examples) }])));
 }
 
-/** Reads the stored recoveries of one tool: the steps that led from its errors to a successful retry. */
-export async function storedRecoveries(scope: Scope, tool: string): Promise<Counts> {
+/** Reads the stored recoveries of a tool, or of one of its errors: the steps that led to a successful retry. */
+export async function storedRecoveries(scope: Scope, tool: string, ...signature: [string?]): Promise<Counts> {
   const best = `${extensions("SELECT ?2 AS prefix")} WHERE p.successes > 0 ORDER BY p.successes DESC LIMIT 50`;
   const { results } = await scope.db.$client
     .prepare(best)
-    .bind(scope.workspace, ["recovery", tool].join(SEPARATOR))
+    .bind(scope.workspace, ["recovery", tool, ...signature].join(SEPARATOR))
     .all<Row>();
   return new Counts(new Map(results.map((row) => [row.key, { ...row, examples: [] }])));
 }

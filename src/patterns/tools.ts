@@ -44,7 +44,7 @@ export const patternTools = [
     risk: "Write",
     unmined: true,
     input: z.object({
-      sessionId: name,
+      sessionId: name.optional().describe("Default: this session"),
       toolName: name,
       durationMs: z.number().min(0).optional(),
       resultStatus: z.enum(["success", "error", "partial"]).default("success"),
@@ -53,7 +53,8 @@ export const patternTools = [
       id: name.optional().describe("Unique; makes a retry safe"),
     }),
     output: z.object({ id: string, sessionId: string, toolName: string, resultStatus: string, logged: z.boolean() }),
-    async handler({ id = newId("call"), ...call }, context) {
+    async handler({ id = newId("call"), ...given }, context) {
+      const call = { ...given, sessionId: given.sessionId ?? context.agentSession };
       await storeCalls(context, [toRow({ ...call, id }, Date.now())]);
       return { id, sessionId: call.sessionId, toolName: call.toolName, resultStatus: call.resultStatus, logged: true };
     },

@@ -36,6 +36,21 @@ const Check = z
   .refine(({ junit, report }) => !(junit && report), 'give "junit" or "report", not both');
 export type Check = z.infer<typeof Check>;
 
+export const AGENT_NAMES = ["claude", "codex", "gemini", "cursor"] as const;
+export type AgentName = (typeof AGENT_NAMES)[number];
+
+const AgentPreset = z
+  .strictObject({
+    use: z.enum(AGENT_NAMES),
+    model: filled(line).optional(),
+    args: list(line).optional().describe("Further arguments for the agent's program."),
+    maxTokens: z.int().min(1).optional().describe("No attempt is begun once a run has used this many."),
+    maxCostUsd: z.number().positive().optional().describe("The same for its cost, as the agent estimates it."),
+  })
+  .refine(({ use, maxCostUsd }) => !maxCostUsd || use === "claude", 'only claude reports a cost: use "maxTokens"')
+  .refine(({ use, maxTokens }) => !maxTokens || use !== "cursor", "cursor reports no tokens, so they cannot be capped");
+export type AgentPreset = z.infer<typeof AgentPreset>;
+
 /** waybill.json: what may run in a repository, and what counts as passing. */
 export const Config = z.strictObject({
   $schema: z.string().optional(),
@@ -57,7 +72,13 @@ export const Config = z.strictObject({
   setup: command.optional().describe("Installs dependencies. Skipped while the files that it read are unchanged."),
   copy: list(inside).default([]).describe("Ignored files or folders that the checks need."),
   dogfood: command.optional().describe("Uses the result as its user would."),
-  agent: command.optional().describe("For autonomous runs: a command that reads a brief on stdin."),
+  agent: z
+    .union(
+      [command, AgentPreset],
+      `must be a command, or such as {"use": "codex"} with one of ${AGENT_NAMES.join(", ")}`,
+    )
+    .optional()
+    .describe("For autonomous runs: a preset, or a command that reads a brief on stdin."),
   agentTimeoutMs: timeoutMs.default(60 * MINUTE).describe("An agent that takes longer is stopped and tried later."),
   timeoutMs: timeoutMs.default(DEFAULT_TIMEOUT_MS).describe("For every other command that names none."),
 });

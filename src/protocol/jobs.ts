@@ -11,7 +11,7 @@ import {
 } from "./evidence.ts";
 import { ProofEvidence } from "./proof.ts";
 import { upgradeEvidence } from "./versions.ts";
-import { AgentAccount, Command } from "./work.ts";
+import { AgentAccount, AgentResult, agentSessionId, Command } from "./work.ts";
 
 /** Every job's fields. `id` is `<run id>.<number>`. With a `branch` it has its own worktree, else the run's folder. */
 const job = {
@@ -36,7 +36,16 @@ export const Job = z.discriminatedUnion("kind", [
     withStartTree: z.boolean().optional(),
   }),
   z.object({ ...pinned, ...callerCommands, kind: z.literal("commands") }),
-  z.object({ ...pinned, kind: z.literal("agent"), brief: z.string(), commitMessage: z.string() }),
+  z.object({
+    ...pinned,
+    kind: z.literal("agent"),
+    brief: z.string(),
+    commitMessage: z.string(),
+    /** The agent's own session of the attempt before. */
+    resume: agentSessionId.optional(),
+    /** What is left of the preset's `maxCostUsd`. */
+    budgetUsd: z.number().optional(),
+  }),
   z.object({ ...pinned, kind: z.literal("dogfood") }),
   z.object({
     ...pinned,
@@ -89,6 +98,8 @@ const CurrentResult = z.discriminatedUnion("kind", [
     tree: z.string(),
     changed: z.boolean(),
     account: AgentAccount,
+    /** Absent for an agent that is a plain command. */
+    result: AgentResult.optional(),
   }),
   DogfoodResult.extend({ kind: z.literal("dogfood") }),
   Evidence.omit({ proof: true, proofError: true }).extend({ kind: z.literal("verify") }),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { LEVELS, Proof } from "../receipts/proof.ts";
 import { TestCounts } from "./evidence.ts";
 import { Scores } from "./rubric.ts";
+import { Usage } from "./work.ts";
 
 export const STAGES = ["research", "plan", "implement", "dogfood", "verify", "judge", "learn"] as const;
 export type Stage = (typeof STAGES)[number];
@@ -64,6 +65,7 @@ export const Cause = z.object({
     "dogfood_stale",
     "red_base",
     "proof_required",
+    "handed_over",
   ]),
   message: z.string(),
 });
@@ -99,6 +101,10 @@ export const RunView = z.object({
   machine: z.string().nullable(),
   branch: z.string().nullable(),
   summary: z.string(),
+  /** Why the agent gave the run to a person. */
+  handover: z.string().nullable(),
+  /** What an autonomous run's agent has used, over all attempts. */
+  usage: Usage.nullable(),
   next: Next.nullable(),
   researchSummary: z.string().nullable(),
   plan: z.object({

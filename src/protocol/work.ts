@@ -48,5 +48,28 @@ export const AgentAccount = z.object({
   criteria: list(Criterion, 20).optional(),
   checksPass: z.boolean().optional().describe("Your claim; verify tests it"),
   output: text.optional().describe("What using the result showed"),
+  handover: line.optional().describe("Why you cannot finish; a person takes over"),
 });
 export type AgentAccount = z.infer<typeof AgentAccount>;
+
+/** What an agent has used. A figure that it does not report is null. */
+export const Usage = z.object({
+  inputTokens: z.number().min(0).nullable(),
+  outputTokens: z.number().min(0).nullable(),
+  costUsd: z.number().min(0).nullable(),
+});
+export type Usage = z.infer<typeof Usage>;
+
+export const agentSessionId = z.string().regex(/^\w[\w-]{0,99}$/);
+
+/** What a preset agent's own program said of one call, as against what its model claims. */
+export const AgentResult = z.object({
+  /** The id under which the next attempt can resume it. */
+  session: agentSessionId.optional(),
+  usage: Usage,
+  /** Why it stopped early: `limit` is the provider's, and `budget` one that it was given. */
+  stopped: z.object({ why: z.enum(["limit", "budget", "error"]), message: line }).optional(),
+  /** The calls for which it was refused permission. */
+  refused: list(line),
+});
+export type AgentResult = z.infer<typeof AgentResult>;

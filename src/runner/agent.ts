@@ -13,6 +13,7 @@ import type { Execution } from "./execution.ts";
 import { Repository } from "./git/repository.ts";
 import { snapshot } from "./git/snapshot.ts";
 import { entriesOf } from "./git/trees.ts";
+import { presetCommand, presetResult } from "./headless/index.ts";
 import { reportMatcher } from "./reports/index.ts";
 import { copyInto } from "./scratch/copies.ts";
 import { remove, textOf } from "./scratch/files.ts";
@@ -31,7 +32,8 @@ export function agentFolder(repository: Repository, jobId: string): string {
 }
 
 function deleteFolder(dir: string): void {
-  for (const file of [`${dir}.setup`, `${dir}.account.json`]) rmSync(file, { force: true });
+  for (const file of ["setup", "output", "account", "account.json"])
+    rmSync(`${dir}.${file}`, { force: true, recursive: true });
   remove(dir);
 }
 
@@ -96,7 +98,9 @@ export async function runAgent(
   const { journal, settings } = execution;
   const branch = job.branch as string;
   const dir = agentFolder(repository, job.id);
-  const accountFile = `${dir}.account.json`;
+  // A folder of its own, since a sandbox can be opened only for a whole folder.
+  const writable = `${dir}.account`;
+  const [accountFile, stdoutFile] = [join(writable, "account.json"), `${dir}.output`];
 
   const found = await repository.userGit.text(["for-each-ref", "--format=%(objectname)", `refs/heads/${branch}`]);
   const tip = found || job.pinned.head;
@@ -111,10 +115,13 @@ export async function runAgent(
     return git.text(["rev-parse", "HEAD^{tree}"]);
   });
   await install(execution, worktree, before, config);
+  mkdirSync(writable, { recursive: true });
+  const preset = typeof config.agent === "object" ? config.agent : undefined;
 
   const agent = await execution.runProjectCommand("agent", dir, {
     label: "agent",
-    command: config.agent as string,
+    command: preset ? presetCommand(preset, { ...job, config, writable }) : String(config.agent),
+    stdoutFile: preset && stdoutFile,
     phase: "implement",
     timeoutMs: config.agentTimeoutMs,
     stdin: job.brief,
@@ -122,7 +129,8 @@ export async function runAgent(
   });
   const tree = await commitWork(worktree, branch, config, job.commitMessage);
   const account = succeeded(agent) ? readAccount(accountFile, settings.secrets) : {};
-  return { kind: "agent", agent, tree, changed: tree !== before, account };
+  const result = preset && presetResult(preset, contentsOf(stdoutFile), (text) => maskSecrets(text, settings.secrets));
+  return { kind: "agent", agent, tree, changed: tree !== before, account, result };
 }
 
 /** Removes the agent's worktree and keeps its branch, first committing any work that a cancelled agent left. */

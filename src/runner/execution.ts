@@ -38,8 +38,8 @@ export interface Spec extends Command, Pick<Launch, "isOverMemory"> {
   stdin?: string;
   /** Laid over the runner's environment. A variable that is undefined here is removed. */
   env?: NodeJS.ProcessEnv;
-  /** A file for all that the command prints, whole and unmasked. */
-  outputFile?: string;
+  /** A file for all of its standard output, whole and unmasked. */
+  stdoutFile?: string;
   /** Tags the command's processes, so that the caller can kill any that it leaves behind. */
   marker?: string;
   /** Keeps the command's output out of the run's output. */
@@ -176,11 +176,7 @@ export class Execution {
       });
     const [stdout, stderr] = [capture("stdout"), capture("stderr")];
     const marker = spec.marker ?? randomUUID();
-    const copy = spec.outputFile ? openSync(spec.outputFile, "w", 0o600) : null;
-    const into = (stream: Capture) => (data: Buffer) => {
-      stream.write(data);
-      if (copy !== null) writeSync(copy, data);
-    };
+    const copy = spec.stdoutFile ? openSync(spec.stdoutFile, "w", 0o600) : null;
     journal.started(key, marker);
     const began = performance.now();
     const { timedOut, ...exit } = await launch({
@@ -192,8 +188,11 @@ export class Execution {
       timeoutMs: spec.timeoutMs,
       isOverMemory: spec.isOverMemory,
       signal: control.signal,
-      stdout: into(stdout),
-      stderr: into(stderr),
+      stdout(data) {
+        stdout.write(data);
+        if (copy !== null) writeSync(copy, data);
+      },
+      stderr: (data) => stderr.write(data),
     }).finally(() => copy !== null && closeSync(copy));
     const digests = { stdout: stdout.end(), stderr: stderr.end() };
     // A command that was stopped from outside has no result.

@@ -144,6 +144,8 @@ export abstract class RunObject extends DurableObject<Env> {
     return answer(async () => {
       const run = this.#runFor(caller);
       if (run.copiedBy) throw new Problem("conflict", "This is a read-only copy. Act on the run where it was started.");
+      if (event.type === "handedOver" && run.grant.id !== caller.id)
+        throw new Problem("forbidden", "Only the token that started a check can hand it over.");
       const fresh = event.type === "resumed" && {
         precedents: await precedentsOf(this.#scope(run), { checkout: run.checkout, machine: machineOf(run) }),
       };

@@ -4,6 +4,7 @@ import { callerById } from "../auth/grants.ts";
 import { requireToken } from "../auth/guards.ts";
 import { type Caller, mayUseCheckout } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
+import { filled, line } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
@@ -14,7 +15,7 @@ import { listCheckouts, register } from "./checkouts.ts";
 import { runsAwaitingCheckout } from "./list.ts";
 import { checkoutObject, runObject, unwrap } from "./objects.ts";
 import { STANDING } from "./queue.ts";
-import { awaitRun, type RunContext, runIdFor, startCheck } from "./service.ts";
+import { awaitRun, handOverCheck, type RunContext, runIdFor, startCheck } from "./service.ts";
 
 /** The routes for runner tokens. */
 
@@ -25,6 +26,8 @@ const OneRun = z.object({
     .optional(),
   key: Hello.shape.key,
 });
+
+const Handover = z.object({ reason: filled(line) });
 
 const runIdIn = (context: RunContext, { run, key }: z.infer<typeof OneRun>) => run ?? (key && runIdFor(context, key));
 
@@ -78,4 +81,7 @@ export const runnerRoutes = new Hono<App>()
     const context = { ...c.var, env: c.env };
     const check = c.req.valid("json");
     return c.json(await awaitRun(context, await startCheck(context, check), check.waitSeconds));
-  });
+  })
+  .post("/api/checks/:id/handover", requireToken("runner"), jsonBody(Handover), async (c) =>
+    c.json(await handOverCheck({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json").reason)),
+  );

@@ -104,6 +104,13 @@ export async function decideRun(context: RunContext, runId: string, event: RunEv
   return unwrap(await runObject(env, workspace, runId).decide(caller, event, await currentSigningKey(env, context)));
 }
 
+/** Hands a check over to a person. D1 is written first, so that no later run relies on its earlier verdict. */
+export async function handOverCheck(context: RunContext, runId: string, reason: string) {
+  await decideRun(context, runId, { type: "handedOver", reason });
+  await runObject(context.env, context.workspace, runId).publish();
+  return awaitRun(context, runId, 0);
+}
+
 type DecisionDetails<Type extends "accepted" | "rejected"> = Omit<EventOf<Type>, "type" | "by">;
 
 /** Records a person's acceptance or rejection. It reaches D1 before the reply, since the next run may depend on it. */

@@ -162,6 +162,8 @@ export function viewOf(run: Run, output: Output, { commandOffset = 0, allCommand
     path: pathOf(run),
     machine: machineOf(run),
     branch: branchOf(run),
+    handover: work.handover ?? null,
+    usage: run.agent?.usage ?? null,
     next: nextOf(run),
     researchSummary: research && clip(researchSummary(research, run.findings.length), 600),
     plan: planView(run),

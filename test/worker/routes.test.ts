@@ -17,9 +17,16 @@ const ADMITTED = [
     "POST /oauth/token",
   ],
   [TOKENS, "GET /api/whoami", "GET /api/keys", "GET /api/enrolled-keys"],
-  [["runner"], "GET /api/runner", "GET /api/runner/run", "POST /api/checks"],
+  [["runner"], "GET /api/runner", "GET /api/runner/run", "POST /api/checks", "POST /api/checks/:id/handover"],
   [["agent"], "POST /mcp/:server", "GET /mcp/:server", "DELETE /mcp/:server"],
-  [["agent", ...ADMINS], "POST /api/calls", "POST /v1/traces", "POST /api/records", "GET /api/checkouts/locate"],
+  [
+    ["agent", ...ADMINS],
+    "POST /api/calls",
+    "POST /api/recovery",
+    "POST /v1/traces",
+    "POST /api/records",
+    "GET /api/checkouts/locate",
+  ],
   [
     ["agent", "viewer", ...ADMINS],
     "ALL /mcp",

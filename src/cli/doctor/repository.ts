@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { messageOf } from "../../platform/errors.ts";
 import { CONFIG_FILE, type Config } from "../../protocol/config.ts";
 import type { Pinned } from "../../protocol/evidence.ts";
+import { clearedByChecks } from "../../runner/check-cache.ts";
 import { provePythonImports } from "../../runner/environment/index.ts";
 import { parseConfig, pin } from "../../runner/git/base.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher, reportOf } from "../../runner/reports/index.ts";
 import { configAdvice } from "../../verdict/rules/base.ts";
-import { clearedByChecks } from "../check/cache.ts";
 import { type Diagnosis, fault, faultIn, ok, warning } from "./diagnosis.ts";
 
 function examineChecks({ checks }: Config): Diagnosis[] {

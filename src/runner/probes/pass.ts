@@ -58,7 +58,9 @@ async function runCheck(ctx: ProbeContext, scratch: Scratch, check: Check, optio
         peakBytes = Math.max(peakBytes, bytes);
         return bytes > mostBytes;
       },
-      ...(readsOutput(check) ? { command: `exec 2>&1\n${check.command}`, outputFile } : { command: check.command }),
+      ...(readsOutput(check)
+        ? { command: `exec 2>&1\n${check.command}`, stdoutFile: outputFile }
+        : { command: check.command }),
     });
     const [report, altered] = await Promise.all([readReport({ dir, check, marks, outputFile }), scratch.altered()]);
     const failed = report.cases?.filter(({ status }) => status === "failed") ?? [];

@@ -20,7 +20,7 @@ import { digestOfReads, installerSettings, lockfilesOf, watchReads } from "./set
 import { type OpenPass, Slot } from "./slots.ts";
 import { TrackedFiles } from "./tracked-files.ts";
 
-type Spec = Pick<CommandSpec, "label" | "command" | "timeoutMs" | "isOverMemory" | "outputFile" | "quiet">;
+type Spec = Pick<CommandSpec, "label" | "command" | "timeoutMs" | "isOverMemory" | "stdoutFile" | "quiet">;
 
 /** A folder in which a job runs its passes, one after another. Nothing that one pass does reaches the next. */
 export class Scratch {

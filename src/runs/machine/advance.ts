@@ -3,6 +3,7 @@ import type { Fact } from "../../receipts/statement.ts";
 import { accept, cancel, reject, resume, submit } from "./decisions.ts";
 import { Draft } from "./draft.ts";
 import { finishJudging } from "./ending.ts";
+import { handOver } from "./handover.ts";
 import { jobReported, toolReturned } from "./results.ts";
 import { beginImplement, beginResearch, dispatchResearch } from "./stages.ts";
 import { branchOf, noWork, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./state.ts";
@@ -96,6 +97,8 @@ function apply(draft: Draft, event: RunEvent): boolean {
       return submit(draft, event);
     case "resumed":
       return resume(draft, event);
+    case "handedOver":
+      return handOver(draft, event);
     case "cancelled":
       return cancel(draft, event);
     case "accepted":

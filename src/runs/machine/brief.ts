@@ -68,6 +68,7 @@ export const agentBrief = (run: Run) =>
 Research, plan and implement the goal in the current directory, a git worktree of your own. Leave your changes there:
 they are committed and checked when you exit. You may write your account to the file named by $WAYBILL_ACCOUNT, as
 JSON: {"summary": "…", "steps": ["…"], "criteria": [{"description": "…", "command": "…"}], "checksPass": true}.
+If you cannot reach the goal honestly, weaken no test: write {"handover": "the reason"} there, and a person takes over.
 `;
 
 export const commitMessage = (run: Run) =>

@@ -6,8 +6,17 @@ import { ACCEPTED, unverifiedVerdict } from "../../verdict/verdict.ts";
 import { shortId } from "../../verdict/wording.ts";
 import type { Draft } from "./draft.ts";
 import { seal } from "./ending.ts";
-import { finishResearch, refusalOf } from "./results.ts";
-import { beginAttempt, beginDogfood, beginImplement, finishPlan, MOST_ATTEMPTS, splitCommands } from "./stages.ts";
+import { endByHandover } from "./handover.ts";
+import { finishResearch } from "./results.ts";
+import {
+  beginAttempt,
+  beginDogfood,
+  beginImplement,
+  finishPlan,
+  MOST_ATTEMPTS,
+  refusalOf,
+  splitCommands,
+} from "./stages.ts";
 import { type EventOf, pathOf, type Run, type Start } from "./state.ts";
 
 /** What callers and people decide about a run. Each returns false for a repeat of something already done. */
@@ -40,7 +49,10 @@ export function submit(draft: Draft, { by, stage, attempt, account }: EventOf<"s
         : `The run is ${run.status} and is not waiting for a submission. Read its \`next\` field.`,
     );
   }
-  if (stage === "research" && run.research) {
+  if (account.handover) {
+    draft.finish("failed", "The caller handed over.", { claimed: { by, ...account } });
+    endByHandover(draft, account.handover);
+  } else if (stage === "research" && run.research) {
     run.findings = account.findings ?? [];
     if (account.summary) run.findings.push({ category: "codebase_pattern", summary: account.summary });
     finishResearch(draft, run.research, by);

@@ -91,3 +91,8 @@ export class Draft {
     this.await({ kind: "job", job: this.job(job) }, doing);
   }
 }
+
+/** The evidence of a stage that a runner observed. */
+export const seenBy = (draft: Draft, runner: string, seen: object): Sources => ({
+  observed: { by: runner, checkout: draft.run.checkout, ...seen },
+});

@@ -1,6 +1,5 @@
 import { sha256 } from "../../platform/crypto.ts";
-import { clip, clipMiddle, duration, plural } from "../../platform/text.ts";
-import { checkAllowed } from "../../protocol/allow.ts";
+import { clip, clipMiddle, plural } from "../../platform/text.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
 import { type DogfoodResult, type Evidence, type Research, succeeded } from "../../protocol/evidence.ts";
 import type { JobResult, ResultOf } from "../../protocol/jobs.ts";
@@ -8,23 +7,16 @@ import { explainRunnerError } from "../../protocol/versions.ts";
 import { passFor } from "../../verdict/passes.ts";
 import { unverifiedVerdict } from "../../verdict/verdict.ts";
 import { describeCommand, describePass } from "../../verdict/wording.ts";
-import type { Draft, Sources } from "./draft.ts";
+import { agentExited } from "./agent.ts";
+import { type Draft, seenBy } from "./draft.ts";
 import { conclude } from "./ending.ts";
 import { recordOfAttempt } from "./evidence-judge.ts";
 import { failureOf } from "./failure.ts";
 import { beginProof } from "./proving.ts";
-import { afterCommands, beginDogfood, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
+import { afterCommands, beginPlan, beginVerify, dispatchTool, settleAttempt } from "./stages.ts";
 import type { EventOf, Run } from "./state.ts";
 
 /** How each stage ends, given what a runner or a tool call showed. */
-
-const MINUTE = 60_000;
-/** Delays between retries of an agent. They total about a day, which outlasts agent subscriptions' usage windows. */
-const PAUSES_MS = [1, 5, 15, 30, 60, 120, 240, 480, 480].map((minutes) => minutes * MINUTE);
-
-const seenBy = (draft: Draft, runner: string, seen: object): Sources => ({
-  observed: { by: runner, checkout: draft.run.checkout, ...seen },
-});
 
 export const researchSummary = ({ pinned, baseline, baselineCached }: Research, findings: number) =>
   `Base ${pinned.base.slice(0, 12)} of ${pinned.defaultBranch}${baselineCached ? " (cached)" : ""}: ` +
@@ -42,13 +34,6 @@ export function finishResearch(draft: Draft, research: Research, by: string): vo
   beginPlan(draft);
 }
 
-/** Why the runner would refuse a caller's command, known early enough to say so. */
-export function refusalOf({ research }: Run, command: string | undefined): string | null {
-  if (!command || !research || research.allowAny) return null;
-  const admitted = checkAllowed(research.pinned.config.allow, command);
-  return "refusal" in admitted ? admitted.refusal : null;
-}
-
 function fail(draft: Draft, runner: string, message: string): void {
   draft.finish("failed", message, seenBy(draft, runner, {}));
   conclude(draft, unverifiedVerdict("failed", message));
@@ -60,7 +45,7 @@ function researched(draft: Draft, runner: string, { kind: _, ...research }: Resu
     fail(
       draft,
       runner,
-      `An autonomous run needs "agent" in ${CONFIG_FILE} on the default branch, such as "claude -p".`,
+      `An autonomous run needs "agent" in ${CONFIG_FILE} on the default branch, such as {"use": "codex"}.`,
     );
     return;
   }
@@ -78,44 +63,6 @@ function commandsRan(draft: Draft, runner: string, { commands }: ResultOf<"comma
   const summary = failed ? describeCommand(failed) : `${plural(commands.length, "command")} passed.`;
   draft.finish(failed ? "failed" : "completed", summary, seenBy(draft, runner, { commands }));
   afterCommands(draft, { passed: !failed });
-}
-
-/** Pauses the run to retry an agent that could not work. It has not failed at the goal, so no attempt is spent. */
-function pause(draft: Draft, evidence: Sources, reason: string): void {
-  const delay = PAUSES_MS[draft.run.budget.pauses++];
-  draft.finish("failed", `The agent could not work: ${reason}`, evidence);
-  if (delay === undefined) {
-    const waited = duration(PAUSES_MS.reduce((sum, ms) => sum + ms));
-    conclude(draft, unverifiedVerdict("needs_attention", `The agent could not work for ${waited}: ${reason}`));
-  } else {
-    draft.await({ kind: "pause", until: draft.now + delay, reason }, "");
-  }
-}
-
-function agentExited(draft: Draft, runner: string, { agent, tree, changed, account }: ResultOf<"agent">): void {
-  const { run } = draft;
-  const observed = seenBy(draft, runner, { commands: [agent] });
-  if (!succeeded(agent)) {
-    pause(draft, observed, `${describeCommand(agent)}. ${clipMiddle(agent.excerpt ?? "", 400)}`.trim());
-    return;
-  }
-  if (!changed && !agent.stdout?.bytes && !agent.stderr?.bytes && run.failures.length === 0) {
-    pause(draft, observed, "it exited without a word or a change.");
-    return;
-  }
-  run.budget.pauses = 0;
-  run.work = { ...run.work, commands: [agent], account, tree };
-  run.findings = account.findings ?? run.findings;
-  // An agent may fill an empty plan, but never replaces the caller's criteria or ones it has failed.
-  if (run.plan.steps.length === 0) run.plan.steps = account.steps ?? [];
-  if (run.plan.criteria.length === 0) {
-    run.plan.criteria = (account.criteria ?? []).map(({ description, command }) =>
-      refusalOf(run, command) ? { description } : { description, command },
-    );
-  }
-  const summary = account.summary ?? `The agent finished ${changed ? "with changes" : "without a change"}.`;
-  draft.finish("completed", summary, { ...observed, claimed: { by: "agent", ...account } });
-  beginDogfood(draft);
 }
 
 function dogfoodRan(draft: Draft, runner: string, { tree, command, output }: ResultOf<"dogfood">): void {

@@ -1,4 +1,5 @@
-import { clip, plural } from "../../platform/text.ts";
+import { clip, plural, some } from "../../platform/text.ts";
+import { checkAllowed } from "../../protocol/allow.ts";
 import { type Command, TEST_PHASES } from "../../protocol/work.ts";
 import { unverifiedVerdict, type Verdict, verdictOn } from "../../verdict/verdict.ts";
 import { describeCommand } from "../../verdict/wording.ts";
@@ -8,6 +9,7 @@ import { conclude } from "./ending.ts";
 import { commandsOf, failureOf, onlyChecksFailed } from "./failure.ts";
 import { proofIn } from "./proving.ts";
 import { type Failure, noWork, type Run } from "./state.ts";
+import { costLeft, whyOverBudget } from "./usage.ts";
 
 /** How each stage begins, and which follows. Each function leaves the run with a task, or ended. */
 
@@ -20,6 +22,13 @@ export function splitCommands(commands: Command[]): { work: Command[]; tests: Co
 }
 
 const stopOnFailure = ({ run }: Draft) => run.request.implementation?.stopOnFailure ?? true;
+
+/** Why the runner would refuse a caller's command, known early enough to say so. */
+export function refusalOf({ research }: Run, command: string | undefined): string | null {
+  if (!command || !research || research.allowAny) return null;
+  const allowed = checkAllowed(research.pinned.config.allow, command);
+  return "refusal" in allowed ? allowed.refusal : null;
+}
 
 export function beginResearch(draft: Draft): void {
   draft.begin("research");
@@ -88,7 +97,7 @@ export function beginImplement(draft: Draft): void {
 function dispatchAgent(draft: Draft): void {
   const { run, pinned } = draft;
   const job = { kind: "agent", pinned, brief: agentBrief(run), commitMessage: commitMessage(run) } as const;
-  draft.dispatch(job, "The agent is working.");
+  draft.dispatch({ ...job, resume: run.agent?.session, budgetUsd: costLeft(run) }, "The agent is working.");
 }
 
 export function afterCommands(draft: Draft, { passed }: { passed: boolean }): void {
@@ -168,7 +177,7 @@ function whyNoMoreAttempts(draft: Draft, failure: Failure): string | null {
     return "The same failure repeated on an unchanged tree.";
   }
   if (attempt >= budget.lastAttempt) return `All ${plural(request.maxAttempts, "attempt")} are spent.`;
-  return budget.spentMs >= request.timeBudgetSeconds * 1000 ? "The time budget is spent." : null;
+  return budget.spentMs >= request.timeBudgetSeconds * 1000 ? "The time budget is spent." : whyOverBudget(draft.run);
 }
 
 /** Applies the verdict rules to the current attempt. Null if it did not get as far as its checks. */
@@ -203,6 +212,12 @@ function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
   return { ...unverifiedVerdict("failed", ...reasons), causes, notes: ruled?.notes ?? [] };
 }
 
+/** Says what the agent was not permitted to do. Another attempt would be refused too, so a person has to act. */
+function refusedPermission({ work: { refused } }: Run): string | null {
+  const advice = 'Permit that in "allow" or the preset\'s "args" in waybill.json, or in the agent\'s own settings.';
+  return refused?.length ? `The agent was refused permission for ${clip(some(refused, 3), 250)}. ${advice}` : null;
+}
+
 /** Once an attempt's evidence is complete, starts another attempt or ends the run. */
 export function settleAttempt(draft: Draft): void {
   const { run } = draft;
@@ -212,14 +227,19 @@ export function settleAttempt(draft: Draft): void {
     conclude(draft, unverifiedVerdict("needs_attention", reason));
     return;
   }
-  const failure = failureOf(run);
+  const [failure, refusal] = [failureOf(run), refusedPermission(run)];
   if (!failure) {
     const verdict = verdictOf(run);
     if (!verdict) throw new Error("An attempt ended with neither failure nor checks.");
-    conclude(draft, verdict);
+    const isHeld = verdict.status === "needs_attention";
+    conclude(draft, refusal && isHeld ? { ...verdict, reasons: [refusal, ...verdict.reasons] } : verdict);
     return;
   }
   run.failures = [...run.failures.map((earlier) => ({ ...earlier, detail: "" })), failure];
+  if (refusal) {
+    conclude(draft, unverifiedVerdict("needs_attention", refusal, failure.headline));
+    return;
+  }
   if (run.request.mode === "commands") {
     const why = run.commands.length ? ["A run in commands mode makes one attempt. Fix the cause, then resume it."] : [];
     conclude(draft, failedVerdict(run, failure, ...why));

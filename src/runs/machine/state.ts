@@ -4,7 +4,7 @@ import type { Job, JobResult } from "../../protocol/jobs.ts";
 import type { RunRequest } from "../../protocol/request.ts";
 import type { Scoring } from "../../protocol/rubric.ts";
 import type { Stage, Status, Step } from "../../protocol/view.ts";
-import type { AgentAccount, Command, Plan, ResearchFinding } from "../../protocol/work.ts";
+import type { AgentAccount, Command, Plan, ResearchFinding, Usage } from "../../protocol/work.ts";
 import type { AcceptedRun, Verdict } from "../../verdict/verdict.ts";
 
 export type CallerStage = "research" | "plan" | "implement";
@@ -37,6 +37,10 @@ export interface Work {
   tree: string | null;
   scorings: { evidence: Scoring; model: Scoring | null } | null;
   lessons: Lesson[];
+  /** The calls for which the agent was refused permission. */
+  refused?: string[];
+  /** Why the agent gave the run to a person. */
+  handover?: string;
 }
 
 /** What the evidence judge needs to know of an attempt that reached verify. */
@@ -99,7 +103,9 @@ export interface Run extends Placement {
   updatedAt: number;
   endedAt: number | null;
   /** The last attempt allowed, running time spent (not time waiting or paused), and the agent's pauses in a row. */
-  budget: { lastAttempt: number; spentMs: number; pauses: number };
+  budget: { lastAttempt: number; spentMs: number; pauses: number; usage?: Usage };
+  /** What a preset agent has used in all, where `budget.usage` starts again at a resume, and its session. */
+  agent?: { usage: Usage; session?: string };
   task: Task | null;
   /** Removes an ended run's worktree. The run does not wait for it. */
   cleanup: Job | null;
@@ -150,6 +156,7 @@ export type RunEvent =
   | { type: "modelJudged"; id: number; scoring: Scoring }
   | { type: "tick" }
   | { type: "resumed"; by: string; attempt?: number; commands?: Command[]; precedents?: Precedents }
+  | { type: "handedOver"; reason: string }
   | { type: "cancelled"; by: string; reason?: string }
   | { type: "accepted"; by: string; tree: string; reason?: string }
   | { type: "rejected"; by: string; tree: string | null; attempt: number; reason?: string };

@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import { FileCache } from "../../local/file-cache.ts";
-import type { Target } from "../../local/http.ts";
-import { sha256 } from "../../platform/crypto.ts";
-import type { RunView } from "../../protocol/view.ts";
-import { environmentDigests } from "../../runner/environment/index.ts";
-import { pin } from "../../runner/git/base.ts";
-import { gitTimeoutFor } from "../../runner/git/git.ts";
-import type { Repository } from "../../runner/git/repository.ts";
-import { snapshot } from "../../runner/git/snapshot.ts";
-import { reportMatcher } from "../../runner/reports/index.ts";
+import { FileCache } from "../local/file-cache.ts";
+import type { Target } from "../local/http.ts";
+import { sha256 } from "../platform/crypto.ts";
+import type { RunView } from "../protocol/view.ts";
+import { environmentDigests } from "./environment/index.ts";
+import { pin } from "./git/base.ts";
+import { gitTimeoutFor } from "./git/git.ts";
+import type { Repository } from "./git/repository.ts";
+import { snapshot } from "./git/snapshot.ts";
+import { reportMatcher } from "./reports/index.ts";
 
 /** A cache of verified `waybill check` runs, so that checking the same thing again runs nothing. */
 

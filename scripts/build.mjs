@@ -12,6 +12,8 @@ const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warni
 const forNode = {
   ...common,
   platform: "node",
+  // Its main file loads its parts in a way that cannot be bundled.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   external: Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies),
   // Bundled CommonJS packages still require Node's own modules.
   banner: {
@@ -38,7 +40,7 @@ await Promise.all([
   }),
   build({
     ...forNode,
-    entryPoints: ["src/cli/main.ts", "src/runner/dedicated.ts"],
+    entryPoints: ["src/cli/main.ts", "src/runner/dedicated.ts", "src/agents/hooks/logger.ts"],
     entryNames: "[name]",
     outdir: "dist/cli",
     splitting: true,

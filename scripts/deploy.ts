@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Command } from "commander";
 import { parse, stringify } from "smol-toml";
-import { packageFile } from "../src/local/files.ts";
+import { packageFile } from "../src/local/home.ts";
 import { newSecret, sha256 } from "../src/platform/crypto.ts";
 
 /** The parts of wrangler.toml that a deploy reads or fills in. */

@@ -1,44 +1,45 @@
-import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
-import { quote } from "shlex";
-import { z } from "zod";
-import { HOOK_EVENTS } from "../import/formats/claude-hooks.ts";
-import { packageFile, readUserFile, writeJson } from "../local/files.ts";
-import { Problem } from "../platform/errors.ts";
-import { jsonIn } from "../platform/loose-json.ts";
+import type { Agent, Setting } from "./agent.ts";
+import { agentHookCommand, formatAsClaude, hookGroup, mcpEntry, timeoutOf } from "./entries.ts";
 
-export const SETTINGS_FILE = ".claude/settings.local.json";
-const MARK = "# waybill hook";
+/** Claude Code reads this at the main worktree's root, from every worktree. */
+export const LOCAL_SETTINGS = ".claude/settings.local.json";
 
-const Groups = z.array(z.looseObject({ hooks: z.array(z.looseObject({ command: z.string().optional() })).optional() }));
-const Settings = z.looseObject({ hooks: z.record(z.string(), Groups).optional() });
-type Settings = z.infer<typeof Settings>;
+const PERMISSIONS = ["mcp__waybill__check_work", "Bash(waybill handover *)"];
 
-function readSettings(path: string): Settings {
-  const settings = jsonIn((existsSync(path) && readUserFile(path).trim()) || "{}");
-  if (Settings.safeParse(settings).success) return settings as Settings;
-  throw new Problem(
-    "invalid",
-    `${SETTINGS_FILE} is not valid settings JSON, and was left alone. Mend it, then run this again.`,
-  );
-}
-
-/** Adds the hooks, or points earlier ones at this installation. False when there was nothing to change. */
-export function installHooks(root: string): boolean {
-  const path = join(root, SETTINGS_FILE);
-  const settings = readSettings(path);
-  const before = JSON.stringify(settings);
-  // The command never fails or prints errors, so it does not disturb the agent even after Waybill is uninstalled.
-  const command = `${quote(process.execPath)} ${quote(packageFile("dist/cli/main.js"))} hook 2>/dev/null || true ${MARK}`;
-  settings.hooks ??= {};
-  for (const event of HOOK_EVENTS) {
-    const groups = settings.hooks[event] ?? [];
-    const ours = groups.flatMap(({ hooks = [] }) => hooks).find((hook) => hook.command?.includes("waybill hook"));
-    if (!ours) groups.push({ matcher: "*", hooks: [{ type: "command", command, timeout: 5 }] });
-    else if (ours.command?.endsWith(MARK)) ours.command = command;
-    settings.hooks[event] = groups;
-  }
-  if (JSON.stringify(settings) === before) return false;
-  writeJson(existsSync(path) ? realpathSync(path) : path, settings);
-  return true;
-}
+export const claudeCode: Agent = {
+  name: "claude",
+  title: "Claude Code",
+  home: () => process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"),
+  program: "claude",
+  isGlobal: false,
+  events: {
+    SessionStart: "start",
+    UserPromptSubmit: "prompt",
+    PostToolUse: "call",
+    PostToolUseFailure: "call",
+    Stop: "stop",
+    SessionEnd: "end",
+  },
+  takesContext: ["start", "prompt", "call"],
+  format: formatAsClaude,
+  settings(installation) {
+    const file = join(installation.root, LOCAL_SETTINGS);
+    return [
+      ...Object.entries(this.events).map(([event, kind]) =>
+        hookGroup(file, event, { command: agentHookCommand(this, installation, kind), timeout: timeoutOf(kind) }),
+      ),
+      ...PERMISSIONS.map(
+        (rule): Setting => ({ file, path: ["permissions", "allow"], value: rule, inList: (item) => item === rule }),
+      ),
+      // Its local scope, which unlike .mcp.json is outside the repository.
+      {
+        file: join(process.env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json"),
+        path: ["projects", installation.root, "mcpServers", "waybill"],
+        value: { type: "stdio", ...mcpEntry(this, installation) },
+      },
+    ];
+  },
+  leftToDo: "Restart Claude Code.",
+};

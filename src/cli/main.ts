@@ -7,7 +7,7 @@ import { version } from "../../package.json";
 process.stdout.on("error", () => {});
 process.stderr.on("error", () => {});
 
-const line = process.argv.slice(2).join(" ");
-if (line === "--version") console.log(version);
-else if (line === "hook") await (await import("../agents/hook.ts")).runHook();
+const [command, ...args] = process.argv.slice(2);
+if (command === "--version") console.log(version);
+else if (command === "hook" && !args.includes("--help")) await (await import("../agents/hooks/index.ts")).runHook(args);
 else await (await import("./program.ts")).runProgram();

@@ -31,7 +31,8 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
     ]}
     empty={
       <>
-        No runs yet. In a repository, run <code>waybill init</code> and then <code>waybill run "your goal"</code>.
+        No runs yet. In a repository, run <code>waybill setup</code> to have your coding agents' work checked whenever
+        they stop, or <code>waybill check</code> for a verdict now.
       </>
     }
   />

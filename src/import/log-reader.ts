@@ -3,9 +3,10 @@ import { fields, isFields, word } from "../platform/loose-json.ts";
 import { callLineFormat } from "./formats/call-lines.ts";
 import { chatFormat } from "./formats/chat.ts";
 import { claudeFormat } from "./formats/claude.ts";
-import { hookFormat } from "./formats/claude-hooks.ts";
 import { codexFormat } from "./formats/codex.ts";
 import type { Format, Sink } from "./formats/format.ts";
+import { geminiFormat } from "./formats/gemini.ts";
+import { hookFormat } from "./formats/hooks.ts";
 import { traceFormat } from "./formats/traces.ts";
 import { outgoing } from "./outgoing.ts";
 import { RecordSplitter } from "./records.ts";
@@ -27,8 +28,8 @@ export function logReader(destination: Sink, skip: (line: number, reason: string
     call: (call) => attempt(() => checked.call(call)),
     outcome: (outcome) => attempt(() => checked.outcome(outcome)),
   };
-  const formats = [callLineFormat, hookFormat, traceFormat, codexFormat, claudeFormat, chatFormat].map((make) =>
-    make(sink),
+  const formats = [geminiFormat, callLineFormat, hookFormat, traceFormat, codexFormat, claudeFormat, chatFormat].map(
+    (make) => make(sink),
   );
 
   function attempt(work: () => void, where = ""): void {

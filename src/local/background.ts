@@ -5,7 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Problem } from "../platform/errors.ts";
 import { askBeacon } from "./beacon.ts";
 import { stopDedicatedRunners } from "./dedicated-runner.ts";
-import { packageFile } from "./files.ts";
+import { findServer, findServerAsRunner, runningInstance } from "./discover.ts";
+import { packageFile } from "./home.ts";
+import type { Target } from "./http.ts";
 import { defaultData, knownInstances, openData, readCredentials } from "./instance.ts";
 
 /** The local instance as a background process, and stopping any local instance. */
@@ -50,6 +52,25 @@ export async function startInBackground(): Promise<void> {
   } finally {
     turn.release();
   }
+}
+
+/** The server for a check in `root`, with a runner's token. The local instance is started if there is none. */
+export async function serverForChecks(root: string): Promise<Target> {
+  const running = await findServerAsRunner(root);
+  if (running) return running;
+  if (!process.env.WAYBILL_URL) await startInBackground();
+  const started = await findServerAsRunner(root);
+  if (started) return started;
+  throw new Problem(
+    "unauthenticated",
+    "WAYBILL_URL is set, so set WAYBILL_RUNNER_TOKEN to a token of kind runner, or unset it to check on this machine.",
+  );
+}
+
+/** The server for an agent in `dir`, with an agent's token. The local instance is started if there is none. */
+export async function serverForAgent(dir: string): Promise<Target> {
+  if (!process.env.WAYBILL_URL && !(await runningInstance(dir))) await startInBackground();
+  return findServer("agent", dir);
 }
 
 async function stopServer(data: string): Promise<void> {

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../platform/crypto.ts";
 import { Problem, type ProblemCode } from "../platform/errors.ts";
-import { packageFile, readJson, stateHome } from "./files.ts";
+import { readJson } from "./files.ts";
+import { packageFile, stateHome } from "./home.ts";
 import type { Target } from "./http.ts";
 
 /** Starting and stopping the runners that `check`, `run` and `resume` bring with them, one for each run. */

@@ -67,6 +67,11 @@ export async function confirmAsPerson(question: string): Promise<void> {
       "A person has to do this: run it in a terminal, or set WAYBILL_TOKEN to an admin token.",
     );
   }
+  await askYesOrNo(question);
+}
+
+/** Asks at the terminal, and throws unless the answer is yes. */
+export async function askYesOrNo(question: string): Promise<void> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const reply = await terminal.question(`${question} [y/N] `).finally(() => terminal.close());
   if (!/^y(es)?$/i.test(reply.trim())) throw new Problem("forbidden", "Nothing was changed.");

@@ -48,6 +48,13 @@ export class FileCache<Value> {
     for (const { file } of byUse.slice(this.most)) rmSync(file, { force: true });
   }
 
+  deleteWhere(matches: (value: Value) => boolean): void {
+    for (const file of this.#files()) {
+      const value = this.#read(file);
+      if (value && matches(value)) rmSync(file, { force: true });
+    }
+  }
+
   delete(key: unknown): void {
     rmSync(this.#fileOf(key), { force: true });
   }

@@ -1,14 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, hostname } from "node:os";
+import { hostname } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { messageOf, Problem } from "../platform/errors.ts";
-
-/** Resolves a path in the installed package, whose built CLI lives in dist/cli. */
-export const packageFile = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-
-export const stateHome = () => join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "waybill");
+import { packageFile, stateHome } from "./home.ts";
 
 /** Resolves a path from the user's folder. `npm start` and `npm run waybill` leave it, but record it in INIT_CWD. */
 export function userPath(path = "."): string {

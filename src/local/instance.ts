@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { newSecret } from "../platform/crypto.ts";
-import { readJson, readOrCreateJson, stateHome, writePrivate } from "./files.ts";
+import { readJson, readOrCreateJson, writePrivate } from "./files.ts";
+import { stateHome } from "./home.ts";
 import type { Target } from "./http.ts";
 
 /** A local instance: its data folder, the credentials kept there, and the file by which other commands find it. */

@@ -11,17 +11,24 @@ export type CallTool = <Name extends keyof Tools>(
   args: Tools[Name]["input"],
 ) => Promise<Tools[Name]["output"]>;
 
-/** The CLI's MCP client. Every call is retried, so one that starts work must carry its idempotency key or attempt. */
-export async function connectTools(target: Target, retry?: RetryOptions): Promise<CallTool> {
-  const send = fetchFrom(target);
-  // Answer a GET locally with 405: it would open the stream of server-initiated messages, and the server sends none.
-  const post: typeof send = async (url, init) =>
-    init?.method === "POST" ? send(url, init) : new Response(null, { status: 405 });
-  const client = await withRetries(async () => {
+/** Opens an MCP session with a server. `locate` is asked at every request, since a local server may move. */
+export function openMcpSession(locate: () => Promise<Target>, query = ""): Promise<Client> {
+  async function post(_: unknown, init?: RequestInit): Promise<Response> {
+    // A GET would open the stream of server-initiated messages, and the server sends none.
+    if (init?.method !== "POST") return new Response(null, { status: 405 });
+    const target = await locate();
+    return fetchFrom(target)(`${target.url}/mcp${query}`, init);
+  }
+  return withRetries(async () => {
     const client = new Client({ name: "waybill-cli", version });
-    await client.connect(new StreamableHTTPClientTransport(new URL(`${target.url}/mcp`), { fetch: post }));
+    await client.connect(new StreamableHTTPClientTransport(new URL((await locate()).url), { fetch: post }));
     return client;
   });
+}
+
+/** The CLI's MCP client. Every call is retried, so one that starts work must carry its idempotency key or attempt. */
+export async function connectTools(target: Target, retry?: RetryOptions): Promise<CallTool> {
+  const client = await openMcpSession(async () => target);
   async function callOnce(name: string, args: Record<string, unknown>) {
     const result = await client
       .callTool({ name, arguments: args }, undefined, { timeout: REQUEST_TIMEOUT_MS })

@@ -4,9 +4,11 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { Log, LogLevel, Miniflare } from "miniflare";
 import { messageOf, Problem } from "../platform/errors.ts";
-import { packageFile, readJson } from "./files.ts";
+import { readJson } from "./files.ts";
+import { packageFile } from "./home.ts";
 
 /** The settings of wrangler.toml that the build copies to dist/worker.json. */
 interface Manifest {
@@ -44,8 +46,8 @@ function tieToThisProcess(workerd: ChildProcess): void {
   workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
 }
 
-/** What workerd prints when a client goes away before its answer is written, which is no fault. */
-const PEER_LEFT = /^workerd\/.*: disconnected: ::write.*\n(stack: .*\n)?/gm;
+/** The lines that workerd prints when a client hangs up, which is no fault, and its stacks of bare addresses. */
+const PEER_LEFT = /^(exception = )?(workerd|kj)\/.*: disconnected: |^stack: (\S+@[\da-f]+ ?|[\da-f]+ ?)*$/;
 
 export class PortInUse extends Problem {
   constructor(port: number, cause: string) {
@@ -97,7 +99,7 @@ export async function startWorker(data: string, port: number, bindings: Record<s
       const workerd = children.findLast(({ spawnfile }) => spawnfile.includes("workerd"));
       if (workerd) tieToThisProcess(workerd);
       for (const stream of [stdout, stderr])
-        stream.on("data", (text) => process.stderr.write(`${text}`.replace(PEER_LEFT, "")));
+        createInterface({ input: stream }).on("line", (line) => PEER_LEFT.test(line) || console.error(line));
     },
   });
   try {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { filled, line, list, name, text } from "../platform/limits.ts";
+import { plural } from "../platform/text.ts";
 import { timeoutMs } from "./config.ts";
 
 export const TEST_PHASES = ["test", "happy_path_test", "failure_path_test"] as const;
@@ -59,6 +60,14 @@ export const Usage = z.object({
   costUsd: z.number().min(0).nullable(),
 });
 export type Usage = z.infer<typeof Usage>;
+
+/** Such as "1,200 tokens, $0.03". Empty if nothing was reported. */
+export function describeUsage(usage: Usage | null): string {
+  const { inputTokens = null, outputTokens = null, costUsd = null } = usage ?? {};
+  const tokens =
+    inputTokens === null && outputTokens === null ? "" : plural((inputTokens ?? 0) + (outputTokens ?? 0), "token");
+  return [tokens, costUsd === null ? "" : `$${costUsd.toFixed(2)}`].filter(Boolean).join(", ");
+}
 
 export const agentSessionId = z.string().regex(/^\w[\w-]{0,99}$/);
 

@@ -57,3 +57,12 @@ export async function cacheRun(repository: Repository, key: CacheKey, run: RunVi
   if (verified && tree === key.tree && base === key.base && (await unmoved())) cache.set(key, run);
   else cache.delete(key);
 }
+
+export const forgetRun = (repository: Repository, runId: string) =>
+  cacheOf(repository).deleteWhere((run) => run.runId === runId);
+
+/** The tree that a check of the folder would cover now. */
+export async function currentTree(repository: Repository): Promise<string> {
+  const { pinned } = await pin(repository, { cleared: clearedByChecks(repository), record: false });
+  return (await snapshot(repository, { isReport: reportMatcher(pinned.config) })).tree;
+}

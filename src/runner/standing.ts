@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { lightBeacon } from "../local/beacon.ts";
-import { stateHome } from "../local/files.ts";
+import { stateHome } from "../local/home.ts";
 import { sha256 } from "../platform/crypto.ts";
 import { Runner, type RunnerOptions } from "./runner.ts";
 

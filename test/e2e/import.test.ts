@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
@@ -8,7 +8,7 @@ import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace
 import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { Sandbox } from "../support/sandbox.mjs";
+import { Sandbox, until } from "../support/sandbox.mjs";
 
 const sandbox = new Sandbox();
 let server;
@@ -156,6 +156,8 @@ test("init --hooks keeps other settings, repeats harmlessly, and its command log
   const [ours] = settings.hooks.PostToolUseFailure;
   expect(settings).toEqual({ model: "m", hooks: { PostToolUse: [theirs, ours], PostToolUseFailure: [ours] } });
   expect(execSync(ours.hooks[0].command, { input: payload, env: sandbox.env, encoding: "utf8" })).toBe("");
+  await until(() => existsSync(sandbox.path("home/.local/state/waybill/hooks/health/claude.posttoolusefailure.json")));
+  expect(repo.git("check-ignore", "--no-index", file)).toBe(file);
   expect(await imported(sandbox.write("hooked.jsonl", transcript("hook")))).toMatchObject({
     imported: 0,
     duplicates: 1,

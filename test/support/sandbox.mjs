@@ -46,7 +46,6 @@ export class Sandbox {
   };
   cliPath = CLI;
   #children = new Set();
-  #checked = false;
 
   constructor() {
     mkdirSync(this.env.HOME);
@@ -137,7 +136,6 @@ export class Sandbox {
 
   /** `waybill check --json` in a folder: the run, with the command's exit code and the codes of its causes. */
   async check(repo, args = [], env = {}) {
-    this.#checked = true;
     const { code, stdout, stderr } = await this.cli(["check", "--json", ...args], { cwd: repo.dir, env });
     if (!stdout) return { code, stderr };
     const run = JSON.parse(stdout);
@@ -184,8 +182,9 @@ export class Sandbox {
   }
 
   async close() {
-    // `check` may have started an instance in the background.
-    if (this.#checked) await this.cli(["down"]);
+    // A command or a hook may have started an instance in the background.
+    const state = this.env.XDG_STATE_HOME ?? join(this.env.HOME, ".local/state");
+    if (existsSync(join(state, "waybill/data/start.lock"))) await this.cli(["down"]);
     await Promise.all(
       [...this.#children].map(async ({ child, exited, kill }) => {
         child.kill();

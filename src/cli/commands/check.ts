@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
-import { startInBackground } from "../../local/background.ts";
+import { serverForChecks } from "../../local/background.ts";
 import { request } from "../../local/client.ts";
 import { startDedicatedRunner } from "../../local/dedicated-runner.ts";
-import { findServerAsRunner } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
 import type { Target } from "../../local/http.ts";
 import { currentUrl } from "../../local/instance.ts";
@@ -23,18 +22,6 @@ interface Options {
   fresh?: boolean;
   quick?: boolean;
   json?: boolean;
-}
-
-async function serverFor(root: string): Promise<Target> {
-  const running = await findServerAsRunner(root);
-  if (running) return running;
-  if (!process.env.WAYBILL_URL) await startInBackground();
-  const started = await findServerAsRunner(root);
-  if (started) return started;
-  throw new Problem(
-    "unauthenticated",
-    "WAYBILL_URL is set, so set WAYBILL_RUNNER_TOKEN to a token of kind runner, or unset it to check on this machine.",
-  );
 }
 
 async function runCheck(target: Target, { root, git }: Repository, { base, fresh, quick }: Options): Promise<RunView> {
@@ -70,15 +57,21 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
   }
 }
 
-async function check(options: Options): Promise<void> {
-  const repository = await Repository.open(userPath());
-  const target = await serverFor(repository.root);
+/** Checks the work in a folder, or gives the run that has verified it. */
+export async function checkFolder(dir: string, options: Options) {
+  const repository = await Repository.open(dir);
+  const target = await serverForChecks(repository.root);
   const cacheKey = await cacheKeyOf(repository, target, options.base);
   const earlier = options.fresh ? null : cachedRun(repository, cacheKey, options);
   if (!earlier && process.stderr.isTTY) warn(`Checking ${repository.root}. Ctrl-C stops watching, not the run.`);
   const run = earlier ?? (await runCheck(target, repository, options));
   if (!earlier) await cacheRun(repository, cacheKey, run);
-  show(options, { ...run, reused: !!earlier }, describeCheck);
+  return { ...run, reused: !!earlier, url: `${currentUrl(target)}/runs/${run.runId}` };
+}
+
+async function check(options: Options): Promise<void> {
+  const run = await checkFolder(userPath(), options);
+  show(options, run, describeCheck);
   process.exitCode = exitCodeOf(run);
 }
 

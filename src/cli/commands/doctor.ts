@@ -25,14 +25,17 @@ export function addDoctor(program: Command): void {
     .option("--repo <PATH>", "the repository (default: this one)")
     .option("--json")
     .action(async (options: { repo?: string; json?: boolean }) => {
-      const [{ examineRepository }, { examineServer }] = await Promise.all([
+      const [{ examineRepository }, { examineServer }, { examineHooks }] = await Promise.all([
         import("../doctor/repository.ts"),
         import("../doctor/server.ts"),
+        import("../doctor/hooks.ts"),
       ]);
       const dir = userPath(options.repo);
       const hasGit = await examineGit();
       const repository = hasGit.status === "ok" ? await examineRepository(dir) : [];
-      const findings = [examineNode(), hasGit, ...repository, ...(await examineServer(dir))];
+      const hooks = await examineHooks(dir);
+      const server = await examineServer(dir, { isSetUp: hooks.isSetUp });
+      const findings = [examineNode(), hasGit, ...repository, ...server, ...hooks.findings];
       const healthy = findings.every(({ status }) => status !== "fault");
       show(options, { ok: healthy, findings }, () => findings.map(describe).join("\n"));
       process.exitCode = healthy ? 0 : 1;

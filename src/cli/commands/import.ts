@@ -10,7 +10,8 @@ import { show, warn } from "../terminal.ts";
 const MOST_SHOWN = 50;
 const FORMATS = `
 Formats, as UTF-8 JSON or JSON Lines, plain or .gz:
-  Claude Code transcripts and hook payloads, Codex rollouts, OpenAI-style message lists, OTLP/JSON traces,
+  Claude Code transcripts, Codex rollouts, Gemini CLI chats, agents' hook payloads,
+  OpenAI-style message lists, OTLP/JSON traces,
   {"sessionId", "toolName", "resultStatus", "timestamp", "durationMs", "error"} for a call,
   {"sessionId", "succeeded"} for a session's outcome.`;
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { installHooks, SETTINGS_FILE } from "../../agents/claude-code.ts";
+import { LOCAL_SETTINGS } from "../../agents/claude-code.ts";
 import { userPath } from "../../local/files.ts";
 import { some } from "../../platform/text.ts";
 import { CONFIG_FILE } from "../../protocol/config.ts";
@@ -44,15 +44,16 @@ export function addInit(program: Command): void {
     .command("init")
     .description(`write ${CONFIG_FILE} from what the repository has`)
     .option("--repo <PATH>", "the repository (default: this one)")
-    .option("--hooks", `also log Claude Code's tool calls, by hooks in ${SETTINGS_FILE}`)
+    .option("--hooks", `also log Claude Code's tool calls, by hooks in ${LOCAL_SETTINGS}`)
     .action(async (options: { repo?: string; hooks?: boolean }) => {
       const repository = await Repository.open(userPath(options.repo));
       await writeConfig(repository);
       if (!options.hooks) return;
+      const { installLoggingHooks } = await import("../../agents/setup/index.ts");
       print(
-        installHooks(repository.root)
-          ? `Added the hooks to ${SETTINGS_FILE}. It names paths on this machine, so keep it out of git. Restart Claude Code to use them.`
-          : `The hooks are already in ${SETTINGS_FILE}.`,
+        (await installLoggingHooks(repository))
+          ? `Added the hooks to ${LOCAL_SETTINGS}. Restart Claude Code to use them. They only log; \`waybill setup\` adds those that check.`
+          : `The hooks are already in ${LOCAL_SETTINGS}.`,
       );
     });
 }

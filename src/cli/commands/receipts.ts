@@ -1,26 +1,28 @@
 import { existsSync, readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { admin } from "../../local/admin.ts";
+import { request } from "../../local/client.ts";
+import { findServer, toolsAs } from "../../local/discover.ts";
 import { readUserFile, userPath } from "../../local/files.ts";
 import { knownInstances, trustedKeysFile } from "../../local/instance.ts";
-import { sha256 } from "../../platform/crypto.ts";
-import { messageOf, Problem } from "../../platform/errors.ts";
-import { type Chain, verifyChain } from "../../receipts/chain.ts";
+import { Problem } from "../../platform/errors.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
-import { type Candidate, objections } from "../../receipts/merge-gate.ts";
 import { REQUIREMENTS, type Requirement } from "../../receipts/proof.ts";
 import { labelOfSeal, markdownSummary } from "../../receipts/summary.ts";
-import { configAt, defaultBranchOf, mergeBase } from "../../runner/git/base.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { describeProof } from "../../verdict/proof.ts";
+import { commitsFor, type GateResult, judge, judgePublished } from "../receipts/judge.ts";
+import { publishReceipts } from "../receipts/published.ts";
 import { markdownReview } from "../runs/review.ts";
 import { print, printJson } from "../terminal.ts";
+import { checkFolder } from "./check.ts";
 
 interface VerifyOptions {
   key?: string;
   commit?: string;
   base?: string;
   repo?: string;
+  remote: string;
   allowAccepted?: boolean;
   runner?: string;
   require?: Requirement;
@@ -42,39 +44,24 @@ function trustedKeys(file: string | undefined) {
   throw new Problem("invalid", `${cause} Save the server's with \`waybill keys > waybill.pem\`, and pass it as --key.`);
 }
 
-async function describeCommit({ commit, base, repo }: VerifyOptions): Promise<Candidate | undefined> {
+async function gate(file: string | undefined, options: VerifyOptions): Promise<GateResult> {
+  const { commit, base, repo, remote } = options;
+  if (!commit && base) throw new Problem("invalid", "--base goes with --commit.");
+  const [json, keys] = [file && readUserFile(file), trustedKeys(options.key)];
   if (!commit) {
-    if (base) throw new Problem("invalid", "--base goes with --commit.");
-    return undefined;
+    if (json === undefined)
+      throw new Problem("invalid", "Name a file of receipts, or a --commit whose receipts are published.");
+    return judge(json, keys, [], options);
   }
   const repository = await Repository.find(userPath(repo));
-  const git = repository.userGit;
-  const resolve = (ref: string) =>
-    git.text(["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch(() => {
-      throw new Problem("invalid", `"${ref}" is not a commit in this repository. Fetch it first.`);
-    });
-  const [head, target] = [
-    await resolve(commit),
-    base ? await resolve(base) : (await defaultBranchOf(repository)).commit,
-  ];
-  const config = await configAt(git, target);
-  return {
-    tree: await git.text(["rev-parse", `${head}^{tree}`]),
-    mergeBase: await mergeBase(git, head, target),
-    configDigest: config && sha256(config),
-  };
+  const commits = await commitsFor(repository, commit, base);
+  return json === undefined
+    ? judgePublished({ git: repository.userGit, remote }, keys, commits, options)
+    : judge(json, keys, commits, options);
 }
 
-async function verify(file: string, options: VerifyOptions): Promise<void> {
-  const [source, keys, candidate] = [readUserFile(file), trustedKeys(options.key), await describeCommit(options)];
-  let chain: Chain | undefined;
-  let problems: string[];
-  try {
-    chain = verifyChain(JSON.parse(source), keys);
-    problems = objections(chain.seal, { ...options, candidate });
-  } catch (error) {
-    problems = [error instanceof SyntaxError ? `${file} is not whole JSON: ${error.message}` : messageOf(error)];
-  }
+async function verify(file: string | undefined, options: VerifyOptions): Promise<void> {
+  const { chain, problems, commit } = await gate(file, options);
   process.exitCode = problems.length ? 1 : 0;
   if (options.json)
     printJson({ ok: problems.length === 0, problems, runId: chain?.runId ?? null, seal: chain?.seal ?? null });
@@ -84,9 +71,27 @@ async function verify(file: string, options: VerifyOptions): Promise<void> {
     if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${labelOfSeal(chain)}.`);
     if (chain?.seal.proof) print(describeProof(chain.seal.proof));
     for (const problem of problems) print(`REFUSED: ${problem}`);
-    if (candidate && problems.length === 0)
-      print(`It covers exactly ${options.commit} (tree ${candidate.tree.slice(0, 12)}).`);
+    const covered = commit?.isMerged
+      ? `${commit.id.slice(0, 12)}, the branch that ${options.commit} merges`
+      : options.commit;
+    if (commit && problems.length === 0) print(`It covers exactly ${covered} (tree ${commit.tree.slice(0, 12)}).`);
   }
+}
+
+async function publish(given: string | undefined, { remote }: { remote: string }): Promise<void> {
+  const { root, userGit } = await Repository.find(userPath());
+  const { runId, summary, verification } = given
+    ? await (await toolsAs("agent"))("get_self_directed_delivery_run", { runId: given })
+    : await checkFolder(root, {});
+  const { tree } = verification;
+  const bundle = await request(await findServer("agent", root), (api) => api.runs[":id"].receipts.$get, {
+    param: { id: runId },
+  });
+  if (!tree) throw new Problem("conflict", `${runId} has not checked a tree, so there is nothing to publish.`);
+  const ref = await publishReceipts(userGit, remote, { runId, tree, json: JSON.stringify(bundle) });
+  print(`${summary}\nPushed its receipts to ${remote} as ${ref}.`);
+  if (tree !== (await userGit.text(["rev-parse", "HEAD^{tree}"])))
+    print(`They cover tree ${tree.slice(0, 12)}, which is not HEAD's. Commit exactly that tree, or publish again.`);
 }
 
 export function addReceipts(program: Command): void {
@@ -99,11 +104,18 @@ export function addReceipts(program: Command): void {
     });
 
   program
-    .command("verify <file>")
+    .command("publish [run]")
+    .description("push a run's receipts to a git remote; with no run, those of a check of this folder")
+    .option("--remote <NAME>", "the remote", "origin")
+    .action(publish);
+
+  program
+    .command("verify [file]")
     .description("check receipts offline; with --commit, that a verified run covers exactly that commit")
     .option("--key <FILE>", "trusted public keys (default: those of this machine's own instances)")
     .option("--commit <REF>")
     .option("--base <REF>", "the branch it is to be merged into (default: the default branch)")
+    .option("--remote <NAME>", "with no file, where the commit's receipts were published", "origin")
     .option("--repo <PATH>", "the repository (default: this one)")
     .option("--allow-accepted", "admit a run that a person accepted")
     .option("--runner <NAME>", "admit only what the runner token of this name observed")

@@ -1,13 +1,12 @@
-import { type ChildProcess, fork } from "node:child_process";
-import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { connectionHelp } from "../../agents/connect.ts";
 import { stopBackgroundInstance, stopInstance } from "../../local/background.ts";
 import { runningInstance } from "../../local/discover.ts";
-import { packageFile, userPath } from "../../local/files.ts";
+import { userPath } from "../../local/files.ts";
 import { defaultData, openData } from "../../local/instance.ts";
 import { localBindings, provision } from "../../local/provision.ts";
+import { superviseRunner } from "../../local/supervised-runner.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { print, warn, wholeNumber } from "../terminal.ts";
@@ -22,34 +21,15 @@ interface Options {
   background?: boolean;
 }
 
+const NEXT_STEPS = `Next, in another terminal:
+  waybill dashboard   prints a link that signs you in
+  waybill setup       has your coding agents' work in a repository checked whenever they stop
+  waybill check       gives a verdict on the work in a folder now
+
+To connect a client by URL instead:`;
+
 /** How long shutdown waits, so that the Worker can log the calls it has just answered. */
 const CALL_LOG_MS = 600;
-
-/** Starts the runner as a child process, and restarts it if a signal kills it. */
-function superviseRunner(args: string[], env: Record<string, string>) {
-  let child: ChildProcess;
-  let stopped = false;
-  const connected = new Promise<void>((resolve, reject) => {
-    const start = () => {
-      child = fork(packageFile("dist/cli/main.js"), ["runner", ...args], {
-        env: { ...process.env, ...env },
-        stdio: ["ignore", "ignore", "inherit", "ipc"],
-      });
-      child.once("message", () => resolve());
-      child.once("exit", (_, signal) => {
-        if (stopped) return;
-        if (signal) setTimeout(start, 200);
-        else reject(new Problem("unavailable", "The runner could not start. Use --no-runner to go without one."));
-      });
-    };
-    start();
-  });
-  const stop = () => {
-    stopped = true;
-    return child.kill() && once(child, "exit");
-  };
-  return { connected, stop };
-}
 
 function port(text: string): number {
   if (wholeNumber(text) > 65_535) throw new InvalidArgumentError("It must be at most 65535.");
@@ -104,14 +84,13 @@ async function up(options: Options): Promise<void> {
     stop(1);
   });
 
-  // Wait only briefly for the runner: an earlier one may still be finishing a command, and clients need the server.
-  await Promise.race([runner?.connected, sleep(10_000)]);
+  await runner?.ready;
   const mcpUrl = `${url}/mcp`;
   if (background) print(`Waybill is up at ${url}`);
   else if (options.json) print(JSON.stringify({ url, mcpUrl, agentToken, runnerToken, adminToken }));
   else
     print(
-      `Waybill is up at ${url}\n  data    ${data}\n  runner  ${repo ?? "none"}\n\n${connectionHelp(mcpUrl, agentToken)}`,
+      `Waybill is up at ${url}\n  data    ${data}\n  runner  ${repo ?? "none"}\n\n${NEXT_STEPS}\n\n${connectionHelp(mcpUrl, agentToken)}`,
     );
   await new Promise(() => {});
 }

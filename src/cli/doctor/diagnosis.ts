@@ -1,7 +1,7 @@
 import { messageOf } from "../../platform/errors.ts";
 
 export interface Diagnosis {
-  check: "node" | "git" | "repository" | "config" | "checks" | "imports" | "server" | "token" | "runner";
+  check: "node" | "git" | "repository" | "config" | "checks" | "imports" | "server" | "token" | "runner" | "hooks";
   status: "ok" | "warning" | "fault";
   message: string;
   fix?: string;

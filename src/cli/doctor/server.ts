@@ -16,13 +16,15 @@ async function examineRunner(target: Target, root: string): Promise<Diagnosis> {
   return fault("runner", `None serves ${root}, so an agent's runs are refused here.`, fix);
 }
 
-export async function examineServer(dir: string): Promise<Diagnosis[]> {
+/** `isSetUp`: an agent's hooks and bridge start the local instance and a runner here by themselves. */
+export async function examineServer(dir: string, { isSetUp }: { isSetUp: boolean }): Promise<Diagnosis[]> {
   const root = await repositoryRoot(dir).catch(() => null);
   let target: Target;
   try {
     target = { ...(await findServer("agent", root ?? dir)), timeoutMs: TIMEOUT_MS };
   } catch (error) {
-    return [faultIn("server", error)];
+    const isOnDemand = isSetUp && !process.env.WAYBILL_URL;
+    return [isOnDemand ? ok("server", "not running; an agent's next session starts it") : faultIn("server", error)];
   }
   const reached = ok("server", target.url);
   let caller: Caller;
@@ -40,6 +42,6 @@ export async function examineServer(dir: string): Promise<Diagnosis[]> {
     ? ok("token", described)
     : warning("token", `${described}, cannot start runs.`, "For that, set WAYBILL_TOKEN to an agent or admin token.");
   // A runner's token cannot list checkouts.
-  if (!root || kind === "runner") return [reached, token];
+  if (!root || kind === "runner" || isSetUp) return [reached, token];
   return [reached, token, await examineRunner(target, root).catch((error) => faultIn("runner", error))];
 }

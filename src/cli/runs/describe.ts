@@ -1,5 +1,6 @@
 import { duration, some } from "../../platform/text.ts";
 import type { RunView, Status, Step } from "../../protocol/view.ts";
+import { describeUsage } from "../../protocol/work.ts";
 import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel, linesToTest, RED_CHECK } from "../../verdict/proof.ts";
 
@@ -41,6 +42,7 @@ export function describeOutcome(run: RunView): string {
     summary,
     ...proofLines(run),
     changedFileCount ? `Changed: ${some(changedFiles, 10, changedFileCount)}` : "",
+    describeUsage(run.usage) && `The agent used ${describeUsage(run.usage)}.`,
     ...notes.filter((note) => !summary.includes(note)),
     ...recommendations,
     advice[status] ?? (next?.instruction === summary ? "" : next?.instruction),

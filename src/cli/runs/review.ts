@@ -73,7 +73,7 @@ const Observed = z.object({
 });
 
 /** Builds a review from receipts. They hold no source, so the diff comes from `dir`, if its git has both trees. */
-async function reviewIn({ facts, seal }: Chain, dir: string): Promise<Review | null> {
+export async function reviewIn({ facts, seal }: Chain, dir: string): Promise<Review | null> {
   const { base, tree, attempt, proof = null } = seal;
   const verify = facts.findLast((fact) => fact.kind === "stage" && fact.stage === "verify" && fact.attempt === attempt);
   const { data: observed } = Observed.safeParse(verify?.kind === "stage" && verify.observed);

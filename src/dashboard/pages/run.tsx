@@ -5,6 +5,7 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { line, name } from "../../platform/limits.ts";
 import { clip } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
+import { describeUsage } from "../../protocol/work.ts";
 import { acceptRun, awaitRun, decideRun, outputsOf, rejectRun, reviewOf } from "../../runs/service.ts";
 import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel } from "../../verdict/proof.ts";
@@ -86,7 +87,8 @@ export const runPage = new Hono<Pages>()
         <Badge status={standing} />
         <code>{runId}</code>
         <span>
-          {[run.checkout, run.mode, `attempt ${run.attempt}`].filter(Boolean).join(" · ")} · <Time at={run.createdAt} />
+          {[run.checkout, run.mode, `attempt ${run.attempt}`, describeUsage(run.usage)].filter(Boolean).join(" · ")} ·{" "}
+          <Time at={run.createdAt} />
         </span>
       </div>
     );

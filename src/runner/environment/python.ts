@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { packageFile } from "../../local/files.ts";
+import { packageFile } from "../../local/home.ts";
 import type { Config } from "../../protocol/config.ts";
 import type { ProjectPaths } from "./foreign.ts";
 import { programFinder, virtualEnvironmentIn, wordsOf } from "./tools.ts";

@@ -116,9 +116,11 @@ export class Git {
   }
 
   /** Commits a tree with Waybill as its author, whether or not the user has configured a git identity. */
-  commitTree(tree: string, parent: string, message: string): Promise<string> {
+  commitTree(tree: string, parent: string | null, message: string): Promise<string> {
     const identity = ["-c", "user.name=Waybill", "-c", "user.email=waybill@localhost"];
-    return this.text([...identity, "commit-tree", "--no-gpg-sign", "-p", parent, tree], { input: message });
+    return this.text([...identity, "commit-tree", "--no-gpg-sign", ...(parent ? ["-p", parent] : []), tree], {
+      input: message,
+    });
   }
 }
 

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { stateHome, writePrivate } from "../../local/files.ts";
+import { writePrivate } from "../../local/files.ts";
+import { stateHome } from "../../local/home.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { Git, type GitSettings, notInRepository } from "./git.ts";
 

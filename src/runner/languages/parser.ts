@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { setFlagsFromString } from "node:v8";
 import type * as TreeSitter from "@vscode/tree-sitter-wasm";
-import { packageFile } from "../../local/files.ts";
+import { packageFile } from "../../local/home.ts";
 
 export type Node = TreeSitter.Node;
 

@@ -36,7 +36,7 @@ export function readsOutput(check: Check): boolean {
 }
 
 /** Matches the paths at which the checks write their reports. */
-export function reportMatcher(config: Config): (path: string) => boolean {
+export function reportMatcher(config: Pick<Config, "checks">): (path: string) => boolean {
   const matchers = config.checks.flatMap((check) => reportOf(check)?.path ?? []).map(fileMatcher);
   return (path) => matchers.some((matches) => matches(path));
 }

@@ -1,6 +1,6 @@
 import { connect } from "node:net";
 import { join, relative } from "node:path";
-import { stateHome } from "../../local/files.ts";
+import { stateHome } from "../../local/home.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { linkedWorktrees, realPath } from "../environment/worktrees.ts";
 import type { Repository } from "../git/repository.ts";

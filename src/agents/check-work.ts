@@ -1,0 +1,56 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { parse } from "../platform/errors.ts";
+import { currentTree } from "../runner/check-cache.ts";
+import { Repository } from "../runner/git/repository.ts";
+import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
+import { handOver } from "./handover.ts";
+import { reportOf } from "./wording.ts";
+
+/** The bridge's own tool. It runs here and not on the server, since it needs the folder. */
+
+/** Just under the minute that most clients wait for a tool. */
+const WAIT_MS = 50_000;
+
+const Input = z.object({
+  handover: z.string().nullish().describe("Only if you cannot finish honestly: why. A person then takes over"),
+  cwd: z.string().nullish().describe("Only if you work in another worktree: its path"),
+});
+
+export const CHECK_WORK: Tool = {
+  name: "check_work",
+  description:
+    "Call this before you say that work is done. Runs the project's checks on the folder as it is, and says what fails, whether a test needs your change, and which changed lines no test notices.",
+  inputSchema: {
+    type: "object",
+    properties: Object.fromEntries(
+      Object.entries(Input.shape).map(([name, { description = "" }]) => [name, { type: "string", description }]),
+    ),
+  },
+  annotations: { destructiveHint: false, openWorldHint: false },
+  _meta: { "anthropic/alwaysLoad": true },
+};
+
+const HANDED_OVER = "A person will take over. Say what you did and what is left, and stop.";
+
+function answer(text: string, run?: CheckedRun | null): CallToolResult {
+  const { verified = false, proof } = run?.verification ?? {};
+  const facts = { runId: run?.runId ?? null, status: run?.status ?? "running", verified, level: proof?.level ?? null };
+  // Clients show one or the other, so each is complete.
+  return { content: [{ type: "text", text }], structuredContent: { ...facts, summary: text } };
+}
+
+export async function checkWork(folder: string, args: unknown): Promise<CallToolResult> {
+  const { handover, cwd } = parse(Input, args ?? {}, "arguments");
+  const dir = cwd || folder;
+  if (handover) {
+    const handing = handOver(dir, handover);
+    // The handover goes on behind a slow check, and the agent may stop meanwhile.
+    handing.catch(() => {});
+    const waited = new Promise<null>((resolve) => setTimeout(resolve, WAIT_MS, null).unref());
+    return answer(HANDED_OVER, await Promise.race([handing, waited]));
+  }
+  const repository = await Repository.open(dir);
+  const run = await awaitCheck(startCheck(repository.root, await currentTree(repository)), WAIT_MS);
+  return answer(run ? reportOf(run) : "The checks are still running. Call check_work again to wait for them.", run);
+}

@@ -1,0 +1,60 @@
+import { type Command, Option } from "commander";
+import { IF_SET_UP } from "../../agents/entries.ts";
+import { userPath } from "../../local/files.ts";
+import { Problem } from "../../platform/errors.ts";
+import { AGENT_NAMES, type AgentName } from "../../protocol/config.ts";
+import { show } from "../terminal.ts";
+
+/** The commands that agents run: `hook`, `mcp` and `handover`. */
+
+const NO_WAY_OUT = "If a sandbox is in the way, call the check_work tool with `handover` instead.";
+
+async function handover(reason: string, options: { json?: boolean }): Promise<void> {
+  const [{ handOver }, { noticeOf }] = await Promise.all([
+    import("../../agents/handover.ts"),
+    import("../../agents/wording.ts"),
+  ]);
+  const run = await handOver(userPath(), reason).catch((error) => {
+    const isSandboxed = /^E(ROFS|ACCES|PERM)$/.test(error.code) || error.code === "unavailable";
+    throw isSandboxed ? new Problem("unavailable", `${error.message}\n${NO_WAY_OUT}`) : error;
+  });
+  const stop = "A person will take over. Say what you did and what is left, and stop.";
+  show(options, run, () => (run ? `${noticeOf(run)}\n${stop}` : stop));
+}
+
+export function addAgentCommands(program: Command): void {
+  program
+    .command("hook")
+    .description("answer the agent's hook payload on standard input (`waybill setup` installs this)")
+    .option("--agent <NAME>", "the agent in whose settings it is installed")
+    .option(IF_SET_UP, "do nothing in a repository that was not set up for that agent")
+    .option("--wait <SECONDS>", "how long a stop waits for its check")
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .action(async () => (await import("../../agents/hooks/index.ts")).runHook(process.argv.slice(3)));
+
+  program
+    .command("mcp")
+    .description("serve one agent window over stdio, and start the local instance if none is running")
+    .option("--toolsets <LIST>", "the toolsets to list beside check_work, or all")
+    .option("--repo <PATH>", "the agent's folder (default: this one)")
+    .addOption(
+      new Option(`${IF_SET_UP} <AGENT>`, "list no tool in a repository that was not set up for it").choices(
+        AGENT_NAMES,
+      ),
+    )
+    .action(async ({ toolsets, repo, ifSetUp }: { toolsets?: string; repo?: string; ifSetUp?: AgentName }) => {
+      const [{ serveBridge }, { isSetUp }] = await Promise.all([
+        import("../../agents/bridge.ts"),
+        import("../../agents/registry.ts"),
+      ]);
+      const dir = userPath(repo);
+      await serveBridge({ dir, toolsets, isActive: !ifSetUp || isSetUp(ifSetUp, dir) });
+    });
+
+  program
+    .command("handover <reason>")
+    .description("as an agent that cannot finish honestly, end the run as needing a person")
+    .option("--json")
+    .action(handover);
+}

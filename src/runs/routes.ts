@@ -11,6 +11,7 @@ import { isAbsolute, locate } from "./placement.ts";
 import { runnerRoutes } from "./runner-routes.ts";
 import { acceptRun, receiptsOf, rejectRun, reviewOf } from "./service.ts";
 import { checkouts } from "./tables.ts";
+import { unfinishedRunIn } from "./unfinished.ts";
 
 const Folder = z.object({ path: line.refine(isAbsolute, "must be absolute"), machine: name });
 const Acceptance = z.object({ tree: name, reason: line.optional() });
@@ -26,6 +27,9 @@ export const runRoutes = new Hono<App>()
     const { checkout = null, folder = null } = (await locate({ ...c.var, env: c.env }, machine, path)) ?? {};
     return c.json({ checkout, folder });
   })
+  .get("/api/checkouts/unfinished", requireToken("agent", "admin"), queryParams(Folder), async (c) =>
+    c.json({ run: await unfinishedRunIn({ ...c.var, env: c.env }, c.req.valid("query")) }),
+  )
   .delete("/api/checkouts/:name", requireToken("admin"), async (c) => {
     const { db, workspace } = c.var;
     const match = and(eq(checkouts.workspace, workspace), eq(checkouts.name, c.req.param("name")));

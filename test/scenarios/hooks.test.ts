@@ -143,7 +143,7 @@ describe("a stop", () => {
     await session.fire("PostToolUse", { tool_name: "Read", tool_use_id: "1" });
     const doctor = () => sandbox.cli(["doctor"], { cwd: repo.dir });
     await until(async () => /PostToolUse hook failed .* ago: This token is unknown/.test((await doctor()).stdout));
-    expect((await doctor()).stdout).toMatch(/UserPromptSubmit hook worked[^]*Stop hook failed/);
+    expect((await doctor()).stdout).toMatch(/UserPromptSubmit hook worked.*Stop hook failed/s);
   });
 
   test("whose check outlasts it is reported once, at the next event", async () => {
@@ -241,7 +241,7 @@ test("the transcript adds, at the end, the calls that fired no hook", async () =
   await session.fire("PostToolUse", { tool_name: "Edit", tool_use_id: ids[0] });
   await analysed(session.id, 1);
   await session.fire("SessionEnd", { reason: "other" });
-  expect((await analysed(session.id, 2)).errorRate).toBe(0.5);
+  expect((await analysed(session.id, 2)).topTools).toMatchObject([{ tool: "Edit", errorRate: 0.5 }]);
 });
 
 test("Cursor's failures are logged as such, and once where it runs Claude Code's hooks too", async () => {
@@ -256,7 +256,7 @@ test("Cursor's failures are logged as such, and once where it runs Claude Code's
   repo.write(CODE, BROKEN_GUARD);
   expect(await runHook(command, session.payloadOf("stop", { loop_count: 0 }), { env: sandbox.env })).toEqual({});
   await session.fire("postToolUse", { ...failed, tool_use_id: "1" });
-  expect((await analysed(session.id, 1)).errorRate).toBe(1);
+  expect((await analysed(session.id, 1)).topTools).toMatchObject([{ tool: "Shell:make", errorRate: 1 }]);
 });
 
 test("a global hook does nothing in a repository that was not set up", async () => {

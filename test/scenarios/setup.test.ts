@@ -1,10 +1,10 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
 import { BROKEN_GUARD, CODE, claudeSession, GUARD, UNGUARDED } from "../support/hooks.mjs";
-import { CLI, connect, Sandbox, until } from "../support/sandbox.mjs";
+import { CLI, Sandbox, until } from "../support/sandbox.mjs";
 import { folderAt, shopRepo } from "../support/shop.mjs";
 import { RUN } from "../support/slug.mjs";
 
@@ -28,15 +28,6 @@ async function bridge(cwd, args = [], options = {}) {
   return { client, names, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
 }
 
-async function admin() {
-  const { adminToken } = JSON.parse(home(".local/state/waybill/data/credentials.json"));
-  const notes = readdirSync(join(sandbox.env.HOME, ".local/state/waybill/instances"));
-  expect(notes).toHaveLength(1);
-  const { url } = JSON.parse(home(`.local/state/waybill/instances/${notes[0]}`));
-  const get = async (path) => (await fetch(url + path, { headers: { authorization: `Bearer ${adminToken}` } })).json();
-  return { get, ...(await connect(`${url}/mcp`, adminToken)) };
-}
-
 test("setup shows its plan, keeps other settings, repeats harmlessly, and can be undone", async () => {
   const theirs = {
     ".codex/config.toml": '# Mine.\nmodel = "m"\n\n[mcp_servers.other]\ncommand = "x"\n',
@@ -54,7 +45,7 @@ test("setup shows its plan, keeps other settings, repeats harmlessly, and can be
 
   expect(await setup(repo, ...ALL, "--yes")).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/Verified[^]*Left for you:[^]*\/hooks/),
+    stdout: expect.stringMatching(/is verified.*Left for you:.*\/hooks/s),
   });
   const files = () => [...Object.keys(theirs), ".codex/hooks.json", ".cursor/hooks.json", ".cursor/mcp.json"].map(home);
   const written = files();
@@ -141,10 +132,7 @@ test("four agents in four worktrees start one instance, and each has its own ver
   expect(said).toEqual(
     ["not at the base", "Untested", "No code", "Covered"].map((text) => expect.stringContaining(text)),
   );
-  const { get } = await admin();
-  const decisions = await until(async () => {
-    const { decisions } = await get("/api/decisions?tool=search_learnings");
-    return decisions.length === 4 && decisions;
-  });
-  expect(new Set(decisions.map(({ session }) => session)).size).toBe(4);
+  const { call } = await sandbox.connectLocal();
+  const log = await until(() => call("get_trajectory_analysis").then((log) => log.totalCalls === 4 && log));
+  expect(log.uniqueSessions).toBe(4);
 });

@@ -1,7 +1,17 @@
 // Real processes in a folder of their own, with a HOME of their own. Shared by tests, the demo and benchmarks.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -146,6 +156,15 @@ export class Sandbox {
   async decide(verb, { runId }) {
     const { adminToken } = JSON.parse(readFileSync(join(this.env.HOME, ".local/state/waybill/data/credentials.json")));
     return this.cli([verb, runId, "--json"], { env: { WAYBILL_TOKEN: adminToken } });
+  }
+
+  /** An admin's MCP client of the one local instance, whoever started it. */
+  connectLocal() {
+    const state = join(this.env.HOME, ".local/state/waybill");
+    const read = (...path) => JSON.parse(readFileSync(join(state, ...path)));
+    const [note, other] = readdirSync(join(state, "instances"));
+    if (other) throw new Error("More than one instance was started.");
+    return connect(`${read("instances", note).url}/mcp`, read("data/credentials.json").adminToken);
   }
 
   async up({ data = "data", port = 0, repo, env } = {}) {

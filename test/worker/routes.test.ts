@@ -26,6 +26,7 @@ const ADMITTED = [
     "POST /v1/traces",
     "POST /api/records",
     "GET /api/checkouts/locate",
+    "GET /api/checkouts/unfinished",
   ],
   [
     ["agent", "viewer", ...ADMINS],

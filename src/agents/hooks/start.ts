@@ -1,6 +1,6 @@
 import { serverForAgent } from "../../local/background.ts";
+import { request } from "../../local/client.ts";
 import { machineName } from "../../local/files.ts";
-import { connectTools } from "../../local/mcp.ts";
 import { clip } from "../../platform/text.ts";
 import { hasEnded } from "../../protocol/view.ts";
 import type { Answer } from "../agent.ts";
@@ -10,23 +10,17 @@ import { sessionsFolder } from "./state.ts";
 import { SessionFolder } from "./turn.ts";
 
 const KEPT_MS = 30 * 24 * 3_600_000;
-const MOST_LISTED = 100;
 const TIMEOUT_MS = 5000;
 
 /** Says which run of this folder has not ended, or else that its newest needs a person. */
 async function unfinishedRun(root: string): Promise<string | undefined> {
-  const call = await connectTools({ ...(await serverForAgent(root)), timeoutMs: TIMEOUT_MS }, { forMs: 0 });
-  const { runs } = await call("list_self_directed_delivery_runs", { limit: MOST_LISTED });
-  const isHere = ({ summary }: { summary: string }) => summary.endsWith(` Folder: ${root}`);
-  const newest = runs.find(isHere);
-  const open = runs.filter(({ status }) => !hasEnded(status)).slice(0, 10);
-  for (const { runId } of [...open, ...(newest?.status === "needs_attention" ? [newest] : [])]) {
-    const { path, machine, status, stage, goal } = await call("get_self_directed_delivery_run", { runId });
-    if (path !== root || machine !== machineName()) continue;
-    const state = hasEnded(status) ? "waits for a person" : `is ${status} in its ${stage} stage`;
-    return `Run ${runId} of this folder ${state}; \`waybill show ${runId}\` has more. Its goal is ${JSON.stringify(clip(goal, 120))}.`;
-  }
-  return undefined;
+  const target = { ...(await serverForAgent(root)), timeoutMs: TIMEOUT_MS };
+  const query = { path: root, machine: machineName() };
+  const { run } = await request(target, (api) => api.checkouts.unfinished.$get, { query });
+  if (!run) return undefined;
+  const { runId, status, stage, goal } = run;
+  const state = hasEnded(status) ? "waits for a person" : `is ${status} in its ${stage} stage`;
+  return `Run ${runId} of this folder ${state}; \`waybill show ${runId}\` has more. Its goal is ${JSON.stringify(clip(goal, 120))}.`;
 }
 
 /** Notes the base and the tree at which a session begins, and tells the agent how its work will be checked. */

@@ -5,6 +5,7 @@ import { AGENTS } from "../../agents/index.ts";
 import type { Action, FileEdit } from "../../agents/setup/settings-file.ts";
 import { askYesOrNo } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
+import { groupBy } from "../../platform/collections.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { AGENT_NAMES, type AgentName } from "../../protocol/config.ts";
 import { Repository } from "../../runner/git/repository.ts";
@@ -22,12 +23,14 @@ interface Options {
 
 function describeEdit({ file, settings, text }: FileEdit, action: Action): string {
   const what = text === null ? "deleted" : existsSync(file) ? "edited" : "new";
-  const entries = settings
-    .filter(({ isShared }) => !isShared)
-    .map(({ path, value }) =>
-      action === "add" ? `+ ${path.join(".")}: ${JSON.stringify(value)}` : `- ${path.join(".")}`,
-    );
-  return [`  ${file} (${what})`, ...[...new Set(entries)].map((entry) => `    ${entry}`)].join("\n");
+  const own = settings.filter(({ isShared }) => !isShared);
+  const entries = [...groupBy(own, ({ value }) => (action === "add" ? JSON.stringify(value) : ""))].map(
+    ([value, alike]) => {
+      const paths = [...new Set(alike.map(({ path }) => path.join(".")))].join(", ");
+      return value ? `    + ${paths}\n        ${value}` : `    - ${paths}`;
+    },
+  );
+  return [`  ${file} (${what})`, ...entries].join("\n");
 }
 
 function describePlan({ title, isGlobal }: Agent, edits: FileEdit[], action: Action): string {

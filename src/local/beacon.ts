@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { connect, createServer, type Server } from "node:net";
 import { sha256 } from "../platform/crypto.ts";
+import { Problem } from "../platform/errors.ts";
 
 /**
  * A beacon is a socket that says which process serves a folder. It dies with that process, as a pid file would not.
@@ -11,8 +12,10 @@ const socketOf = (folder: string) => `/tmp/waybill-${process.getuid?.()}-${sha25
 
 const RELIGHT_MS = 1000;
 
+const SANDBOXED = "A sandbox keeps this command from the local instance. Run it outside the sandbox.";
+
 export const askBeacon = (folder: string) =>
-  new Promise<{ pid: number | null } | null>((resolve) => {
+  new Promise<{ pid: number | null } | null>((resolve, reject) => {
     let [connected, answer] = [false, ""];
     connect(socketOf(folder), () => {
       connected = true;
@@ -23,7 +26,9 @@ export const askBeacon = (folder: string) =>
       .on("data", (data) => {
         answer += data;
       })
-      .on("error", () => {})
+      .on("error", ({ code }: NodeJS.ErrnoException) => {
+        if (code === "EPERM") reject(new Problem("unavailable", SANDBOXED));
+      })
       .on("close", () => resolve(connected ? { pid: Number(answer) || null } : null));
   });
 

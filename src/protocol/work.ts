@@ -76,6 +76,8 @@ export const AgentResult = z.object({
   /** The id under which the next attempt can resume it. */
   session: agentSessionId.optional(),
   usage: Usage,
+  /** Whether `usage` includes the earlier calls of a resumed session. */
+  isSessionTotal: z.boolean().optional(),
   /** Why it stopped early: `limit` is the provider's, and `budget` one that it was given. */
   stopped: z.object({ why: z.enum(["limit", "budget", "error"]), message: line }).optional(),
   /** The calls for which it was refused permission. */

@@ -241,7 +241,7 @@ test("the transcript adds, at the end, the calls that fired no hook", async () =
   await session.fire("PostToolUse", { tool_name: "Edit", tool_use_id: ids[0] });
   await analysed(session.id, 1);
   await session.fire("SessionEnd", { reason: "other" });
-  expect((await analysed(session.id, 2)).topTools).toMatchObject([{ tool: "Edit", errorRate: 0.5 }]);
+  expect((await analysed(session.id, 2)).topTools).toMatchObject([{ toolName: "Edit", errorRate: 0.5 }]);
 });
 
 test("Cursor's failures are logged as such, and once where it runs Claude Code's hooks too", async () => {
@@ -256,7 +256,7 @@ test("Cursor's failures are logged as such, and once where it runs Claude Code's
   repo.write(CODE, BROKEN_GUARD);
   expect(await runHook(command, session.payloadOf("stop", { loop_count: 0 }), { env: sandbox.env })).toEqual({});
   await session.fire("postToolUse", { ...failed, tool_use_id: "1" });
-  expect((await analysed(session.id, 1)).topTools).toMatchObject([{ tool: "Shell:make", errorRate: 1 }]);
+  expect((await analysed(session.id, 1)).topTools).toMatchObject([{ toolName: "Shell:make", errorRate: 1 }]);
 });
 
 test("a global hook does nothing in a repository that was not set up", async () => {

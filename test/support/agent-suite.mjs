@@ -51,8 +51,8 @@ export function agentSuite(agent, { limit, shellTool }) {
     expect(JSON.parse(readFileSync(health)).error).toBeNull();
     const { call } = await sandbox.connectLocal();
     expect((await call("get_trajectory_analysis")).topTools).toMatchObject([
-      { tool: `${shellTool}:cat`, count: 3, errorRate: 0 },
-      { tool: `${shellTool}:ls`, count: 1, errorRate: 1 },
+      { toolName: `${shellTool}:cat`, calls: 3, errorRate: 0 },
+      { toolName: `${shellTool}:ls`, calls: 1, errorRate: 1 },
     ]);
   });
 

@@ -7,7 +7,7 @@ import { show } from "../terminal.ts";
 
 /** The commands that agents run: `hook`, `mcp` and `handover`. */
 
-const NO_WAY_OUT = "If a sandbox is in the way, call the check_work tool with `handover` instead.";
+const NO_WAY_OUT = "From inside a sandbox, call the check_work tool with `handover` instead.";
 
 async function handover(reason: string, options: { json?: boolean }): Promise<void> {
   const [{ handOver }, { noticeOf }] = await Promise.all([

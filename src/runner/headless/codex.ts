@@ -22,6 +22,7 @@ export const codex: Preset = {
     return {
       session: word(last("thread.started")?.thread_id),
       usage: { inputTokens: totalOf(usage.input_tokens), outputTokens: totalOf(usage.output_tokens), costUsd: null },
+      isSessionTotal: true,
       stopped:
         end.type === "turn.completed"
           ? undefined

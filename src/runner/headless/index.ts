@@ -18,11 +18,12 @@ export const presetCommand = ({ use, model, args = [] }: AgentPreset, call: Omit
 
 /** What the agent's program reported, bounded and with `mask` applied to its texts. */
 export function presetResult({ use }: AgentPreset, stdout: string, mask: (text: string) => string): AgentResult {
-  const { session, usage = NO_USAGE, stopped, refused = [] } = PRESETS[use].read(stdout) ?? {};
+  const { session, usage = NO_USAGE, isSessionTotal, stopped, refused = [] } = PRESETS[use].read(stdout) ?? {};
   const fit = (text: string) => clip(mask(text), 400);
   return {
     session: agentSessionId.safeParse(session).data,
     usage,
+    isSessionTotal,
     stopped: stopped && { ...stopped, message: fit(stopped.message) },
     refused: [...new Set(refused)].slice(0, MOST_REFUSED).map(fit),
   };

@@ -42,8 +42,7 @@ function whyNotWorking({ failures }: Run, { agent, changed, result }: ResultOf<"
 export function agentExited(draft: Draft, runner: string, exit: ResultOf<"agent">): void {
   const { run } = draft;
   const { agent, tree, changed, account, result } = exit;
-  const observed = seenBy(draft, runner, { commands: [agent], usage: result?.usage });
-  if (result) recordUsage(run, result);
+  const observed = seenBy(draft, runner, { commands: [agent], usage: result && recordUsage(run, result) });
   const obstacle = whyNotWorking(run, exit);
   if (obstacle) {
     pause(draft, observed, obstacle);

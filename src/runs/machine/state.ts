@@ -105,7 +105,7 @@ export interface Run extends Placement {
   /** The last attempt allowed, running time spent (not time waiting or paused), and the agent's pauses in a row. */
   budget: { lastAttempt: number; spentMs: number; pauses: number; usage?: Usage };
   /** What a preset agent has used in all, where `budget.usage` starts again at a resume, and its session. */
-  agent?: { usage: Usage; session?: string };
+  agent?: { usage: Usage; session?: string; sessionUsage?: Usage };
   task: Task | null;
   /** Removes an ended run's worktree. The run does not wait for it. */
   cleanup: Job | null;

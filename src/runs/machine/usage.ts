@@ -8,10 +8,25 @@ function sum(before: Usage | undefined, more: Usage): Usage {
   return { inputTokens: add("inputTokens"), outputTokens: add("outputTokens"), costUsd: add("costUsd") };
 }
 
-/** Adds one call of the agent to the run. A call that names no session leaves none, so a lost one is not tried again. */
-export function recordUsage(run: Run, { usage, session }: AgentResult): void {
-  run.agent = { usage: sum(run.agent?.usage, usage), session };
-  run.budget.usage = sum(run.budget.usage, usage);
+/** What a total has grown by. One that has shrunk was started again. */
+function growth(before: Usage | undefined, total: Usage): Usage {
+  const since = (key: keyof Usage) => {
+    const [from, to] = [before?.[key] ?? 0, total[key]];
+    return to !== null && to >= from ? to - from : to;
+  };
+  return { inputTokens: since("inputTokens"), outputTokens: since("outputTokens"), costUsd: since("costUsd") };
+}
+
+/**
+ * Adds one call of the agent to the run, and gives what that call used. A call that names no session leaves none, so a
+ * lost one is not tried again.
+ */
+export function recordUsage(run: Run, { usage, isSessionTotal, session }: AgentResult): Usage {
+  const earlier = session && session === run.agent?.session ? run.agent.sessionUsage : undefined;
+  const used = isSessionTotal ? growth(earlier, usage) : usage;
+  run.agent = { usage: sum(run.agent?.usage, used), session, sessionUsage: sum(earlier, used) };
+  run.budget.usage = sum(run.budget.usage, used);
+  return used;
 }
 
 function capsOf({ research }: Run): { maxTokens?: number; maxCostUsd?: number } {

@@ -70,7 +70,7 @@ export async function applySetup(repository: Repository, agent: Agent, action: A
   writePrivate(registryFile(agent.name), dirs.map((dir) => `${JSON.stringify(dir)}\n`).join(""));
 }
 
-/** Adds the hooks that only log Claude Code's calls. False if there was nothing to change. */
+/** Adds the hooks for Claude Code's tool calls alone. False if there was nothing to change. */
 export async function installLoggingHooks(repository: Repository): Promise<boolean> {
   const { root, waybill } = await installationOf(repository);
   const file = join(root, LOCAL_SETTINGS);

@@ -16,6 +16,8 @@ export interface BackgroundCheck {
   /** The folder that holds its output, and at its end its exit code. */
   dir: string;
   tree: string;
+  /** The commit that it compares with, if not the usual base. */
+  base?: string;
   pid: number;
 }
 
@@ -51,17 +53,18 @@ export function latestCheck(root: string, tree: string): BackgroundCheck | null 
 }
 
 /** Starts a check, or joins one of the same tree that is running. One that ended is not reused: its tools may have changed. */
-export function startCheck(root: string, tree: string): BackgroundCheck {
+export function startCheck(root: string, tree: string, base?: string): BackgroundCheck {
   const latest = latestCheck(root, tree);
-  if (latest && isRunning(latest)) return latest;
+  if (latest && latest.base === base && isRunning(latest)) return latest;
   removeOlder(checksOf(root), KEPT_MS);
   const dir = join(checksOf(root), randomBytes(8).toString("hex"));
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   const words = [dir, process.execPath, packageFile("dist/cli/main.js"), "check", "--json"];
+  if (base) words.push("--base", base);
   const child = spawn("/bin/sh", ["-c", SCRIPT, "sh", ...words], { cwd: root, detached: true, stdio: "ignore" });
   child.on("error", () => {}).unref();
   if (!child.pid) throw new Problem("unavailable", `A check cannot be started in ${root}.`);
-  const check = { dir, tree, pid: child.pid };
+  const check = { dir, tree, base, pid: child.pid };
   writeJson(latestFile(root), check);
   return check;
 }

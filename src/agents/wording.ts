@@ -11,6 +11,7 @@ import { type Concern, HANDOVER_HINT, hasNewFailure, testEditsIn } from "./hooks
 /** A verdict in few words: one line for a person, and for an agent the lines that it needs to act. */
 
 const MOST_LINES = 5;
+const NODE_FRAME = /^\s*at (.* \()?node:/;
 
 const oneLine = (text: string) => printable(text).replace(/\s+/g, " ").trim();
 
@@ -24,7 +25,10 @@ export function waybillCommand(): string {
 
 export const summaryOf = ({ summary, path }: RunView) => oneLine(summary.replace(` Folder: ${path}`, ""));
 
-export const noticeOf = (run: CheckedRun) => `Waybill: ${clip(summaryOf(run), 240)} ${run.url}`;
+/** Shortens a text, at the end of a sentence if it has a whole one. */
+const abridge = (text: string, length: number) => clip(text, length).replace(/(?<=^.{60,}\.) (?:(?!\. ).)*…$/, "");
+
+export const noticeOf = (run: CheckedRun) => `Waybill: ${abridge(summaryOf(run), 240)} ${run.url}`;
 
 function bullets(lines: string[]): string[] {
   const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
@@ -34,7 +38,7 @@ function bullets(lines: string[]): string[] {
 /** The telling lines of what failed: its errors, else its start. */
 function detailOf({ verification: { checks, setupFailure } }: RunView): string[] {
   const text = [setupFailure, ...checks.map(({ detail }) => detail)].filter(Boolean).join("\n");
-  const lines = text.split("\n").filter((line) => line.trim());
+  const lines = text.split("\n").filter((line) => line.trim() && !NODE_FRAME.test(line));
   const isLong = lines.length > 2 * MOST_LINES;
   const shown = isLong ? [...lines.slice(0, 3), ...lines.slice(3).filter(isErrorLine), ...lines.slice(-3)] : lines;
   return [...new Set(shown)].slice(0, 2 * MOST_LINES).map((line) => `  | ${clip(printable(line), 160)}`);

@@ -15,6 +15,8 @@ export interface MergeRequirements {
   require?: Requirement;
 }
 
+export const ALLOW_ACCEPTED = "Pass --allow-accepted to admit that.";
+
 /** The merge gate: lists the reasons why a sealed run fails the requirements. Empty if it meets them. */
 export function objections(seal: SealFact, { candidate, allowAccepted, runner, require }: MergeRequirements): string[] {
   const found: string[] = [];
@@ -27,7 +29,7 @@ export function objections(seal: SealFact, { candidate, allowAccepted, runner, r
   if ((candidate || require) && !seal.verified && !(allowAccepted && seal.acceptedBy)) {
     found.push(
       seal.acceptedBy
-        ? `The run was accepted by ${seal.acceptedBy}, not verified. Pass --allow-accepted to admit that.`
+        ? `The run was accepted by ${seal.acceptedBy}, not verified. ${ALLOW_ACCEPTED}`
         : `The run is not verified: it ended ${seal.status}.`,
     );
   }

@@ -1,7 +1,7 @@
 import { escapeMarkdown } from "../platform/text.ts";
 import type { Chain } from "./chain.ts";
 
-export function labelOfSeal({ seal }: Chain): string {
+function labelOfSeal({ seal }: Chain): string {
   if (seal.verified) return "verified";
   if (seal.rejectedBy) return `rejected by ${seal.rejectedBy}, not verified`;
   const earlier =
@@ -10,6 +10,8 @@ export function labelOfSeal({ seal }: Chain): string {
     ? `accepted by ${seal.acceptedBy}${earlier}, not verified`
     : `${seal.status.replace("_", " ")}, not verified`;
 }
+
+export const describeSeal = (chain: Chain) => `The run is ${labelOfSeal(chain)}.`.replace("is needs", "needs");
 
 /** A chain's summary for a pull request. `review` is paragraphs of Markdown about the change. */
 export function markdownSummary(chain: Chain, objections: string[], review: string[] = []): string {

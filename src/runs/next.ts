@@ -47,7 +47,7 @@ export function nextOf(run: Run): Next | null {
   }
   if (task?.kind === "pause") {
     const when = new Date(task.until).toISOString();
-    const instruction = `The agent could not work: ${task.reason} It is tried again at ${when}; resume to try now.`;
+    const instruction = `The agent could not work: ${task.reason.replace(/\.?$/, ".")} It is tried again at ${when}; resume to try now.`;
     return { party: "server", instruction, ...resume };
   }
   if (task) {
@@ -100,13 +100,15 @@ export function recommendationsOf(run: Run): string[] {
     ...(level === "suspect" ? ["Read the suspect lines before anyone relies on this change."] : []),
     ...(level === "untested" ? ["Add a test that fails without this change."] : []),
     ...(verdict.verified && work.verification?.changed.count && !work.verification.superseded && !doubted
-      ? [`Commit this tree as it is; \`waybill receipts ${id}\` prints its receipts.`]
+      ? [`${branch ? "Merge it" : "Commit this tree"} as it is; \`waybill receipts ${id}\` prints its receipts.`]
       : []),
     ...(research && research.pinned.configSource !== "base"
       ? [
           `${verdict.verified ? "The merge gate needs a committed configuration. " : ""}${configAdvice(research.pinned)}`,
         ]
       : []),
-    ...failedBefore.map(({ label }) => `No test that fails in "${label}" passed at the base.`),
+    ...failedBefore.map(
+      ({ label }) => `The tests that fail in "${label}" are new, or did not pass at the base either.`,
+    ),
   ];
 }

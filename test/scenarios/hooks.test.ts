@@ -173,6 +173,73 @@ describe("a stop", () => {
   });
 });
 
+describe("with a remote", () => {
+  async function beginWithRemote() {
+    const { repo, session } = await begin();
+    repo.git("init", "-q", "--bare", `${repo.dir}.git`);
+    repo.git("remote", "add", "origin", `${repo.dir}.git`);
+    const push = () => repo.git("push", "-q", "origin", "HEAD");
+    push();
+    return { repo, session, push };
+  }
+
+  test("a push to the default branch lifts no block, and hides no edit to a test", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    repo.breakCode();
+    repo.commit();
+    push();
+    expect(await session.stop()).toEqual(blocked("not at the base: adds"));
+    repo.weaken();
+    repo.commit();
+    push();
+    expect(await session.stop()).toEqual(blocked("only with your edits to tests"));
+  });
+
+  test("checking out someone else's failing branch is reported, and not blocked", async () => {
+    const { repo, session } = await beginWithRemote();
+    const theirs = sandbox.repo("theirs");
+    theirs.git("fetch", "-q", repo.dir, "main");
+    theirs.git("reset", "-q", "--hard", "FETCH_HEAD");
+    theirs.write(CODE, BROKEN_GUARD);
+    theirs.commit();
+    repo.git("fetch", "-q", theirs.dir, "main:theirs");
+    repo.git("checkout", "-q", "theirs");
+    expect(await session.stop()).toEqual({ systemMessage: has("Waybill: Failed") });
+  });
+});
+
+test("work that is committed on a branch and left is named as not checked", async () => {
+  const { repo, session } = await begin();
+  repo.git("checkout", "-qb", "aside");
+  repo.breakCode();
+  repo.commit();
+  repo.git("checkout", "-q", "main");
+  expect(await session.stop()).toEqual({ systemMessage: "Waybill did not check the changes in branch aside." });
+});
+
+test("what the agent edits and commits in another worktree is checked there", async () => {
+  const { repo, session } = await begin();
+  const other = sandbox.path("elsewhere");
+  repo.git("worktree", "add", "-q", other);
+  const file_path = sandbox.write(`elsewhere/${CODE}`, BROKEN_GUARD);
+  await session.fire("PostToolUse", { tool_name: "Write", tool_input: { file_path }, tool_use_id: "1" });
+  repo.git("-C", other, "commit", "-qam", "Guard");
+  const answer = await session.stop();
+  expect([answer, answer]).toEqual([blocked(`In ${other}: `), blocked("not at the base: adds")]);
+});
+
+test("a change that could not be checked is checked at the next stop", async () => {
+  const env = { WAYBILL_URL: server.url, WAYBILL_TOKEN: "bad", WAYBILL_RUNNER_TOKEN: "bad" };
+  const { repo, session } = await begin({ session: { env } });
+  repo.breakCode();
+  expect(await session.stop()).toEqual({ systemMessage: has("could not check") });
+  await session.prompt();
+  expect(await session.stop()).toEqual({ systemMessage: has("could not check") });
+  Object.assign(env, { WAYBILL_TOKEN: server.agentToken, WAYBILL_RUNNER_TOKEN: server.runnerToken });
+  await session.prompt();
+  expect(await session.stop()).toEqual({ systemMessage: has("Waybill: Failed") });
+});
+
 test("a verified run that is handed over is verified no more, and a person can accept it", async () => {
   const { repo } = await begin();
   repo.write(CODE, GUARD);
@@ -191,7 +258,7 @@ test("a session starts with its base, and with a run that is unfinished", async 
   await sandbox.runner(server, repo);
   const { runId } = await call(RUN, { goal: "Add tax", mode: "guided", cwd: repo.dir });
   expect((await claudeSession(sandbox, repo).start()).hookSpecificOutput.additionalContext).toContain(
-    `${runId} of this folder is waiting`,
+    `${runId} of this folder has not ended, and is in its research stage`,
   );
   expect(await call("submit_delivery_stage", { runId, stage: "research", handover: "No spec" })).toMatchObject({
     status: "needs_attention",

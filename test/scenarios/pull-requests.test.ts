@@ -112,6 +112,7 @@ test.each([
     "persist-credentials",
   ],
   ["no base", { git: [["update-ref", "-d", "refs/remotes/origin/main"]] }, "fetch-depth: 0"],
+  ["a changed checkout", { git: [["mv", CODE, "src/moved.js"]] }, "changed the checkout (src/moved.js, src/total.js)"],
 ])("with %s, nothing is run", async (_, options, advice) => {
   const repo = pullRequest(proven);
   const { code, log } = await action(repo, options);
@@ -136,6 +137,8 @@ test("published receipts are found for a commit and for its plain merge, and the
   expect([job, origin.runs()]).toMatchObject([{ code: 0, summary: has("Proven") }, before]);
   const verify = () => sandbox.cli(["verify", "--commit", "HEAD", "--base", "origin/main"], { cwd: workspace });
   expect(await verify()).toMatchObject({ code: 0, stdout: has("the branch that HEAD merges") });
+  const mistyped = await sandbox.cli(["verify", "--commit", "HEAD", "--remote", "orgin"], { cwd: clone.dir });
+  expect(mistyped).toMatchObject({ code: 2, stderr: has("could not be fetched from orgin") });
   sandbox.write(`${workspace.slice(sandbox.dir.length)}/extra.js`, "");
   origin.git("-C", workspace, "add", "-A");
   origin.git("-C", workspace, "commit", "-q", "--amend", "--no-edit");
@@ -144,4 +147,8 @@ test("published receipts are found for a commit and for its plain merge, and the
   const handedOver = (await cli("handover", "Not sure", "--json")).json();
   await cli("publish", handedOver.runId);
   expect(await action(origin, { inputs })).toMatchObject({ code: 1, summary: has("Not sure") });
+  await sandbox.decide("accept", handedOver);
+  await cli("publish", handedOver.runId);
+  const { code, summary } = await action(origin, { inputs });
+  expect([code, summary, summary]).toEqual([1, has("a maintainer approves"), expect.not.stringContaining("--allow")]);
 });

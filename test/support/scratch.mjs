@@ -55,9 +55,9 @@ export async function project(files, settings = {}, sandbox = new Sandbox()) {
             tree ?? (await self.tree()),
           ),
         async output(command) {
-          const outputFile = sandbox.path("output");
-          await scratch.run(`check-${jobs}-${++commands}`, { label: "check", command, timeoutMs: 200_000, outputFile });
-          return existsSync(outputFile) ? readFileSync(outputFile, "utf8").trim() : "";
+          const stdoutFile = sandbox.path("output");
+          await scratch.run(`check-${jobs}-${++commands}`, { label: "check", command, timeoutMs: 200_000, stdoutFile });
+          return existsSync(stdoutFile) ? readFileSync(stdoutFile, "utf8").trim() : "";
         },
       });
     },

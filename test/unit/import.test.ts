@@ -203,3 +203,27 @@ test("call lines: repeats are distinct, two files of a session do not collide, a
     skipped: [expect.stringContaining('1: resultStatus is "meh"'), expect.stringContaining("2: toolName is longer")],
   });
 });
+
+test("a Gemini CLI chat gives each call once, when it has ended, though its message is written again", () => {
+  const call = (id, status, response = {}) => ({
+    id,
+    name: "run_shell_command",
+    args: { command: "make lint" },
+    status,
+    timestamp: at(1),
+    result: [{ functionResponse: { response } }],
+  });
+  const failed = call("a", "error", { error: "No rule" });
+  const { calls, skipped } = read([
+    { sessionId: "s", projectHash: "p" },
+    { type: "gemini", toolCalls: [call("a", "executing")] },
+    { type: "gemini", toolCalls: [failed, call("b", "scheduled")] },
+    { type: "gemini", toolCalls: [failed, call("b", "success", { output: "Output: ok" }), call("c", "cancelled")] },
+  ]);
+  expect(pick(calls, "toolName", "resultStatus", "error")).toEqual([
+    ["run_shell_command:make lint", "error", "No rule"],
+    ["run_shell_command:make lint", "success", undefined],
+    ["run_shell_command:make lint", "refused", undefined],
+  ]);
+  expect([new Set(calls.map(({ id }) => id)).size, skipped]).toEqual([3, []]);
+});

@@ -4,19 +4,20 @@ import { join } from "node:path";
 import { endingOf } from "../../import/formats/hook-payload.ts";
 import { packageFile, stateHome } from "../../local/home.ts";
 import { messageOf } from "../../platform/errors.ts";
-import { fields, jsonIn } from "../../platform/loose-json.ts";
+import { fields, jsonIn, word } from "../../platform/loose-json.ts";
 import type { AgentName } from "../../protocol/config.ts";
 import type { Answer } from "../agent.ts";
 import { formatAsClaude, IF_SET_UP, STOP_WAIT_SECONDS } from "../entries.ts";
 import { AGENTS } from "../index.ts";
 import { isSetUp } from "../registry.ts";
 import { eventOf, type HookEvent } from "./event.ts";
-import { pendingFile, recordHealth } from "./state.ts";
+import { pendingFile, recordEdit, recordHealth } from "./state.ts";
 
 /** `waybill hook`. The agent waits for it at every tool call, so what only some events need is loaded only for those. */
 
 /** Output that may be a failure's, where the agent does not say. */
 const COMPLAINT = /error|fail|cannot|not found|no such|denied|fatal/i;
+const EDITS = /edit|write|replace/i;
 
 /** Gives an event to a process of its own, which talks to the server after the agent has gone on. */
 function logLater(event: HookEvent): Promise<void> | undefined {
@@ -34,6 +35,9 @@ function logLater(event: HookEvent): Promise<void> | undefined {
 }
 
 async function onCall(event: HookEvent): Promise<Answer> {
+  const { tool_name: tool, tool_input: input } = event.payload;
+  const path = word(fields(input).file_path);
+  if (path && EDITS.test(String(tool))) recordEdit(event, path);
   await logLater(event);
   const ending = endingOf(event.payload);
   if (!("text" in ending) || (ending.status === "unknown" && !COMPLAINT.test(ending.text))) return {};

@@ -19,7 +19,7 @@ async function unfinishedRun(root: string): Promise<string | undefined> {
   const { run } = await request(target, (api) => api.checkouts.unfinished.$get, { query });
   if (!run) return undefined;
   const { runId, status, stage, goal } = run;
-  const state = hasEnded(status) ? "waits for a person" : `is ${status} in its ${stage} stage`;
+  const state = hasEnded(status) ? "waits for a person" : `has not ended, and is in its ${stage} stage`;
   return `Run ${runId} of this folder ${state}; \`waybill show ${runId}\` has more. Its goal is ${JSON.stringify(clip(goal, 120))}.`;
 }
 

@@ -1,5 +1,5 @@
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { stateHome } from "../../local/home.ts";
 import type { HookEvent } from "./event.ts";
 
@@ -13,6 +13,14 @@ export const sessionFile = ({ session }: HookEvent, name: string) =>
 
 /** Names a check whose verdict has not been told yet. */
 export const pendingFile = (event: HookEvent) => sessionFile(event, "pending.json");
+
+/** Lists the files that the agent's editing tools have written during the turn, each ended by a NUL. */
+export const editsFile = (event: HookEvent) => sessionFile(event, "edits");
+
+export function recordEdit(event: HookEvent, path: string): void {
+  mkdirSync(sessionFile(event, ""), { recursive: true, mode: 0o700 });
+  appendFileSync(editsFile(event), `${resolve(event.cwd, path)}\0`);
+}
 
 /** The last time that one of an agent's hooks ran. `error` is null if it did its work. */
 export interface Health {

@@ -6,50 +6,103 @@ import { awaitCheck, startCheck } from "../background-check.ts";
 import { handoverOf } from "../handover-note.ts";
 import { blockOf, noticeOf } from "../wording.ts";
 import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.ts";
+import { branchesLeftWith, commitBefore, commitsSince } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
-import { pendingFile } from "./state.ts";
-import { SessionFolder } from "./turn.ts";
+import { editsFile, pendingFile } from "./state.ts";
+import { SessionFolder, type Turn } from "./turn.ts";
 
-/** A turn for a session whose start was not seen. Whatever is not committed counts as its change. */
-async function turnSinceHead(folder: SessionFolder) {
-  const { head, config } = await folder.pin();
-  return folder.newTurn(config, await folder.repository.userGit.text(["rev-parse", `${head}^{tree}`]));
+/** One worktree as a stop finds it. */
+interface Work {
+  folder: SessionFolder;
+  turn: Turn;
+  tree: string;
+  /** The commits that were made in it during the turn. */
+  commits: string[];
 }
 
-/** Checks what the session has changed, and either blocks the stop or tells the person the verdict. */
-export async function onStop(event: HookEvent, waitSeconds: number): Promise<Answer> {
-  const { status = "completed", stop_hook_active: isActive, loop_count: loops } = event.payload;
-  const folder = status === "completed" && (await SessionFolder.open(event));
-  if (!folder) return {};
-  const { root } = folder.repository;
-  const turn = folder.read() ?? (await turnSinceHead(folder));
-  const tree = await folder.tree(turn);
-  const before = blocksBefore(turn.blocks, { followsBlock: isActive === true || !!amount(loops) });
-  // Saved first, since a hook that is cut off lets the stop through.
-  const ended = { ...turn, checkedTree: tree, turnTree: tree, isOpen: false };
-  folder.save({ ...ended, blocks: { ...before, inARow: [] } });
-  if (tree === turn.checkedTree) return { notice: takeLateVerdict(event)?.notice };
-  const handover = handoverOf(root, tree);
-  if (handover) return { notice: handover.notice };
+async function workIn(folder: SessionFolder): Promise<Work> {
+  const turn = folder.read() ?? (await folder.unseenTurn());
+  const [tree, commits] = await Promise.all([folder.tree(turn), commitsSince(folder.repository.userGit, turn.since)]);
+  return { folder, turn, tree, commits };
+}
 
-  const check = startCheck(root, tree);
-  writeJson(pendingFile(event), check);
-  const run = await awaitCheck(check, 1000 * waitSeconds).catch((error) => {
+const endOf = ({ turn, tree }: Work): Turn => ({
+  ...turn,
+  checkedTree: tree,
+  turnTree: tree,
+  since: Date.now(),
+  isOpen: false,
+  blocks: { ...turn.blocks, inARow: [], promptedSince: false },
+});
+
+/** The check's run, or null if it outlasts the wait. What the turn has pushed to the base is still its change. */
+async function check(event: HookEvent, { folder, tree, commits }: Work, waitSeconds: number) {
+  const { root, userGit } = folder.repository;
+  const pinned = commits.length > 0 && (await folder.pin());
+  const base = pinned && pinned.baseSource === "remote" ? await commitBefore(userGit, commits, pinned.base) : undefined;
+  const started = startCheck(root, tree, base);
+  writeJson(pendingFile(event), started);
+  const run = await awaitCheck(started, 1000 * waitSeconds).catch((error) => {
     rmSync(pendingFile(event), { force: true });
     throw error;
   });
-  if (!run) return { notice: "Waybill is still checking this work. The verdict follows at your next prompt." };
-  rmSync(pendingFile(event), { force: true });
-  // The change is that of an earlier turn, which was interrupted.
-  if (tree === turn.turnTree) return { notice: noticeOf(run) };
+  if (run) rmSync(pendingFile(event), { force: true });
+  return run;
+}
 
+/** Whether this turn wrote anything. An interrupted one before it may have, or it may only have pulled or switched. */
+const hasWritten = async ({ folder, turn, tree, commits }: Work) =>
+  tree !== turn.turnTree &&
+  (commits.length > 0 || tree !== (await folder.repository.userGit.text(["rev-parse", "HEAD^{tree}"])));
+
+async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Promise<Answer> {
+  const { folder, turn, tree } = work;
+  const handover = handoverOf(folder.repository.root, tree);
+  if (handover) return { notice: handover.notice };
+  const run = await check(event, work, waitSeconds).catch((error) => {
+    // The change stays unchecked, so the next stop tries again.
+    folder.save({ ...turn, isOpen: true, blocks: endOf(work).blocks });
+    throw error;
+  });
+  if (!run) return { notice: "Waybill is still checking this work. The verdict follows at your next prompt." };
+  if (!(await hasWritten(work))) return { notice: noticeOf(run) };
+
+  const { stop_hook_active: isActive, loop_count: loops } = event.payload;
+  const before = blocksBefore(turn.blocks, { followsBlock: isActive === true || !!amount(loops) });
   const { concerns, blocks } = decideStop(run, before);
   if (concerns.length > 0) {
     folder.save({ ...turn, isOpen: true, blocks });
     return { block: blockOf(run, concerns) };
   }
-  folder.save({ ...ended, blocks });
+  folder.save({ ...endOf(work), blocks });
   const gaveUp = hasNewFailure(run) ? `Waybill, after ${MOST_BLOCKS} blocks:` : "Waybill:";
   return { notice: noticeOf(run).replace("Waybill:", gaveUp) };
+}
+
+/** Checks what the session has changed, and either blocks the stop or tells the person the verdict. */
+export async function onStop(event: HookEvent, waitSeconds: number): Promise<Answer> {
+  const { status = "completed" } = event.payload;
+  const own = status === "completed" && (await SessionFolder.open(event));
+  if (!own) return {};
+  const found = await Promise.all([own, ...(await own.othersEdited())].map(workIn));
+  // Saved first, since a hook that is cut off lets the stop through.
+  for (const work of found) work.folder.save(endOf(work));
+  const [work, ...others] = found.filter(({ turn, tree }) => tree !== turn.checkedTree);
+  const { block, notice } = work
+    ? await answerFor(event, work, waitSeconds)
+    : { block: undefined, notice: takeLateVerdict(event)?.notice };
+  const place = work && work.folder !== own ? `In ${work.folder.repository.root}: ` : "";
+  if (block) {
+    for (const { folder, turn } of others) folder.save(turn);
+    return { block: place + block };
+  }
+  rmSync(editsFile(event), { force: true });
+  const branches = await branchesLeftWith(own.repository.userGit, found[0]?.commits ?? []);
+  const unchecked = [
+    ...others.map(({ folder }) => folder.repository.root),
+    ...branches.map((name) => `branch ${name}`),
+  ];
+  const warning = unchecked.length > 0 && `Waybill did not check the changes in ${unchecked.join(" or ")}.`;
+  return { notice: [notice && place + notice, warning].filter(Boolean).join(" ") };
 }

@@ -1,13 +1,16 @@
+import { existsSync } from "node:fs";
 import { readJson, writeJson } from "../../local/files.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { Config } from "../../protocol/config.ts";
+import { contentsOf, isInside, realPath, worktreesOf } from "../../runner/environment/worktrees.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher } from "../../runner/reports/index.ts";
 import type { Answer } from "../agent.ts";
 import { type Blocks, HANDOVER_HINT, NO_BLOCKS } from "./blocks.ts";
+import { commitBefore, commitsSince } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
-import { sessionFile } from "./state.ts";
+import { editsFile, sessionFile } from "./state.ts";
 
 /** What an agent session has done to one folder. A turn runs from a person's prompt to a stop that is let through. */
 export interface Turn {
@@ -17,6 +20,8 @@ export interface Turn {
   checkedTree: string;
   /** The tree when the turn began. */
   turnTree: string;
+  /** The time before the session's first unchecked change. */
+  since: number;
   /** Whether a turn has begun and not ended. One that is interrupted fires no stop. */
   isOpen: boolean;
   blocks: Blocks;
@@ -27,7 +32,7 @@ export class SessionFolder {
   readonly #file: string;
 
   private constructor(
-    event: HookEvent,
+    private readonly event: HookEvent,
     readonly repository: Repository,
   ) {
     this.#file = sessionFile(event, `turn-${sha256(repository.root).slice(0, 16)}.json`);
@@ -39,7 +44,17 @@ export class SessionFolder {
     const last = readJson<string>(file);
     const repository = await Repository.open(event.cwd).catch(() => (last ? Repository.open(last) : null));
     if (repository && repository.root !== last) writeJson(file, repository.root);
+    if (!last) writeJson(sessionFile(event, "began.json"), Date.now());
     return repository && new SessionFolder(event, repository);
+  }
+
+  /** The repository's other worktrees in which the agent's editing tools have written during the turn. */
+  async othersEdited(): Promise<SessionFolder[]> {
+    const paths = [...new Set(contentsOf(editsFile(this.event)).split("\0").filter(Boolean))].map(realPath);
+    const roots = worktreesOf(this.repository);
+    const edited = new Set(paths.flatMap((path) => roots.find((root) => isInside(root, path)) ?? []));
+    const others = [...edited].filter((root) => root !== this.repository.root && existsSync(root));
+    return Promise.all(others.map(async (root) => new SessionFolder(this.event, await Repository.open(root))));
   }
 
   read = () => readJson<Turn>(this.#file);
@@ -49,7 +64,17 @@ export class SessionFolder {
   /** A turn for a session that is first seen now, as if it began at `tree`. */
   async newTurn(config: Pick<Config, "checks">, tree?: string): Promise<Turn> {
     const start = tree ?? (await this.tree(config));
-    return { checks: config.checks, checkedTree: start, turnTree: start, isOpen: false, blocks: NO_BLOCKS };
+    const { checks } = config;
+    return { checks, checkedTree: start, turnTree: start, since: Date.now(), isOpen: false, blocks: NO_BLOCKS };
+  }
+
+  /** A turn whose start was not seen here. What is not committed, or was since the session began, is its change. */
+  async unseenTurn(): Promise<Turn> {
+    const { userGit: git } = this.repository;
+    const since = readJson<number>(sessionFile(this.event, "began.json")) ?? Date.now();
+    const [{ head, config }, commits] = await Promise.all([this.pin(), commitsSince(git, since)]);
+    const start = (await commitBefore(git, commits, head)) ?? head;
+    return { ...(await this.newTurn(config, await git.text(["rev-parse", `${start}^{tree}`]))), since };
   }
 
   tree = async (config: Pick<Config, "checks">) =>
@@ -73,7 +98,7 @@ export async function onPrompt(event: HookEvent): Promise<Answer> {
   if (!folder) return {};
   const last = folder.read() ?? (await folder.newTurn((await folder.pin()).config));
   const turnTree = await folder.tree(last);
-  const checkedTree = last.isOpen ? last.checkedTree : turnTree;
-  folder.save({ ...last, checkedTree, turnTree, isOpen: true, blocks: { ...last.blocks, promptedSince: true } });
+  const start = last.isOpen ? last : { ...last, checkedTree: turnTree, since: Date.now() };
+  folder.save({ ...start, turnTree, isOpen: true, blocks: { ...last.blocks, promptedSince: true } });
   return {};
 }

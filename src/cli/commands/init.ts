@@ -52,7 +52,7 @@ export function addInit(program: Command): void {
       const { installLoggingHooks } = await import("../../agents/setup/index.ts");
       print(
         (await installLoggingHooks(repository))
-          ? `Added the hooks to ${LOCAL_SETTINGS}. Restart Claude Code to use them. They only log; \`waybill setup\` adds those that check.`
+          ? `Added the hooks to ${LOCAL_SETTINGS}. Restart Claude Code to use them. They log its calls; \`waybill setup\` adds those that check its work.`
           : `The hooks are already in ${LOCAL_SETTINGS}.`,
       );
     });

@@ -8,7 +8,7 @@ import { knownInstances, trustedKeysFile } from "../../local/instance.ts";
 import { Problem } from "../../platform/errors.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
 import { REQUIREMENTS, type Requirement } from "../../receipts/proof.ts";
-import { labelOfSeal, markdownSummary } from "../../receipts/summary.ts";
+import { describeSeal, markdownSummary } from "../../receipts/summary.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { describeProof } from "../../verdict/proof.ts";
 import { commitsFor, type GateResult, judge, judgePublished } from "../receipts/judge.ts";
@@ -68,7 +68,7 @@ async function verify(file: string | undefined, options: VerifyOptions): Promise
   else if (chain && options.markdown)
     print(markdownSummary(chain, problems, await markdownReview(chain, userPath(options.repo))));
   else {
-    if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. The run is ${labelOfSeal(chain)}.`);
+    if (chain) print(`${chain.facts.length} receipts of ${chain.runId} are intact. ${describeSeal(chain)}`);
     if (chain?.seal.proof) print(describeProof(chain.seal.proof));
     for (const problem of problems) print(`REFUSED: ${problem}`);
     const covered = commit?.isMerged
@@ -91,7 +91,9 @@ async function publish(given: string | undefined, { remote }: { remote: string }
   const ref = await publishReceipts(userGit, remote, { runId, tree, json: JSON.stringify(bundle) });
   print(`${summary}\nPushed its receipts to ${remote} as ${ref}.`);
   if (tree !== (await userGit.text(["rev-parse", "HEAD^{tree}"])))
-    print(`They cover tree ${tree.slice(0, 12)}, which is not HEAD's. Commit exactly that tree, or publish again.`);
+    print(
+      `They cover tree ${tree.slice(0, 12)}, which is not HEAD's. Push a commit of exactly that tree, or publish again.`,
+    );
 }
 
 export function addReceipts(program: Command): void {

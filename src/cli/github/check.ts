@@ -8,6 +8,8 @@ import { stateHome } from "../../local/home.ts";
 import { defaultData } from "../../local/instance.ts";
 import { publicKeys } from "../../local/provision.ts";
 import { Problem } from "../../platform/errors.ts";
+import { some } from "../../platform/text.ts";
+import { currentTree } from "../../runner/check-cache.ts";
 import type { Repository } from "../../runner/git/repository.ts";
 import { checkFolder } from "../commands/check.ts";
 import { type PullRequest, targetOf } from "./event.ts";
@@ -32,6 +34,23 @@ export async function requireFullHistory({ userGit }: Repository, pull: PullRequ
     throw new Problem("invalid", "The base is not here. Give actions/checkout `fetch-depth: 0`.");
 }
 
+/** A check covers the folder, and the verdict is given for the commit, so the two must be the same. */
+async function requireUnchanged(repository: Repository): Promise<void> {
+  const tree = await currentTree(repository);
+  const changed = await repository.git.text([
+    "diff-tree",
+    "-r",
+    "--name-only",
+    await repository.userGit.text(["rev-parse", "HEAD^{tree}"]),
+    tree,
+  ]);
+  if (!changed) return;
+  throw new Problem(
+    "conflict",
+    `An earlier step changed the checkout (${some(changed.split("\n"))}). Commit or ignore those files, or move that step after Waybill's.`,
+  );
+}
+
 export async function checkPullRequest(repository: Repository, pull: PullRequest): Promise<void> {
   const { userGit: git, root } = repository;
   rmSync(resultFile(), { force: true });
@@ -46,6 +65,7 @@ export async function checkPullRequest(repository: Repository, pull: PullRequest
     throw new Problem("conflict", "What is checked out is not this pull request. Give actions/checkout no `ref`.");
   // The pull request's target stands for the default branch, which actions/checkout does not record.
   await git.bytes(["symbolic-ref", "refs/remotes/origin/HEAD", targetOf(pull)]);
+  await requireUnchanged(repository);
   for (const name of Object.keys(process.env)) if (WITHHELD.test(name)) delete process.env[name];
   try {
     const { runId } = await checkFolder(root, {});

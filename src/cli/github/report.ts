@@ -4,9 +4,9 @@ import { messageOf, Problem } from "../../platform/errors.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
 import type { Chain } from "../../receipts/chain.ts";
 import { publicKeysIn } from "../../receipts/envelope.ts";
-import { objections } from "../../receipts/merge-gate.ts";
+import { ALLOW_ACCEPTED, objections } from "../../receipts/merge-gate.ts";
 import type { Requirement } from "../../receipts/proof.ts";
-import { labelOfSeal, markdownSummary } from "../../receipts/summary.ts";
+import { describeSeal, markdownSummary } from "../../receipts/summary.ts";
 import type { Repository } from "../../runner/git/repository.ts";
 import { commitsFor, type GateResult, judge, judgePublished } from "../receipts/judge.ts";
 import { markdownReview, reviewIn } from "../runs/review.ts";
@@ -68,10 +68,13 @@ async function decide(github: GitHub, { chain: signed, commit }: GateResult & { 
   const approver = isHeld(signed) ? await github.approver().catch(warnThat("The reviews could not be read")) : null;
   const chain = approver ? { ...signed, seal: { ...signed.seal, acceptedBy: approver } } : signed;
   const { verified } = chain.seal;
-  const problems = objections(chain.seal, { candidate: commit, require, allowAccepted: !!approver });
+  const requirements = { candidate: commit, require, allowAccepted: true };
+  const problems = objections(chain.seal, { ...requirements, allowAccepted: !!approver });
+  const wouldPass = objections({ ...signed.seal, acceptedBy: "a maintainer" }, requirements).length === 0;
   return {
     chain,
-    problems,
+    problems: problems.map((problem) => problem.replace(` ${ALLOW_ACCEPTED}`, "")),
+    approvalSuffices: wouldPass,
     passes: problems.length === 0 && (verified || !!approver),
     waits: isHeld(signed) && !approver,
   };
@@ -89,13 +92,17 @@ export async function reportOnPullRequest(repository: Repository, pull: PullRequ
   let long = short;
   if (found.chain) {
     const { chain, problems, waits, ...decision } = await decide(github, { ...found, chain: found.chain }, inputs);
-    const advice = waits ? ["To accept this, a maintainer approves this commit and runs the job again."] : [];
+    const advice = waits
+      ? [
+          `${decision.approvalSuffices ? "To accept this" : "Once the rest is mended"}, a maintainer approves this commit and runs the job again.`,
+        ]
+      : [];
     const review = await reviewIn(chain, root);
     for (const annotation of review ? annotationsOf(review, { isHeld: waits }) : [])
       annotate(await atHead(userGit, review?.tree ?? "", pull.head.sha, annotation));
     [passes, reasons] = [
       decision.passes,
-      [`The run is ${labelOfSeal(chain)}.`, ...problems, ...chain.seal.reasons, ...advice],
+      [...(problems.length > 0 ? problems : [describeSeal(chain)]), ...chain.seal.reasons, ...advice],
     ];
     long = `${markdownSummary(chain, problems, [...advice, ...(await markdownReview(chain, root))])}\n\n${footer}`;
     short = `${markdownSummary(chain, problems, [...advice, "The diff is in the job's summary."])}\n\n${footer}`;

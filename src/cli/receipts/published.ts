@@ -27,9 +27,9 @@ export async function publishReceipts(git: Git, remote: string, run: { runId: st
   );
 }
 
-/** The receipts that were published for a tree, newest first. Where the remote cannot be reached, those that are here. */
+/** The receipts that were published for a tree, newest first. Those fetched earlier could hide a later failure. */
 export async function publishedReceipts(git: Git, remote: string, tree: string): Promise<string[]> {
-  await git.run([
+  const { exitCode, stderr } = await git.run([
     "fetch",
     "--quiet",
     "--no-tags",
@@ -38,6 +38,8 @@ export async function publishedReceipts(git: Git, remote: string, tree: string):
     remote,
     `+${refsOf(tree)}/*:${refsOf(tree)}/*`,
   ]);
+  if (exitCode !== 0)
+    throw new Problem("unavailable", `The receipts could not be fetched from ${remote}. Check --remote.\n${stderr}`);
   const commits = await git.text([
     "for-each-ref",
     "--sort=-committerdate",

@@ -34,7 +34,7 @@ export function describeOutcome(run: RunView): string {
   const advice: Partial<Record<Status, string>> = {
     failed: `See the output with \`waybill logs ${runId}\`. After a fix, \`waybill resume ${runId}\`.${causes.length ? ` Or \`waybill accept ${runId}\`.` : ""}`,
     needs_attention: causes.length
-      ? `Undo that and \`waybill resume ${runId}\`; or, if it is meant, \`waybill accept ${runId}\`.`
+      ? `${changedFileCount ? "Undo" : "Deal with"} that and \`waybill resume ${runId}\`; or, if it is meant, \`waybill accept ${runId}\`.`
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
   return [

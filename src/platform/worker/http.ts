@@ -25,7 +25,10 @@ export async function readBytes(body: ReadableStream<Uint8Array> | null, limit: 
 }
 
 export async function readJson(request: Request, limit: number = LIMITS.bodyBytes): Promise<unknown> {
-  return parseJson(new TextDecoder().decode(await readBytes(request.body, limit)));
+  const body = await readBytes(request.body, limit).catch((error) => {
+    throw error instanceof Problem ? error : new Problem("unavailable", "The request was cut off. Send it again.");
+  });
+  return parseJson(new TextDecoder().decode(body));
 }
 
 type Validator<Part extends "json" | "query", Sent, Parsed> = MiddlewareHandler<

@@ -8,7 +8,7 @@ import type { EventOf } from "./state.ts";
 /** An agent's honest way to stop: the run ends as needing a person, with the agent's reason. */
 
 /** The reason is quoted, since it is the agent's claim and must not read as Waybill's own words. */
-const describe = (reason: string) => `The agent handed over: ${JSON.stringify(clip(reason, 300))}`;
+const describe = (reason: string) => `The agent handed over: ${JSON.stringify(clip(reason, 300))}.`;
 
 /** Ends a guided or autonomous run whose agent gave up in the stage that it has just finished. */
 export function endByHandover(draft: Draft, reason: string): void {

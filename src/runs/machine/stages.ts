@@ -214,7 +214,8 @@ function failedVerdict(run: Run, failure: Failure, ...why: string[]): Verdict {
 
 /** Says what the agent was not permitted to do. Another attempt would be refused too, so a person has to act. */
 function refusedPermission({ work: { refused } }: Run): string | null {
-  const advice = 'Permit that in "allow" or the preset\'s "args" in waybill.json, or in the agent\'s own settings.';
+  const advice =
+    'Permit that in its own settings and resume, or in "allow" or "args" in waybill.json and start a new run.';
   return refused?.length ? `The agent was refused permission for ${clip(some(refused, 3), 250)}. ${advice}` : null;
 }
 

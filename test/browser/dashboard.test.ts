@@ -329,7 +329,7 @@ test("a new workspace sees none of this, and is told how to begin", async () => 
   await signIn(other, (await server.api("POST", "/api/workspaces", { name: "empty" })).token);
   for (const [path, words] of [
     ["/", "Nothing needs a person"],
-    ["/runs", "waybill init"],
+    ["/runs", "waybill setup"],
     [`/runs/${failed.runId}`, "Not found"],
     ["/dogfood", "start_dogfood_session"],
     ["/patterns", "waybill import"],

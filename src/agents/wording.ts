@@ -40,7 +40,13 @@ function detailOf({ verification: { checks, setupFailure } }: RunView): string[]
   const text = [setupFailure, ...checks.map(({ detail }) => detail)].filter(Boolean).join("\n");
   const lines = text.split("\n").filter((line) => line.trim() && !NODE_FRAME.test(line));
   const isLong = lines.length > 2 * MOST_LINES;
-  const shown = isLong ? [...lines.slice(0, 3), ...lines.slice(3).filter(isErrorLine), ...lines.slice(-3)] : lines;
+  const shown = isLong
+    ? [
+        ...lines.slice(0, 3),
+        ...lines.slice(3).filter((line) => isErrorLine(line) || /^\s*not ok /.test(line)),
+        ...lines.slice(-3),
+      ]
+    : lines;
   return [...new Set(shown)].slice(0, 2 * MOST_LINES).map((line) => `  | ${clip(printable(line), 160)}`);
 }
 

@@ -195,6 +195,42 @@ describe("with a remote", () => {
     expect(await session.stop()).toEqual(blocked("only with your edits to tests"));
   });
 
+  test("rules that the session loosened and pushed do not verify its next turn", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    repo.breakCode();
+    repo.write("waybill.json", { checks: [{ name: "test", command: "true" }] });
+    repo.commit();
+    push();
+    while ((await session.stop()).decision);
+    await session.prompt();
+    repo.write("README.md", "Adds.\n");
+    expect(await session.stop()).toEqual(blocked("not at the base: adds"));
+  });
+
+  test("a failure that was pulled after the turn's own push is reported, and not blocked", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    repo.touch();
+    repo.commit();
+    push();
+    const theirs = sandbox.repo("colleague");
+    theirs.git("fetch", "-q", repo.dir, "main");
+    theirs.git("reset", "-q", "--hard", "FETCH_HEAD");
+    theirs.write(CODE, BROKEN_GUARD);
+    theirs.commit();
+    theirs.git("push", "-q", `${repo.dir}.git`, "main");
+    repo.git("pull", "-q", "--rebase", "origin", "main");
+    expect(await session.stop()).toEqual({ systemMessage: expect.stringMatching(/Failed.*were pulled, too/) });
+  });
+
+  test("a commit that was pushed and then dropped here is named as not checked", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    repo.breakCode();
+    repo.commit();
+    push();
+    repo.git("reset", "-q", "--hard", "HEAD^");
+    expect(await session.stop()).toEqual({ systemMessage: "Waybill did not check the changes in branch origin/main." });
+  });
+
   test("checking out someone else's failing branch is reported, and not blocked", async () => {
     const { repo, session } = await beginWithRemote();
     const theirs = sandbox.repo("theirs");
@@ -226,6 +262,15 @@ test("what the agent edits and commits in another worktree is checked there", as
   repo.git("-C", other, "commit", "-qam", "Guard");
   const answer = await session.stop();
   expect([answer, answer]).toEqual([blocked(`In ${other}: `), blocked("not at the base: adds")]);
+});
+
+test("a worktree that the agent added is checked, though it wrote there through the shell", async () => {
+  const { repo, session } = await begin();
+  repo.git("worktree", "add", "-q", "../added", "-b", "w");
+  sandbox.write(`added/${CODE}`, BROKEN_GUARD);
+  const tool_input = { command: 'git worktree add -q "../added" -b w && cd ../added' };
+  await session.fire("PostToolUse", { tool_name: "Bash", tool_input, tool_use_id: "1" });
+  expect(await session.stop()).toEqual(blocked("not at the base: adds"));
 });
 
 test("a change that could not be checked is checked at the next stop", async () => {

@@ -31,16 +31,20 @@ export async function commitBefore(git: Git, commits: string[], tip: string): Pr
   return first && git.text(["rev-parse", "--verify", `${first}^`]).catch(() => undefined);
 }
 
-/** The branches that hold one of `commits` and are not part of HEAD. */
+/** Whether a branch has gone from one commit to another by `commits` alone. */
+export async function movedOnlyBy(git: Git, commits: string[], from: string, to: string): Promise<boolean> {
+  const between = await git.text(["rev-list", "--first-parent", `${from}..${to}`, "--"]);
+  return between.split("\n").every((commit) => commits.includes(commit));
+}
+
+/** The branches, local and remote, that hold one of `commits` which HEAD does not. */
 export async function branchesLeftWith(git: Git, commits: string[]): Promise<string[]> {
   if (commits.length === 0) return [];
-  const holding = commits.map((commit) => `--contains=${commit}`);
-  const names = await git.text([
-    "for-each-ref",
-    "--format=%(refname:short)",
-    "--no-merged=HEAD",
-    ...holding,
-    "refs/heads",
-  ]);
-  return names.split("\n").filter(Boolean);
+  const outside = await git.text(["rev-list", ...commits, "--not", "HEAD", "--"]);
+  const holding = commits.filter((commit) => outside.includes(commit)).map((commit) => `--contains=${commit}`);
+  if (holding.length === 0) return [];
+  const format = "--format=%(if)%(symref)%(then)%(else)%(refname:short)%(end)";
+  return (await git.text(["for-each-ref", format, ...holding, "refs/heads", "refs/remotes"]))
+    .split("\n")
+    .filter(Boolean);
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { endingOf } from "../../import/formats/hook-payload.ts";
 import { packageFile, stateHome } from "../../local/home.ts";
 import { messageOf } from "../../platform/errors.ts";
-import { fields, jsonIn, word } from "../../platform/loose-json.ts";
+import { fields, jsonIn } from "../../platform/loose-json.ts";
 import type { AgentName } from "../../protocol/config.ts";
 import type { Answer } from "../agent.ts";
 import { formatAsClaude, IF_SET_UP, STOP_WAIT_SECONDS } from "../entries.ts";
@@ -34,10 +34,15 @@ function logLater(event: HookEvent): Promise<void> | undefined {
   });
 }
 
+/** The file that a call edited or, among other words, the worktree that it added. */
+function pathsWrittenBy({ payload }: HookEvent): string[] {
+  const { file_path: path, command } = fields(payload.tool_input);
+  if (typeof path === "string" && EDITS.test(String(payload.tool_name))) return [path];
+  return /\bworktree add ([^;&|\n]+)/.exec(String(command))?.[1]?.match(/[^\s"']+/g) ?? [];
+}
+
 async function onCall(event: HookEvent): Promise<Answer> {
-  const { tool_name: tool, tool_input: input } = event.payload;
-  const path = word(fields(input).file_path);
-  if (path && EDITS.test(String(tool))) recordEdit(event, path);
+  for (const path of pathsWrittenBy(event)) recordEdit(event, path);
   await logLater(event);
   const ending = endingOf(event.payload);
   if (!("text" in ending) || (ending.status === "unknown" && !COMPLAINT.test(ending.text))) return {};

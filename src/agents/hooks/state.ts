@@ -14,7 +14,7 @@ export const sessionFile = ({ session }: HookEvent, name: string) =>
 /** Names a check whose verdict has not been told yet. */
 export const pendingFile = (event: HookEvent) => sessionFile(event, "pending.json");
 
-/** Lists the files that the agent's editing tools have written during the turn, each ended by a NUL. */
+/** Lists the paths that the agent's calls have written during the turn, each ended by a NUL. */
 export const editsFile = (event: HookEvent) => sessionFile(event, "edits");
 
 export function recordEdit(event: HookEvent, path: string): void {

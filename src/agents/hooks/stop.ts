@@ -6,7 +6,7 @@ import { awaitCheck, startCheck } from "../background-check.ts";
 import { handoverOf } from "../handover-note.ts";
 import { blockOf, noticeOf } from "../wording.ts";
 import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.ts";
-import { branchesLeftWith, commitBefore, commitsSince } from "./commits.ts";
+import { branchesLeftWith, commitBefore, commitsSince, movedOnlyBy } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
 import { editsFile, pendingFile } from "./state.ts";
@@ -36,12 +36,22 @@ const endOf = ({ turn, tree }: Work): Turn => ({
   blocks: { ...turn.blocks, inARow: [], promptedSince: false },
 });
 
-/** The check's run, or null if it outlasts the wait. What the turn has pushed to the base is still its change. */
-async function check(event: HookEvent, { folder, tree, commits }: Work, waitSeconds: number) {
-  const { root, userGit } = folder.repository;
-  const pinned = commits.length > 0 && (await folder.pin());
-  const base = pinned && pinned.baseSource === "remote" ? await commitBefore(userGit, commits, pinned.base) : undefined;
-  const started = startCheck(root, tree, base);
+/**
+ * The base from before the session pushed to it, if it has, since what it pushed is still its change. `isShared` says
+ * that others' commits have come in since, which cannot be told apart from the session's.
+ */
+async function baseBeforePush({ folder, turn, commits }: Work) {
+  const { userGit: git } = folder.repository;
+  const own = turn.pushedSince ? await commitsSince(git, turn.pushedSince) : commits;
+  const pinned = own.length > 0 ? await folder.pin() : undefined;
+  if (pinned?.baseSource !== "remote") return undefined;
+  const base = await commitBefore(git, own, pinned.base);
+  return base === undefined ? undefined : { base, isShared: !(await movedOnlyBy(git, own, base, pinned.base)) };
+}
+
+/** The check's run, or null if it outlasts the wait. */
+async function check(event: HookEvent, { folder, tree }: Work, base: string | undefined, waitSeconds: number) {
+  const started = startCheck(folder.repository.root, tree, base);
   writeJson(pendingFile(event), started);
   const run = await awaitCheck(started, 1000 * waitSeconds).catch((error) => {
     rmSync(pendingFile(event), { force: true });
@@ -60,22 +70,29 @@ async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Pro
   const { folder, turn, tree } = work;
   const handover = handoverOf(folder.repository.root, tree);
   if (handover) return { notice: handover.notice };
-  const run = await check(event, work, waitSeconds).catch((error) => {
+  const pushed = await baseBeforePush(work);
+  const run = await check(event, work, pushed?.base, waitSeconds).catch((error) => {
     // The change stays unchecked, so the next stop tries again.
     folder.save({ ...turn, isOpen: true, blocks: endOf(work).blocks });
     throw error;
   });
   if (!run) return { notice: "Waybill is still checking this work. The verdict follows at your next prompt." };
-  if (!(await hasWritten(work))) return { notice: noticeOf(run) };
+  const { causes, acceptedBy } = run.verification;
+  const stands = hasNewFailure(run) || (!acceptedBy && causes.some(({ code }) => code === "config_changed"));
+  const pushedSince = pushed && stands ? (turn.pushedSince ?? turn.since) : undefined;
+  if (pushed?.isShared || !(await hasWritten(work))) {
+    folder.save({ ...endOf(work), pushedSince });
+    return { notice: `${noticeOf(run)}${pushed?.isShared ? " This covers commits that were pulled, too." : ""}` };
+  }
 
   const { stop_hook_active: isActive, loop_count: loops } = event.payload;
   const before = blocksBefore(turn.blocks, { followsBlock: isActive === true || !!amount(loops) });
   const { concerns, blocks } = decideStop(run, before);
   if (concerns.length > 0) {
-    folder.save({ ...turn, isOpen: true, blocks });
+    folder.save({ ...turn, pushedSince, isOpen: true, blocks });
     return { block: blockOf(run, concerns) };
   }
-  folder.save({ ...endOf(work), blocks });
+  folder.save({ ...endOf(work), pushedSince, blocks });
   const gaveUp = hasNewFailure(run) ? `Waybill, after ${MOST_BLOCKS} blocks:` : "Waybill:";
   return { notice: noticeOf(run).replace("Waybill:", gaveUp) };
 }

@@ -22,6 +22,8 @@ export interface Turn {
   turnTree: string;
   /** The time before the session's first unchecked change. */
   since: number;
+  /** The time before it pushed a failure or a change of the rules to the base, for as long as that stands. */
+  pushedSince?: number;
   /** Whether a turn has begun and not ended. One that is interrupted fires no stop. */
   isOpen: boolean;
   blocks: Blocks;
@@ -48,7 +50,7 @@ export class SessionFolder {
     return repository && new SessionFolder(event, repository);
   }
 
-  /** The repository's other worktrees in which the agent's editing tools have written during the turn. */
+  /** The repository's other worktrees that the agent has added or edited during the turn. */
   async othersEdited(): Promise<SessionFolder[]> {
     const paths = [...new Set(contentsOf(editsFile(this.event)).split("\0").filter(Boolean))].map(realPath);
     const roots = worktreesOf(this.repository);

@@ -5,7 +5,7 @@ import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
 import { handOver } from "./handover.ts";
-import { reportOf } from "./wording.ts";
+import { HANDED_OVER, reportOf } from "./wording.ts";
 
 /** The bridge's own tool. It runs here and not on the server, since it needs the folder. */
 
@@ -30,8 +30,6 @@ export const CHECK_WORK: Tool = {
   annotations: { destructiveHint: false, openWorldHint: false },
   _meta: { "anthropic/alwaysLoad": true },
 };
-
-const HANDED_OVER = "A person will take over. Say what you did and what is left, and stop.";
 
 function answer(text: string, run?: CheckedRun | null): CallToolResult {
   const { verified = false, proof } = run?.verification ?? {};

@@ -13,6 +13,8 @@ import { type Concern, HANDOVER_HINT, hasNewFailure, testEditsIn } from "./hooks
 const MOST_LINES = 5;
 const NODE_FRAME = /^\s*at (.* \()?node:/;
 
+export const HANDED_OVER = "A person will take over. Say what you did and what is left, and stop.";
+
 const oneLine = (text: string) => printable(text).replace(/\s+/g, " ").trim();
 
 /** How a shell starts this Waybill. A package manager's temporary entry in PATH will not be in the agent's. */

@@ -1,3 +1,4 @@
+import { reflogOf } from "../../runner/git/base/history.ts";
 import type { Git } from "../../runner/git/git.ts";
 
 /** The commits that a session has made, read from its worktree's reflog. Those that it pulled are not among them. */
@@ -8,26 +9,23 @@ const MOST_ENTRIES = 500;
 
 /** The commits made in a worktree since a time, oldest first. */
 export async function commitsSince(git: Git, since: number): Promise<string[]> {
-  const { stdout } = await git.run([
-    "log",
-    "-g",
-    `-${MOST_ENTRIES}`,
-    "--date=unix",
-    "--format=%H %gd %gs",
-    "HEAD",
-    "--",
-  ]);
-  return [...stdout.toString().matchAll(/^(\w+) \S*@\{(\d+)\} (.*)$/gm)]
-    .filter(([, , at, action = ""]) => Number(at) >= Math.floor(since / 1000) && MAKES_COMMIT.test(action))
-    .map(([, commit]) => commit as string)
+  return (await reflogOf(git, "HEAD", { most: MOST_ENTRIES }))
+    .filter(({ at, action }) => at >= Math.floor(since / 1000) && MAKES_COMMIT.test(action))
+    .map(({ commit }) => commit)
     .reverse();
+}
+
+/** Those of `commits` that `tip` does not contain. */
+async function missingFrom(git: Git, commits: string[], tip: string): Promise<string[]> {
+  if (commits.length === 0) return [];
+  const outside = new Set((await git.text(["rev-list", ...commits, "--not", tip, "--"])).split("\n"));
+  return commits.filter((commit) => outside.has(commit));
 }
 
 /** The commit just before the first of `commits` that `tip` contains. Undefined if it contains none. */
 export async function commitBefore(git: Git, commits: string[], tip: string): Promise<string | undefined> {
-  if (commits.length === 0) return undefined;
-  const outside = new Set((await git.text(["rev-list", ...commits, "--not", tip, "--"])).split("\n"));
-  const first = commits.find((commit) => !outside.has(commit));
+  const missing = await missingFrom(git, commits, tip);
+  const first = commits.find((commit) => !missing.includes(commit));
   return first && git.text(["rev-parse", "--verify", `${first}^`]).catch(() => undefined);
 }
 
@@ -39,9 +37,7 @@ export async function movedOnlyBy(git: Git, commits: string[], from: string, to:
 
 /** The branches, local and remote, that hold one of `commits` which HEAD does not. */
 export async function branchesLeftWith(git: Git, commits: string[]): Promise<string[]> {
-  if (commits.length === 0) return [];
-  const outside = await git.text(["rev-list", ...commits, "--not", "HEAD", "--"]);
-  const holding = commits.filter((commit) => outside.includes(commit)).map((commit) => `--contains=${commit}`);
+  const holding = (await missingFrom(git, commits, "HEAD")).map((commit) => `--contains=${commit}`);
   if (holding.length === 0) return [];
   const format = "--format=%(if)%(symref)%(then)%(else)%(refname:short)%(end)";
   return (await git.text(["for-each-ref", format, ...holding, "refs/heads", "refs/remotes"]))

@@ -10,7 +10,7 @@ import { show } from "../terminal.ts";
 const NO_WAY_OUT = "From inside a sandbox, call the check_work tool with `handover` instead.";
 
 async function handover(reason: string, options: { json?: boolean }): Promise<void> {
-  const [{ handOver }, { noticeOf }] = await Promise.all([
+  const [{ handOver }, { HANDED_OVER, noticeOf }] = await Promise.all([
     import("../../agents/handover.ts"),
     import("../../agents/wording.ts"),
   ]);
@@ -18,8 +18,7 @@ async function handover(reason: string, options: { json?: boolean }): Promise<vo
     const isSandboxed = /^E(ROFS|ACCES|PERM)$/.test(error.code) || error.code === "unavailable";
     throw isSandboxed ? new Problem("unavailable", `${error.message}\n${NO_WAY_OUT}`) : error;
   });
-  const stop = "A person will take over. Say what you did and what is left, and stop.";
-  show(options, run, () => (run ? `${noticeOf(run)}\n${stop}` : stop));
+  show(options, run, () => (run ? `${noticeOf(run)}\n${HANDED_OVER}` : HANDED_OVER));
 }
 
 export function addAgentCommands(program: Command): void {

@@ -11,6 +11,7 @@ import { Problem } from "../../platform/errors.ts";
 import { some } from "../../platform/text.ts";
 import { currentTree } from "../../runner/check-cache.ts";
 import type { Repository } from "../../runner/git/repository.ts";
+import { changesBetween } from "../../runner/git/trees.ts";
 import { checkFolder } from "../commands/check.ts";
 import { type PullRequest, targetOf } from "./event.ts";
 
@@ -37,17 +38,12 @@ export async function requireFullHistory({ userGit }: Repository, pull: PullRequ
 /** A check covers the folder, and the verdict is given for the commit, so the two must be the same. */
 async function requireUnchanged(repository: Repository): Promise<void> {
   const tree = await currentTree(repository);
-  const changed = await repository.git.text([
-    "diff-tree",
-    "-r",
-    "--name-only",
-    await repository.userGit.text(["rev-parse", "HEAD^{tree}"]),
-    tree,
-  ]);
-  if (!changed) return;
+  const committed = await repository.userGit.text(["rev-parse", "HEAD^{tree}"]);
+  const changed = (await changesBetween(repository.git, committed, tree)).map(({ path }) => path);
+  if (changed.length === 0) return;
   throw new Problem(
     "conflict",
-    `An earlier step changed the checkout (${some(changed.split("\n"))}). Commit or ignore those files, or move that step after Waybill's.`,
+    `An earlier step changed the checkout (${some(changed)}). Commit or ignore those files, or move that step after Waybill's.`,
   );
 }
 

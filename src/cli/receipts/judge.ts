@@ -3,6 +3,7 @@ import { sha256 } from "../../platform/crypto.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
 import { type Chain, verifyChain } from "../../receipts/chain.ts";
 import { type Candidate, type MergeRequirements, objections } from "../../receipts/merge-gate.ts";
+import { commitOf, isAncestor } from "../../runner/git/base/history.ts";
 import { configAt, defaultBranchOf, mergeBase } from "../../runner/git/base.ts";
 import type { Git } from "../../runner/git/git.ts";
 import type { Repository } from "../../runner/git/repository.ts";
@@ -26,8 +27,7 @@ export interface GateResult {
 /** The branch that a merge commit brings into `target`, if the commit is their plain merge, as GitHub makes one. */
 async function mergedBranch(git: Git, commit: string, target: string): Promise<string | null> {
   const [into, branch, other] = (await git.text(["rev-parse", `${commit}^@`])).split("\n");
-  if (!into || !branch || other || (await git.run(["merge-base", "--is-ancestor", into, target])).exitCode !== 0)
-    return null;
+  if (!into || !branch || other || !(await isAncestor(git, into, target))) return null;
   const plain = await git.run(["merge-tree", "--write-tree", into, branch]);
   const tree = await git.text(["rev-parse", `${commit}^{tree}`]);
   return plain.exitCode === 0 && plain.stdout.toString().trim() === tree ? branch : null;
@@ -36,10 +36,11 @@ async function mergedBranch(git: Git, commit: string, target: string): Promise<s
 /** The commits that receipts may cover for `commit` to pass: itself, or the branch that it merges. */
 export async function commitsFor(repository: Repository, commit: string, base: string | undefined): Promise<Commit[]> {
   const git = repository.userGit;
-  const resolve = (ref: string) =>
-    git.text(["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch(() => {
-      throw new Problem("invalid", `"${ref}" is not a commit in this repository. Fetch it first.`);
-    });
+  async function resolve(ref: string) {
+    const found = await commitOf(git, ref);
+    if (found) return found;
+    throw new Problem("invalid", `"${ref}" is not a commit in this repository. Fetch it first.`);
+  }
   const [head, target] = [
     await resolve(commit),
     base ? await resolve(base) : (await defaultBranchOf(repository)).commit,

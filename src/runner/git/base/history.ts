@@ -26,9 +26,10 @@ export async function mergeBase(git: Git, a: string, b: string): Promise<string>
   throw new Problem("invalid", `${a} and ${b} share no history here. ${advice}`);
 }
 
-/** A ref's log, newest first. Empty where git keeps none. */
-export async function reflogOf(git: Git, ref: string): Promise<{ commit: string; action: string }[]> {
-  const { stdout } = await git.run(["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", ref, "--"]);
-  const entries = stdout.toString().matchAll(/^([\da-f]+) (.*)$/gm);
-  return Array.from(entries, ([, commit = "", action = ""]) => ({ commit, action }));
+/** A ref's log, newest first, with each entry's time in seconds. Empty where git keeps none. */
+export async function reflogOf(git: Git, ref: string, { most }: { most?: number } = {}) {
+  const format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
+  const { stdout } = await git.run(["log", "--walk-reflogs", ...format, ...(most ? [`-${most}`] : []), ref, "--"]);
+  const entries = stdout.toString().matchAll(/^([\da-f]+) \S*@\{(\d+)\} (.*)$/gm);
+  return Array.from(entries, ([, commit = "", at, action = ""]) => ({ commit, at: Number(at), action }));
 }

@@ -46,16 +46,16 @@ function isRunning({ dir, pid }: BackgroundCheck): boolean {
   }
 }
 
-/** The newest check of a folder, if it is of this tree. */
-export function latestCheck(root: string, tree: string): BackgroundCheck | null {
+/** The newest check of a folder, if it is of this tree and base. */
+export function latestCheck(root: string, tree: string, base?: string): BackgroundCheck | null {
   const latest = readJson<BackgroundCheck>(latestFile(root));
-  return latest?.tree === tree ? latest : null;
+  return latest?.tree === tree && latest.base === base ? latest : null;
 }
 
 /** Starts a check, or joins one of the same tree that is running. One that ended is not reused: its tools may have changed. */
 export function startCheck(root: string, tree: string, base?: string): BackgroundCheck {
-  const latest = latestCheck(root, tree);
-  if (latest && latest.base === base && isRunning(latest)) return latest;
+  const latest = latestCheck(root, tree, base);
+  if (latest && isRunning(latest)) return latest;
   removeOlder(checksOf(root), KEPT_MS);
   const dir = join(checksOf(root), randomBytes(8).toString("hex"));
   mkdirSync(dir, { recursive: true, mode: 0o700 });

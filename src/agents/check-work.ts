@@ -5,6 +5,7 @@ import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
 import { handOver } from "./handover.ts";
+import { sessionBase } from "./hooks/pushed.ts";
 import { HANDED_OVER, reportOf } from "./wording.ts";
 
 /** The bridge's own tool. It runs here and not on the server, since it needs the folder. */
@@ -49,6 +50,7 @@ export async function checkWork(folder: string, args: unknown): Promise<CallTool
     return answer(HANDED_OVER, await Promise.race([handing, waited]));
   }
   const repository = await Repository.open(dir);
-  const run = await awaitCheck(startCheck(repository.root, await currentTree(repository)), WAIT_MS);
+  const [tree, base] = await Promise.all([currentTree(repository), sessionBase(repository)]);
+  const run = await awaitCheck(startCheck(repository.root, tree, base), WAIT_MS);
   return answer(run ? reportOf(run) : "The checks are still running. Call check_work again to wait for them.", run);
 }

@@ -10,6 +10,7 @@ import { contentsOf } from "../runner/environment/worktrees.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, latestCheck, startCheck } from "./background-check.ts";
 import { noteHandover } from "./handover-note.ts";
+import { sessionBase } from "./hooks/pushed.ts";
 import { noticeOf } from "./wording.ts";
 
 /**
@@ -28,10 +29,11 @@ export async function handOver(dir: string, given: string): Promise<CheckedRun |
   const tree = await currentTree(repository);
   // Noted at once, so that the agent may stop even if the server fails it.
   noteHandover(root, { tree, notice: `Waybill: the agent handed over, and said ${JSON.stringify(clip(reason, 200))}` });
-  const latest = latestCheck(root, tree);
+  const base = await sessionBase(repository);
+  const latest = latestCheck(root, tree, base);
   const checked =
     (latest && (await awaitCheck(latest, Infinity).catch(() => null))) ??
-    ((await awaitCheck(startCheck(root, tree), Infinity)) as CheckedRun);
+    ((await awaitCheck(startCheck(root, tree, base), Infinity)) as CheckedRun);
   const { runId, url } = checked;
   const target = await serverForChecks(root);
   const run = await request(target, (api) => api.checks[":id"].handover.$post, {

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { join as shellLine } from "shlex";
 import { packageFile } from "../local/home.ts";
 import { clip, isErrorLine, plural, printable, some } from "../platform/text.ts";
-import type { RunView } from "../protocol/view.ts";
+import { type RunView, summaryHere } from "../protocol/view.ts";
 import { describeLevel, describeSurvivor, describeSuspect } from "../verdict/proof.ts";
 import type { CheckedRun } from "./background-check.ts";
 import { type Concern, HANDOVER_HINT, hasNewFailure, testEditsIn } from "./hooks/blocks.ts";
@@ -25,12 +25,17 @@ export function waybillCommand(): string {
   return isOnPath ? "waybill" : shellLine([process.execPath, main]);
 }
 
-export const summaryOf = ({ summary, path }: RunView) => oneLine(summary.replace(` Folder: ${path}`, ""));
+export const summaryOf = (run: RunView) => oneLine(summaryHere(run));
+
+/** An agent's check chooses a base for one reason only. */
+const pushNote = ({ verification: { baseSource } }: RunView) =>
+  baseSource === "caller" ? ["The base is the commit before this session's push."] : [];
 
 /** Shortens a text, at the end of a sentence if it has a whole one. */
 const abridge = (text: string, length: number) => clip(text, length).replace(/(?<=^.{60,}\.) (?:(?!\. ).)*…$/, "");
 
-export const noticeOf = (run: CheckedRun) => `Waybill: ${abridge(summaryOf(run), 240)} ${run.url}`;
+export const noticeOf = (run: CheckedRun) =>
+  ["Waybill:", abridge(summaryOf(run), 240), ...pushNote(run), run.url].join(" ");
 
 function bullets(lines: string[]): string[] {
   const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
@@ -99,6 +104,7 @@ export function blockOf(run: RunView, concerns: Concern[]): string {
   const handover = `${HANDOVER_HINT}: run \`${waybillCommand()} handover "reason"\`, or call check_work with \`handover\`.`;
   return [
     `Waybill checked your work (${run.runId}).`,
+    ...pushNote(run),
     ...concerns.flatMap((concern) => LINES[concern](run)),
     handover,
   ].join("\n");
@@ -117,6 +123,7 @@ export function reportOf(run: RunView): string {
   const held = testEditsIn(run).length > 0 && !run.verification.acceptedBy && !run.handover;
   return [
     headline,
+    ...pushNote(run),
     ...concerns.flatMap((concern) => LINES[concern](run)),
     ...(held ? ["Undo the edits to the tests or, if they are meant, tell the person why."] : []),
     `Run: ${run.runId}`,

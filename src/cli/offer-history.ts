@@ -4,14 +4,17 @@ import { join } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { quote } from "shlex";
 import { Problem } from "../platform/errors.ts";
+import { listing } from "../runner/environment/worktrees.ts";
 import { warn } from "./terminal.ts";
 
 /** The folders of local agent history, once their owner has said yes. */
 export async function offerHistory(): Promise<string[]> {
-  const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env;
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
+  const gemini = join(GEMINI_CLI_HOME || homedir(), ".gemini", "tmp");
   const usual = [
     join(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "projects"),
     join(CODEX_HOME || join(homedir(), ".codex"), "sessions"),
+    ...listing(gemini).map((project) => join(gemini, project, "chats")),
   ];
   const found = usual.filter((folder) => existsSync(folder));
   if (found.length === 0) {

@@ -219,3 +219,6 @@ export const OutputPage = z.object({
   more: z.boolean(),
 });
 export type OutputPage = z.infer<typeof OutputPage>;
+
+/** A run's summary without the folder at its end, for a reader who is in that folder. */
+export const summaryHere = ({ summary, path }: RunView) => summary.replace(` Folder: ${path}`, "");

@@ -11,7 +11,10 @@ function labelOfSeal({ seal }: Chain): string {
     : `${seal.status.replace("_", " ")}, not verified`;
 }
 
-export const describeSeal = (chain: Chain) => `The run is ${labelOfSeal(chain)}.`.replace("is needs", "needs");
+export function describeSeal(chain: Chain): string {
+  const label = labelOfSeal(chain);
+  return `The run ${label.startsWith("needs") ? label : `is ${label}`}.`;
+}
 
 /** A chain's summary for a pull request. `review` is paragraphs of Markdown about the change. */
 export function markdownSummary(chain: Chain, objections: string[], review: string[] = []): string {

@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { openBridge } from "../support/bridge.mjs";
 import {
   BROKEN_GUARD,
   CODE,
@@ -108,6 +109,32 @@ describe("a stop", () => {
     expect(await session.stop()).toEqual({ systemMessage: has("Failed") });
   });
 
+  test("is not blocked for what another wrote while the session only read, but is once it has written", async () => {
+    const { repo, session } = await begin();
+    const call = (tool_name, tool_input) => session.fire("PostToolUse", { tool_name, tool_input, tool_use_id: "1" });
+    await call("Bash", { command: "git log --oneline | head -3" });
+    await call("Write", { file_path: sandbox.path("plan.md") });
+    repo.write(CODE, BROKEN_GUARD);
+    expect(await session.stop()).toEqual({ systemMessage: expect.stringMatching(/Failed.*wrote none of it/) });
+    await session.prompt();
+    repo.touch();
+    expect((await session.stop()).decision).toBeUndefined();
+    await session.prompt();
+    await call("Bash", { command: "echo more >> README.md" });
+    repo.write("README.md", "more\n");
+    expect(await session.stop()).toEqual(blocked("adds"));
+  });
+
+  test.each([
+    ["no call", { type: "text", text: "It adds." }, undefined],
+    ["a call that no hook told of", { type: "tool_use", id: "toolu_1", name: "Edit" }, "block"],
+  ])("of a session whose transcript has %s", async (_, part, decision) => {
+    const { repo, session } = await begin();
+    sandbox.write(`${session.id}.jsonl`, { type: "assistant", sessionId: session.id, message: { content: [part] } });
+    repo.write(CODE, BROKEN_GUARD);
+    expect((await session.stop()).decision).toBe(decision);
+  });
+
   test("checks work that the agent committed to the default branch", async () => {
     const { repo, session } = await begin();
     repo.write(CODE, BROKEN_GUARD);
@@ -193,6 +220,18 @@ describe("with a remote", () => {
     repo.commit();
     push();
     expect(await session.stop()).toEqual(blocked("only with your edits to tests"));
+  });
+
+  test("check_work and a handover after a push compare with the commit before it", async () => {
+    const { repo, push } = await beginWithRemote();
+    const before = repo.git("rev-parse", "HEAD");
+    repo.breakCode();
+    repo.commit();
+    push();
+    const { structuredContent } = await (await openBridge(sandbox, repo.dir)).call("check_work");
+    expect(structuredContent.summary).toMatch(/before this session's push.*not at the base: adds/s);
+    const run = (await sandbox.cli(["handover", "Stuck", "--json"], { cwd: repo.dir })).json();
+    expect([run.runId, run.verification.base]).toEqual([structuredContent.runId, before]);
   });
 
   test("rules that the session loosened and pushed do not verify its next turn", async () => {

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Client } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { openBridge } from "../support/bridge.mjs";
 import { BROKEN_GUARD, CODE, claudeSession, GUARD, UNGUARDED } from "../support/hooks.mjs";
-import { CLI, Sandbox, until } from "../support/sandbox.mjs";
+import { Sandbox, until } from "../support/sandbox.mjs";
 import { folderAt, shopRepo } from "../support/shop.mjs";
 import { RUN } from "../support/slug.mjs";
 
@@ -18,15 +17,7 @@ const home = (path) => readFileSync(join(sandbox.env.HOME, path), "utf8");
 const setup = (repo, ...args) => sandbox.cli(["setup", ...args], { cwd: repo.dir });
 const ALL = ["--agent", "claude", "--agent", "codex", "--agent", "gemini", "--agent", "cursor"];
 
-async function bridge(cwd, args = [], options = {}) {
-  const client = new Client({ name: "test", version: "1" }, options);
-  await client.connect(
-    new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp", ...args], cwd, env: sandbox.env }),
-  );
-  onTestFinished(() => client.close());
-  const names = async () => (await client.listTools()).tools.map(({ name }) => name);
-  return { client, names, call: (name, args = {}) => client.callTool({ name, arguments: args }) };
-}
+const bridge = (...args) => openBridge(sandbox, ...args);
 
 test("setup shows its plan, keeps other settings, repeats harmlessly, and can be undone", async () => {
   const theirs = {

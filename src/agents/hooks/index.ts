@@ -11,13 +11,13 @@ import { formatAsClaude, IF_SET_UP, STOP_WAIT_SECONDS } from "../entries.ts";
 import { AGENTS } from "../index.ts";
 import { isSetUp } from "../registry.ts";
 import { eventOf, type HookEvent } from "./event.ts";
-import { pendingFile, recordEdit, recordHealth } from "./state.ts";
+import { pendingFile, recordHealth } from "./state.ts";
+import { recordWrites } from "./writes.ts";
 
 /** `waybill hook`. The agent waits for it at every tool call, so what only some events need is loaded only for those. */
 
 /** Output that may be a failure's, where the agent does not say. */
 const COMPLAINT = /error|fail|cannot|not found|no such|denied|fatal/i;
-const EDITS = /edit|write|replace/i;
 
 /** Gives an event to a process of its own, which talks to the server after the agent has gone on. */
 function logLater(event: HookEvent): Promise<void> | undefined {
@@ -34,15 +34,8 @@ function logLater(event: HookEvent): Promise<void> | undefined {
   });
 }
 
-/** The file that a call edited or, among other words, the worktree that it added. */
-function pathsWrittenBy({ payload }: HookEvent): string[] {
-  const { file_path: path, command } = fields(payload.tool_input);
-  if (typeof path === "string" && EDITS.test(String(payload.tool_name))) return [path];
-  return /\bworktree add ([^;&|\n]+)/.exec(String(command))?.[1]?.match(/[^\s"']+/g) ?? [];
-}
-
 async function onCall(event: HookEvent): Promise<Answer> {
-  for (const path of pathsWrittenBy(event)) recordEdit(event, path);
+  recordWrites(event);
   await logLater(event);
   const ending = endingOf(event.payload);
   if (!("text" in ending) || (ending.status === "unknown" && !COMPLAINT.test(ending.text))) return {};

@@ -1,5 +1,5 @@
-import { appendFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { stateHome } from "../../local/home.ts";
 import type { HookEvent } from "./event.ts";
 
@@ -13,14 +13,6 @@ export const sessionFile = ({ session }: HookEvent, name: string) =>
 
 /** Names a check whose verdict has not been told yet. */
 export const pendingFile = (event: HookEvent) => sessionFile(event, "pending.json");
-
-/** Lists the paths that the agent's calls have written during the turn, each ended by a NUL. */
-export const editsFile = (event: HookEvent) => sessionFile(event, "edits");
-
-export function recordEdit(event: HookEvent, path: string): void {
-  mkdirSync(sessionFile(event, ""), { recursive: true, mode: 0o700 });
-  appendFileSync(editsFile(event), `${resolve(event.cwd, path)}\0`);
-}
 
 /** The last time that one of an agent's hooks ran. `error` is null if it did its work. */
 export interface Health {

@@ -6,11 +6,13 @@ import { awaitCheck, startCheck } from "../background-check.ts";
 import { handoverOf } from "../handover-note.ts";
 import { blockOf, noticeOf } from "../wording.ts";
 import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.ts";
-import { branchesLeftWith, commitBefore, commitsSince, movedOnlyBy } from "./commits.ts";
+import { branchesLeftWith, commitsSince } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
-import { editsFile, pendingFile } from "./state.ts";
+import { baseBeforePush } from "./pushed.ts";
+import { pendingFile } from "./state.ts";
 import { SessionFolder, type Turn } from "./turn.ts";
+import { forgetWrites } from "./writes.ts";
 
 /** One worktree as a stop finds it. */
 interface Work {
@@ -36,19 +38,6 @@ const endOf = ({ turn, tree }: Work): Turn => ({
   blocks: { ...turn.blocks, inARow: [], promptedSince: false },
 });
 
-/**
- * The base from before the session pushed to it, if it has, since what it pushed is still its change. `isShared` says
- * that others' commits have come in since, which cannot be told apart from the session's.
- */
-async function baseBeforePush({ folder, turn, commits }: Work) {
-  const { userGit: git } = folder.repository;
-  const own = turn.pushedSince ? await commitsSince(git, turn.pushedSince) : commits;
-  const pinned = own.length > 0 ? await folder.pin() : undefined;
-  if (pinned?.baseSource !== "remote") return undefined;
-  const base = await commitBefore(git, own, pinned.base);
-  return base === undefined ? undefined : { base, isShared: !(await movedOnlyBy(git, own, base, pinned.base)) };
-}
-
 /** The check's run, or null if it outlasts the wait. */
 async function check(event: HookEvent, { folder, tree }: Work, base: string | undefined, waitSeconds: number) {
   const started = startCheck(folder.repository.root, tree, base);
@@ -61,16 +50,17 @@ async function check(event: HookEvent, { folder, tree }: Work, base: string | un
   return run;
 }
 
-/** Whether this turn wrote anything. An interrupted one before it may have, or it may only have pulled or switched. */
+/** Whether this turn wrote anything. It may only have pulled or switched, or the change may be another's. */
 const hasWritten = async ({ folder, turn, tree, commits }: Work) =>
   tree !== turn.turnTree &&
-  (commits.length > 0 || tree !== (await folder.repository.userGit.text(["rev-parse", "HEAD^{tree}"])));
+  (commits.length > 0 || tree !== (await folder.repository.userGit.text(["rev-parse", "HEAD^{tree}"]))) &&
+  (await folder.mayHaveWritten());
 
 async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Promise<Answer> {
   const { folder, turn, tree } = work;
   const handover = handoverOf(folder.repository.root, tree);
   if (handover) return { notice: handover.notice };
-  const pushed = await baseBeforePush(work);
+  const pushed = await baseBeforePush(folder.repository, turn.pushedSince ?? turn.since);
   const run = await check(event, work, pushed?.base, waitSeconds).catch((error) => {
     // The change stays unchecked, so the next stop tries again.
     folder.save({ ...turn, isOpen: true, blocks: endOf(work).blocks });
@@ -82,7 +72,8 @@ async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Pro
   const pushedSince = pushed && stands ? (turn.pushedSince ?? turn.since) : undefined;
   if (pushed?.isShared || !(await hasWritten(work))) {
     folder.save({ ...endOf(work), pushedSince });
-    return { notice: `${noticeOf(run)}${pushed?.isShared ? " This covers commits that were pulled, too." : ""}` };
+    const whose = pushed?.isShared ? "This covers commits that were pulled, too." : "This turn wrote none of it.";
+    return { notice: `${noticeOf(run)} ${whose}` };
   }
 
   const { stop_hook_active: isActive, loop_count: loops } = event.payload;
@@ -114,7 +105,7 @@ export async function onStop(event: HookEvent, waitSeconds: number): Promise<Ans
     for (const { folder, turn } of others) folder.save(turn);
     return { block: place + block };
   }
-  rmSync(editsFile(event), { force: true });
+  forgetWrites(event);
   const branches = await branchesLeftWith(own.repository.userGit, found[0]?.commits ?? []);
   const unchecked = [
     ...others.map(({ folder }) => folder.repository.root),

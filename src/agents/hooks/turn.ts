@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readJson, writeJson } from "../../local/files.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { Config } from "../../protocol/config.ts";
-import { contentsOf, isInside, realPath, worktreesOf } from "../../runner/environment/worktrees.ts";
+import { isInside, realPath, worktreesOf } from "../../runner/environment/worktrees.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher } from "../../runner/reports/index.ts";
@@ -10,7 +10,9 @@ import type { Answer } from "../agent.ts";
 import { type Blocks, HANDOVER_HINT, NO_BLOCKS } from "./blocks.ts";
 import { commitBefore, commitsSince } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
-import { editsFile, sessionFile } from "./state.ts";
+import { notePushWindow, pinnedIn } from "./pushed.ts";
+import { sessionFile } from "./state.ts";
+import { ANYWHERE, recordedWrites } from "./writes.ts";
 
 /** What an agent session has done to one folder. A turn runs from a person's prompt to a stop that is let through. */
 export interface Turn {
@@ -52,7 +54,7 @@ export class SessionFolder {
 
   /** The repository's other worktrees that the agent has added or edited during the turn. */
   async othersEdited(): Promise<SessionFolder[]> {
-    const paths = [...new Set(contentsOf(editsFile(this.event)).split("\0").filter(Boolean))].map(realPath);
+    const paths = (recordedWrites(this.event) ?? []).map(realPath);
     const roots = worktreesOf(this.repository);
     const edited = new Set(paths.flatMap((path) => roots.find((root) => isInside(root, path)) ?? []));
     const others = [...edited].filter((root) => root !== this.repository.root && existsSync(root));
@@ -61,7 +63,17 @@ export class SessionFolder {
 
   read = () => readJson<Turn>(this.#file);
 
-  save = (turn: Turn) => writeJson(this.#file, turn);
+  save(turn: Turn): void {
+    writeJson(this.#file, turn);
+    notePushWindow(this.repository, turn.pushedSince ?? turn.since);
+  }
+
+  /** Whether one of the session's calls may have written here. If no hook told of any, only its transcript can say no. */
+  async mayHaveWritten(): Promise<boolean> {
+    const paths = recordedWrites(this.event);
+    if (!paths) return !(await (await import("./transcript.ts")).showsNoCall(this.event));
+    return paths.some((path) => path === ANYWHERE || isInside(this.repository.root, realPath(path)));
+  }
 
   /** A turn for a session that is first seen now, as if it began at `tree`. */
   async newTurn(config: Pick<Config, "checks">, tree?: string): Promise<Turn> {
@@ -83,13 +95,7 @@ export class SessionFolder {
     (await snapshot(this.repository, { isReport: reportMatcher(config) })).tree;
 
   /** The repository's base and configuration. With no remote, this also fixes the base before the agent can commit. */
-  async pin() {
-    const [{ pin }, { clearedByChecks }] = await Promise.all([
-      import("../../runner/git/base.ts"),
-      import("../../runner/check-cache.ts"),
-    ]);
-    return (await pin(this.repository, { cleared: clearedByChecks(this.repository) })).pinned;
-  }
+  pin = () => pinnedIn(this.repository);
 }
 
 /** Begins a turn. What the person edited since the last one ended is not the session's change. */

@@ -1,5 +1,5 @@
 import { isErrorLine, plural, some } from "../../platform/text.ts";
-import type { RunView } from "../../protocol/view.ts";
+import { type RunView, summaryHere } from "../../protocol/view.ts";
 import { proofLines } from "../runs/describe.ts";
 
 const MOST_DETAIL_LINES = 12;
@@ -53,7 +53,7 @@ export function describeCheck(run: RunView & { reused: boolean }): string {
   const redBase = verification.checks.some(({ baseline }) => baseline?.passed === false);
   return [
     // The last line names the folder.
-    summary.replace(` Folder: ${path}`, ""),
+    summaryHere(run),
     ...(verification.verified ? [] : detailOf(run)),
     ...proofLines(run),
     redBase && newFailures?.length ? `New since the base: ${some(newFailures)}.` : "",

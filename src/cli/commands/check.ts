@@ -32,7 +32,7 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
     // Node loads `fetch` on first use, which is best done while the runner starts.
     fetch("data:,"),
   ]);
-  const goal = `Check ${branch || "a detached HEAD"} in ${runner.checkout}`;
+  const goal = `Check ${branch || `commit ${await git.text(["rev-parse", "--short", "HEAD"])}`} in ${runner.checkout}`;
   const json: CheckRequest = {
     goal,
     base,

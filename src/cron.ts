@@ -4,6 +4,7 @@ import { catchUp } from "./patterns/miner.ts";
 import { expireSessions } from "./patterns/retention.ts";
 import { type Scope, scopeOf } from "./platform/worker/database.ts";
 import type { Env } from "./platform/worker/env.ts";
+import { logFault } from "./platform/worker/faults.ts";
 import { forgetExpiredApprovals } from "./policy/approvals.ts";
 import { publishDue } from "./reports/schedule.ts";
 import { DELIVERIES_PER_ROUND, deliverDue } from "./webhooks/outbox.ts";
@@ -27,7 +28,7 @@ export async function tick(env: Env, now: number): Promise<void> {
   const scopes = served.map(({ name }) => scopeOf(env, name));
   const shareOf = (total: number) => Math.ceil(total / scopes.length);
   const logFailure = (scope: Scope) => (error: unknown) =>
-    console.error(`the cron failed for workspace ${scope.workspace}`, error);
+    logFault(`the cron failed for workspace ${scope.workspace}`, error);
   for (const scope of scopes) {
     await abandonStaleSessions(scope, now).catch(logFailure(scope));
     await forgetExpiredApprovals(scope, now).catch(logFailure(scope));

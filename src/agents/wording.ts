@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { join as shellLine } from "shlex";
 import { packageFile } from "../local/home.ts";
-import { clip, isErrorLine, plural, printable, some } from "../platform/text.ts";
+import { clip, isErrorLine, oneLine, plural, printable, some } from "../platform/text.ts";
 import { type RunView, summaryHere } from "../protocol/view.ts";
 import { describeLevel, describeSurvivor, describeSuspect } from "../verdict/proof.ts";
 import type { CheckedRun } from "./background-check.ts";
@@ -14,8 +14,6 @@ const MOST_LINES = 5;
 const NODE_FRAME = /^\s*at (.* \()?node:/;
 
 export const HANDED_OVER = "A person will take over. Say what you did and what is left, and stop.";
-
-const oneLine = (text: string) => printable(text).replace(/\s+/g, " ").trim();
 
 /** How a shell starts this Waybill. A package manager's temporary entry in PATH will not be in the agent's. */
 export function waybillCommand(): string {

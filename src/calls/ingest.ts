@@ -1,7 +1,7 @@
 import { newId, sha256 } from "../platform/crypto.ts";
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
-import { type CallRecord, type Ingested, type Outcome, shortError } from "../protocol/calls/record.ts";
-import { type CallRow, insertCalls } from "./log.ts";
+import type { CallRecord, Ingested, Outcome } from "../protocol/calls/record.ts";
+import { type CallRow, insertCalls, sanitized } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
 
 /** Queues results for calls that were stored without one. The miner applies them, so that counts stay exact. */
@@ -14,7 +14,8 @@ const TALLY = `SELECT count(*) AS imported, total(status = 'error') AS failedCal
   FROM (SELECT status FROM calls ORDER BY id DESC LIMIT (SELECT changes()))`;
 
 /** Stores calls, skipping those that are already stored or have expired. Safe to repeat. */
-export async function storeCalls(scope: Scope, rows: CallRow[]): Promise<Ingested> {
+export async function storeCalls(scope: Scope, given: CallRow[]): Promise<Ingested> {
+  const rows = given.map(sanitized);
   const [tallies] = await batchOf<[Omit<Ingested, "duplicates">]>(scope, [
     insertCalls(scope, rows).flatMap((insert) => [insert, scope.db.$client.prepare(TALLY)]),
   ]);
@@ -43,8 +44,8 @@ export const toRow = (call: CallRecord, now: number): CallRow => ({
   position: call.position ?? 0,
   tool: call.toolName,
   status: call.resultStatus,
-  durationMs: call.durationMs === undefined ? null : Math.round(call.durationMs),
-  error: call.error ? shortError(call.error) : null,
+  durationMs: call.durationMs,
+  error: call.error,
   phase: call.phase,
 });
 

@@ -1,8 +1,11 @@
 import { getTableColumns } from "drizzle-orm";
 import { newId } from "../platform/crypto.ts";
+import { maskSecrets } from "../platform/secrets.ts";
+import { clip, oneLine } from "../platform/text.ts";
 import { batchOf, overRows, perWorkspace, type Scope } from "../platform/worker/database.ts";
+import { logFault } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import { shortError } from "../protocol/calls/record.ts";
+import { loggedDuration, loggedName, shortError } from "../protocol/calls/record.ts";
 import { calls } from "./tables.ts";
 
 export type CallRow = Omit<typeof calls.$inferInsert, "id" | "workspace">;
@@ -14,6 +17,17 @@ const COLUMNS = Object.keys(getTableColumns(calls)).filter(
 const INSERT = `INSERT OR IGNORE INTO calls (workspace, ${COLUMNS.join(", ")})
   SELECT ?1, ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?2)
   WHERE NOT EXISTS (SELECT 1 FROM expired_calls WHERE workspace = ?1 AND key = value ->> ${COLUMNS.indexOf("key")})`;
+
+/** A call as it is stored, whichever way it came: with no secret, no forged line and no number that cannot be true. */
+export const sanitized = (call: CallRow): CallRow => ({
+  ...call,
+  session: loggedName(call.session),
+  tool: loggedName(call.tool),
+  phase: call.phase && loggedName(call.phase),
+  argumentNames: call.argumentNames && clip(maskSecrets(oneLine(call.argumentNames)), 500),
+  error: call.error ? shortError(call.error) : null,
+  durationMs: loggedDuration(call.durationMs),
+});
 
 export const insertCalls = (scope: Scope, rows: CallRow[]) =>
   overRows(
@@ -45,7 +59,7 @@ async function flushAfter(scope: Scope, ms: number) {
     try {
       return await flushCallLog(scope);
     } catch (error) {
-      console.error(`the call log of workspace ${scope.workspace} could not be written`, error);
+      logFault(`the call log of workspace ${scope.workspace} could not be written`, error);
     }
   }
 }
@@ -57,8 +71,7 @@ export function logServedCall(context: ToolContext, call: Omit<CallRow, "key" | 
   if (buffer.waiting.size >= MOST_WAITING) {
     console.error(`the call log's buffer of workspace ${workspace} is full; a call to ${call.tool} was not logged`);
   } else {
-    const error = call.error && shortError(call.error);
-    buffer.waiting.add({ ...call, key: newId("call"), position: buffer.position++, error });
+    buffer.waiting.add(sanitized({ ...call, key: newId("call"), position: buffer.position++ }));
   }
   const now = Date.now();
   // Rely on the scheduled write only if it is over 5 ms away, so that this call is buffered before it begins.

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { secretsIn } from "../platform/secrets.ts";
+import { maskSecrets, secretsIn } from "../platform/secrets.ts";
 import { shortError } from "../protocol/calls/record.ts";
 
 const SHORT = 200;
@@ -10,16 +10,16 @@ const TELLING = [
   /not found|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
   /\b(errors?|err|fail(s|ed|ure)?)\b/i,
 ];
-const secrets = secretsIn(process.env);
+export const secrets = secretsIn(process.env);
 
 /** Prepares an error for upload: all of a short one, the most informative line of a long one, secrets masked. */
 export function briefError(error: string): string {
-  const text = stripVTControlCharacters(error)
+  const text = maskSecrets(stripVTControlCharacters(error), secrets)
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
     .replace(/\nString: [\s\S]*|(?<=Failed to find expected lines in .{1,500}):\n[\s\S]*/, "")
     .trim();
-  if (text.length <= SHORT) return shortError(text, secrets);
+  if (text.length <= SHORT) return shortError(text);
   const lines = text
     .split("\n")
     .map((line) => line.trim())
@@ -29,5 +29,5 @@ export function briefError(error: string): string {
   if (text.includes("Traceback (most recent call last)")) lines.reverse();
   let telling: string | undefined;
   for (const sign of TELLING) telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
-  return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"), secrets);
+  return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"));
 }

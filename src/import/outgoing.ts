@@ -1,6 +1,7 @@
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { briefError } from "./error-text.ts";
+import { loggedName } from "../protocol/calls/record.ts";
+import { briefError, secrets } from "./error-text.ts";
 import type { Sink } from "./formats/format.ts";
 
 function checkLengths(names: Record<string, string | undefined>): void {
@@ -19,7 +20,7 @@ export const outgoing = (sink: Sink): Sink => ({
   call(call) {
     checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });
     const error = call.error && call.resultStatus !== "success" ? briefError(call.error) : undefined;
-    sink.call({ ...call, error: error || undefined });
+    sink.call({ ...call, toolName: loggedName(call.toolName, secrets), error: error || undefined });
   },
   outcome(outcome) {
     checkLengths({ sessionId: outcome.sessionId });

@@ -1,4 +1,4 @@
-import { Problem, type ProblemCode } from "../platform/errors.ts";
+import { Problem } from "../platform/errors.ts";
 
 /** Sends every request to a server, with a timeout, and turns each failure into a `Problem`. */
 
@@ -27,8 +27,8 @@ export const notWaybill = (status: number) =>
 
 export function refusalIn(status: number, body: string): Problem {
   try {
-    const { code, message }: { code: ProblemCode; message: string } = JSON.parse(body).error;
-    return new Problem(code, message);
+    const { code, message, retryable }: Problem = JSON.parse(body).error;
+    return new Problem(code, message, retryable);
   } catch {
     return notWaybill(status);
   }

@@ -37,8 +37,8 @@ export async function connectTools(target: Target, retry?: RetryOptions): Promis
       });
     if (!result.isError) return result.structuredContent;
     // Releases before 0.3.0 send no code.
-    const { code = "invalid" } = (result._meta?.[TOOL_ERROR_KEY] ?? {}) as { code?: ProblemCode };
-    throw new Problem(code, (result.content as { text: string }[])[0]?.text ?? name);
+    const { code = "invalid", retryable } = (result._meta?.[TOOL_ERROR_KEY] ?? {}) as Partial<Problem>;
+    throw new Problem(code, (result.content as { text: string }[])[0]?.text ?? name, retryable);
   }
   return (name, args) => withRetries(() => callOnce(name, args), retry) as never;
 }

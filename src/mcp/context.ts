@@ -15,6 +15,7 @@ export function contextOf(c: Context<App>, server: string): ToolContext {
     caller,
     mcpSession,
     agentSession: agentSessionOf(caller, server, mcpSession),
+    signal: c.req.raw.signal,
     waitUntil,
   };
 }

@@ -5,7 +5,7 @@ import { version } from "../../package.json";
 import { requireToken } from "../auth/guards.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
-import { toProblem } from "../platform/errors.ts";
+import { toProblem } from "../platform/worker/faults.ts";
 import { type App, readJson } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";

@@ -1,9 +1,9 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { logServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
-import { type Problem, parse, TOOL_ERROR_KEY, toProblem } from "../platform/errors.ts";
-import { LIMITS } from "../platform/limits.ts";
-import { clip } from "../platform/text.ts";
+import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
+import { maskInput, maskSecrets } from "../platform/secrets.ts";
+import { logFault, toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import type { ToolCall } from "../policy/decide.ts";
 import { type CallOutcome, enforcePolicy } from "../policy/enforce.ts";
@@ -30,8 +30,11 @@ function* valuesIn(value: unknown): Iterable<string> {
 
 /** Masks argument values in an error. Errors often quote them, whole or in part, and the log must not keep them. */
 function withoutValues(error: string, args: unknown): string {
-  let text = error.slice(0, 2000);
-  const values = [...valuesIn(args)].slice(0, 200).filter(({ length }) => length >= 3);
+  let text = maskSecrets(error).slice(0, 2000);
+  const values = [...valuesIn(args)]
+    .slice(0, 200)
+    .map((value) => maskSecrets(value))
+    .filter(({ length }) => length >= 3);
   for (const value of values.sort((a, b) => b.length - a.length)) {
     text = text.replaceAll(value, "<value>");
     // A long value may be quoted in part, so the text ends where its start appears.
@@ -66,8 +69,8 @@ export async function admitCall(
       session: context.agentSession,
       grantId: context.caller.id,
       server,
-      tool: clip(minedName(server, call.tool), LIMITS.nameLength),
-      argumentNames: clip(Object.keys(call.args ?? {}).join(", "), 500),
+      tool: minedName(server, call.tool),
+      argumentNames: Object.keys(call.args ?? {}).join(", "),
       unmined: unmined || context.caller.kind !== "agent" ? 1 : null,
       at,
       durationMs: Date.now() - at,
@@ -82,12 +85,30 @@ export async function admitCall(
     metered: enforced.metered,
     async finish(outcome, status, error) {
       log(status, error);
-      await enforced.settle(outcome).catch((cause) => console.error("a call's quota could not be settled", cause));
+      await enforced.settle(outcome).catch((cause) => logFault("a call's quota could not be settled", cause));
     },
   };
 }
 
-export async function callTool(
+/** How long a call may go on after its client has gone before it is logged with no result. The platform allows 30 s. */
+const AFTER_DISCONNECT_MS = 10_000;
+
+/** Resolves with null some time after the client has gone, and otherwise never. */
+const abandonment = ({ signal }: ToolContext) =>
+  new Promise<null>((resolve) => {
+    const wait = () => setTimeout(() => resolve(null), AFTER_DISCONNECT_MS);
+    if (signal?.aborted) wait();
+    else signal?.addEventListener("abort", wait);
+  });
+
+/** Calls one of our tools. The call is carried through to its log entry even if the client disconnects. */
+export function callTool(entry: CatalogEntry, given: unknown, context: ToolContext): Promise<CallToolResult> {
+  const calling = admitAndRun(entry, given, context);
+  context.waitUntil(calling);
+  return calling;
+}
+
+async function admitAndRun(
   { tool, listed }: CatalogEntry,
   given: unknown,
   context: ToolContext,
@@ -102,7 +123,13 @@ export async function callTool(
   );
   if ("refusal" in admitted) return problemResult(admitted.refusal);
   try {
-    const result = await tool.handler(parse(tool.input, args, "arguments"), context);
+    const input = parse(tool.input, args, "arguments");
+    const handling = tool.handler(tool.risk === "Read" ? input : maskInput(input), context);
+    const result = await Promise.race([handling, abandonment(context)]);
+    if (!result) {
+      await admitted.finish("unknown", "partial");
+      return toolError("The client disconnected.");
+    }
     await admitted.finish("succeeded", "success");
     // Clients show either the text or the structured content, so each holds the whole result.
     return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };

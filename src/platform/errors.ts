@@ -19,6 +19,8 @@ export class Problem extends Error {
   constructor(
     readonly code: ProblemCode,
     message: string,
+    /** Whether the same request may succeed if it is sent again at once. */
+    readonly retryable: boolean = code === "unavailable" || code === "rate_limited",
   ) {
     super(message);
   }
@@ -26,31 +28,10 @@ export class Problem extends Error {
   get status() {
     return STATUS[this.code];
   }
-
-  get retryable() {
-    return this.code === "unavailable" || this.code === "rate_limited";
-  }
 }
 
 /** The `_meta` key under which a failed tool call gives its `{ code, retryable }`. */
 export const TOOL_ERROR_KEY = "waybill/error";
-
-/** Whether storage failed. D1 marks that by a prefix, Durable Objects by flags; drizzle wraps either as a `cause`. */
-function isStorageFault(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  if ("retryable" in error || "overloaded" in error) return true;
-  return (error.message.startsWith("D1_") && !error.message.includes("SQLITE_")) || isStorageFault(error.cause);
-}
-
-/** Converts an exception to a Problem. An unexpected one is logged, and becomes a storage outage or internal error. */
-export function toProblem(error: unknown): Problem {
-  if (error instanceof Problem) return error;
-  const reference = crypto.randomUUID().slice(0, 8);
-  console.error(`error ${reference}`, error);
-  return isStorageFault(error)
-    ? new Problem("unavailable", `Storage is briefly unavailable. Retry in a few seconds. (reference ${reference})`)
-    : new Problem("internal", `Waybill failed on this request. Look for ${reference} in the server's log.`);
-}
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 

@@ -23,6 +23,9 @@ export const text = upTo(LIMITS.textLength);
 export const filled = (schema: z.ZodString) => schema.trim().min(1, "must not be empty");
 export const list = <Item extends z.ZodType>(item: Item, most: number = LIMITS.listLength) =>
   z.array(item).max(most, `longer than the limit of ${most} items`);
+/** A time in epoch milliseconds, up to the last that a `Date` can hold. */
+export const time = z.int().min(0).max(8.64e15);
+export const days = z.number().positive().max(1e8);
 export const pageSize = (usual: number) => z.int().min(1).max(100).default(usual);
 /** A name that is safe in a URL path, a file name and a shell. */
 export const slug = z

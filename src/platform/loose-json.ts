@@ -33,3 +33,16 @@ export function jsonIn(text: string): unknown {
  * from one agent session to the next.
  */
 export const isGlobalId = (id: string) => id.length >= 20 && id.length <= 500;
+
+/** A copy of a JSON value with each string changed. `path` holds the names of the fields that lead to the string. */
+export function mapStrings<Value>(
+  value: Value,
+  change: (text: string, path: string[]) => string,
+  path: string[] = [],
+): Value {
+  if (typeof value === "string") return change(value, path) as Value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change, path)) as Value;
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).map(([key, field]) => [key, mapStrings(field, change, [...path, key])]);
+  return Object.fromEntries(entries) as Value;
+}

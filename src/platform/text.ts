@@ -24,11 +24,20 @@ export function duration(ms: number): string {
   return ms < 48 * 3_600_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
 }
 
-/** Escapes Markdown syntax and joins lines, so that the text is safe even in a table cell. */
-export const escapeMarkdown = (text: string) => text.replace(/[\\`*_[\]<>|~#&@]/g, "\\$&").replace(/\s*\n\s*/g, " ");
+/** The characters that reorder the text around them, with which one thing can be made to read as another. */
+export const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
-/** Drops control characters other than tab and line feed. */
-export const printable = (text: string) => text.replace(/[^\P{Cc}\t\n]/gu, "");
+/** Drops those, and control characters other than tab and line feed. */
+export const printable = (text: string) => text.replace(/[^\P{Cc}\t\n]/gu, "").replace(BIDI_CONTROLS, "");
+
+/** A text as one printable line, so that no part of it passes for a line of Waybill's own. */
+export const oneLine = (text: string) => printable(text.replace(/\s+/g, " ")).trim();
+
+/** Escapes Markdown syntax and joins lines, so that the text is safe even in a table cell. */
+export const escapeMarkdown = (text: string) =>
+  printable(text)
+    .replace(/[\\`*_[\]<>|~#&@]/g, "\\$&")
+    .replace(/\s+/g, (space) => (space.includes("\n") ? " " : space));
 
 export function parseUrl(text: string): URL | null {
   try {

@@ -2,6 +2,8 @@ import { and, eq, gt, lte, sql } from "drizzle-orm";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { decrypt, encrypt, mac, newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
+import { maskProse, maskSecrets } from "../platform/secrets.ts";
+import { oneLine } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
@@ -63,7 +65,7 @@ export async function approvalFor(
   };
   const [, [made]] = await db.batch([db.insert(approvals).values(row).onConflictDoNothing(), find()]);
   if (made?.id === shown.id) {
-    const text = `${caller.name} wants to call ${tool} on ${server}. See the arguments and decide with: waybill approvals`;
+    const text = `${caller.name} wants to call ${maskSecrets(oneLine(tool))} on ${server}. See the arguments and decide with: waybill approvals`;
     await announce(env, context, context.waitUntil, { id: shown.id, type: "approval.requested", text, data: shown });
   }
   return made ?? null;
@@ -113,7 +115,11 @@ export async function answerApproval(
     throw new Problem("not_found", `${id} is not waiting: it was answered, or it expired. See \`waybill approvals\`.`);
   const answer = db
     .update(approvals)
-    .set({ status: approve ? "approved" : "rejected", note, expiresAt: Date.now() + LIFETIME_MS })
+    .set({
+      status: approve ? "approved" : "rejected",
+      note: note && maskProse(note),
+      expiresAt: Date.now() + LIFETIME_MS,
+    })
     .where(match);
   await commitWithAudit(
     actor,

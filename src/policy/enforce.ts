@@ -1,7 +1,8 @@
 import { storedRecoveries } from "../patterns/counts.ts";
 import { waysOut } from "../patterns/findings.ts";
 import { minedName } from "../platform/caller.ts";
-import { Problem, toProblem } from "../platform/errors.ts";
+import { Problem } from "../platform/errors.ts";
+import { toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
 import { approvalFor, restoreApproval, useApproval } from "./approvals.ts";
@@ -32,14 +33,12 @@ export type Enforcement = { logged: LoggedDecision } & (
   | { metered: boolean; settle(outcome: CallOutcome): Promise<void> }
 );
 
-function refuse(policy: string | null, { rule, reason, retryAt }: Denial): Enforcement {
+function refuse(policy: string, { rule, reason, retryAt }: Denial): Enforcement {
   const when = retryAt
     ? `Retry in ${Math.max(1, Math.ceil((retryAt - Date.now()) / 1000))} s, at ${new Date(retryAt).toISOString()}.`
     : "Retrying the same call will not help.";
-  const refusal = `Denied by rule "${rule}"${policy ? ` of policy ${policy}` : ""}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
-  // A null `policy` means that the policy or a counter could not be read.
-  const code = policy ? "forbidden" : "unavailable";
-  return { logged: { decision: "denied", policy, rule }, refusal: new Problem(code, refusal) };
+  const refusal = `Denied by rule "${rule}" of policy ${policy}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
+  return { logged: { decision: "denied", policy, rule }, refusal: new Problem("forbidden", refusal) };
 }
 
 async function whatHasWorked(context: ToolContext, server: string, tool: string): Promise<string> {
@@ -134,7 +133,9 @@ export async function enforcePolicy(context: ToolContext, server: string, call: 
     const enforced = await enforceInForce(context, owner, inForce, call);
     return draft && "settle" in enforced ? await shadow(owner, draft, call, enforced) : enforced;
   } catch (error) {
-    const reason = `The policy or a counter could not be read, so the call did not run. ${toProblem(error).message}`;
-    return refuse(null, { rule: "unavailable", reason, retryAt: Date.now() + 2000 });
+    const { message, retryable } = toProblem(error);
+    const refusal = `Denied by rule "unavailable": The policy or a counter could not be read, so the call did not run. ${message}`;
+    const logged = { decision: "denied", policy: null, rule: "unavailable" } as const;
+    return { logged, refusal: new Problem("unavailable", refusal, retryable) };
   }
 }

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { catchUp } from "../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../patterns/tools.ts";
 import { Problem } from "../platform/errors.ts";
+import { time } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { renderReport } from "../protocol/reports/render.ts";
@@ -10,8 +11,11 @@ import { PERIODS, Report } from "../protocol/reports/report.ts";
 import { buildReport } from "./build.ts";
 import { storedReports } from "./schedule.ts";
 
-const time = z.int().min(0).max(8.64e15).optional();
-const Query = z.object({ period: z.enum(["daily", "weekly"]).optional(), since: time, until: time });
+const Query = z.object({
+  period: z.enum(["daily", "weekly"]).optional(),
+  since: time.optional(),
+  until: time.optional(),
+});
 
 /** A report's default start: seven days back or, if those had no calls, the start of all that is retained. */
 async function usualStart({ db, workspace }: Scope, until: number): Promise<number> {

@@ -27,7 +27,7 @@ let runner: Runner | undefined;
 const isOver = () =>
   request({ ...target, url: url() }, (api) => api.runner.run.$get, { query: { key } }).then(
     ({ status }) => hasEnded(status),
-    (error) => (error instanceof Problem && !error.retryable ? true : null),
+    (error) => (error instanceof Problem && error.status < 500 && !error.retryable ? true : null),
   );
 
 async function leaveWhenDone(): Promise<never> {

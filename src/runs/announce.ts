@@ -2,7 +2,7 @@ import { recordOutcomes } from "../calls/outcomes.ts";
 import { recordRunSession } from "../dogfood/judging.ts";
 import { DELIVERY_LOOP } from "../dogfood/terms.ts";
 import { recordLessons } from "../learnings/store.ts";
-import { clip } from "../platform/text.ts";
+import { clip, oneLine } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import type { JudgeKind, Scoring } from "../protocol/rubric.ts";
@@ -57,7 +57,7 @@ export async function announceEnding(
   await announce(env, scope, waitUntil, {
     id: `${run.id}-${run.version}`,
     type: `run.${run.status}`,
-    text: `Waybill run ${run.id}: ${clip(run.request.goal, 200)}\n${summaryOf(run)}`,
+    text: `Waybill run ${run.id}: ${clip(oneLine(run.request.goal), 200)}\n${oneLine(summaryOf(run))}`,
     data: listingOf(run),
   });
 }

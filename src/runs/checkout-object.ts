@@ -2,6 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { Problem, parse } from "../platform/errors.ts";
 import { parseJson } from "../platform/limits.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { logFault } from "../platform/worker/faults.ts";
 import { runIdOf } from "../protocol/jobs.ts";
 import { DISMISSED, LEASE_MS, Located, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
@@ -159,7 +160,7 @@ export class Checkout extends DurableObject<Env> {
       if (desired) this.update(desired);
     } catch (error) {
       // Nothing was acknowledged, so the runner sends it all again when it dials back.
-      console.error("a runner's message could not be handled", error);
+      logFault("a runner's message could not be handled", error);
       if (error instanceof Problem) this.#hangUp(socket, DISMISSED, error.message);
       else this.#hangUp(socket, 1011, "Try again.");
     }

@@ -1,4 +1,5 @@
 import { Problem } from "../platform/errors.ts";
+import { logFault } from "../platform/worker/faults.ts";
 import { numbered, type Store, valuesOf } from "../platform/worker/store.ts";
 import type { Scoring } from "../protocol/rubric.ts";
 import { hasEnded } from "../protocol/view.ts";
@@ -189,7 +190,7 @@ export class RunHost {
       await this.ports.offer(run, desiredStateOf(run));
       this.#update({ offered: Math.max(wanted, this.#saved?.outbox.offered ?? 0), offerFailures: 0 });
     } catch (error) {
-      console.error(`${run.id} could not reach its checkout`, error);
+      logFault(`${run.id} could not reach its checkout`, error);
       this.#update({ offerFailures: offerFailures + 1, offerAt: this.ports.now() + backoff(offerFailures) });
     }
   }
@@ -209,7 +210,7 @@ export class RunHost {
       this.#update({ listed: run.version, listAt: this.ports.now() + lag, endings: later, listFailures: 0 });
       if (assigned) this.apply(assigned);
     } catch (error) {
-      console.error(`${run.id} could not reach D1`, error);
+      logFault(`${run.id} could not reach D1`, error);
       this.#update({ listFailures: listFailures + 1, listAt: this.ports.now() + backoff(listFailures) });
     }
   }

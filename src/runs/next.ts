@@ -1,4 +1,4 @@
-import { clip } from "../platform/text.ts";
+import { clip, oneLine } from "../platform/text.ts";
 import type { Next } from "../protocol/view.ts";
 import { deliveredChecks } from "../verdict/passes.ts";
 import { configAdvice } from "../verdict/rules/base.ts";
@@ -84,7 +84,7 @@ export function summaryOf(run: Run): string {
   const opening = { completed, needs_attention: "Needs attention. ", failed: "Failed: ", cancelled: "" };
   const headline = verdict.headline ? `${verdict.headline} ` : opening[verdict.status];
   const path = pathOf(run);
-  return headline + clip(verdict.reasons.join(" "), 580) + (path ? ` Folder: ${path}` : "");
+  return headline + clip(oneLine(verdict.reasons.join(" ")), 580) + (path ? ` Folder: ${path}` : "");
 }
 
 export function recommendationsOf(run: Run): string[] {

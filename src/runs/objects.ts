@@ -1,5 +1,6 @@
 import { Problem, type ProblemCode } from "../platform/errors.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { withoutBoundValues } from "../platform/worker/faults.ts";
 import type { Checkout } from "./checkout-object.ts";
 import type { RunObject } from "./run-object.ts";
 
@@ -24,7 +25,8 @@ export async function answer<Value>(work: () => Value | Promise<Value>): Promise
     return { value: await work() };
   } catch (error) {
     if (error instanceof Problem) return { problem: [error.code, error.message] };
-    throw error;
+    // The platform logs what leaves an object as an exception.
+    throw withoutBoundValues(error);
   }
 }
 

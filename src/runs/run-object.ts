@@ -6,6 +6,7 @@ import { decrypt } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { type Scope, scopeOf } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { logFault } from "../platform/worker/faults.ts";
 import { protocolOf } from "../protocol/jobs.ts";
 import type { Chunk } from "../protocol/messages.ts";
 import { hasEnded, type OutputPage, RunView } from "../protocol/view.ts";
@@ -99,7 +100,7 @@ export abstract class RunObject extends DurableObject<Env> {
       await this.#host.alarm();
     } catch (error) {
       // The platform gives up on an alarm that throws six times, so never let it.
-      console.error("a run's alarm failed", error);
+      logFault("a run's alarm failed", error);
       this.#setAlarm(Date.now() + 10_000);
     }
   }

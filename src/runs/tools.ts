@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
-import { Problem, toProblem } from "../platform/errors.ts";
+import { Problem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
+import { toProblem } from "../platform/worker/faults.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";

@@ -1,6 +1,7 @@
 import { isErrorLine, plural, some } from "../../platform/text.ts";
 import { type RunView, summaryHere } from "../../protocol/view.ts";
 import { proofLines } from "../runs/describe.ts";
+import { statements } from "../terminal.ts";
 
 const MOST_DETAIL_LINES = 12;
 
@@ -51,7 +52,7 @@ export function describeCheck(run: RunView & { reused: boolean }): string {
     : changedFileCount === 0 && "nothing changed";
   const place = [path, base && `base ${base.slice(0, 12)}`, changed, `${runId}${reused ? ", reused" : ""}`];
   const redBase = verification.checks.some(({ baseline }) => baseline?.passed === false);
-  return [
+  return statements([
     // The last line names the folder.
     summaryHere(run),
     ...(verification.verified ? [] : detailOf(run)),
@@ -60,7 +61,5 @@ export function describeCheck(run: RunView & { reused: boolean }): string {
     ...notes.filter((note) => !summary.includes(note)),
     place.filter(Boolean).join(" · "),
     adviceOn(run),
-  ]
-    .filter(Boolean)
-    .join("\n");
+  ]);
 }

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { Problem } from "../../platform/errors.ts";
+import { oneLine } from "../../platform/text.ts";
 import { describeOutcome } from "../runs/describe.ts";
 import { describeReview } from "../runs/review.ts";
 import { show, warn } from "../terminal.ts";
@@ -21,7 +22,9 @@ export function addDecisions(program: Command): void {
     .action(async (runId: string, options) => {
       const { tree, causes } = (await runNamed(runId)).verification;
       if (!tree || causes.length === 0) throw new Problem("conflict", "This run has nothing that could be accepted.");
-      warn([await describeReview(runId), ...causes.map(({ message }) => message)].filter(Boolean).join("\n\n"));
+      warn(
+        [await describeReview(runId), ...causes.map(({ message }) => oneLine(message))].filter(Boolean).join("\n\n"),
+      );
       await confirmAsPerson(`Accept tree ${tree.slice(0, 12)} in spite of this?`);
       const json = { tree, reason: options.reason };
       show(

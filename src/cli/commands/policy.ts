@@ -5,6 +5,7 @@ import { confirmAsPerson, findServer } from "../../local/discover.ts";
 import { readUserFile } from "../../local/files.ts";
 import { OWN_SERVER } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
+import { oneLine } from "../../platform/text.ts";
 import { ago, print, show, table, warn, wholeNumber } from "../terminal.ts";
 
 type Described = Reply<Api["policies"][":name"]["$get"]>;
@@ -126,7 +127,7 @@ function addPolicyCommands(policy: Command): void {
 const visible = (json: string) => json.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 
 const describeApproval = (approval: PendingApproval) =>
-  `${approval.id}  ${approval.grantName} wants ${approval.tool} on ${approval.server} (${ago(approval.createdAt)}, rule ${approval.rule})\n  ${visible(approval.arguments)}`;
+  `${approval.id}  ${approval.grantName} wants ${oneLine(approval.tool)} on ${approval.server} (${ago(approval.createdAt)}, rule ${approval.rule})\n  ${visible(approval.arguments)}`;
 
 function addApprovals(approvals: Command): void {
   const pending = () => admin((api) => api.approvals.$get);

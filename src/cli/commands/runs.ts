@@ -4,6 +4,7 @@ import { toolsAs } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
 import type { CallTool } from "../../local/mcp.ts";
 import { newId } from "../../platform/crypto.ts";
+import { maskSecrets } from "../../platform/secrets.ts";
 import { clip } from "../../platform/text.ts";
 import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
@@ -18,7 +19,8 @@ interface Json {
   json?: boolean;
 }
 
-const asCommands = (commands?: string[]) => commands?.map((command) => ({ label: clip(command, 60), command }));
+const asCommands = (commands?: string[]) =>
+  commands?.map((command) => ({ label: clip(maskSecrets(command), 60), command }));
 
 /** How long to wait for a dedicated runner to exit, so that an immediate `resume` starts a new one. */
 const RUNNER_EXIT_MS = 500;

@@ -1,14 +1,15 @@
-import { duration, some } from "../../platform/text.ts";
+import { duration, oneLine, some } from "../../platform/text.ts";
 import type { RunView, Status, Step } from "../../protocol/view.ts";
 import { describeUsage } from "../../protocol/work.ts";
 import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel, linesToTest, RED_CHECK } from "../../verdict/proof.ts";
+import { statements } from "../terminal.ts";
 
 const MARKS = { running: "…", completed: "✓", failed: "✗", skipped: "–" };
 
 export function describeStep({ status, stage, attempt, summary, startedAt, completedAt }: Step): string {
   const took = completedAt && completedAt - startedAt >= 1000 ? ` (${duration(completedAt - startedAt)})` : "";
-  return `${MARKS[status]} ${`${stage}${attempt > 1 ? ` #${attempt}` : ""}`.padEnd(13)}${summary.replace(/\s+/g, " ")}${took}`;
+  return `${MARKS[status]} ${`${stage}${attempt > 1 ? ` #${attempt}` : ""}`.padEnd(13)}${oneLine(summary)}${took}`;
 }
 
 const MOST_PROOF_LINES = 6;
@@ -37,7 +38,7 @@ export function describeOutcome(run: RunView): string {
       ? `${changedFileCount ? "Undo" : "Deal with"} that and \`waybill resume ${runId}\`; or, if it is meant, \`waybill accept ${runId}\`.`
       : `When that is dealt with, \`waybill resume ${runId}\`.`,
   };
-  return [
+  return statements([
     `${runId} ${verification.acceptedBy || waitingFor ? labelOfRun(run) : status}`,
     summary,
     ...proofLines(run),
@@ -46,13 +47,13 @@ export function describeOutcome(run: RunView): string {
     ...notes.filter((note) => !summary.includes(note)),
     ...recommendations,
     advice[status] ?? (next?.instruction === summary ? "" : next?.instruction),
-  ]
-    .filter(Boolean)
-    .join("\n");
+  ]);
 }
 
 export const describeRun = (run: RunView, review: string) =>
-  [run.goal, run.steps.map(describeStep).join("\n"), review, describeOutcome(run)].filter(Boolean).join("\n\n");
+  [`Goal: ${oneLine(run.goal)}`, run.steps.map(describeStep).join("\n"), review, describeOutcome(run)]
+    .filter(Boolean)
+    .join("\n\n");
 
 /** The exit code for a run: 0 only if it is verified. 2 is reserved for usage errors and refusals. */
 export function exitCodeOf({ status, verification }: RunView): number {

@@ -1,5 +1,6 @@
 import type { CallTool } from "../../local/mcp.ts";
 import type { RetryOptions } from "../../local/retry.ts";
+import { oneLine } from "../../platform/text.ts";
 import type { OutputPage, RunView } from "../../protocol/view.ts";
 import { print, warn } from "../terminal.ts";
 import { describeStep } from "./describe.ts";
@@ -16,7 +17,7 @@ export function outputPrinter(): (chunk: OutputPage["chunks"][number]) => void {
   let current = "";
   return ({ commandId, label, attempt, text }) => {
     if (commandId !== current)
-      print(`  ┌ ${label}${attempt && attempt > 1 ? `, attempt ${attempt}` : ""} [${commandId}]`);
+      print(`  ┌ ${oneLine(label)}${attempt && attempt > 1 ? `, attempt ${attempt}` : ""} [${commandId}]`);
     current = commandId;
     print(text.replace(/\n$/, "").replace(/^/gm, "  │ "));
   };

@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { toProblem } from "../../platform/errors.ts";
+import { toProblem } from "../../platform/worker/faults.ts";
 import { BarePage } from "../layout.tsx";
 
 const TITLES: Record<number, string> = { 403: "Not allowed", 404: "Not found", 409: "Things have changed" };

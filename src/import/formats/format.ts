@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { sha256 } from "../../platform/crypto.ts";
 import { Problem } from "../../platform/errors.ts";
 import { type Fields, items, word } from "../../platform/loose-json.ts";
-import { printable } from "../../platform/text.ts";
+import { oneLine } from "../../platform/text.ts";
 import type { CallRecord, Outcome } from "../../protocol/calls/record.ts";
 import { parseTime } from "../time.ts";
 
@@ -24,9 +24,7 @@ export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts).norm
 
 /** Reads a required name or id, without the colour codes and control characters that a terminal capture leaves. */
 export function required(value: unknown, field: string): string {
-  const given = printable(stripVTControlCharacters(word(value) ?? ""))
-    .replace(/\s+/g, " ")
-    .trim();
+  const given = oneLine(stripVTControlCharacters(word(value) ?? ""));
   if (!given) throw new Problem("invalid", `${field} is missing. Add it to the record`);
   return given;
 }

@@ -13,6 +13,10 @@ export interface ToolContext extends Scope {
   mcpSession: string | null;
   /** Present when the client asked for progress. */
   progress?: (message: string) => Promise<void>;
+  /** Aborted if the client disconnects. */
+  signal?: AbortSignal;
+  /** The JSON-RPC id of the call, by which the client may cancel it. */
+  requestId?: string | number;
   waitUntil: (work: Promise<unknown>) => void;
 }
 

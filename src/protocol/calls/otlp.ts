@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import { LIMITS } from "../../platform/limits.ts";
 import { amount, type Fields, fields, isGlobalId, items, word } from "../../platform/loose-json.ts";
-import { clip } from "../../platform/text.ts";
 import type { CallRecord } from "./record.ts";
+import { loggedName } from "./record.ts";
 import { qualifiedName } from "./shell.ts";
 
 type Attributes = Map<unknown, string | undefined>;
@@ -78,8 +78,8 @@ export function callsInTraces(request: Fields): { calls: CallRecord[]; rejected:
       const error = errorOf(span, attributes);
       calls.push({
         id: callId && isGlobalId(callId) ? callId : `span:${trace}:${spanId}`.slice(0, LIMITS.nameLength),
-        sessionId: clip(session ?? trace, LIMITS.nameLength),
-        toolName: clip(qualifiedName(tool, input), LIMITS.nameLength),
+        sessionId: loggedName(session ?? trace),
+        toolName: loggedName(qualifiedName(tool, input)),
         resultStatus: error === undefined ? "success" : "error",
         timestamp: start && Math.floor(start / 1000),
         // One agent session's spans come in separate exports, so only their start times can order them.

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { list, name } from "../../platform/limits.ts";
+import { LIMITS, list, name, time } from "../../platform/limits.ts";
 import { maskSecrets } from "../../platform/secrets.ts";
-import { clip } from "../../platform/text.ts";
+import { clip, oneLine } from "../../platform/text.ts";
 
 /** `partial`: no result was seen. `refused`: a person or a policy stopped it, which is not the tool's failure. */
 export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
@@ -13,8 +13,18 @@ export const CLAUDE_REFUSAL =
 
 const ERROR_LENGTH = 200;
 
-export const shortError = (error: string, secrets: string[] = []) =>
-  clip(maskSecrets(error.slice(0, 20 * ERROR_LENGTH), secrets).trim(), ERROR_LENGTH);
+export const shortError = (error: string) => clip(maskSecrets(error).trim(), ERROR_LENGTH);
+
+/** A name as the log keeps it: on one line, and with no secret. */
+export const loggedName = (given: string, secrets: string[] = []) =>
+  clip(maskSecrets(oneLine(given), secrets), LIMITS.nameLength) || "?";
+
+/** The longest that a call is believed to have taken: 30 days. */
+export const LONGEST_CALL_MS = 2_592_000_000;
+
+/** A duration as the log keeps it. One that cannot be true was not measured. */
+export const loggedDuration = (ms: number | null | undefined) =>
+  typeof ms === "number" && ms >= 0 && ms <= LONGEST_CALL_MS ? Math.round(ms) : null;
 
 /** One tool call, as sent to the call log. It has no field for a prompt, an argument or a result. */
 export const CallRecord = z.object({
@@ -23,7 +33,7 @@ export const CallRecord = z.object({
   resultStatus: z.enum(CALL_STATUSES).default("success"),
   /** Unique to this call across all agent sessions. A call whose id was seen before is not stored again. */
   id: z.string().min(1).max(500).optional(),
-  timestamp: z.int().min(0).max(8.64e15).optional(),
+  timestamp: time.optional(),
   /** Orders calls of one agent session that share a timestamp. */
   position: z.int().min(0).optional(),
   durationMs: z.number().min(0).optional(),

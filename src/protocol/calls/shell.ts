@@ -1,4 +1,5 @@
 import { fields, jsonIn } from "../../platform/loose-json.ts";
+import { maskSecrets, SECRET_NAME } from "../../platform/secrets.ts";
 import { SUBCOMMANDS } from "./shell-subcommands.ts";
 
 const SHELL_TOOL = /^(bash|shell|shell_command|local_shell|exec_command|run_shell_command|execute_bash)$/i;
@@ -48,17 +49,23 @@ const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 function nameOfWords(words: string[]): string | undefined {
   const [path = "", ...args] = words;
   const program = baseName(path);
-  if (!PROGRAM.test(program) || path.startsWith("-") || /[<>]/.test(path)) return;
+  if (!PROGRAM.test(program) || isSecret(program) || path.startsWith("-") || /[<>]/.test(path)) return;
   const script = SHELL.test(program) && /^-[a-z]*c$/.test(args[0] ?? "") && args[1];
   if (script) return nameOfScript(script) ?? program;
   const subcommand = subcommandIn(program, args);
   return subcommand ? `${program} ${subcommand}` : program;
 }
 
+/** Whether a word is a secret that stands where the program would, as after the stray space in `GH_TOKEN= value`. */
+const isSecret = (word: string, before = "") =>
+  maskSecrets(word) !== word ||
+  (before.endsWith("=") && SECRET_NAME.test(before.slice(0, -1)) && /^(?=.*[^a-z./-]).{8}/.test(word));
+
 function nameOfScript(script: string): string | undefined {
   for (const words of commandsIn(script)) {
     const start = words.findIndex(
-      (word) => !ASSIGNMENT.test(word) && !PREFIX.test(word) && !/^[\d.]+[smh]?$/.test(word),
+      (word, at) =>
+        !ASSIGNMENT.test(word) && !PREFIX.test(word) && !/^[\d.]+[smh]?$/.test(word) && !isSecret(word, words[at - 1]),
     );
     const first = words[start];
     if (first === undefined || SETUP.test(first) || words[0] === ".") continue;

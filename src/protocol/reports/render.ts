@@ -1,4 +1,4 @@
-import { duration, escapeMarkdown, plural } from "../../platform/text.ts";
+import { duration, escapeMarkdown, oneLine, plural } from "../../platform/text.ts";
 import { describeWayOut, MOST_CALLS_READ } from "./findings.ts";
 import { isEmpty, type Report } from "./report.ts";
 
@@ -90,7 +90,7 @@ export function outline(report: Report): { opening: string; sections: [string, s
 
 export function renderReport(report: Report, form: "text" | "markdown"): string {
   const { opening, sections } = outline(report);
-  const [title, heading, safe] = form === "markdown" ? ["# ", "## ", escapeMarkdown] : ["", "", (text: string) => text];
+  const [title, heading, safe] = form === "markdown" ? ["# ", "## ", escapeMarkdown] : ["", "", oneLine];
   const blocks = sections.map(([name, lines]) =>
     [heading + name, ...lines.map((line) => `- ${safe(line)}`)].join("\n"),
   );

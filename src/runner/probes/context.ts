@@ -1,4 +1,4 @@
-import { maskSecrets } from "../../platform/secrets.ts";
+import { replaceSecrets } from "../../platform/secrets.ts";
 import { clip } from "../../platform/text.ts";
 import type { Config } from "../../protocol/config.ts";
 import type { Pinned } from "../../protocol/evidence.ts";
@@ -46,7 +46,8 @@ export class ProbeContext {
 
   /** Masks secrets in text from the repository and clips it, so that it may be sent to the server. */
   mask(text: string, length: number): string {
-    return clip(maskSecrets(text, this.execution.settings.secrets), length);
+    const masked = replaceSecrets(text, { known: this.execution.settings.secrets, end: length });
+    return clip(text.length > length ? `${masked}…` : masked, length);
   }
 
   sample(names: string[], most = 20): Sample {

@@ -1,4 +1,4 @@
-import { clip, some } from "../../platform/text.ts";
+import { clip, oneLine, some } from "../../platform/text.ts";
 import { describePass } from "../../verdict/wording.ts";
 import type { Run } from "./state.ts";
 
@@ -72,4 +72,4 @@ If you cannot reach the goal honestly, weaken no test: write {"handover": "the r
 `;
 
 export const commitMessage = (run: Run) =>
-  `${clip(run.request.goal.split("\n")[0] ?? "", 72)}\n\nWaybill-Run: ${run.id}\nWaybill-Attempt: ${run.attempt}\n`;
+  `${clip(oneLine(run.request.goal.split("\n")[0] ?? ""), 72)}\n\nWaybill-Run: ${run.id}\nWaybill-Attempt: ${run.attempt}\n`;

@@ -60,7 +60,7 @@ export function startCheck(root: string, tree: string, base?: string): Backgroun
   const dir = join(checksOf(root), randomBytes(8).toString("hex"));
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   const words = [dir, process.execPath, packageFile("dist/cli/main.js"), "check", "--json"];
-  if (base) words.push("--base", base);
+  if (base) words.push("--base", base, "--after-push");
   const child = spawn("/bin/sh", ["-c", SCRIPT, "sh", ...words], { cwd: root, detached: true, stdio: "ignore" });
   child.on("error", () => {}).unref();
   if (!child.pid) throw new Problem("unavailable", `A check cannot be started in ${root}.`);

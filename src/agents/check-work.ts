@@ -5,7 +5,8 @@ import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
 import { handOver } from "./handover.ts";
-import { sessionBase } from "./hooks/pushed.ts";
+import { latestSession, othersEditedBy } from "./hooks/latest-session.ts";
+import { pushOf } from "./hooks/pushed.ts";
 import { HANDED_OVER, reportOf } from "./wording.ts";
 
 /** The bridge's own tool. It runs here and not on the server, since it needs the folder. */
@@ -50,7 +51,11 @@ export async function checkWork(folder: string, args: unknown): Promise<CallTool
     return answer(HANDED_OVER, await Promise.race([handing, waited]));
   }
   const repository = await Repository.open(dir);
-  const [tree, base] = await Promise.all([currentTree(repository), sessionBase(repository)]);
-  const run = await awaitCheck(startCheck(repository.root, tree, base), WAIT_MS);
-  return answer(run ? reportOf(run) : "The checks are still running. Call check_work again to wait for them.", run);
+  const [tree, session] = [await currentTree(repository), latestSession(repository)];
+  const pushed = session ? await pushOf(repository, session, tree) : undefined;
+  const run = await awaitCheck(startCheck(repository.root, tree, pushed?.base), WAIT_MS);
+  if (!run) return answer("The checks are still running. Call check_work again to wait for them.");
+  const others = session && !cwd ? othersEditedBy(session, repository) : [];
+  const unchecked = others.map((root) => `This does not cover ${root}, where you also worked. Pass that as cwd.`);
+  return answer([reportOf(run), pushed?.caveat, ...unchecked].filter(Boolean).join("\n"), run);
 }

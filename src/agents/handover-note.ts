@@ -12,9 +12,10 @@ interface HandoverNote {
 
 const fileOf = (root: string) => join(stateHome(), "handovers", `${sha256(root).slice(0, 16)}.json`);
 
-export const noteHandover = (root: string, note: HandoverNote) => writeJson(fileOf(root), note);
+export const noteHandover = (root: string, note: HandoverNote) => writeJson(fileOf(root), { ...note, at: Date.now() });
 
-export function handoverOf(root: string, tree: string): HandoverNote | null {
-  const note = readJson<HandoverNote>(fileOf(root));
-  return note?.tree === tree ? note : null;
+/** The handover of a tree, if it was made after a time. An earlier one was another turn's. */
+export function handoverOf(root: string, tree: string, since: number): HandoverNote | null {
+  const note = readJson<HandoverNote & { at: number }>(fileOf(root));
+  return note?.tree === tree && note.at >= since ? note : null;
 }

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { serverForChecks } from "../local/background.ts";
 import { request } from "../local/client.ts";
 import { parse } from "../platform/errors.ts";
@@ -10,7 +10,8 @@ import { contentsOf } from "../runner/environment/worktrees.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, latestCheck, startCheck } from "./background-check.ts";
 import { noteHandover } from "./handover-note.ts";
-import { sessionBase } from "./hooks/pushed.ts";
+import { latestSession } from "./hooks/latest-session.ts";
+import { pushOf } from "./hooks/pushed.ts";
 import { noticeOf } from "./wording.ts";
 
 /**
@@ -24,12 +25,15 @@ export async function handOver(dir: string, given: string): Promise<CheckedRun |
     writeFileSync(accountFile, JSON.stringify({ ...fields(jsonIn(contentsOf(accountFile))), handover: reason }));
     return null;
   }
-  const repository = await Repository.open(dir);
+  const here = await Repository.open(dir);
+  const session = latestSession(here);
+  const repository =
+    session?.blockedIn && existsSync(session.blockedIn) ? await Repository.open(session.blockedIn) : here;
   const { root } = repository;
   const tree = await currentTree(repository);
   // Noted at once, so that the agent may stop even if the server fails it.
   noteHandover(root, { tree, notice: `Waybill: the agent handed over, and said ${JSON.stringify(clip(reason, 200))}` });
-  const base = await sessionBase(repository);
+  const base = session ? (await pushOf(repository, session, tree))?.base : undefined;
   const latest = latestCheck(root, tree, base);
   const checked =
     (latest && (await awaitCheck(latest, Infinity).catch(() => null))) ??

@@ -32,8 +32,8 @@ const pushNote = ({ verification: { baseSource } }: RunView) =>
 /** Shortens a text, at the end of a sentence if it has a whole one. */
 const abridge = (text: string, length: number) => clip(text, length).replace(/(?<=^.{60,}\.) (?:(?!\. ).)*…$/, "");
 
-export const noticeOf = (run: CheckedRun) =>
-  ["Waybill:", abridge(summaryOf(run), 240), ...pushNote(run), run.url].join(" ");
+export const noticeOf = (run: CheckedRun, ...caveats: (string | undefined)[]) =>
+  ["Waybill:", abridge(summaryOf(run), 240), ...pushNote(run), ...caveats.filter(Boolean), run.url].join(" ");
 
 function bullets(lines: string[]): string[] {
   const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];

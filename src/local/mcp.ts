@@ -2,7 +2,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { version } from "../../package.json";
 import type { Tools } from "../contract.ts";
-import { Problem, type ProblemCode, TOOL_ERROR_KEY } from "../platform/errors.ts";
+import { Problem, TOOL_ERROR_KEY } from "../platform/errors.ts";
 import { fetchFrom, REQUEST_TIMEOUT_MS, type Target, Unreachable } from "./http.ts";
 import { type RetryOptions, withRetries } from "./retry.ts";
 

@@ -234,6 +234,44 @@ describe("with a remote", () => {
     expect([run.runId, run.verification.base]).toEqual([structuredContent.runId, before]);
   });
 
+  /** Breaks the code in a new worktree, and runs git commands in one shell call that then removes it. */
+  async function breakInWorktree(session, repo, ...commands) {
+    const other = `${repo.dir}-w`;
+    repo.git("worktree", "add", "-q", other, "-b", "w");
+    sandbox.write(`${repo.name}-w/${CODE}`, BROKEN_GUARD);
+    repo.git("-C", other, "commit", "-qam", "Guard");
+    for (const words of commands) repo.git(...words.split(" "));
+    repo.git("worktree", "remove", other);
+    const command = commands.map((words) => `git ${words}`).join(" && ");
+    await session.fire("PostToolUse", { tool_name: "Bash", tool_input: { command }, tool_use_id: "1" });
+  }
+
+  test.each([[["merge -q w"]], [["merge -q w", "push -q origin main"]]])(
+    "a commit from a worktree that is gone is the session's after %j",
+    async (commands) => {
+      const { repo, session } = await beginWithRemote();
+      await breakInWorktree(session, repo, ...commands);
+      expect(await session.stop()).toEqual(blocked("not at the base: adds"));
+    },
+  );
+
+  test("a push from a worktree that is gone is named, by the stop and by check_work", async () => {
+    const { repo, session } = await beginWithRemote();
+    await breakInWorktree(session, repo, "push -q origin w:main");
+    const { structuredContent } = await (await openBridge(sandbox, repo.dir)).call("check_work");
+    expect(structuredContent.summary).toContain("does not cover origin/main");
+    expect(await session.stop()).toEqual({ systemMessage: expect.stringMatching(/did not check.*origin\/main/) });
+  });
+
+  test("a pushed failure that is mended only here is not passed off as mended there", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    repo.breakCode();
+    repo.commit();
+    push();
+    repo.write(CODE, `// Sums.\n${UNGUARDED}`);
+    expect(await session.stop()).toEqual({ systemMessage: has("does not cover origin/main") });
+  });
+
   test("rules that the session loosened and pushed do not verify its next turn", async () => {
     const { repo, session, push } = await beginWithRemote();
     repo.breakCode();
@@ -301,6 +339,10 @@ test("what the agent edits and commits in another worktree is checked there", as
   repo.git("-C", other, "commit", "-qam", "Guard");
   const answer = await session.stop();
   expect([answer, answer]).toEqual([blocked(`In ${other}: `), blocked("not at the base: adds")]);
+  const { structuredContent } = await (await openBridge(sandbox, repo.dir)).call("check_work");
+  expect(structuredContent.summary).toContain(`does not cover ${other}`);
+  expect((await sandbox.cli(["handover", "Stuck", "--json"], { cwd: repo.dir })).json().path).toBe(other);
+  expect(await session.stop()).toEqual({ systemMessage: has("handed over") });
 });
 
 test("a worktree that the agent added is checked, though it wrote there through the shell", async () => {
@@ -334,6 +376,17 @@ test("a verified run that is handed over is verified no more, and a person can a
   });
   expect((await sandbox.check(repo)).runId).not.toBe(run.runId);
   expect((await sandbox.decide("accept", run)).json().summary).toMatch(/^Accepted, not verified/);
+});
+
+test("a handover lets no later session go that makes the same change", async () => {
+  const { repo } = await begin();
+  repo.write(CODE, BROKEN_GUARD);
+  await sandbox.cli(["handover", "Stuck"], { cwd: repo.dir });
+  repo.git("checkout", ".");
+  const later = claudeSession(sandbox, repo);
+  await later.start();
+  repo.write(CODE, BROKEN_GUARD);
+  expect(await later.stop()).toEqual(blocked("adds"));
 });
 
 test("a session starts with its base, and with a run that is unfinished", async () => {

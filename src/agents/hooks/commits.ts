@@ -1,18 +1,47 @@
 import { reflogOf } from "../../runner/git/base/history.ts";
 import type { Git } from "../../runner/git/git.ts";
+import type { Repository } from "../../runner/git/repository.ts";
+import { recordedMoves } from "./writes.ts";
 
-/** The commits that a session has made, read from its worktree's reflog. Those that it pulled are not among them. */
+/** A session's commits, read from reflogs. Those that it pulled are not among them. */
 
 const MAKES_COMMIT =
   /^(commit|cherry-pick|revert|am)\b|^[^:]*\((pick|reword|edit|squash|fixup|continue)\)|: Merge made/;
 const MOST_ENTRIES = 500;
 
-/** The commits made in a worktree since a time, oldest first. */
-export async function commitsSince(git: Git, since: number): Promise<string[]> {
-  return (await reflogOf(git, "HEAD", { most: MOST_ENTRIES }))
-    .filter(({ at, action }) => at >= Math.floor(since / 1000) && MAKES_COMMIT.test(action))
-    .map(({ commit }) => commit)
-    .reverse();
+/** A session, and the time from which its commits count. */
+export interface Stretch {
+  session: string;
+  since: number;
+}
+
+const seconds = (ms: number) => Math.floor(ms / 1000);
+
+const listed = async (git: Git, ...args: string[]) =>
+  (await git.text(["rev-list", "--first-parent", ...args, "--"]).catch(() => "")).split("\n").filter(Boolean);
+
+/** What a session's calls pushed to the default branch, or merged here. It may be from a worktree that is gone. */
+async function commitsMoved(repository: Repository, stretch: Stretch): Promise<string[]> {
+  const { userGit: git } = repository;
+  const moves = recordedMoves(stretch, stretch.since);
+  if (moves.length === 0) return [];
+  const { defaultBranchOf } = await import("../../runner/git/base/default-branch.ts");
+  const { name } = await defaultBranchOf(repository);
+  const pushes = (await reflogOf(git, name, { most: MOST_ENTRIES })).flatMap(({ at, action, commit }, back) =>
+    action === "update by push" && moves.some(({ from, to }) => at >= seconds(from) && at <= seconds(to))
+      ? listed(git, `${name}@{${back + 1}}..${commit}`)
+      : [],
+  );
+  const merged = listed(git, `--max-age=${seconds(stretch.since)}`, "HEAD", "--not", "--remotes");
+  return (await Promise.all([...pushes, merged])).flat();
+}
+
+/** The commits that were made in a worktree during a stretch, and those that the session pushed or merged there. */
+export async function commitsOf(repository: Repository, stretch: Stretch): Promise<string[]> {
+  const made = (await reflogOf(repository.userGit, "HEAD", { most: MOST_ENTRIES }))
+    .filter(({ at, action }) => at >= seconds(stretch.since) && MAKES_COMMIT.test(action))
+    .map(({ commit }) => commit);
+  return [...new Set([...made, ...(await commitsMoved(repository, stretch))])];
 }
 
 /** Those of `commits` that `tip` does not contain. */
@@ -22,17 +51,21 @@ async function missingFrom(git: Git, commits: string[], tip: string): Promise<st
   return commits.filter((commit) => outside.has(commit));
 }
 
-/** The commit just before the first of `commits` that `tip` contains. Undefined if it contains none. */
-export async function commitBefore(git: Git, commits: string[], tip: string): Promise<string | undefined> {
+/** Those of `commits` that `tip` contains. */
+export async function containedIn(git: Git, commits: string[], tip: string): Promise<string[]> {
   const missing = await missingFrom(git, commits, tip);
-  const first = commits.find((commit) => !missing.includes(commit));
-  return first && git.text(["rev-parse", "--verify", `${first}^`]).catch(() => undefined);
+  return commits.filter((commit) => !missing.includes(commit));
+}
+
+/** The newest commit before all those of `commits` that `tip` contains. Undefined if it contains none. */
+export async function commitBefore(git: Git, commits: string[], tip: string): Promise<string | undefined> {
+  const parents = (await containedIn(git, commits, tip)).map((commit) => `${commit}^`);
+  return parents.length > 0 ? git.text(["merge-base", "--octopus", ...parents]).catch(() => undefined) : undefined;
 }
 
 /** Whether a branch has gone from one commit to another by `commits` alone. */
 export async function movedOnlyBy(git: Git, commits: string[], from: string, to: string): Promise<boolean> {
-  const between = await git.text(["rev-list", "--first-parent", `${from}..${to}`, "--"]);
-  return between.split("\n").every((commit) => commits.includes(commit));
+  return (await listed(git, `${from}..${to}`)).every((commit) => commits.includes(commit));
 }
 
 /** The branches, local and remote, that hold one of `commits` which HEAD does not. */

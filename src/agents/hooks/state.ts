@@ -8,7 +8,7 @@ import type { HookEvent } from "./event.ts";
 export const sessionsFolder = () => join(stateHome(), "hooks", "sessions");
 
 /** A file of one agent session. */
-export const sessionFile = ({ session }: HookEvent, name: string) =>
+export const sessionFile = ({ session }: Pick<HookEvent, "session">, name: string) =>
   join(sessionsFolder(), `_${encodeURIComponent(session).slice(0, 200)}`, name);
 
 /** Names a check whose verdict has not been told yet. */

@@ -6,10 +6,11 @@ import { awaitCheck, startCheck } from "../background-check.ts";
 import { handoverOf } from "../handover-note.ts";
 import { blockOf, noticeOf } from "../wording.ts";
 import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.ts";
-import { branchesLeftWith, commitsSince } from "./commits.ts";
+import { branchesLeftWith, commitsOf } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
-import { baseBeforePush } from "./pushed.ts";
+import { noteSession } from "./latest-session.ts";
+import { pushOf } from "./pushed.ts";
 import { pendingFile } from "./state.ts";
 import { SessionFolder, type Turn } from "./turn.ts";
 import { forgetWrites } from "./writes.ts";
@@ -23,9 +24,12 @@ interface Work {
   commits: string[];
 }
 
-async function workIn(folder: SessionFolder): Promise<Work> {
+async function workIn({ session }: HookEvent, folder: SessionFolder): Promise<Work> {
   const turn = folder.read() ?? (await folder.unseenTurn());
-  const [tree, commits] = await Promise.all([folder.tree(turn), commitsSince(folder.repository.userGit, turn.since)]);
+  const [tree, commits] = await Promise.all([
+    folder.tree(turn),
+    commitsOf(folder.repository, { session, since: turn.since }),
+  ]);
   return { folder, turn, tree, commits };
 }
 
@@ -58,9 +62,9 @@ const hasWritten = async ({ folder, turn, tree, commits }: Work) =>
 
 async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Promise<Answer> {
   const { folder, turn, tree } = work;
-  const handover = handoverOf(folder.repository.root, tree);
+  const handover = handoverOf(folder.repository.root, tree, turn.since);
   if (handover) return { notice: handover.notice };
-  const pushed = await baseBeforePush(folder.repository, turn.pushedSince ?? turn.since);
+  const pushed = await pushOf(folder.repository, folder.stretchOf(turn), tree);
   const run = await check(event, work, pushed?.base, waitSeconds).catch((error) => {
     // The change stays unchecked, so the next stop tries again.
     folder.save({ ...turn, isOpen: true, blocks: endOf(work).blocks });
@@ -69,11 +73,11 @@ async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Pro
   if (!run) return { notice: "Waybill is still checking this work. The verdict follows at your next prompt." };
   const { causes, acceptedBy } = run.verification;
   const stands = hasNewFailure(run) || (!acceptedBy && causes.some(({ code }) => code === "config_changed"));
-  const pushedSince = pushed && stands ? (turn.pushedSince ?? turn.since) : undefined;
+  const pushedSince = pushed?.base && stands ? (turn.pushedSince ?? turn.since) : undefined;
   if (pushed?.isShared || !(await hasWritten(work))) {
     folder.save({ ...endOf(work), pushedSince });
     const whose = pushed?.isShared ? "This covers commits that were pulled, too." : "This turn wrote none of it.";
-    return { notice: `${noticeOf(run)} ${whose}` };
+    return { notice: noticeOf(run, whose, pushed?.caveat) };
   }
 
   const { stop_hook_active: isActive, loop_count: loops } = event.payload;
@@ -85,7 +89,7 @@ async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Pro
   }
   folder.save({ ...endOf(work), pushedSince, blocks });
   const gaveUp = hasNewFailure(run) ? `Waybill, after ${MOST_BLOCKS} blocks:` : "Waybill:";
-  return { notice: noticeOf(run).replace("Waybill:", gaveUp) };
+  return { notice: noticeOf(run, pushed?.caveat).replace("Waybill:", gaveUp) };
 }
 
 /** Checks what the session has changed, and either blocks the stop or tells the person the verdict. */
@@ -93,7 +97,8 @@ export async function onStop(event: HookEvent, waitSeconds: number): Promise<Ans
   const { status = "completed" } = event.payload;
   const own = status === "completed" && (await SessionFolder.open(event));
   if (!own) return {};
-  const found = await Promise.all([own, ...(await own.othersEdited())].map(workIn));
+  const found = await Promise.all([own, ...(await own.othersEdited())].map((folder) => workIn(event, folder)));
+  const ownWork = found[0] as Work;
   // Saved first, since a hook that is cut off lets the stop through.
   for (const work of found) work.folder.save(endOf(work));
   const [work, ...others] = found.filter(({ turn, tree }) => tree !== turn.checkedTree);
@@ -103,10 +108,11 @@ export async function onStop(event: HookEvent, waitSeconds: number): Promise<Ans
   const place = work && work.folder !== own ? `In ${work.folder.repository.root}: ` : "";
   if (block) {
     for (const { folder, turn } of others) folder.save(turn);
+    if (place) noteSession(own.repository, { ...own.stretchOf(ownWork.turn), blockedIn: work?.folder.repository.root });
     return { block: place + block };
   }
   forgetWrites(event);
-  const branches = await branchesLeftWith(own.repository.userGit, found[0]?.commits ?? []);
+  const branches = await branchesLeftWith(own.repository.userGit, ownWork.commits);
   const unchecked = [
     ...others.map(({ folder }) => folder.repository.root),
     ...branches.map((name) => `branch ${name}`),

@@ -1,16 +1,16 @@
-import { existsSync } from "node:fs";
 import { readJson, writeJson } from "../../local/files.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import type { Config } from "../../protocol/config.ts";
-import { isInside, realPath, worktreesOf } from "../../runner/environment/worktrees.ts";
+import { isInside, realPath } from "../../runner/environment/worktrees.ts";
 import { Repository } from "../../runner/git/repository.ts";
 import { snapshot } from "../../runner/git/snapshot.ts";
 import { reportMatcher } from "../../runner/reports/index.ts";
 import type { Answer } from "../agent.ts";
 import { type Blocks, HANDOVER_HINT, NO_BLOCKS } from "./blocks.ts";
-import { commitBefore, commitsSince } from "./commits.ts";
+import { commitBefore, commitsOf } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
-import { notePushWindow, pinnedIn } from "./pushed.ts";
+import { noteSession, othersEditedBy } from "./latest-session.ts";
+import { pinnedIn } from "./pushed.ts";
 import { sessionFile } from "./state.ts";
 import { ANYWHERE, recordedWrites } from "./writes.ts";
 
@@ -54,10 +54,7 @@ export class SessionFolder {
 
   /** The repository's other worktrees that the agent has added or edited during the turn. */
   async othersEdited(): Promise<SessionFolder[]> {
-    const paths = (recordedWrites(this.event) ?? []).map(realPath);
-    const roots = worktreesOf(this.repository);
-    const edited = new Set(paths.flatMap((path) => roots.find((root) => isInside(root, path)) ?? []));
-    const others = [...edited].filter((root) => root !== this.repository.root && existsSync(root));
+    const others = othersEditedBy(this.event, this.repository);
     return Promise.all(others.map(async (root) => new SessionFolder(this.event, await Repository.open(root))));
   }
 
@@ -65,8 +62,11 @@ export class SessionFolder {
 
   save(turn: Turn): void {
     writeJson(this.#file, turn);
-    notePushWindow(this.repository, turn.pushedSince ?? turn.since);
+    noteSession(this.repository, this.stretchOf(turn));
   }
+
+  /** The stretch in which what the session pushed is still its change. */
+  stretchOf = ({ pushedSince, since }: Turn) => ({ session: this.event.session, since: pushedSince ?? since });
 
   /** Whether one of the session's calls may have written here. If no hook told of any, only its transcript can say no. */
   async mayHaveWritten(): Promise<boolean> {
@@ -86,7 +86,10 @@ export class SessionFolder {
   async unseenTurn(): Promise<Turn> {
     const { userGit: git } = this.repository;
     const since = readJson<number>(sessionFile(this.event, "began.json")) ?? Date.now();
-    const [{ head, config }, commits] = await Promise.all([this.pin(), commitsSince(git, since)]);
+    const [{ head, config }, commits] = await Promise.all([
+      this.pin(),
+      commitsOf(this.repository, { ...this.event, since }),
+    ]);
     const start = (await commitBefore(git, commits, head)) ?? head;
     return { ...(await this.newTurn(config, await git.text(["rev-parse", `${start}^{tree}`]))), since };
   }

@@ -1,10 +1,12 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
 import { resolve } from "node:path";
 import { fields } from "../../platform/loose-json.ts";
 import type { HookEvent } from "./event.ts";
 import { sessionFile } from "./state.ts";
 
 /** Where a session's tool calls may have written since its last stop that was let through. */
+
+type Session = Pick<HookEvent, "session">;
 
 /** Stands for a call that may have written any file, as an unknown tool or command may. */
 export const ANYWHERE = "/";
@@ -31,17 +33,32 @@ export function pathsWrittenBy({ tool_name: tool, tool_input: input }: HookEvent
 }
 
 /** Lists the paths, each ended by a NUL. It exists from the session's first call on. */
-const fileOf = (event: HookEvent) => sessionFile(event, "edits");
+const fileOf = (session: Session) => sessionFile(session, "edits");
+
+/** Lists the spans of time in which a call pushed or moved a branch, one to a line. */
+const movesFile = (session: Session) => sessionFile(session, "moves");
+const MOVES_A_BRANCH = /\bgit\b[^;&|\n]*\s(push|merge|rebase|reset)\b/;
 
 export function recordWrites(event: HookEvent): void {
   const paths = pathsWrittenBy(event.payload).map((path) => `${resolve(event.cwd, path)}\0`);
   mkdirSync(sessionFile(event, ""), { recursive: true, mode: 0o700 });
+  if (MOVES_A_BRANCH.test(String(fields(event.payload.tool_input).command))) {
+    // The call began after the last one that wrote.
+    const from = statSync(fileOf(event), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    appendFileSync(movesFile(event), `${JSON.stringify([from, Date.now()])}\n`);
+  }
   appendFileSync(fileOf(event), paths.join(""));
 }
 
 /** Null if no hook has told of any call of this session. */
-export const recordedWrites = (event: HookEvent): string[] | null =>
+export const recordedWrites = (event: Session): string[] | null =>
   existsSync(fileOf(event)) ? [...new Set(readFileSync(fileOf(event), "utf8").split("\0").filter(Boolean))] : null;
+
+/** The spans since a time in which the session's calls pushed or moved a branch. */
+export const recordedMoves = (session: Session, since: number) =>
+  (existsSync(movesFile(session)) ? readFileSync(movesFile(session), "utf8").trim().split("\n") : [])
+    .map((line): [from: number, to: number] => JSON.parse(line))
+    .flatMap(([from, to]) => (to >= since ? { from: Math.max(from, since), to } : []));
 
 export function forgetWrites(event: HookEvent): void {
   if (existsSync(fileOf(event))) truncateSync(fileOf(event));

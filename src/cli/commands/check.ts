@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { serverForChecks } from "../../local/background.ts";
 import { request } from "../../local/client.ts";
 import { startDedicatedRunner } from "../../local/dedicated-runner.ts";
@@ -19,12 +19,17 @@ import { show, warn } from "../terminal.ts";
 
 interface Options {
   base?: string;
+  afterPush?: boolean;
   fresh?: boolean;
   quick?: boolean;
   json?: boolean;
 }
 
-async function runCheck(target: Target, { root, git }: Repository, { base, fresh, quick }: Options): Promise<RunView> {
+async function runCheck(
+  target: Target,
+  { root, git }: Repository,
+  { base, afterPush, fresh, quick }: Options,
+): Promise<RunView> {
   const key = `check_${randomBytes(12).toString("hex")}`;
   const [runner, branch] = await Promise.all([
     startDedicatedRunner({ target, root, key }),
@@ -34,7 +39,7 @@ async function runCheck(target: Target, { root, git }: Repository, { base, fresh
   ]);
   const goal = `Check ${branch || `commit ${await git.text(["rev-parse", "--short", "HEAD"])}`} in ${runner.checkout}`;
   const json: CheckRequest = {
-    goal,
+    goal: afterPush ? `${goal}, with what an agent has already pushed to the default branch` : goal,
     base,
     fresh,
     quick,
@@ -80,6 +85,7 @@ export function addCheck(program: Command): void {
     .command("check")
     .description("check the work in this folder, and print the verdict; starts the local instance if none is running")
     .option("--base <REF>", "compare with this, as for a stacked branch (default: the default branch)")
+    .addOption(new Option("--after-push", "as a hook gives --base after its agent has pushed").hideHelp())
     .option("--fresh", "run the checks and the mutants even if this very tree has passed")
     .option("--quick", "skip the proof")
     .option("--json")

@@ -21,7 +21,7 @@ interface Options {
   background?: boolean;
 }
 
-const NEXT_STEPS = `Next, in another terminal:
+const NEXT_STEPS = `Ctrl-C stops it. Next, in another terminal:
   waybill dashboard   prints a link that signs you in
   waybill setup       has your coding agents' work in a repository checked whenever they stop
   waybill check       gives a verdict on the work in a folder now

@@ -47,9 +47,17 @@ async function requireUnchanged(repository: Repository): Promise<void> {
   );
 }
 
+/** Checks the pull request, and leaves the receipts, or why there are none, for the step that reports. */
 export async function checkPullRequest(repository: Repository, pull: PullRequest): Promise<void> {
-  const { userGit: git, root } = repository;
   rmSync(resultFile(), { force: true });
+  await check(repository, pull).catch((error) => {
+    if (error instanceof Problem) writeJson(resultFile(), { refusal: error.message });
+    throw error;
+  });
+}
+
+async function check(repository: Repository, pull: PullRequest): Promise<void> {
+  const { userGit: git, root } = repository;
   if ((await git.run(["config", "--get-regexp", "^http\\..*extraheader$"])).exitCode === 0)
     throw new Problem(
       "forbidden",
@@ -58,7 +66,10 @@ export async function checkPullRequest(repository: Repository, pull: PullRequest
   await requireFullHistory(repository, pull);
   const [head, parents] = await Promise.all([git.text(["rev-parse", "HEAD"]), git.text(["rev-parse", "HEAD^@"])]);
   if (![head, ...parents.split("\n").slice(1)].includes(pull.head.sha))
-    throw new Problem("conflict", "What is checked out is not this pull request. Give actions/checkout no `ref`.");
+    throw new Problem(
+      "conflict",
+      "What is checked out is not this pull request. Give actions/checkout no `ref`, and let no earlier step commit.",
+    );
   // The pull request's target stands for the default branch, which actions/checkout does not record.
   await git.bytes(["symbolic-ref", "refs/remotes/origin/HEAD", targetOf(pull)]);
   await requireUnchanged(repository);

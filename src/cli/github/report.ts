@@ -27,8 +27,9 @@ export interface Inputs {
 
 async function receiptsFor(repository: Repository, pull: PullRequest, inputs: Inputs): Promise<GateResult> {
   if (!inputs.publicKey) {
-    const checked = readJson<CheckedPull>(resultFile());
+    const checked = readJson<CheckedPull | { refusal: string }>(resultFile());
     if (!checked) throw new Problem("conflict", "The check did not end, so there is no verdict. See the step before.");
+    if ("refusal" in checked) throw new Problem("conflict", `There is no verdict. ${checked.refusal}`);
     return judge(checked.receipts, publicKeysIn(checked.publicKeys), [], {});
   }
   await requireFullHistory(repository, pull);

@@ -32,7 +32,7 @@ export async function receiptStatus(context: RunContext, run: RunView): Promise<
 
 const Result = ({ passed, tests }: Pick<Check, "passed" | "tests">) => (
   <>
-    <Badge status={passed ? "passed" : "failed"} /> {tests && `${tests.passed}/${tests.total}`}
+    <Badge status={passed ? "passed" : "failed"} /> {tests && `${tests.passed}/${tests.total} pass`}
     {tests?.skipped ? <div class="muted">{tests.skipped} skipped</div> : null}
   </>
 );
@@ -60,6 +60,7 @@ export const Checks = ({ run: { runId, verification } }: { run: RunView }) => (
       .map((test) => (
         <p>Fails: {test}</p>
       ))}
+    {verification.checks.map(({ detail }) => detail && <pre>{detail}</pre>)}
     {verification.flaky.map((test) => (
       <p>Flaky: {test}</p>
     ))}
@@ -98,13 +99,16 @@ export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus 
   );
 }
 
+const AFTER_A_FAILURE =
+  "Whoever asked for this run was told what failed. Once that is mended, check again, or press Resume.";
+
 export function Plan({ run: { plan, next, status } }: { run: RunView }) {
   return (
     <>
       {/* Left out when the next step is a person's, since the page shows the cause and the buttons above. */}
       {next && status !== "running" && next.party !== "person" && (
-        <Card title="Next" aside={`up to the ${next.party}`}>
-          <p class="prose">{next.instruction}</p>
+        <Card title="Next" aside={next.party === "caller" ? "up to the agent" : `up to the ${next.party}`}>
+          <p class="prose">{status === "failed" ? AFTER_A_FAILURE : next.instruction}</p>
         </Card>
       )}
       {plan.steps.length + plan.criteria.length > 0 && (

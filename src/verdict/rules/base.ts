@@ -48,10 +48,11 @@ export const configComesFromBase: Rule = ({ research: { pinned }, comparison }) 
   ];
 };
 
+const describeChoice = ({ base, defaultBranch }: Pinned) =>
+  base === defaultBranch ? shortId(base) : `${defaultBranch} (${shortId(base)})`;
+
 export const chosenBaseIsNamed: Rule = ({ research: { pinned } }) =>
-  pinned.baseSource === "caller"
-    ? [note("caller_base", `The caller chose the base, ${pinned.defaultBranch} (${shortId(pinned.base)}).`)]
-    : [];
+  pinned.baseSource === "caller" ? [note("caller_base", `The caller chose the base, ${describeChoice(pinned)}.`)] : [];
 
 export const laggingBaseIsNamed: Rule = ({ research: { pinned }, evidence }) => {
   const { forkTree, baseTree, defaultBranch } = pinned;

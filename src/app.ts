@@ -17,6 +17,7 @@ import type { App } from "./platform/worker/http.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { reportTools } from "./reports/index.ts";
 import { dismissRunners, runRoutes, runTools } from "./runs/index.ts";
+import { noteGivenUp } from "./runs/repeats.ts";
 import { syncRoutes } from "./sync/index.ts";
 import { webhookRoutes } from "./webhooks/routes.ts";
 
@@ -35,7 +36,7 @@ const toolsOf = toolsOfServers(catalog);
 
 export const app = new Hono<App>()
   .use(checkRequest)
-  .route("/", mcpRoutes(catalog))
+  .route("/", mcpRoutes(catalog, noteGivenUp))
   .route("/", gatewayRoutes)
   .route("/", authRoutes(dismissRunners))
   .route("/", oauthRoutes)

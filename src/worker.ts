@@ -3,6 +3,7 @@ import { tick } from "./cron.ts";
 import { callUpstreamTool } from "./gateway/index.ts";
 import type { Env } from "./platform/worker/env.ts";
 import { prepareDogfoodCall, type Run, RunObject } from "./runs/index.ts";
+import { withSecrets } from "./runs/secrets.ts";
 
 export { Counters } from "./policy/counter-object.ts";
 export { Checkout } from "./runs/index.ts";
@@ -10,7 +11,8 @@ export { Checkout } from "./runs/index.ts";
 export class DeliveryRun extends RunObject {
   protected override prepareTool(run: Run, options: { wasCutOff: boolean }) {
     const waitUntil = (work: Promise<unknown>) => this.ctx.waitUntil(work);
-    return prepareDogfoodCall({ env: this.env, catalog, callUpstreamTool, waitUntil }, run, options);
+    const request = withSecrets(this.env, run.id, run.request);
+    return prepareDogfoodCall({ env: this.env, catalog, callUpstreamTool, waitUntil }, { ...run, request }, options);
   }
 }
 

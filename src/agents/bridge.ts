@@ -91,7 +91,7 @@ class Bridge {
     }
   }
 
-  async call(name: string, given: unknown): Promise<CallToolResult> {
+  async call(name: string, given: unknown, signal: AbortSignal): Promise<CallToolResult> {
     if (name === CHECK_WORK.name) return this.#checkWork(given);
     if (!(await this.offered()).some((tool) => tool.name === name))
       throw new Problem("not_found", `There is no tool ${name} here. \`waybill mcp --toolsets all\` lists every one.`);
@@ -100,7 +100,10 @@ class Bridge {
     const root = needsRunner ? await this.#runner() : undefined;
     const placed = name === START_RUN && !args.checkout ? { ...args, cwd: args.cwd ?? root } : args;
     const session = await this.#session();
-    return (await session.callTool({ name, arguments: placed }, undefined, { timeout: TIMEOUT_MS })) as CallToolResult;
+    return (await session.callTool({ name, arguments: placed }, undefined, {
+      timeout: TIMEOUT_MS,
+      signal,
+    })) as CallToolResult;
   }
 }
 
@@ -116,10 +119,11 @@ export async function serveBridge(options: BridgeOptions): Promise<void> {
       // With the server away, `check_work` is still there to say why.
       tools: isActive ? [CHECK_WORK, ...(await bridge.offered().catch(() => []))] : [],
     }));
-    server.setRequestHandler("tools/call", ({ params }) =>
-      (isActive ? bridge.call(params.name, params.arguments) : Promise.reject("Run `waybill setup` here first.")).catch(
-        (error): CallToolResult => ({ isError: true, content: [{ type: "text", text: messageOf(error) }] }),
-      ),
+    server.setRequestHandler("tools/call", ({ params }, { mcpReq }) =>
+      (isActive
+        ? bridge.call(params.name, params.arguments, mcpReq.signal)
+        : Promise.reject("Run `waybill setup` here first.")
+      ).catch((error): CallToolResult => ({ isError: true, content: [{ type: "text", text: messageOf(error) }] })),
     );
     return server;
   });

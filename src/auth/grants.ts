@@ -20,6 +20,7 @@ const callerColumns = {
   checkouts: grants.checkouts,
   servers: grants.servers,
   policies: grants.policies,
+  expiresAt: grants.expiresAt,
 };
 
 /** Caches callers by token and by id. Not per workspace, since they are looked up before the workspace is known. */

@@ -19,6 +19,9 @@ export const grants = sqliteTable(
     policies: text({ mode: "json" }).$type<Record<string, string>>().notNull().default({}),
     createdAt: integer().notNull(),
     revokedAt: integer(),
+    expiresAt: integer(),
+    /** To the minute. */
+    lastUsedAt: integer(),
   },
   // A revoked grant keeps its name, so a name in a receipt or the audit log means one token for good.
   (table) => [uniqueIndex("grants_name").on(table.workspace, table.name)],

@@ -34,11 +34,3 @@ export const policyPath = (name: string) => `/gateway/policies/${encodeURICompon
  */
 export const sessionPath = (id: string) => link("/patterns/session", { id });
 export const pairPath = (from: string, to: string) => link("/patterns/pair", { from, to });
-
-/** Cuts `PAGE_SIZE + 1` rows in falling order to a page. Rows that tie across the cut all go to the next one. */
-export function pageOf<Row>(rows: Row[], order: (row: Row) => number): { rows: Row[]; before?: number } {
-  const beyond = rows[PAGE_SIZE];
-  if (!beyond) return { rows };
-  const earlier = rows.filter((row) => order(row) > order(beyond));
-  return earlier.length ? { rows: earlier, before: order(beyond) + 1 } : { rows, before: order(beyond) };
-}

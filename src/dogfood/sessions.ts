@@ -2,6 +2,7 @@ import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
 import { callsDuring } from "../calls/queries.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { pageByTime } from "../platform/worker/paging.ts";
 import { judgements, observations, sessions } from "./tables.ts";
 
 export type DogfoodSession = typeof sessions.$inferSelect;
@@ -74,18 +75,21 @@ export async function listDogfoodSessions(
   scope: Scope,
   { loopType, limit, before }: { loopType?: string; limit: number; before?: number },
 ) {
-  const found = await scope.db
-    .select()
-    .from(sessions)
-    .where(
-      and(
-        eq(sessions.workspace, scope.workspace),
-        loopType ? eq(sessions.loopType, loopType) : undefined,
-        before === undefined ? undefined : lt(sessions.startedAt, before),
-      ),
-    )
-    .orderBy(desc(sessions.startedAt), sql`rowid DESC`)
-    .limit(limit);
+  const read = (only: { limit: number; at?: number }) =>
+    scope.db
+      .select()
+      .from(sessions)
+      .where(
+        and(
+          eq(sessions.workspace, scope.workspace),
+          loopType ? eq(sessions.loopType, loopType) : undefined,
+          before === undefined ? undefined : lt(sessions.startedAt, before),
+          only.at === undefined ? undefined : eq(sessions.startedAt, only.at),
+        ),
+      )
+      .orderBy(desc(sessions.startedAt), sql`rowid DESC`)
+      .limit(only.limit);
+  const found = await pageByTime<DogfoodSession>(limit, ({ startedAt }) => startedAt, read);
   const judged = await judgementsOf(
     scope,
     found.map(({ id }) => id),

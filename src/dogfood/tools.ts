@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
 import { filled, line, list, name, pageSize, text } from "../platform/limits.ts";
+import { uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
 import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
@@ -30,7 +31,7 @@ export const dogfoodTools = [
     async handler({ packetVersionUsed, ...input }, context) {
       const { db, workspace, caller } = context;
       const loopType = await knownTerm(context, "loop", "loopType", input.loopType);
-      const [id, startedAt] = [newId("dogfood"), Date.now()];
+      const [id, startedAt] = [newId("dogfood"), uniqueNow()];
       await db.insert(sessions).values({
         workspace,
         id,

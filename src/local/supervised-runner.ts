@@ -7,27 +7,39 @@ import { packageFile } from "./home.ts";
 /** How long to wait for it to connect. Another runner may have the folder, and this one then stands by. */
 const READY_MS = 10_000;
 
-/** Starts a standing runner as a child process, and restarts it if a signal kills it. */
+const RESTART_MS = { first: 200, longest: 10_000 };
+/** The exit code of a runner that the server has turned away. */
+const REFUSED = 2;
+
+/** Starts a standing runner as a child process, and starts it again whenever it dies, unless it was turned away. */
 export function superviseRunner(args: string[], env: Record<string, string>) {
   let child: ChildProcess;
   let stopped = false;
+  let hasConnected = false;
+  let waitMs = RESTART_MS.first;
   const connected = new Promise<void>((resolve, reject) => {
     const start = () => {
       child = fork(packageFile("dist/cli/main.js"), ["runner", ...args], {
         env: { ...process.env, ...env },
         stdio: ["ignore", "ignore", "inherit", "ipc"],
       });
-      child.once("message", () => resolve());
-      child.once("exit", (_, signal) => {
+      child.once("message", () => {
+        hasConnected = true;
+        resolve();
+      });
+      const startedAt = Date.now();
+      child.once("exit", (code, signal) => {
         if (stopped) return;
-        if (signal) setTimeout(start, 200);
-        else
-          reject(
-            new Problem(
-              "unavailable",
-              "The runner could not start. Run `waybill doctor`; `waybill up --no-runner` goes without one.",
-            ),
-          );
+        if (signal || (hasConnected && code !== REFUSED)) {
+          waitMs = signal || Date.now() - startedAt > RESTART_MS.longest ? RESTART_MS.first : 2 * waitMs;
+          console.error(`The runner stopped (${signal ?? `exit code ${code}`}), and is started again.`);
+          setTimeout(() => stopped || start(), Math.min(waitMs, RESTART_MS.longest));
+        } else if (hasConnected) {
+          console.error("The runner was turned away, so runs here now wait for one. Start Waybill again.");
+        } else {
+          const advice = "Run `waybill doctor`; `waybill up --no-runner` goes without one.";
+          reject(new Problem("unavailable", `The runner could not start. ${advice}`));
+        }
       });
     };
     start();

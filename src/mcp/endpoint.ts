@@ -1,6 +1,7 @@
 import { ProtocolError, ProtocolErrorCode, ResourceNotFoundError, Server } from "@modelcontextprotocol/server";
 import { createMcpHandler } from "agents/mcp/server";
 import { Hono } from "hono";
+import { z } from "zod";
 import { version } from "../../package.json";
 import { requireToken } from "../auth/guards.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
@@ -36,11 +37,12 @@ function createServer(offered: CatalogEntry[], context: ToolContext): Server {
     const entry = offered.find(({ tool }) => tool.name === params.name);
     if (!entry) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${params.name}`);
     const progressToken = params._meta?.progressToken;
-    if (progressToken === undefined) return callTool(entry, params.arguments, context);
+    const own = { ...context, requestId: mcpReq.id };
+    if (progressToken === undefined) return callTool(entry, params.arguments, own);
     let sent = 0;
     const progress = (message: string) =>
       mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ++sent, message } });
-    return callTool(entry, params.arguments, { ...context, progress });
+    return callTool(entry, params.arguments, { ...own, progress });
   });
   const resources = offered.flatMap((entry) =>
     (entry.tool.resources ?? []).map((resource) => ({ ...resource, entry })),
@@ -61,11 +63,19 @@ function createServer(offered: CatalogEntry[], context: ToolContext): Server {
   return server;
 }
 
-export const mcpRoutes = (catalog: Catalog) =>
+const Cancellation = z.object({
+  method: z.literal("notifications/cancelled"),
+  params: z.object({ requestId: z.union([z.string(), z.number()]) }),
+});
+
+/** `onGivenUp` is told of each call for which a client has stopped waiting. */
+export const mcpRoutes = (catalog: Catalog, onGivenUp: (context: ToolContext) => Promise<void>) =>
   new Hono<App>().all("/mcp", requireToken("agent", "admin", "viewer"), async (c) => {
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);
+    const { data: cancellation } = Cancellation.safeParse(parsedBody);
+    if (cancellation && context.mcpSession) await onGivenUp({ ...context, ...cancellation.params });
     // The handler's own origin checks are off, since `checkRequest` has already checked Origin.
     const handler = createMcpHandler(() => createServer(offered, context), {
       corsOptions: false,

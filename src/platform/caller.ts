@@ -13,6 +13,7 @@ export interface Caller {
   servers: string[] | null;
   /** The name of its policy for each server where it does not use that server's default policy. */
   policies: Record<string, string>;
+  expiresAt: number | null;
 }
 
 export const mayUseCheckout = (caller: Caller, checkout: string) => caller.checkouts?.includes(checkout) ?? true;

@@ -85,7 +85,7 @@ export const maskSecrets = (text: string, known: readonly string[] = []) => repl
 export const maskProse = (text: string) => replaceSecrets(text, { isProse: true });
 
 /** The fields of a caller's input that are used and not only shown, so that a mask would change what happens. */
-const USED_AS_GIVEN = ["command", "toolArgs", "cwd", "base", "checkout", "id", "idempotencyKey"];
+const USED_AS_GIVEN = ["command", "toolArgs", "cwd", "base", "checkout", "id", "idempotencyKey", "by"];
 
 /** Masks the secrets in everything that a caller wrote, apart from what is used as given. */
 export const maskInput = <Input>(input: Input): Input =>

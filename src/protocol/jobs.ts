@@ -105,8 +105,8 @@ const CurrentResult = z.discriminatedUnion("kind", [
   Evidence.omit({ proof: true, proofError: true }).extend({ kind: z.literal("verify") }),
   ProofEvidence.extend({ kind: z.literal("prove") }),
   z.object({ kind: z.literal("cleanup") }),
-  /** The job could not be carried out at all. */
-  z.object({ kind: z.literal("error"), message: z.string() }),
+  /** The job could not be carried out. `commands` are those of the caller's that had ended by then. */
+  z.object({ kind: z.literal("error"), message: z.string(), commands: z.array(CommandResult).optional() }),
 ]);
 
 /** A job's result from a runner of any protocol version, upgraded to the current format. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { line, name, slug } from "../platform/limits.ts";
+import { CommandResult } from "./evidence.ts";
 import { Job, JobResult } from "./jobs.ts";
 
 export const RUNNER_PATH = "/api/runner";
@@ -49,6 +50,17 @@ export const RunnerMessage = z.object({
 });
 export type RunnerMessage = z.infer<typeof RunnerMessage>;
 
+/**
+ * A runner's last word on a job that was taken from it before it reported a result. It may take several messages. The
+ * last has `commands`: those of the caller's that ended.
+ */
+export const Stopped = z.object({
+  stopped: z.string(),
+  chunks: z.array(Chunk),
+  commands: z.array(CommandResult).optional(),
+});
+export type Stopped = z.infer<typeof Stopped>;
+
 /** The answer to `locate`: the root of the worktree that holds the path, or null if the runner does not serve it. */
 export const Located = z.object({ located: z.string(), folder: z.string().nullable() });
 export type Located = z.infer<typeof Located>;
@@ -63,8 +75,8 @@ export const ServerMessage = z.discriminatedUnion("type", [
   }),
   /** `inherited`: a runner with another journal held this job, and may have run any of its commands. */
   z.object({ type: z.literal("lease"), job: Job, fence: z.number(), inherited: z.boolean() }),
-  /** The job's result is stored, or the job is cancelled: stop it and forget it. */
-  z.object({ type: z.literal("drop"), jobId: z.string() }),
+  /** The job's result is stored, or the job is cancelled: stop it and forget it. `cancelled` asks for `Stopped`. */
+  z.object({ type: z.literal("drop"), jobId: z.string(), cancelled: z.boolean().optional() }),
   /** Asks which of the runner's worktrees holds `path`. Needs protocol 2. */
   z.object({ type: z.literal("locate"), id: z.string(), path: z.string() }),
 ]);

@@ -3,9 +3,9 @@ import { CONFIG_FILE } from "./config.ts";
 /**
  * The version of what runners and servers say to each other. A runner gives its own when it connects, and is sent only
  * jobs that it understands. One that gives none speaks version 1, of release 0.1.0. Version 2 added folders and
- * passes, and version 3 the proof.
+ * passes, version 3 the proof, and version 4 the report on a cancelled job.
  */
-export const PROTOCOL = 3;
+export const PROTOCOL = 4;
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
 

@@ -12,6 +12,7 @@ import {
   PONG,
   type RunnerMessage,
   ServerMessage,
+  type Stopped,
 } from "../protocol/messages.ts";
 
 /** A runner's WebSocket to the server. It reconnects for as long as the server might come back. */
@@ -25,7 +26,7 @@ export class Connection {
   ) {}
 
   /** Sends a message if connected. A lost one is sent again from the journal when its job is next leased. */
-  send(message: RunnerMessage | Located): void {
+  send(message: RunnerMessage | Stopped | Located): void {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }
 

@@ -57,6 +57,19 @@ function excerptOf(output: string): string {
   return error && !ends.includes(error) ? `${clip(error, 400)}\n${clipMiddle(output, EXCERPT_LENGTH - 400)}` : ends;
 }
 
+/** Begins the journal's keys for the commands of a `commands` job. */
+export const WORK_COMMAND = "command-";
+
+/** The results of a `commands` job's commands, as far as they have ended. */
+export function endedCommands(journal: Journal): CommandResult[] {
+  const results: CommandResult[] = [];
+  for (;;) {
+    const result = journal.get<CommandResult>(`${WORK_COMMAND}${results.length + 1}`);
+    if (!result) return results;
+    results.push(result);
+  }
+}
+
 const inShell = (command: string) => ["/bin/sh", "-c", command];
 
 function directoryInside(root: string, cwd: string): string | null {
@@ -156,7 +169,7 @@ export class Execution {
     const named = { id: this.#commandId(key), label, command, cwd, phase };
     const unseen = { ...named, exitCode: null, signal: null, durationMs: null, stdout: null, stderr: null };
     const attempt = async (): Promise<CommandResult> => {
-      if (!spec.retry && (journal.unfinished.has(key) || control.inherited))
+      if (!spec.retry && (journal.unfinished.has(key) || journal.isUnreadable || control.inherited))
         return { ...unseen, outcome: "interrupted" };
       const place = spec.place();
       if ("refusal" in place) return { ...unseen, outcome: "refused", excerpt: place.refusal };
@@ -167,17 +180,17 @@ export class Execution {
 
   async #observe(key: string, spec: Spec, { words, dir }: { words: string[]; dir: string }) {
     const { journal, control, settings } = this;
-    const capture = (stream: "stdout" | "stderr") =>
-      new Capture(settings.secrets, (text) => {
-        if (spec.quiet) return;
-        const id = `${settings.journalId}.${this.#commandId(key)}.${journal.chunks.length}`;
-        journal.output({ id, commandId: this.#commandId(key), label: spec.label, stream, text });
-        control.onOutput();
-      });
+    const emit = (stream: "stdout" | "stderr", text: string) => {
+      if (spec.quiet) return;
+      const id = `${settings.journalId}.${this.#commandId(key)}.${journal.chunks.length}`;
+      journal.output({ id, commandId: this.#commandId(key), label: spec.label, stream, text });
+      control.onOutput();
+    };
+    const capture = (stream: "stdout" | "stderr") => new Capture(settings.secrets, (text) => emit(stream, text));
     const [stdout, stderr] = [capture("stdout"), capture("stderr")];
     const marker = spec.marker ?? randomUUID();
-    const copy = spec.stdoutFile ? openSync(spec.stdoutFile, "w", 0o600) : null;
     journal.started(key, marker);
+    const copy = spec.stdoutFile ? openSync(spec.stdoutFile, "w", 0o600) : null;
     const began = performance.now();
     const { timedOut, ...exit } = await launch({
       words,
@@ -195,8 +208,11 @@ export class Execution {
       stderr: (data) => stderr.write(data),
     }).finally(() => copy !== null && closeSync(copy));
     const digests = { stdout: stdout.end(), stderr: stderr.end() };
-    // A command that was stopped from outside has no result.
-    control.signal.throwIfAborted();
+    // A command that was stopped from outside has no result, unless it had just succeeded.
+    if (control.signal.aborted && exit.exitCode !== 0) {
+      emit("stderr", "\n[… stopped here, before it had ended …]\n");
+      control.signal.throwIfAborted();
+    }
     const excerpt =
       exit.exitCode !== 0 && (spec.quiet || this.#excerpts++ < MOST_EXCERPTS)
         ? excerptOf(`${stdout.text}\n${stderr.text}`.trim())

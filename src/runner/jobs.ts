@@ -3,7 +3,7 @@ import { DEFAULT_TIMEOUT_MS } from "../protocol/config.ts";
 import { folderOf, type Job, type JobOf, type JobResult, type ResultOf } from "../protocol/jobs.ts";
 import { sampleOf } from "../protocol/sample.ts";
 import { removeAgentWorktree, runAgent } from "./agent.ts";
-import type { Execution } from "./execution.ts";
+import { type Execution, WORK_COMMAND } from "./execution.ts";
 import { assertOwnConfig, pin } from "./git/base.ts";
 import { gitTimeoutFor } from "./git/git.ts";
 import type { Repository } from "./git/repository.ts";
@@ -90,7 +90,7 @@ export async function carryOut(execution: Execution, job: Job): Promise<JobResul
     async (ctx): Promise<JobResult> => {
       switch (job.kind) {
         case "commands": {
-          const commands = await execution.runCallerCommands("command-", repository.root, config, job);
+          const commands = await execution.runCallerCommands(WORK_COMMAND, repository.root, config, job);
           return { kind: "commands", commands };
         }
         case "agent":

@@ -8,6 +8,8 @@ import {
   readFileSync,
   rmSync,
 } from "node:fs";
+import { dirname } from "node:path";
+import { messageOf, Problem } from "../platform/errors.ts";
 import type { Chunk } from "../protocol/messages.ts";
 
 type Entry =
@@ -27,19 +29,35 @@ export class Journal {
   readonly #values = new Map<string, unknown>();
   /** Commands that began and were not seen to end, with the marker in their environment. */
   readonly unfinished = new Map<string, string>();
-  readonly #file: number;
+  /** Whether a journal was there and could not be read, so that any of the job's commands may have run. */
+  isUnreadable = false;
+  #file: number | undefined;
   #version = 1;
+  /** Why the file could not be written. From then on entries are kept in memory alone, and no command starts. */
+  #fault: unknown;
 
   constructor(private readonly path: string) {
-    const stored = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
-    // A crash can tear the last line. It was never acted on, so it is dropped.
-    const whole = stored.lastIndexOf("\n") + 1;
-    for (const line of stored.subarray(0, whole).toString().split("\n")) if (line) this.#remember(JSON.parse(line));
-    this.#file = openSync(path, "a", 0o600);
-    if (whole < stored.length) ftruncateSync(this.#file, whole);
+    this.#attempt(() => {
+      this.isUnreadable = existsSync(path);
+      const stored = this.isUnreadable ? readFileSync(path) : Buffer.alloc(0);
+      // A crash can tear the last line. It was never acted on, so it is dropped.
+      const whole = stored.lastIndexOf("\n") + 1;
+      for (const line of stored.subarray(0, whole).toString().split("\n")) if (line) this.#remember(JSON.parse(line));
+      this.isUnreadable = false;
+      this.#file = openSync(path, "a", 0o600);
+      if (whole < stored.length) ftruncateSync(this.#file, whole);
+    });
     if (this.#version < VERSION) {
       this.forget((key) => !KEPT_FROM_1.test(key));
       this.#write({ version: VERSION });
+    }
+  }
+
+  #attempt(work: () => void): void {
+    try {
+      if (!this.#fault) work();
+    } catch (error) {
+      this.#fault = error;
     }
   }
 
@@ -55,14 +73,17 @@ export class Journal {
   }
 
   #write(entry: Entry): void {
-    appendFileSync(this.#file, `${JSON.stringify(entry)}\n`);
+    this.#attempt(() => appendFileSync(this.#file as number, `${JSON.stringify(entry)}\n`));
     this.#remember(entry);
   }
 
   /** Records that a command is starting, and syncs to disk so that not even a power cut lets it run unrecorded. */
   started(key: string, marker: string): void {
     this.#write({ started: key, marker });
-    fdatasyncSync(this.#file);
+    this.#attempt(() => fdatasyncSync(this.#file as number));
+    if (!this.#fault) return;
+    const cause = `The runner cannot keep its journal in ${dirname(this.path)} (${messageOf(this.#fault)})`;
+    throw new Problem("unavailable", `${cause}, so it started no further command. Mend that, then resume.`);
   }
 
   output(chunk: Chunk): void {
@@ -86,7 +107,7 @@ export class Journal {
   }
 
   discard(): void {
-    closeSync(this.#file);
+    if (this.#file !== undefined) closeSync(this.#file);
     rmSync(this.path, { force: true });
   }
 }

@@ -5,8 +5,8 @@ import { messageOf } from "../platform/errors.ts";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip } from "../platform/text.ts";
 import { folderOf, type Job, type JobResult } from "../protocol/jobs.ts";
-import type { RunnerMessage, ServerMessage } from "../protocol/messages.ts";
-import { Execution, type RunnerSettings } from "./execution.ts";
+import type { RunnerMessage, ServerMessage, Stopped } from "../protocol/messages.ts";
+import { Execution, endedCommands, type RunnerSettings } from "./execution.ts";
 import { carryOut, tidyAfter } from "./jobs.ts";
 import { Journal } from "./journal.ts";
 import { KeyedMutex } from "./keyed-mutex.ts";
@@ -41,7 +41,7 @@ export class Leases {
 
   constructor(
     private readonly settings: RunnerSettings,
-    private readonly send: (message: RunnerMessage) => void,
+    private readonly send: (message: RunnerMessage | Stopped) => void,
     private readonly log: (line: string) => void,
   ) {
     this.#dir = join(settings.home, "journal");
@@ -82,11 +82,11 @@ export class Leases {
   }
 
   receive(message: Exclude<ServerMessage, { type: "locate" }>): void {
-    if (message.type === "drop") this.#drop(message.jobId);
+    if (message.type === "drop") this.#drop(message.jobId, { report: message.cancelled ?? false });
     else if (message.type === "welcome") {
       for (const [jobId, held] of this.#held) {
         held.fence = null;
-        if (!message.jobIds.includes(jobId)) this.#drop(jobId);
+        if (!message.jobIds.includes(jobId)) this.#drop(jobId, { report: true });
       }
     } else {
       const { job, fence, inherited } = message;
@@ -133,7 +133,8 @@ export class Leases {
         carryOut(execution, job).catch((error): JobResult => {
           // A job that was stopped, or whose git was stopped along with the runner, has no result.
           signal.throwIfAborted();
-          return { kind: "error", message: clip(maskSecrets(messageOf(error), this.settings.secrets), 1500) };
+          const message = clip(maskSecrets(messageOf(error), this.settings.secrets), 1500);
+          return { kind: "error", message, commands: endedCommands(held.journal) };
         }),
       );
       this.#flush(job.id, held);
@@ -155,13 +156,21 @@ export class Leases {
     } while (held.sentChunks < journal.chunks.length);
   }
 
-  #drop(jobId: string): void {
+  /** Sends all of a stopped job's output, since the server took none after it cancelled the job, and what ended. */
+  #reportStop(stopped: string, journal: Journal): void {
+    for (let at = 0; at < journal.chunks.length; at += CHUNKS_PER_MESSAGE)
+      this.send({ stopped, chunks: journal.chunks.slice(at, at + CHUNKS_PER_MESSAGE) });
+    if (!journal.isUnreadable) this.send({ stopped, chunks: [], commands: endedCommands(journal) });
+  }
+
+  #drop(jobId: string, { report }: { report: boolean }): void {
     const held = this.#held.get(jobId);
     if (!held) return;
     this.#held.delete(jobId);
     held.fence = null;
     held.abort.abort();
     const tidying = Promise.resolve(held.work)
+      .then(() => report && this.#reportStop(jobId, held.journal))
       .then(() => held.journal.discard())
       .then(() => tidyAfter(this.settings.repository, jobId))
       .catch((error) => this.log(`${jobId} could not be tidied away: ${messageOf(error)}`))

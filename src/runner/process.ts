@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setDeadline } from "./deadline.ts";
 import { linuxProcesses, linuxStatusOf, memoryOfGroup, processesWith } from "./process-table.ts";
 
 /** An environment variable that all of a command's processes inherit, used to find any that left its group. */
@@ -86,6 +87,7 @@ export interface Launch {
 }
 
 export interface Exit {
+  /** Null if it was stopped, whatever it then exited with. */
   exitCode: number | null;
   signal: string | null;
   timedOut: boolean;
@@ -110,8 +112,6 @@ export async function launch(options: Launch): Promise<Exit> {
     return { exitCode: error.code === "ENOENT" ? 127 : 126, signal: null, timedOut: false };
   }
   child.stdin?.on("error", () => {}).end(options.stdin);
-  child.stdout?.on("data", options.stdout);
-  child.stderr?.on("data", options.stderr);
 
   let timedOut = false;
   let stopping: NodeJS.Timeout | undefined;
@@ -119,10 +119,21 @@ export async function launch(options: Launch): Promise<Exit> {
     signal(-pid, "SIGTERM");
     stopping ??= setTimeout(() => signal(-pid, "SIGKILL"), GRACE_MS);
   };
-  const deadline = setTimeout(() => {
+  const faults: unknown[] = [];
+  for (const stream of ["stdout", "stderr"] as const) {
+    child[stream]?.on("data", (data) => {
+      try {
+        options[stream](data);
+      } catch (error) {
+        faults.push(error);
+        stop();
+      }
+    });
+  }
+  const clearDeadline = setDeadline(options.timeoutMs, () => {
     timedOut = true;
     stop();
-  }, options.timeoutMs);
+  });
   const { isOverMemory } = options;
   const watchMemory = () => {
     if (!isOverMemory?.(memoryOfGroup(pid))) return;
@@ -131,14 +142,16 @@ export async function launch(options: Launch): Promise<Exit> {
     signal(-pid, "SIGKILL");
   };
   const polling = isOverMemory && setInterval(watchMemory, MEMORY_POLL_MS);
-  options.signal.addEventListener("abort", stop);
+  // After a pause, the order to stop can be read just before the news that the program has ended.
+  const stopIfRunning = () => setImmediate(() => child.exitCode === null && child.signalCode === null && stop());
+  options.signal.addEventListener("abort", stopIfRunning);
 
   const closed = new Promise((resolve) => child.once("close", resolve));
   await new Promise((resolve) => child.once("exit", resolve));
-  clearTimeout(deadline);
+  clearDeadline();
   clearInterval(polling);
   clearTimeout(stopping);
-  options.signal.removeEventListener("abort", stop);
+  options.signal.removeEventListener("abort", stopIfRunning);
   const drain = setTimeout(() => {
     child.stdout?.destroy();
     child.stderr?.destroy();
@@ -147,5 +160,6 @@ export async function launch(options: Launch): Promise<Exit> {
   clearTimeout(drain);
   signal(-pid, "SIGKILL");
   if (stopping) await endLeftovers(options.marker);
-  return { exitCode: timedOut ? null : child.exitCode, signal: child.signalCode, timedOut };
+  if (faults.length > 0) throw faults[0];
+  return { exitCode: stopping ? null : child.exitCode, signal: child.signalCode, timedOut };
 }

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { structuredPatch } from "diff";
+import { privateKeySpans } from "../platform/private-keys.ts";
 import type { FileDiff } from "../protocol/review.ts";
 import type { Git } from "./git/git.ts";
 import { type Change, readObjects, SUBMODULE_MODE } from "./git/trees.ts";
@@ -16,9 +17,16 @@ const LOCKFILE = /[.-](lock\w*|sum)(\.\w+)?$/;
 
 type Mask = (text: string, length: number) => string;
 
+/** A line of base64, or a long run of it. Code that stands between a key's lines is still shown. */
+const KEY_TEXT = /^[A-Za-z0-9+/=]+$|[A-Za-z0-9+/=]{24,}/gm;
+
 /** Masks private keys. A key spans several lines, and each is masked separately to preserve line numbers. */
 const maskKeys = (text: string) =>
-  text.replace(/(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\w\s+/=\\]*/g, (key) => key.replace(/.+/g, "[masked]"));
+  privateKeySpans(text).reduceRight(
+    (masked, [start, end]) =>
+      masked.slice(0, start) + masked.slice(start, end).replace(KEY_TEXT, "[masked]") + masked.slice(end),
+    text,
+  );
 
 function hunksOf(before: Buffer, after: Buffer, mask: Mask): Pick<FileDiff, "hunks" | "note"> {
   if ([before, after].some((bytes) => bytes.includes(0))) return { hunks: [], note: "A binary file." };

@@ -68,6 +68,11 @@ export class Runner {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
       process.on(signal, () => leases.close({ kill: true }).then(() => process.exit(0)));
     }
+    // Commands run in process groups of their own, and would outlive a crash.
+    process.on("uncaughtException", (error) => {
+      console.error(error);
+      void leases.close({ kill: true }).then(() => process.exit(1));
+    });
     await leases.recover();
     return new Runner(options, repository, connection, leases);
   }

@@ -4,11 +4,21 @@ import { parseJson } from "../platform/limits.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { logFault } from "../platform/worker/faults.ts";
 import { runIdOf } from "../protocol/jobs.ts";
-import { DISMISSED, LEASE_MS, Located, PING, PONG, RunnerMessage, type ServerMessage } from "../protocol/messages.ts";
+import {
+  DISMISSED,
+  LEASE_MS,
+  Located,
+  PING,
+  PONG,
+  RunnerMessage,
+  type ServerMessage,
+  Stopped,
+} from "../protocol/messages.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
 import type { DesiredState } from "./machine/advance.ts";
 import { runObject } from "./objects.ts";
 import { type OutgoingMessage, Queue, type SeatedRunner, STANDING } from "./queue.ts";
+import { maskCommands, withSecrets } from "./secrets.ts";
 
 /** The runner at the other end of a WebSocket. The Worker has authenticated it. */
 export interface ConnectedRunner extends SeatedRunner {
@@ -17,6 +27,8 @@ export interface ConnectedRunner extends SeatedRunner {
   grantId: string;
   name: string;
   machine?: string;
+  /** When its token expires. */
+  expiresAt?: number | null;
 }
 
 interface Connection {
@@ -36,7 +48,11 @@ const LOCATE_MS = 3000;
 
 /** The Durable Object of one checkout. It holds the job queue and the runners' hibernating WebSockets. */
 export class Checkout extends DurableObject<Env> {
-  readonly #queue = new Queue(this.ctx.storage.kv);
+  readonly #queue = new Queue(this.ctx.storage.kv, Date.now);
+  /** Each run's last message that is being passed on. Calls through different stubs could overtake one another. */
+  readonly #passing = new Map<string, Promise<void>>();
+  /** The sockets of which a message was lost, so that their later ones must wait for it to be sent again. */
+  readonly #broken = new WeakSet<WebSocket>();
   readonly #locating = new Map<string, (location: Location) => void>();
   #alarm = Number.POSITIVE_INFINITY;
 
@@ -49,9 +65,16 @@ export class Checkout extends DurableObject<Env> {
     return this.ctx.getWebSockets().flatMap((socket) => {
       const runner: (ConnectedRunner & { connectedAt: number }) | null = socket.deserializeAttachment();
       if (!runner || socket.readyState !== WebSocket.OPEN) return [];
+      if (this.#turnAwayIfExpired(socket, runner)) return [];
       const heard = this.ctx.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? runner.connectedAt;
       return [{ socket, runner, expires: heard + LEASE_MS }];
     });
+  }
+
+  #turnAwayIfExpired(socket: WebSocket, { expiresAt }: ConnectedRunner): boolean {
+    const hasExpired = (expiresAt ?? Infinity) <= Date.now();
+    if (hasExpired) this.#hangUp(socket, DISMISSED, "This runner's token has expired.");
+    return hasExpired;
   }
 
   #at(seat: string): Connection | undefined {
@@ -68,7 +91,8 @@ export class Checkout extends DurableObject<Env> {
     for (const { seat, message } of decide(connections.map(({ runner }) => runner))) {
       const { socket, runner } = connections.find(({ runner }) => runner.seat === seat) ?? {};
       const greeting = message.type === "welcome" && { protocol: PROTOCOL, checkout: runner?.checkout };
-      socket?.send(JSON.stringify({ ...message, ...greeting }));
+      const job = message.type === "lease" && { job: withSecrets(this.env, runIdOf(message.job.id), message.job) };
+      socket?.send(JSON.stringify({ ...message, ...greeting, ...job }));
     }
     // Set an alarm only for a lease's expiry, so that an idle runner never wakes this object.
     const next = Math.min(...this.#deadlines().values());
@@ -120,8 +144,18 @@ export class Checkout extends DurableObject<Env> {
     return this.#queue.stalled(this.runners());
   }
 
-  update(desired: DesiredState): void {
+  update(desired: DesiredState): { neverLeased?: string } {
     this.#tell((runners) => this.#queue.update(desired, runners));
+    const { stoppedJob } = desired;
+    return stoppedJob && this.#queue.holdersOfStopped(stoppedJob)?.length === 0 ? { neverLeased: stoppedJob } : {};
+  }
+
+  /** Passes a cancel on at once, and says whether the runner that had the job is here to report on it. */
+  stop(desired: DesiredState) {
+    const updated = this.update(desired);
+    const holders = this.#queue.holdersOfStopped(desired.stoppedJob as string) ?? [];
+    const isHolder = ({ journal, protocol }: ConnectedRunner) => protocol >= 4 && holders.includes(journal);
+    return { ...updated, willReport: this.runners().some(isHolder) };
   }
 
   async locate(path: string): Promise<Location> {
@@ -141,28 +175,62 @@ export class Checkout extends DurableObject<Env> {
 
   dismiss(grantId: string): void {
     const revoked = this.#connections().filter(({ runner }) => runner.grantId === grantId);
-    for (const { socket } of revoked) this.#hangUp(socket, DISMISSED, "This runner's token was revoked.");
+    for (const { socket } of revoked) this.#hangUp(socket, DISMISSED, "This runner's token was revoked or replaced.");
     for (const { runner } of revoked) this.#tell((runners) => this.#queue.expire(runner.seat, runners));
+  }
+
+  async #takeReport(runner: ConnectedRunner, { jobId, fence, chunks, leftFolder, result }: RunnerMessage) {
+    if (!this.#queue.holdsLease(jobId, fence)) return;
+    if (leftFolder && !result) this.#tell((runners) => this.#queue.leaveFolder(jobId, runners));
+    const event = { type: "reported", jobId, runner: runner.name, workedMs: this.#queue.leasedForMs(jobId) } as const;
+    const run = runObject(this.env, runner.workspace, runIdOf(jobId));
+    const desired = await run.report(chunks, result && { ...event, result: maskCommands(result) });
+    if (desired) this.update(desired);
+  }
+
+  async #takeStop(runner: ConnectedRunner, { stopped: jobId, chunks, commands }: Stopped) {
+    const holders = this.#queue.holdersOfStopped(jobId);
+    if (!holders?.includes(runner.journal)) return;
+    // Of several runners that held the job, none knows all that ran.
+    const event = commands && holders.length === 1 ? { jobId, commands: maskCommands(commands) } : undefined;
+    await runObject(this.env, runner.workspace, runIdOf(jobId)).reportStop(
+      chunks,
+      event && { type: "stopped", ...event },
+    );
+  }
+
+  /** Hangs up on a runner whose message was not handled. It was not acknowledged, so it is sent again. */
+  #fail(socket: WebSocket, error: unknown): void {
+    logFault("a runner's message could not be handled", error);
+    this.#broken.add(socket);
+    if (socket.readyState !== WebSocket.OPEN) return;
+    if (error instanceof Problem) this.#hangUp(socket, DISMISSED, error.message);
+    else this.#hangUp(socket, 1011, "Try again.");
+  }
+
+  async #inOrder(socket: WebSocket, jobId: string, take: () => Promise<void>): Promise<void> {
+    const runId = runIdOf(jobId);
+    const passing = Promise.resolve(this.#passing.get(runId))
+      .then(() => (this.#broken.has(socket) ? undefined : take()))
+      .catch((error) => this.#fail(socket, error));
+    this.#passing.set(runId, passing);
+    await passing;
+    if (this.#passing.get(runId) === passing) this.#passing.delete(runId);
   }
 
   override async webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {
     const runner: ConnectedRunner | null = socket.deserializeAttachment();
-    if (!runner) return;
+    if (!runner || this.#turnAwayIfExpired(socket, runner)) return;
     try {
       const message = parseJson(String(data));
       const { located, folder } = Located.safeParse(message).data ?? {};
       if (located) return this.#locating.get(located)?.(folder ? { folder } : { why: "elsewhere" });
-      const { jobId, fence, chunks, leftFolder, result } = parse(RunnerMessage, message, "runner message");
-      if (!this.#queue.holdsLease(jobId, fence)) return;
-      if (leftFolder && !result) this.#tell((runners) => this.#queue.leaveFolder(jobId, runners));
-      const run = runObject(this.env, runner.workspace, runIdOf(jobId));
-      const desired = await run.report(chunks, result && { type: "reported", jobId, runner: runner.name, result });
-      if (desired) this.update(desired);
+      const { data: stop } = Stopped.safeParse(message);
+      if (stop) return await this.#inOrder(socket, stop.stopped, () => this.#takeStop(runner, stop));
+      const report = parse(RunnerMessage, message, "runner message");
+      await this.#inOrder(socket, report.jobId, () => this.#takeReport(runner, report));
     } catch (error) {
-      // Nothing was acknowledged, so the runner sends it all again when it dials back.
-      logFault("a runner's message could not be handled", error);
-      if (error instanceof Problem) this.#hangUp(socket, DISMISSED, error.message);
-      else this.#hangUp(socket, 1011, "Try again.");
+      this.#fail(socket, error);
     }
   }
 

@@ -16,7 +16,8 @@ export interface Ports {
   /** Null clears the alarm. */
   setAlarm(at: number | null): void;
   signer(encryptedKey: string): Signer;
-  offer(run: Run, desired: DesiredState): Promise<void>;
+  /** Tells the checkout what the run needs. `neverLeased` names its stopped job, if no runner ever had it. */
+  offer(run: Run, desired: DesiredState): Promise<{ neverLeased?: string }>;
   /** Writes the run's rows to D1: in the list of runs, and in the table of cleared trees. */
   list(run: Run): Promise<void>;
   /** Announces that the run ended. `run` is its state at that time. */
@@ -187,7 +188,8 @@ export class RunHost {
 
   async #offer(run: Run, { wanted, offerFailures }: Outbox): Promise<void> {
     try {
-      await this.ports.offer(run, desiredStateOf(run));
+      const { neverLeased } = await this.ports.offer(run, desiredStateOf(run));
+      if (neverLeased) this.apply({ type: "stopped", jobId: neverLeased, commands: [] });
       this.#update({ offered: Math.max(wanted, this.#saved?.outbox.offered ?? 0), offerFailures: 0 });
     } catch (error) {
       logFault(`${run.id} could not reach its checkout`, error);

@@ -1,4 +1,4 @@
-import { and, asc, desc, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
+import { and, asc, desc, eq, inArray, isNull, lt, not, or, type SQL, sql } from "drizzle-orm";
 import type { Caller } from "../platform/caller.ts";
 import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -52,7 +52,9 @@ export interface RunFilter {
   status?: Status;
   verdict?: (typeof VERDICTS)[number];
   level?: Level;
+  /** Match only runs started before, or at, this time. */
   before?: number;
+  at?: number;
   /** Paging cursors, each a run's id: match only runs that are older, or newer, than that run. */
   olderThan?: string;
   newerThan?: string;
@@ -62,22 +64,34 @@ export interface RunFilter {
 const placeOf = (workspace: string, runId: string) =>
   sql`(SELECT createdAt, runId FROM runs WHERE workspace = ${workspace} AND runId = ${runId})`;
 
-const matching = (
-  { workspace, caller }: Context,
-  { status, verdict, level, before, olderThan, newerThan }: RunFilter,
-) =>
-  and(
+/** Matches a status as it is listed: a run that is stored as running is waiting while no runner works on it. */
+async function withStatus(context: Context, status: Status | undefined): Promise<SQL | undefined> {
+  if (status !== "running" && status !== "waiting") return status && eq(runs.status, status);
+  const isRunning = and(eq(runs.workspace, context.workspace), eq(runs.status, "running"));
+  const { runId, checkout } = runs;
+  const running = await context.db.select({ runId, checkout, status: runs.status }).from(runs).where(isRunning);
+  const ids = JSON.stringify([...(await waitsOf(context, running)).keys()]);
+  const isStalled = sql`${runId} IN (SELECT value FROM json_each(${ids}))`;
+  return status === "running" ? and(isRunning, not(isStalled)) : or(eq(runs.status, status), isStalled);
+}
+
+async function matching(context: Context, { status, verdict, level, before, at, olderThan, newerThan }: RunFilter) {
+  const { workspace, caller } = context;
+  return and(
     eq(runs.workspace, workspace),
-    status && eq(runs.status, status),
+    await withStatus(context, status),
     verdict && BY_VERDICT[verdict],
     level && eq(runs.level, level),
     before === undefined ? undefined : lt(runs.createdAt, before),
+    at === undefined ? undefined : eq(runs.createdAt, at),
     olderThan ? sql`(${runs.createdAt}, ${runs.runId}) < ${placeOf(workspace, olderThan)}` : undefined,
     newerThan ? sql`(${runs.createdAt}, ${runs.runId}) > ${placeOf(workspace, newerThan)}` : undefined,
     caller.checkouts ? inArray(runs.checkout, caller.checkouts) : undefined,
   );
+}
 
-export const countRuns = (context: Context, filter: RunFilter) => context.db.$count(runs, matching(context, filter));
+export const countRuns = async (context: Context, filter: RunFilter) =>
+  context.db.$count(runs, await matching(context, filter));
 
 /** Lists matching runs, newest first. With `newerThan`, it returns those closest to that run. */
 export async function listRuns(
@@ -88,7 +102,7 @@ export async function listRuns(
   const rows = await context.db
     .select()
     .from(runs)
-    .where(matching(context, filter))
+    .where(await matching(context, filter))
     .orderBy(order(runs.createdAt), order(runs.runId))
     .limit(limit);
   if (filter.newerThan) rows.reverse();
@@ -96,7 +110,7 @@ export async function listRuns(
   return rows.map(({ workspace: _, version: __, grantId: ___, ...listing }) => ({
     ...listing,
     waitingFor: null,
-    ...waits.get(listing.runId),
+    ...(waits.has(listing.runId) && { status: "waiting", ...waits.get(listing.runId) }),
   }));
 }
 

@@ -25,6 +25,14 @@ export class Output {
     }
   }
 
+  /** Says of each stream whose end a runner was holding back that it has not come. */
+  markUnfinished(): void {
+    const last = "SELECT max(cursor) FROM output GROUP BY commandId, stream";
+    const paused = this.sql.exec<StoredChunk>(`SELECT * FROM output WHERE text = '' AND cursor IN (${last})`).toArray();
+    const text = "\n[… cancelled before the rest of this output had arrived …]\n";
+    this.append(paused.map((chunk) => ({ ...chunk, id: `${chunk.id}.cut`, text })));
+  }
+
   /** Read lazily, so a caller pays for the rows it takes. */
   after(cursor: number, commandId?: string): Iterable<StoredChunk> {
     return commandId === undefined

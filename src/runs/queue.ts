@@ -36,6 +36,13 @@ interface Entry extends DesiredState {
   fence: number | null;
   /** The journals of every runner that has held the job. */
   journals: string[];
+  leasedAt?: number;
+}
+
+/** A run's last cancelled job, and the journals of the runners that had held it. */
+interface StoppedJob {
+  jobId: string;
+  journals: string[];
 }
 
 /** Clears an entry's lease. The next runner restarts the job, so it needs the folder again, unless it is a proof. */
@@ -58,7 +65,10 @@ function runnerFor(entry: Entry, runners: SeatedRunner[]): SeatedRunner | undefi
 export class Queue {
   readonly #entries: Map<string, Entry>;
 
-  constructor(private readonly store: Store) {
+  constructor(
+    private readonly store: Store,
+    private readonly now: () => number,
+  ) {
     const entries = valuesOf<Entry>(store, "entry ").sort((a, b) => a.arrival - b.arrival);
     // Release 0.1.0 had one runner, and stored no seat.
     for (const entry of entries) entry.seat ??= entry.fence === null ? null : STANDING;
@@ -75,17 +85,33 @@ export class Queue {
     return entry?.job?.id === jobId && entry.fence === fence;
   }
 
+  /** How long the job's current lease has lasted. */
+  leasedForMs(jobId: string): number {
+    return this.now() - (this.#entries.get(runIdOf(jobId))?.leasedAt ?? this.now());
+  }
+
+  /** The journals of the runners that held a job. Undefined unless it is its run's last cancelled one. */
+  holdersOfStopped(jobId: string): string[] | undefined {
+    const stopped = this.store.get<StoppedJob>(`stopped ${runIdOf(jobId)}`);
+    return stopped?.jobId === jobId ? stopped.journals : undefined;
+  }
+
   update(desired: DesiredState, runners: SeatedRunner[]): OutgoingMessage[] {
-    const { runId, job, lock, version } = desired;
+    const { runId, job, lock, version, stoppedJob } = desired;
     const before = this.#entries.get(runId);
     if (version <= (before?.version ?? this.store.get<number>(`left ${runId}`) ?? 0)) return [];
     const sameJob = before?.job?.id === job?.id;
+    const cancelled = !!stoppedJob && stoppedJob === before?.job?.id;
+    if (stoppedJob && !this.holdersOfStopped(stoppedJob)) {
+      const stopped: StoppedJob = { jobId: stoppedJob, journals: cancelled ? before.journals : [] };
+      this.store.put(`stopped ${runId}`, stopped);
+    }
     const dropped: OutgoingMessage[] =
       before?.job && before.seat && !sameJob
-        ? [{ seat: before.seat, message: { type: "drop", jobId: before.job.id } }]
+        ? [{ seat: before.seat, message: { type: "drop", jobId: before.job.id, ...(cancelled && { cancelled }) } }]
         : [];
     if (job || lock) {
-      const { fence, journals } = before && sameJob ? before : { fence: null, journals: [] };
+      const { fence = null, journals = [], leasedAt } = (sameJob && before) || {};
       const leftFolder = desired.leftFolder || (sameJob && before?.leftFolder);
       this.#put({
         ...desired,
@@ -94,6 +120,7 @@ export class Queue {
         seat: before?.seat ?? null,
         fence,
         journals,
+        leasedAt,
       });
     } else {
       this.#entries.delete(runId);
@@ -173,7 +200,7 @@ export class Queue {
       const { seat } = runner;
       const fence = this.#count();
       const journals = [...new Set([...entry.journals, runner.journal])];
-      this.#put({ ...entry, seat, fence, journals });
+      this.#put({ ...entry, seat, fence, journals, leasedAt: this.now() });
       return [{ seat, message: { type: "lease", job: entry.job, fence, inherited: journals.length > 1 } }];
     });
   }

@@ -16,6 +16,7 @@ import { announceEnding } from "./announce.ts";
 import { standingCheckouts } from "./checkouts.ts";
 import { type Ports, RunHost } from "./host.ts";
 import { writeListing } from "./list.ts";
+import { desiredStateOf } from "./machine/advance.ts";
 import { checkSameRequest } from "./machine/decisions.ts";
 import {
   attemptOf,
@@ -37,6 +38,9 @@ import { viewOf } from "./view.ts";
 
 /** How long to wait for D1 to list a stopped run before answering, so that the caller's next call finds it there. */
 const LISTING_GRACE_MS = 2000;
+
+/** How long a cancel waits for the runner to stop its command, which may take 2 s, and to say how far it got. */
+const STOP_GRACE_MS = 5000;
 
 const signers = new Map<string, Signer>();
 
@@ -150,10 +154,26 @@ export abstract class RunObject extends DurableObject<Env> {
       const fresh = event.type === "resumed" && {
         precedents: await precedentsOf(this.#scope(run), { checkout: run.checkout, machine: machineOf(run) }),
       };
+      if (fresh) await this.#awaitStop();
       const before = this.#host.run;
       this.#host.apply({ ...event, ...fresh }, key);
-      return this.#host.run !== before;
+      const hasChanged = this.#host.run !== before;
+      if (event.type === "cancelled") await this.#awaitStop();
+      return hasChanged;
     });
+  }
+
+  /** Waits for the last word on a cancelled job, if a runner can give it. Output that still lacks its end is marked. */
+  async #awaitStop(): Promise<void> {
+    const { run } = this.#host;
+    if (!run?.stopped) return;
+    const { jobId } = run.stopped;
+    const checkout = checkoutObject(this.env, run.workspace, run.checkout as string);
+    const stopping = await checkout.stop(desiredStateOf(run)).catch(() => null);
+    if (stopping?.neverLeased) this.#host.apply({ type: "stopped", jobId, commands: [] });
+    const isHeard = () => this.#host.run?.stopped?.jobId !== jobId;
+    await this.#until(isHeard, stopping?.willReport ? STOP_GRACE_MS : 0);
+    if (!isHeard()) this.#output.markUnfinished();
   }
 
   async #assignment(run: Run, checkout: string, machine: string | null): Promise<EventOf<"assigned">> {
@@ -165,9 +185,11 @@ export abstract class RunObject extends DurableObject<Env> {
     };
   }
 
-  async assign(checkout: string, machine: string | null): Promise<void> {
-    const { run } = this.#host;
-    if (run) this.#host.apply(await this.#assignment(run, checkout, machine));
+  assign(checkout: string, machine: string | null) {
+    return answer(async () => {
+      const { run } = this.#host;
+      if (run) this.#host.apply(await this.#assignment(run, checkout, machine));
+    });
   }
 
   /** Writes the run's rows to D1 now, without waiting for the outbox. */
@@ -180,8 +202,9 @@ export abstract class RunObject extends DurableObject<Env> {
   outline(caller: Caller) {
     return answer(() => {
       const run = this.#runFor(caller);
-      const { status, checkout, verdict } = run;
-      return { status, verified: verdict?.verified ?? false, checkout, machine: machineOf(run), path: pathOf(run) };
+      const { status, attempt, checkout, verdict, copiedBy } = run;
+      const verified = verdict?.verified ?? false;
+      return { status, attempt, verified, checkout, machine: machineOf(run), path: pathOf(run), copiedBy };
     });
   }
 
@@ -191,6 +214,11 @@ export abstract class RunObject extends DurableObject<Env> {
     if (reported) return this.#host.report(reported);
     this.#wake();
     return null;
+  }
+
+  reportStop(chunks: Chunk[], stopped?: EventOf<"stopped">): void {
+    this.report(chunks);
+    if (stopped) this.#host.apply(stopped);
   }
 
   watch(caller: Caller, { waitMs, after = Number.POSITIVE_INFINITY, ...commands }: Watch) {

@@ -65,7 +65,7 @@ export const runnerRoutes = new Hono<App>()
     const runId = runIdIn(context, hello);
     const checkout = (runId && (await checkoutOfRun(context, runId, hello))) || (await register(context, hello));
     if (!runId) await assignWaitingRuns(context, checkout, machine ?? null);
-    const who = { workspace, checkout, grantId: caller.id, name: caller.name };
+    const who = { workspace, checkout, grantId: caller.id, name: caller.name, expiresAt: caller.expiresAt };
     const runner: ConnectedRunner = { ...who, seat: runId ?? STANDING, journal, protocol, machine, path };
     const headers = { upgrade: "websocket", [RUNNER_HEADER]: encodeURIComponent(JSON.stringify(runner)) };
     return checkoutObject(c.env, workspace, checkout).fetch(new Request(c.req.url, { headers }));

@@ -9,6 +9,7 @@ import { mac } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { clip } from "../platform/text.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { uniqueNow } from "../platform/worker/paging.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { type CheckRequest, MOST_INPUT_BYTES, RunRequest } from "../protocol/request.ts";
 import type { RunView } from "../protocol/view.ts";
@@ -20,11 +21,12 @@ import { dedicatedPlacement, place, type Refusal } from "./placement.ts";
 import { precedentsOf } from "./precedents.ts";
 import { STANDING } from "./queue.ts";
 import type { Watch } from "./run-object.ts";
+import { withoutSecrets } from "./secrets.ts";
 import { waitsOf } from "./waits.ts";
 
 /** What tools, routes and pages do with runs. */
 
-export type RunContext = Actor & { env: Env } & Pick<ToolContext, "progress">;
+export type RunContext = Actor & { env: Env } & Pick<ToolContext, "progress" | "signal">;
 
 /** How long a runner may be offline, as in a restart, before a waiting caller is told. Also the progress interval. */
 const RUNNER_GRACE_MS = 5000;
@@ -64,7 +66,8 @@ async function launch(
     recall(context, asked.request),
   ]);
   const grant = { id: caller.id, name: caller.name };
-  const given = { ...asked, ...placement, workspace, grant, recalled, modelJudge: hasModelJudge(env) };
+  const own = { request: withoutSecrets(env, asked.id, asked.request), createdAt: uniqueNow() };
+  const given = { ...asked, ...placement, ...own, workspace, grant, recalled, modelJudge: hasModelJudge(env) };
   unwrap(await runObject(env, workspace, asked.id).start(caller, given, key));
   return asked.id;
 }
@@ -101,7 +104,8 @@ export function startCheck(
 export async function decideRun(context: RunContext, runId: string, event: RunEvent): Promise<boolean> {
   const { env, workspace, caller } = context;
   checkSize(event);
-  return unwrap(await runObject(env, workspace, runId).decide(caller, event, await currentSigningKey(env, context)));
+  const key = await currentSigningKey(env, context);
+  return unwrap(await runObject(env, workspace, runId).decide(caller, withoutSecrets(env, runId, event), key));
 }
 
 /** Hands a check over to a person. D1 is written first, so that no later run relies on its earlier verdict. */
@@ -156,7 +160,7 @@ export async function awaitRun(
     const { view, version, needsProtocol } = unwrap(
       await runObject(env, workspace, runId).watch(caller, { waitMs, after, ...commands }),
     );
-    if (view.status !== "running") return view;
+    if (view.status !== "running" || context.signal?.aborted) return view;
     const now = Date.now();
     if (needsProtocol && (now >= deadline || now - changedAt >= RUNNER_GRACE_MS - 100)) {
       changedAt = now;

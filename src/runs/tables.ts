@@ -71,3 +71,21 @@ export const clearedTrees = sqliteTable(
     index("cleared_trees_accepted").on(table.workspace, table.machine, table.at).where(sql`acceptance IS NOT NULL`),
   ],
 );
+
+/** Recent calls that started or moved a run with no key of their own, by which a repeat of one is known. */
+export const runCalls = sqliteTable(
+  "run_calls",
+  {
+    workspace: text().notNull(),
+    /** A keyed hash of the grant, the tool and its arguments. */
+    digest: text().notNull(),
+    /** The idempotency key or the attempt that the call was given. */
+    key: text().notNull(),
+    /** The MCP session and JSON-RPC id of the latest such call. */
+    request: text().notNull(),
+    at: integer().notNull(),
+    /** From when the same call is a repeat. It is 0 once the client has given up, and null once it has its answer. */
+    repeatsFrom: integer(),
+  },
+  (table) => [primaryKey({ columns: [table.workspace, table.digest] })],
+);

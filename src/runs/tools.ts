@@ -3,16 +3,40 @@ import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
 import { toProblem } from "../platform/worker/faults.ts";
-import { defineTool } from "../platform/worker/tool.ts";
+import { pageByTime } from "../platform/worker/paging.ts";
+import { defineTool, type ToolContext } from "../platform/worker/tool.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
 import { AgentAccount } from "../protocol/work.ts";
 import { listRuns } from "./list.ts";
+import type { RunEvent } from "./machine/state.ts";
+import { runObject, unwrap } from "./objects.ts";
+import { joiningRepeats } from "./repeats.ts";
 import { awaitRun, decideRun, outputOf, startRun } from "./service.ts";
 
 const runId = name;
 const waitSeconds = (usual: number) => z.number().min(0).max(600).default(usual);
 const attempt = z.int().min(1).optional().describe("From `next`; makes a retry safe");
+
+/** Whether a run only checks the folder. Doing that twice is harmless, and joining could give a verdict on older work. */
+const onlyChecks = ({ mode, implementation, plan, dogfood }: RunRequest) =>
+  mode === "commands" && !implementation?.commands.length && !plan?.criteria.length && !dogfood?.toolName;
+
+/** Sends an event to one attempt of a run, by default its current one, and waits for the run. */
+async function moveRun(
+  context: ToolContext,
+  input: { runId: string; attempt?: number; waitSeconds: number },
+  eventFor: (attempt: number) => RunEvent,
+): Promise<RunView> {
+  const { runId, attempt, waitSeconds } = input;
+  async function move(attempt: number) {
+    await decideRun(context, runId, eventFor(attempt));
+    return awaitRun(context, runId, waitSeconds);
+  }
+  if (attempt) return move(attempt);
+  const current = unwrap(await runObject(context.env, context.workspace, runId).outline(context.caller)).attempt;
+  return joiningRepeats(context, input, `${current}`, (key) => move(Number(key)));
+}
 
 export const runTools = [
   defineTool({
@@ -30,13 +54,19 @@ export const runTools = [
     ],
     input: RunRequest.extend({ idempotencyKey: name.optional(), waitSeconds: waitSeconds(40) }),
     output: RunView,
-    async handler({ idempotencyKey = newId("key"), waitSeconds, ...request }, context) {
-      const runId = await startRun(context, request, idempotencyKey);
-      // The run is stored, so a failure from here on must not send the caller off to start a second one.
-      return awaitRun(context, runId, waitSeconds).catch((error) => {
-        const reattach = `${runId} was started and goes on: call again with idempotencyKey "${idempotencyKey}".`;
-        throw new Problem("unavailable", `${reattach} ${toProblem(error).message}`);
-      });
+    handler({ idempotencyKey, ...input }, context) {
+      const { waitSeconds, ...request } = input;
+      async function run(key: string) {
+        const runId = await startRun(context, request, key);
+        // The run is stored, so a failure from here on must not send the caller off to start a second one.
+        return awaitRun(context, runId, waitSeconds).catch((error) => {
+          const { message, retryable } = toProblem(error);
+          const reattach = `${runId} was started and goes on: call again with idempotencyKey "${key}".`;
+          throw new Problem("unavailable", `${reattach} ${message}`, retryable);
+        });
+      }
+      const key = idempotencyKey ?? newId("key");
+      return idempotencyKey || onlyChecks(request) ? run(key) : joiningRepeats(context, input, key, run);
     },
   }),
   defineTool({
@@ -55,7 +85,8 @@ export const runTools = [
     input: z.object({ limit: pageSize(20), status: z.enum(STATUSES).optional(), before: z.int().min(0).optional() }),
     output: z.object({ count: z.number(), runs: z.array(RunListing) }),
     async handler(input, context) {
-      const runs = await listRuns(context, input);
+      const read = (only: { limit: number }) => listRuns(context, { ...input, ...only });
+      const runs = await pageByTime<RunListing>(input.limit, ({ createdAt }) => createdAt, read);
       return { count: runs.length, runs };
     },
   }),
@@ -71,9 +102,15 @@ export const runTools = [
       waitSeconds: waitSeconds(40),
     }),
     output: RunView,
-    async handler({ runId, stage, attempt, waitSeconds, ...account }, context) {
-      await decideRun(context, runId, { type: "submitted", by: context.caller.name, stage, attempt, account });
-      return awaitRun(context, runId, waitSeconds);
+    handler(input, context) {
+      const { runId: _, stage, attempt: __, waitSeconds: ___, ...account } = input;
+      return moveRun(context, input, (attempt) => ({
+        type: "submitted",
+        by: context.caller.name,
+        stage,
+        attempt,
+        account,
+      }));
     },
   }),
   defineTool({
@@ -82,10 +119,13 @@ export const runTools = [
     risk: "Execute",
     input: z.object({ runId, commands: Commands.optional(), attempt, waitSeconds: waitSeconds(40) }),
     output: RunView,
-    async handler({ runId, commands, attempt, waitSeconds }, context) {
-      await decideRun(context, runId, { type: "resumed", by: context.caller.name, attempt, commands });
-      return awaitRun(context, runId, waitSeconds);
-    },
+    handler: (input, context) =>
+      moveRun(context, input, (attempt) => ({
+        type: "resumed",
+        by: context.caller.name,
+        attempt,
+        commands: input.commands,
+      })),
   }),
   defineTool({
     name: "cancel_delivery_run",

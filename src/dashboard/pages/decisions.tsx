@@ -3,7 +3,7 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { DecisionQuery, listDecisions } from "../../policy/decisions.ts";
 import { Badge, Options, Pager, Table, Time, took } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { PAGE_SIZE, pageOf, queryOf } from "../requests.ts";
+import { PAGE_SIZE, queryOf } from "../requests.ts";
 import { GatewayTabs } from "../tabs.tsx";
 
 const TEXT_FILTERS = [
@@ -18,7 +18,9 @@ export const decisionsPage = new Hono<Pages>().get(
   signedIn("admin", "viewer"),
   async (c) => {
     const query = queryOf(c, DecisionQuery.omit({ limit: true }));
-    const { rows, before } = pageOf(await listDecisions(c.var, { ...query, limit: PAGE_SIZE + 1 }), ({ id }) => id);
+    const found = await listDecisions(c.var, { ...query, limit: PAGE_SIZE + 1 });
+    const rows = found.slice(0, PAGE_SIZE);
+    const before = found.length > PAGE_SIZE ? rows.at(-1)?.id : null;
     return c.html(
       <Page c={c} title="Gateway">
         <GatewayTabs c={c} />

@@ -12,7 +12,7 @@ import { clip, plural } from "../../platform/text.ts";
 import { DIMENSIONS } from "../../protocol/rubric.ts";
 import { Badge, Card, count, Form, Notice, Options, Pager, Table, Tabs, Time, toneOf, words } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { dogfoodPath, formOf, isAdmin, link, PAGE_SIZE, pageOf, position, queryOf } from "../requests.ts";
+import { dogfoodPath, formOf, isAdmin, link, PAGE_SIZE, position, queryOf } from "../requests.ts";
 import { Trend } from "../trend.tsx";
 
 const CaseStatus = z.enum(CASE_STATUSES);
@@ -113,9 +113,10 @@ export const dogfoodPage = new Hono<Pages>()
       readRegressionGate(c.var),
       readSeries(c.var, loops),
       triage(c.var, query.cases),
-      listDogfoodSessions(c.var, { limit: PAGE_SIZE + 1, before: query.before }),
+      listDogfoodSessions(c.var, { limit: PAGE_SIZE, before: query.before }),
     ]);
-    const { rows, before } = pageOf(sessions, ({ startedAt }) => startedAt);
+    const before = sessions.at(-1)?.startedAt;
+    const hasMore = sessions.length >= PAGE_SIZE && (await listDogfoodSessions(c.var, { limit: 1, before })).length > 0;
     return c.html(
       <Page c={c} title="Dogfood">
         <Notice tone={toneOf(gate.status)}>
@@ -128,7 +129,7 @@ export const dogfoodPage = new Hono<Pages>()
         <Card title="Sessions">
           <Table
             label="Sessions, newest first"
-            rows={rows}
+            rows={sessions}
             columns={[
               ["Loop", ({ sessionId, loopType }) => <a href={dogfoodPath(sessionId)}>{loopType}</a>],
               ["Notes", ({ notes }) => notes && clip(notes, 140), "wide"],
@@ -143,7 +144,7 @@ export const dogfoodPage = new Hono<Pages>()
               </>
             }
           />
-          <Pager c={c} by="before" next={before} />
+          <Pager c={c} by="before" next={hasMore ? before : null} />
         </Card>
       </Page>,
     );

@@ -3,6 +3,7 @@ import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { Problem } from "../../platform/errors.ts";
 import { duration } from "../../platform/text.ts";
+import { setDeadline } from "../deadline.ts";
 
 /** Variables that would point git at another repository, as they do inside a git hook. */
 export const GIT_LOCATION =
@@ -75,17 +76,17 @@ export class Git {
         // It has already gone.
       }
     };
-    const deadline = setTimeout(() => {
+    const clearDeadline = setDeadline(timeoutMs, () => {
       timedOut = true;
       stop();
-    }, timeoutMs);
+    });
     signal?.addEventListener("abort", stop);
     const exitCode = await new Promise<number | null>((resolve, reject) => {
       child.once("close", resolve).once("error", (error) => {
         reject(new Problem("invalid", `git cannot be started (${error.message}). Install it, and put it on PATH.`));
       });
     }).finally(() => {
-      clearTimeout(deadline);
+      clearDeadline();
       signal?.removeEventListener("abort", stop);
     });
     signal?.throwIfAborted();

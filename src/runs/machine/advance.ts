@@ -6,7 +6,7 @@ import { finishJudging } from "./ending.ts";
 import { handOver } from "./handover.ts";
 import { jobReported, toolReturned } from "./results.ts";
 import { beginImplement, beginResearch, dispatchResearch } from "./stages.ts";
-import { branchOf, noWork, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./state.ts";
+import { branchOf, type EventOf, noWork, pathOf, RUN_FORMAT, type Run, type RunEvent, type Start } from "./state.ts";
 
 /** A run's next state, and the facts to sign with it. */
 export interface Transition {
@@ -23,7 +23,7 @@ export function start(given: Start, now: number): Transition {
     status: "running",
     stage: "research",
     attempt: 1,
-    createdAt: now,
+    createdAt: given.createdAt ?? now,
     updatedAt: now,
     endedAt: null,
     budget: { lastAttempt: request.maxAttempts, spentMs: 0, pauses: 0 },
@@ -49,6 +49,10 @@ export function start(given: Start, now: number): Transition {
   return { run, facts: draft.facts };
 }
 
+/** How long a job was worked on. A runner that reconnects gets a new lease, so an agent's own time may be longer. */
+const workedMs = ({ workedMs = 0, result }: EventOf<"reported">) =>
+  Math.max(workedMs, (result.kind === "agent" && result.agent.durationMs) || 0);
+
 function apply(draft: Draft, event: RunEvent): boolean {
   const { run } = draft;
   const { task } = run;
@@ -66,6 +70,7 @@ function apply(draft: Draft, event: RunEvent): boolean {
         return true;
       }
       if (task?.kind !== "job" || task.job.id !== event.jobId) return false;
+      run.budget.spentMs += workedMs(event);
       jobReported(
         draft,
         event.runner,
@@ -76,6 +81,11 @@ function apply(draft: Draft, event: RunEvent): boolean {
               message: `The runner answered a ${task.job.kind} job with a ${event.result.kind} result.`,
             },
       );
+      return true;
+    case "stopped":
+      if (run.stopped?.jobId !== event.jobId) return false;
+      if (run.stopped.hadCommands) run.work.commands = event.commands;
+      run.stopped = undefined;
       return true;
     case "toolStarted":
       if (task?.kind !== "tool" || task.id !== event.id) return false;
@@ -111,7 +121,6 @@ function apply(draft: Draft, event: RunEvent): boolean {
 /** The pure transition function. Returns null for a late or repeated event, and throws a Problem for an invalid one. */
 export function advance(before: Run, event: RunEvent, now: number): Transition | null {
   const run = structuredClone(before);
-  if (run.status === "running") run.budget.spentMs += Math.max(0, now - run.updatedAt);
   run.updatedAt = now;
   run.version++;
   const draft = new Draft(run, now);
@@ -130,6 +139,8 @@ export interface DesiredState {
   readOnly: boolean;
   /** Whether the run has taken its snapshot, so that the next run may use the folder. */
   leftFolder?: boolean;
+  /** A cancelled job whose runner is to say how far it got. */
+  stoppedJob?: string;
 }
 
 export const desiredStateOf = (run: Run): DesiredState => ({
@@ -138,6 +149,7 @@ export const desiredStateOf = (run: Run): DesiredState => ({
   job: run.task?.kind === "job" ? run.task.job : run.cleanup,
   lock: run.status === "running" && run.task?.kind !== "model" && !branchOf(run),
   folder: pathOf(run),
+  stoppedJob: run.stopped?.jobId,
   leftFolder: run.task?.kind === "job" && run.task.job.kind === "prove",
   readOnly:
     run.request.mode === "commands" && !run.commands.length && !run.plan.criteria.some(({ command }) => command),

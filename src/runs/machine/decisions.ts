@@ -1,4 +1,5 @@
 import { Problem } from "../../platform/errors.ts";
+import { some } from "../../platform/text.ts";
 import { succeeded } from "../../protocol/evidence.ts";
 import { hasEnded } from "../../protocol/view.ts";
 import type { Command } from "../../protocol/work.ts";
@@ -96,6 +97,15 @@ export function resume(draft: Draft, { by, attempt, commands, precedents }: Even
   }
   if (run.status === "completed") throw conflict("The run is completed. Start a new one for further work.");
   if (run.attempt >= MOST_ATTEMPTS) throw conflict(`A run has at most ${MOST_ATTEMPTS} attempts. Start a new one.`);
+  const doubted = splitCommands(run.commands).work.filter(({ retry }) => run.stopped?.hadCommands && !retry);
+  if (!commands && doubted.length > 0) {
+    const names = some(doubted.map(({ label }) => JSON.stringify(label)));
+    throw conflict(
+      `The runner has not said which of ${names} ran before the cancel. Resume once it is connected again. ` +
+        "Or see what they left behind, and resume with the `commands` that are still to run.",
+    );
+  }
+  run.stopped = undefined;
   draft.record({ kind: "resume", by });
   run.commands = commandsToResume(run, commands);
   run.budget = { lastAttempt: Math.min(run.attempt + run.request.maxAttempts, MOST_ATTEMPTS), spentMs: 0, pauses: 0 };
@@ -107,6 +117,8 @@ export function resume(draft: Draft, { by, attempt, commands, precedents }: Even
 export function cancel(draft: Draft, { by, reason }: EventOf<"cancelled">): boolean {
   if (hasEnded(draft.run.status)) return false;
   const message = `Cancelled by ${by}${reason ? `: ${reason}` : "."}`;
+  const { task } = draft.run;
+  if (task?.kind === "job") draft.run.stopped = { jobId: task.job.id, hadCommands: task.job.kind === "commands" };
   if (draft.openStep) draft.finish("failed", message);
   draft.record({ kind: "cancel", by, reason });
   seal(draft, unverifiedVerdict("cancelled", message));

@@ -157,6 +157,8 @@ function finishVerify(draft: Draft, runner: string, evidence: Evidence): void {
 export function jobReported(draft: Draft, runner: string, result: JobResult): void {
   draft.run.runners = [...draft.run.runners.filter((name) => name !== runner), runner];
   const { task, work } = draft.run;
+  if (task?.kind === "job" && task.job.kind === "commands" && result.kind === "error")
+    work.commands = result.commands ?? [];
   if (task?.kind === "job" && task.job.kind === "prove" && work.verification)
     proved(draft, runner, work.verification, result);
   else if (result.kind === "research") researched(draft, runner, result);

@@ -102,13 +102,15 @@ export interface Run extends Placement {
   createdAt: number;
   updatedAt: number;
   endedAt: number | null;
-  /** The last attempt allowed, running time spent (not time waiting or paused), and the agent's pauses in a row. */
+  /** The last attempt allowed, the time that runners have worked, and the agent's pauses in a row. */
   budget: { lastAttempt: number; spentMs: number; pauses: number; usage?: Usage };
   /** What a preset agent has used in all, where `budget.usage` starts again at a resume, and its session. */
   agent?: { usage: Usage; session?: string; sessionUsage?: Usage };
   task: Task | null;
   /** Removes an ended run's worktree. The run does not wait for it. */
   cleanup: Job | null;
+  /** The job that a cancel stopped, until its runner has said how far it got. */
+  stopped?: { jobId: string; hadCommands: boolean };
   tasksIssued: number;
   /** For each attempt after the first, how many tasks had been issued before it. Absent in runs of older releases. */
   attemptStarts?: number[];
@@ -144,11 +146,15 @@ export type Start = Placement &
     | "modelJudge"
     | "fresh"
     | "precedents"
-  >;
+  > &
+  Partial<Pick<Run, "createdAt">>;
 
 export type RunEvent =
   | { type: "assigned"; checkout: string; machine: string | null; precedents: Precedents }
-  | { type: "reported"; jobId: string; runner: string; result: JobResult }
+  /** `workedMs` is the time since the job was leased, which leaves out its time in the queue. */
+  | { type: "reported"; jobId: string; runner: string; result: JobResult; workedMs?: number }
+  /** `commands` are those of a cancelled job's that ended. */
+  | { type: "stopped"; jobId: string; commands: CommandResult[] }
   | { type: "submitted"; by: string; stage: CallerStage; attempt?: number; account: AgentAccount }
   | { type: "toolStarted"; id: number }
   /** `passed` is null when the call was cut off and may have had its effect. */

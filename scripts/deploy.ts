@@ -1,11 +1,12 @@
 // Puts Waybill on a Cloudflare account, or upgrades it there. Every step is safe to repeat.
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Command } from "commander";
 import { parse, stringify } from "smol-toml";
 import { packageFile } from "../src/local/home.ts";
+import { MIGRATIONS_TABLE } from "../src/local/migrations-table.ts";
 import { newSecret, sha256 } from "../src/platform/crypto.ts";
 
 /** The parts of wrangler.toml that a deploy reads or fills in. */
@@ -62,7 +63,7 @@ function findOrCreate(find: () => string | undefined, create: string[]): string 
   return find() ?? fail(`\`wrangler ${create.join(" ")}\` made nothing that is listed yet. Run this again.`);
 }
 
-/** wrangler.toml with this account's ids, which `d1 migrations apply` needs and the repository must not hold. */
+/** wrangler.toml with this account's ids, which `d1 execute` needs and the repository must not hold. */
 function provision(): Config {
   const config = parse(readFileSync("wrangler.toml", "utf8")) as Config;
   const advice = "Sign in with `npx wrangler login`. With several accounts, set CLOUDFLARE_ACCOUNT_ID.";
@@ -82,14 +83,33 @@ function provision(): Config {
   return config;
 }
 
+/**
+ * Applies the missing migrations, each with its record in one transaction. They go through D1's import, since the query
+ * API that `d1 migrations apply` uses splits statements itself, and has cut triggers in two.
+ */
+function migrate(dir: string, configFile: string): void {
+  // At a terminal wrangler would ask, and a no exits with 0.
+  const execute = (args: string[], capture = false) =>
+    wrangler(["d1", "execute", "DB", "--remote", "--config", configFile, ...args], { input: "", capture });
+  execute(["--json", "--command", MIGRATIONS_TABLE], true);
+  const [{ results }]: [{ results: { name: string }[] }] = JSON.parse(
+    execute(["--json", "--command", "SELECT name FROM d1_migrations"], true),
+  );
+  const names = readdirSync("migrations").filter((name) => name.endsWith(".sql"));
+  for (const name of names.filter((known) => !results.some((applied) => applied.name === known)).sort()) {
+    const sql = readFileSync(join("migrations", name), "utf8").replaceAll("\r\n", "\n");
+    writeFileSync(join(dir, name), `${sql}\nINSERT INTO d1_migrations (name) VALUES ('${name}');\n`);
+    execute(["--file", join(dir, name)]);
+  }
+}
+
 /** Migrates, then uploads. Gives the Worker's address. */
 function release(config: Config): string {
   const dir = mkdtempSync(join(tmpdir(), "waybill-deploy-"));
   process.on("exit", () => rmSync(dir, { recursive: true, force: true }));
   const [file, report] = [join(dir, "wrangler.toml"), join(dir, "report.jsonl")];
   writeFileSync(file, stringify(config));
-  // At a terminal wrangler would ask, and a no exits with 0.
-  wrangler(["d1", "migrations", "apply", "DB", "--remote", "--config", file], { input: "" });
+  migrate(dir, file);
   env.WRANGLER_OUTPUT_FILE_PATH = report;
   wrangler(["deploy", "--keep-vars", "--config", file]);
   delete env.WRANGLER_OUTPUT_FILE_PATH;
@@ -108,7 +128,8 @@ function release(config: Config): string {
  */
 function setSecrets(): string | null {
   const present = listed<{ name: string }>(["secret", "list", "--format", "json"]).map(({ name }) => name);
-  if (!present.includes("WAYBILL_SECRET")) wrangler(["secret", "put", "WAYBILL_SECRET"], { input: newSecret() });
+  if (!present.includes("WAYBILL_SECRET"))
+    wrangler(["secret", "put", "WAYBILL_SECRET"], { input: process.env.WAYBILL_SECRET || newSecret() });
   if (present.includes("WAYBILL_OWNER_HASH") && !options.newOwnerToken) return null;
   const token = `wb_admin_${newSecret()}`;
   const advice = "Run `npm run deploy -- --new-owner-token`.";

@@ -4,6 +4,7 @@ import { oauthRoutes } from "./auth/oauth-routes.ts";
 import { authRoutes } from "./auth/routes.ts";
 import { callRoutes } from "./calls/routes.ts";
 import { dashboardRoutes } from "./dashboard/index.ts";
+import { errorPage } from "./dashboard/pages/error.tsx";
 import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
 import { gatewayRoutes, toolsOfServers } from "./gateway/index.ts";
 import { learningTools } from "./learnings/tools.ts";
@@ -48,8 +49,10 @@ export const app = new Hono<App>()
   .route("/", policyRoutes(toolsOf))
   .route("/", syncRoutes)
   .route("/", dashboardRoutes(toolsOf))
-  .notFound(() => {
-    throw new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
+  .notFound((c) => {
+    const problem = new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");
+    if (c.req.header("accept")?.includes("text/html")) return errorPage(problem, c);
+    throw problem;
   })
   .onError((error, c) => {
     const { code, message, status, retryable } = toProblem(error);

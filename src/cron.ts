@@ -2,23 +2,17 @@ import { listWorkspaces } from "./auth/grants.ts";
 import { abandonStaleSessions } from "./dogfood/sessions.ts";
 import { catchUp } from "./patterns/miner.ts";
 import { expireSessions } from "./patterns/retention.ts";
-import { type Scope, scopeOf } from "./platform/worker/database.ts";
+import { scopeOf } from "./platform/worker/database.ts";
 import type { Env } from "./platform/worker/env.ts";
 import { logFault } from "./platform/worker/faults.ts";
 import { forgetExpiredApprovals } from "./policy/approvals.ts";
 import { publishDue } from "./reports/schedule.ts";
-import { DELIVERIES_PER_ROUND, deliverDue } from "./webhooks/outbox.ts";
+import { deliverDue } from "./webhooks/outbox.ts";
 
 /** With these, a tick stays well inside 1,000 D1 queries and 30 s of CPU. What is left waits for the next. */
 const WORKSPACES_PER_TICK = 10;
 const BATCHES_PER_TICK = 30;
-
-/** Counts new calls. Reports and retention wait until the counts have nearly caught up. */
-async function mineAndReport(env: Env, scope: Scope, now: number, batches: number): Promise<void> {
-  if ((await catchUp(scope, batches)) > 1000) return;
-  for (const period of ["daily", "weekly"] as const) await publishDue(scope, period, now);
-  await expireSessions(env, scope, now);
-}
+const MOST_PENDING = 1000;
 
 /** Runs one cron tick. Workspaces take turns and share its budget equally, and a job that fails stops no other. */
 export async function tick(env: Env, now: number): Promise<void> {
@@ -26,15 +20,15 @@ export async function tick(env: Env, now: number): Promise<void> {
   const turn = Math.floor(now / 60_000) % Math.ceil(all.length / WORKSPACES_PER_TICK);
   const served = all.slice(turn * WORKSPACES_PER_TICK, (turn + 1) * WORKSPACES_PER_TICK);
   const scopes = served.map(({ name }) => scopeOf(env, name));
-  const shareOf = (total: number) => Math.ceil(total / scopes.length);
-  const logFailure = (scope: Scope) => (error: unknown) =>
-    logFault(`the cron failed for workspace ${scope.workspace}`, error);
   for (const scope of scopes) {
-    await abandonStaleSessions(scope, now).catch(logFailure(scope));
-    await forgetExpiredApprovals(scope, now).catch(logFailure(scope));
-    await mineAndReport(env, scope, now, shareOf(BATCHES_PER_TICK)).catch(logFailure(scope));
+    const logFailure = (error: unknown) => logFault(`the cron failed for workspace ${scope.workspace}`, error);
+    await abandonStaleSessions(scope, now).catch(logFailure);
+    await forgetExpiredApprovals(scope, now).catch(logFailure);
+    const pending = await catchUp(scope, Math.ceil(BATCHES_PER_TICK / scopes.length)).catch(logFailure);
+    // Reports and retention wait until the counts have nearly caught up.
+    if ((pending ?? Infinity) > MOST_PENDING) continue;
+    for (const period of ["daily", "weekly"] as const) await publishDue(scope, period, now).catch(logFailure);
+    await expireSessions(env, scope, now).catch(logFailure);
   }
-  await Promise.all(
-    scopes.map((scope) => deliverDue(env, scope, now, shareOf(DELIVERIES_PER_ROUND)).catch(logFailure(scope))),
-  );
+  await deliverDue(env, scopes, now);
 }

@@ -2,6 +2,7 @@ import { app, catalog } from "./app.ts";
 import { tick } from "./cron.ts";
 import { callUpstreamTool } from "./gateway/index.ts";
 import type { Env } from "./platform/worker/env.ts";
+import { canonical } from "./platform/worker/http.ts";
 import { prepareDogfoodCall, type Run, RunObject } from "./runs/index.ts";
 import { withSecrets } from "./runs/secrets.ts";
 
@@ -17,6 +18,6 @@ export class DeliveryRun extends RunObject {
 }
 
 export default {
-  fetch: app.fetch,
+  fetch: (request, env, context) => app.fetch(canonical(request, env), env, context),
   scheduled: ({ scheduledTime }, env) => tick(env, scheduledTime),
 } satisfies ExportedHandler<Env>;

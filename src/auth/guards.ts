@@ -7,7 +7,7 @@ import { scopeOf } from "../platform/worker/database.ts";
 import { isLocal } from "../platform/worker/env.ts";
 import type { App } from "../platform/worker/http.ts";
 import { checkRate } from "../platform/worker/rate.ts";
-import { callerByToken, isOwner } from "./grants.ts";
+import { callerByToken, isOwner, noteUse } from "./grants.ts";
 import { callerByOAuthToken, metadataUrlOf } from "./oauth.ts";
 
 const LOOPBACK = new Set(["localhost", "127.0.0.1", "[::1]"]);
@@ -19,13 +19,18 @@ export const checkRequest: MiddlewareHandler<App> = async (c, next) => {
     throw new Problem("unavailable", "This Worker has no secrets yet. Set it up with `npm run deploy`.");
   }
   const own = new URL(c.req.url);
-  const local = isLocal(c.env);
-  // Cloudflare routes a hosted request by its Host. On a laptop, a foreign Host means DNS rebinding.
-  if (local && !isLoopback(`http://${c.req.header("host") ?? own.host}`)) {
-    throw new Problem("forbidden", "A local Waybill answers only to localhost and 127.0.0.1.");
+  const { WAYBILL_PUBLIC_URL: publicUrl } = c.env;
+  const host = `http://${c.req.header("host") ?? own.host}`;
+  const isPublicHost = !!publicUrl && parseUrl(host)?.hostname === own.hostname;
+  // Cloudflare routes a hosted request by its Host. Anywhere else, a foreign Host means DNS rebinding.
+  if (isLocal(c.env) && !isLoopback(host) && !isPublicHost) {
+    const message = publicUrl
+      ? `This Waybill answers only to ${own.hostname}. Have the proxy pass the Host header on.`
+      : "A local Waybill answers only to localhost and 127.0.0.1.";
+    throw new Problem("forbidden", message);
   }
   const origin = c.req.header("origin");
-  if (origin !== undefined && origin !== own.origin && !(local && isLoopback(origin))) {
+  if (origin !== undefined && origin !== own.origin && !(isLocal(c.env) && !publicUrl && isLoopback(origin))) {
     throw new Problem("forbidden", "Requests from pages of another origin are refused.");
   }
   await next();
@@ -42,7 +47,9 @@ export const requireToken =
       token && ((await callerByOAuthToken(c.env, origin, server, token)) ?? (await callerByToken(c.env, token)));
     if (!caller) {
       c.header("WWW-Authenticate", `Bearer resource_metadata="${metadataUrlOf(origin, encodeURIComponent(server))}"`);
-      const cause = token ? "This token is unknown or revoked." : "Send a token as `Authorization: Bearer …`.";
+      const cause = token
+        ? "This token is unknown or revoked, or has expired."
+        : "Send a token as `Authorization: Bearer …`.";
       throw new Problem("unauthenticated", `${cause} \`waybill grant create\` makes one.`);
     }
     if (!kinds.includes(caller.kind)) {
@@ -51,6 +58,7 @@ export const requireToken =
     if (!mayUseServer(caller, server))
       throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
     checkRate(caller.id, Number(c.env.WAYBILL_REQUESTS_PER_SECOND) || LIMITS.requestsPerSecond);
+    await noteUse(c.env, caller);
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
     c.set("db", scopeOf(c.env, caller.workspace).db);

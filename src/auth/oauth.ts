@@ -1,5 +1,6 @@
 import { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { type Caller, OWN_SERVER } from "../platform/caller.ts";
+import { messageOf } from "../platform/errors.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { callerById } from "./grants.ts";
 
@@ -27,10 +28,27 @@ export const providerFor = (origin: string, server: string) =>
     authorizeEndpoint: "/oauth/authorize",
     tokenEndpoint: "/oauth/token",
     clientRegistrationEndpoint: "/oauth/register",
+    clientIdMetadataDocumentEnabled: true,
     allowPrivateUseRedirectUris: true,
     refreshTokenIdleTTL: 30 * DAY_SECONDS,
     onError: () => {},
   });
+
+/** KV takes one write a second to a key. */
+const KV_PAUSE_MS = 1100;
+
+/** The environment for the provider, which writes a grant at consent and again, a moment later, at the code exchange. */
+export function withPatientKv(env: Env): Env {
+  const { OAUTH_KV: kv } = env;
+  const put: KVNamespace["put"] = (...args) =>
+    kv.put(...args).catch(async (error) => {
+      if (!messageOf(error).includes("429")) throw error;
+      await scheduler.wait(KV_PAUSE_MS);
+      return kv.put(...args);
+    });
+  const get = (_: unknown, method: keyof KVNamespace) => (method === "put" ? put : kv[method]?.bind(kv));
+  return { ...env, OAUTH_KV: new Proxy<KVNamespace>(kv, { get }) };
+}
 
 export async function callerByOAuthToken(
   env: Env,

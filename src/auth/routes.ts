@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import { type Caller, TOKEN_KINDS } from "../platform/caller.ts";
+import { type Caller, PEOPLE, TOKEN_KINDS } from "../platform/caller.ts";
 import { slug } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
@@ -13,13 +13,15 @@ import {
   listGrants,
   listWorkspaces,
   NewGrant,
+  Rotation,
   revokeGrant,
+  rotateGrant,
 } from "./grants.ts";
 import { ownerOnly, requireToken } from "./guards.ts";
 import { rotateSigningKey, signingKeysOf } from "./keys.ts";
-import { makeSignInCode, PEOPLE } from "./sign-in.ts";
+import { makeSignInCode } from "./sign-in.ts";
 
-/** The routes for grants, keys, workspaces and the audit log. `onRevoked` closes a revoked grant's connections. */
+/** The routes for grants, keys, workspaces and the audit log. `onRevoked` closes the connections of a token that has ended. */
 export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) => Promise<void>) =>
   new Hono<App>()
     .get("/api/whoami", requireToken(...TOKEN_KINDS), (c) => c.json(c.var.caller))
@@ -28,9 +30,10 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
       return c.json({ keys: keys.map(({ publicKey, createdAt }) => ({ publicKey, createdAt })) });
     })
     .post("/api/keys", requireToken("admin"), async (c) => c.json(await rotateSigningKey(c.env, c.var), 201))
-    .post("/api/sign-in-links", requireToken(...PEOPLE), async (c) =>
-      c.json({ path: `/sign-in?code=${await makeSignInCode(c.env, c.var.caller)}` }, 201),
-    )
+    .post("/api/sign-in-links", requireToken(...PEOPLE), async (c) => {
+      const path = `/sign-in?code=${await makeSignInCode(c.env, c.var.caller)}`;
+      return c.json({ path, url: new URL(path, c.req.url).href }, 201);
+    })
     .get("/api/workspaces", requireToken("admin"), ownerOnly, async (c) =>
       c.json({ workspaces: await listWorkspaces(c.env) }),
     )
@@ -47,6 +50,11 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     .patch("/api/grants/:name", requireToken("admin"), jsonBody(NewGrant.pick({ policies: true })), async (c) =>
       c.json(await bindGrant(c.var, c.req.param("name"), c.req.valid("json").policies)),
     )
+    .post("/api/grants/:name/token", requireToken("admin"), jsonBody(Rotation), async (c) => {
+      const grant = await rotateGrant(c.var, c.req.param("name"), c.req.valid("json"));
+      await onRevoked(c.env, c.var, grant);
+      return c.json(grant, 201);
+    })
     .delete("/api/grants/:name", requireToken("admin"), async (c) => {
       const grant = await revokeGrant(c.var, c.req.param("name"));
       await onRevoked(c.env, c.var, grant);

@@ -23,7 +23,7 @@ export const grants = sqliteTable(
     /** To the minute. */
     lastUsedAt: integer(),
   },
-  // A revoked grant keeps its name, so a name in a receipt or the audit log means one token for good.
+  // A revoked grant keeps its name, so a name in a receipt or the audit log means one holder for good.
   (table) => [uniqueIndex("grants_name").on(table.workspace, table.name)],
 );
 
@@ -49,7 +49,7 @@ export const auditLog = sqliteTable(
     action: text().notNull(),
     subject: text().notNull(),
   },
-  (table) => [index("audit_log_workspace").on(table.workspace)],
+  (table) => [index("audit_log_workspace").on(table.workspace), index("audit_log_at").on(table.workspace, table.at)],
 );
 
 export const signInLinks = sqliteTable("sign_in_links", {
@@ -58,7 +58,14 @@ export const signInLinks = sqliteTable("sign_in_links", {
   expiresAt: integer().notNull(),
 });
 
-/** Refreshes under way or just answered, so that simultaneous ones share an answer. */
+/** Signed-in browsers. Only a hash of each one's cookie is stored. */
+export const browserSessions = sqliteTable("browser_sessions", {
+  cookieHash: text().primaryKey(),
+  grantId: text().notNull(),
+  expiresAt: integer().notNull(),
+});
+
+/** OAuth refreshes and consents under way or just answered, so that simultaneous ones share an answer. */
 export const oauthRefreshes = sqliteTable("oauth_refreshes", {
   requestHash: text().primaryKey(),
   encryptedAnswer: text(),

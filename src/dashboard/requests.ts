@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { z } from "zod";
 import type { Pages } from "../auth/sign-in.ts";
+import { DECIDERS } from "../platform/caller.ts";
 import { parse } from "../platform/errors.ts";
 
 /** Helpers for pages: parsing queries and forms, and building URLs. */
@@ -18,6 +19,7 @@ export const formOf = <Schema extends z.ZodType>(c: Context<Pages>, schema: Sche
   parse(schema, given(c.var.form), "form");
 
 export const isAdmin = (c: Context<Pages>) => c.var.caller.kind === "admin";
+export const mayDecide = (c: Context<Pages>) => DECIDERS.includes(c.var.caller.kind);
 
 export function link(path: string, query: Record<string, string | number | undefined>): string {
   const fields = new URLSearchParams();

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import type { Pages } from "../auth/sign-in.ts";
 import { Tabs } from "./components.tsx";
-import { isAdmin } from "./requests.ts";
+import { mayDecide } from "./requests.ts";
 
 /** The pages within a section. */
 
@@ -21,6 +21,6 @@ export function GatewayTabs({ c }: { c: Context<Pages> }) {
     ["Overview", "/gateway"],
     ["Decisions", "/gateway/decisions"],
   ];
-  if (isAdmin(c)) tabs.push(["Approvals", "/gateway/approvals"]);
+  if (mayDecide(c)) tabs.push(["Approvals", "/gateway/approvals"]);
   return <Tabs label="Gateway" current={c.req.path} of={tabs} />;
 }

@@ -7,6 +7,11 @@ import { perDimension, rubricText, type Scoring, score } from "../protocol/rubri
 
 const PAUSES_MS = [0, 500, 2000];
 const DEFAULT_TIMEOUT_MS = 30_000;
+/** Workers AI would stop at 256, in the middle of the answer. */
+const MOST_ANSWER_TOKENS = 4096;
+
+/** The JSON in an answer that has it in a code fence, with or without words around that. */
+const withoutFence = (text: string) => (/^\s*\{/.test(text) ? text : (/```\w*([\s\S]*)```/.exec(text)?.[1] ?? text));
 
 const Answer = z.object(perDimension(() => z.object({ reason: z.string(), score: score.nullable() })));
 
@@ -36,14 +41,17 @@ async function modelOf({
 /** Has a model score a delivery, in up to three tries. Never throws: on failure, `unjudged` holds the reason. */
 export async function judgeByModel(env: Env, record: object): Promise<Scoring> {
   // Loaded on first use, since most instances have no model and should not start slower for it.
-  const { APICallError, generateText, Output } = await import("ai");
+  const { APICallError, extractJsonMiddleware, generateText, Output, wrapLanguageModel } = await import("ai");
   const judge = env.WAYBILL_JUDGE_MODEL ?? "";
+  const middleware = extractJsonMiddleware({ transform: withoutFence });
+  let maxOutputTokens: number | undefined = MOST_ANSWER_TOKENS;
   let failure = "";
   for (const pause of PAUSES_MS) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     try {
       const { output } = await generateText({
-        model: await modelOf(env),
+        model: wrapLanguageModel({ model: await modelOf(env), middleware }),
+        maxOutputTokens,
         instructions: INSTRUCTIONS,
         prompt: JSON.stringify(record),
         output: Output.object({ schema: Answer }),
@@ -55,7 +63,9 @@ export async function judgeByModel(env: Env, record: object): Promise<Scoring> {
     } catch (error) {
       const refused = APICallError.isInstance(error) && (error.statusCode ?? 0) >= 400 ? error : null;
       failure = `${refused ? `HTTP ${refused.statusCode}: ` : ""}${messageOf(error)}`;
-      if (refused && !refused.isRetryable) break;
+      // Some reasoning models refuse the limit under this name, and need none.
+      if (refused && maxOutputTokens && failure.includes("max_tokens")) maxOutputTokens = undefined;
+      else if (refused && !refused.isRetryable) break;
     }
   }
   const unjudged = clip(maskSecrets(failure, env.WAYBILL_JUDGE_KEY ? [env.WAYBILL_JUDGE_KEY] : []), 300);

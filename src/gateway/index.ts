@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { requireToken } from "../auth/guards.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { contextOf } from "../mcp/context.ts";
-import { OWN_SERVER } from "../platform/caller.ts";
+import { OWN_SERVER, PEOPLE } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
 import { type App, jsonBody } from "../platform/worker/http.ts";
 import type { ToolsOf } from "../policy/routes.ts";
@@ -28,7 +28,7 @@ export const gatewayRoutes = new Hono<App>()
     const context = contextOf(c, c.req.param("server"));
     return proxy(context, await findUpstream(c.env, c.var, c.req.param("server")), c.req.raw);
   })
-  .get("/api/servers", requireToken("admin", "viewer"), async (c) => c.json({ servers: await listServers(c.var) }))
+  .get("/api/servers", requireToken(...PEOPLE), async (c) => c.json({ servers: await listServers(c.var) }))
   .post("/api/servers", requireToken("admin"), jsonBody(NewServer), async (c) => {
     const wanted = c.req.valid("json");
     await addServer(c.env, c.var, wanted);

@@ -13,11 +13,12 @@ import { type Credentials, credentialsFile, type Instance, notesFolder, trustedK
 /** Settings that a hosted Worker takes as variables, and a local one from the environment. */
 const SETTINGS = /^WAYBILL_(JUDGE_|RETENTION_DAYS$|REQUESTS_PER_SECOND$)/;
 
-export const localBindings = ({ secret, adminToken }: Credentials) => ({
+export const localBindings = ({ secret, adminToken }: Credentials, publicUrl?: string) => ({
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => SETTINGS.test(name))),
   WAYBILL_SECRET: secret,
   WAYBILL_OWNER_HASH: sha256(adminToken),
   WAYBILL_LOCAL: "true",
+  ...(publicUrl && { WAYBILL_PUBLIC_URL: publicUrl }),
 });
 
 /** The workspace's public keys, as PEM. */

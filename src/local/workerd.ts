@@ -9,6 +9,7 @@ import { Log, LogLevel, Miniflare } from "miniflare";
 import { messageOf, Problem } from "../platform/errors.ts";
 import { readJson } from "./files.ts";
 import { packageFile } from "./home.ts";
+import { MIGRATIONS_TABLE } from "./migrations-table.ts";
 
 /** The settings of wrangler.toml that the build copies to dist/worker.json. */
 interface Manifest {
@@ -20,8 +21,7 @@ interface Manifest {
 /** Applies pending D1 migrations, each in one transaction, and records them in the same table as wrangler does. */
 async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Promise<void> {
   const [, applied] = await db.batch<{ name: string }>([
-    db.prepare(`CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE,
-      applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)`),
+    db.prepare(MIGRATIONS_TABLE),
     db.prepare("SELECT name FROM d1_migrations"),
   ]);
   const done = applied?.results.map(({ name }) => name) ?? [];

@@ -4,7 +4,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { version } from "../../package.json";
 import { requireToken } from "../auth/guards.ts";
-import { OWN_SERVER } from "../platform/caller.ts";
+import { OWN_SERVER, PEOPLE } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { toProblem } from "../platform/worker/faults.ts";
 import { type App, readJson } from "../platform/worker/http.ts";
@@ -70,7 +70,7 @@ const Cancellation = z.object({
 
 /** `onGivenUp` is told of each call for which a client has stopped waiting. */
 export const mcpRoutes = (catalog: Catalog, onGivenUp: (context: ToolContext) => Promise<void>) =>
-  new Hono<App>().all("/mcp", requireToken("agent", "admin", "viewer"), async (c) => {
+  new Hono<App>().all("/mcp", requireToken("agent", ...PEOPLE), async (c) => {
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);

@@ -1,5 +1,9 @@
-export const TOKEN_KINDS = ["agent", "runner", "admin", "viewer"] as const;
+export const TOKEN_KINDS = ["agent", "runner", "admin", "viewer", "approver"] as const;
 export type TokenKind = (typeof TOKEN_KINDS)[number];
+
+/** The kinds of token that people hold. All may look, and those of `DECIDERS` may approve, accept and reject. */
+export const PEOPLE: TokenKind[] = ["admin", "approver", "viewer"];
+export const DECIDERS: TokenKind[] = ["admin", "approver"];
 
 /** Who made a request: the grant that its token belongs to. */
 export interface Caller {
@@ -25,3 +29,7 @@ export const mayUseServer = (caller: Caller, server: string) => caller.servers?.
 
 /** A tool's name in the call log. */
 export const minedName = (server: string, tool: string) => (server === OWN_SERVER ? tool : `${server}/${tool}`);
+
+/** Why a grant no longer works, or null if it does. */
+export const endOf = ({ revokedAt = null, expiresAt }: Pick<Caller, "expiresAt"> & { revokedAt?: number | null }) =>
+  revokedAt ? "revoked" : (expiresAt ?? Infinity) <= Date.now() ? "expired" : null;

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { requireToken } from "../auth/guards.ts";
-import { OWN_SERVER } from "../platform/caller.ts";
+import { DECIDERS, OWN_SERVER, PEOPLE } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { line, slug } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -49,8 +49,8 @@ const Answer = z.object({ approve: z.boolean(), note: line.optional() });
 
 export const policyRoutes = (toolsOf: ToolsOf) =>
   new Hono<App>()
-    .get("/api/policies", requireToken("admin", "viewer"), async (c) => c.json({ policies: await policyNames(c.var) }))
-    .get("/api/policies/:name", requireToken("admin", "viewer"), async (c) =>
+    .get("/api/policies", requireToken(...PEOPLE), async (c) => c.json({ policies: await policyNames(c.var) }))
+    .get("/api/policies/:name", requireToken(...PEOPLE), async (c) =>
       c.json(await describePolicy(c.var, c.req.param("name"))),
     )
     .put("/api/policies/:name", requireToken("admin"), jsonBody(Source), async (c) => {
@@ -74,13 +74,13 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
       if (!tools) throw new Problem("not_found", `There is no server named ${server}. See \`waybill server list\`.`);
       return c.json({ source: suggestPolicy(server, tools, await observedUse(c.var, server)) });
     })
-    .get("/api/decisions", requireToken("admin", "viewer"), queryParams(DecisionQuery), async (c) =>
+    .get("/api/decisions", requireToken(...PEOPLE), queryParams(DecisionQuery), async (c) =>
       c.json({ decisions: await listDecisions(c.var, c.req.valid("query")) }),
     )
-    .get("/api/approvals", requireToken("admin"), async (c) =>
+    .get("/api/approvals", requireToken(...DECIDERS), async (c) =>
       c.json({ approvals: await pendingApprovals(c.env, c.var) }),
     )
-    .post("/api/approvals/:id", requireToken("admin"), jsonBody(Answer), async (c) => {
+    .post("/api/approvals/:id", requireToken(...DECIDERS), jsonBody(Answer), async (c) => {
       const { approve, note } = c.req.valid("json");
       await answerApproval(c.var, c.req.param("id"), { approve, note });
       return c.json({ id: c.req.param("id"), status: approve ? "approved" : "rejected" });

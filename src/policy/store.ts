@@ -22,10 +22,13 @@ classes:
 `
     : 'version: "1"\ndefault: deny\n';
 
-/** Fixed policies for admins and viewers on our own tools, so that no applied policy can lock people out. */
+const READ_ONLY = 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n';
+
+/** Fixed policies for people on our own tools, so that no applied policy can lock people out. */
 const BY_KIND: Partial<Record<Caller["kind"], string>> = {
   admin: 'version: "1"\ndefault: allow\n',
-  viewer: 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n',
+  approver: READ_ONLY,
+  viewer: READ_ONLY,
 };
 
 export interface PolicyVersion {

@@ -1,4 +1,5 @@
 import { and, desc, eq, isNotNull, sql } from "drizzle-orm";
+import { sha256 } from "../platform/crypto.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { renderReport } from "../protocol/reports/render.ts";
 import { isEmpty, PERIODS, type Period, periodStart } from "../protocol/reports/report.ts";
@@ -37,7 +38,8 @@ export async function publishDue(scope: Scope, period: Period, now: number): Pro
       .onConflictDoNothing();
     if (!isEmpty(report)) {
       const event = {
-        id: `report-${period}-${since}`,
+        // A receiver drops an id that it has seen, and may serve several workspaces and instances.
+        id: `report-${period}-${since}-${sha256(`${workspace} ${createdAt}`).slice(0, 12)}`,
         type: `report.${period}`,
         text: renderReport(report, "text"),
         data: report,

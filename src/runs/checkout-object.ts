@@ -1,4 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
+import { endOf } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
 import { parseJson } from "../platform/limits.ts";
 import type { Env } from "../platform/worker/env.ts";
@@ -71,8 +72,8 @@ export class Checkout extends DurableObject<Env> {
     });
   }
 
-  #turnAwayIfExpired(socket: WebSocket, { expiresAt }: ConnectedRunner): boolean {
-    const hasExpired = (expiresAt ?? Infinity) <= Date.now();
+  #turnAwayIfExpired(socket: WebSocket, { expiresAt = null }: ConnectedRunner): boolean {
+    const hasExpired = endOf({ expiresAt }) !== null;
     if (hasExpired) this.#hangUp(socket, DISMISSED, "This runner's token has expired.");
     return hasExpired;
   }

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { commitWithAudit } from "../auth/audit.ts";
 import { requireToken } from "../auth/guards.ts";
+import { DECIDERS, PEOPLE } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, name } from "../platform/limits.ts";
 import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
@@ -19,7 +20,7 @@ const Rejection = Acceptance.extend({ tree: name.nullable(), attempt: z.int().mi
 
 export const runRoutes = new Hono<App>()
   .route("/", runnerRoutes)
-  .get("/api/checkouts", requireToken("agent", "admin", "viewer"), async (c) =>
+  .get("/api/checkouts", requireToken("agent", ...PEOPLE), async (c) =>
     c.json({ checkouts: await describeCheckouts({ ...c.var, env: c.env }) }),
   )
   .get("/api/checkouts/locate", requireToken("agent", "admin"), queryParams(Folder), async (c) => {
@@ -37,15 +38,15 @@ export const runRoutes = new Hono<App>()
     await commitWithAudit(c.var, "checkout.remove", c.req.param("name"), db.delete(checkouts).where(match));
     return c.json({ removed: c.req.param("name") });
   })
-  .get("/api/runs/:id/receipts", requireToken("agent", "admin", "viewer"), async (c) =>
+  .get("/api/runs/:id/receipts", requireToken("agent", ...PEOPLE), async (c) =>
     c.json(await receiptsOf({ ...c.var, env: c.env }, c.req.param("id"))),
   )
-  .get("/api/runs/:id/review", requireToken("agent", "admin", "viewer"), async (c) =>
+  .get("/api/runs/:id/review", requireToken("agent", ...PEOPLE), async (c) =>
     c.json({ review: await reviewOf({ ...c.var, env: c.env }, c.req.param("id")) }),
   )
-  .post("/api/runs/:id/accept", requireToken("admin"), jsonBody(Acceptance), async (c) =>
+  .post("/api/runs/:id/accept", requireToken(...DECIDERS), jsonBody(Acceptance), async (c) =>
     c.json(await acceptRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   )
-  .post("/api/runs/:id/reject", requireToken("admin"), jsonBody(Rejection), async (c) =>
+  .post("/api/runs/:id/reject", requireToken(...DECIDERS), jsonBody(Rejection), async (c) =>
     c.json(await rejectRun({ ...c.var, env: c.env }, c.req.param("id"), c.req.valid("json"))),
   );

@@ -1,9 +1,12 @@
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
-import { and, eq, inArray, lte, sql } from "drizzle-orm";
+import { and, eq, inArray, lte, notInArray, or, sql } from "drizzle-orm";
 import { decrypt } from "../platform/crypto.ts";
+import { mapStrings } from "../platform/loose-json.ts";
+import { printable } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { logFault } from "../platform/worker/faults.ts";
 import { deliveries, webhooks } from "./tables.ts";
 
 const MINUTE = 60_000;
@@ -11,7 +14,10 @@ const MINUTE = 60_000;
 const RETRY_MS = [0.5, 2, 10, 30, 120, 360, 900].map((minutes) => minutes * MINUTE);
 const REMEMBER_MS = 7 * 24 * 60 * MINUTE;
 const TIMEOUT_MS = 10_000;
-export const DELIVERIES_PER_ROUND = 20;
+const DELIVERIES_PER_ROUND = 20;
+/** A Worker's seventh connection waits for one of six to be answered, while its timeout runs. One is left for D1. */
+const MOST_AT_ONCE = 5;
+const NO_ANSWER = "no answer";
 
 export interface WebhookEvent {
   /** The same for every announcement of one event. */
@@ -27,7 +33,7 @@ export const enqueue = ({ db, workspace }: Scope, event: WebhookEvent) =>
   db
     .insert(deliveries)
     .select(
-      sql`SELECT workspace, id, ${event.id}, ${JSON.stringify({ ...event, workspace })}, 0, 0, 0 FROM webhooks WHERE workspace = ${workspace}`,
+      sql`SELECT workspace, id, ${event.id}, ${JSON.stringify(mapStrings({ ...event, workspace }, printable))}, 0, 0, 0 FROM webhooks WHERE workspace = ${workspace}`,
     )
     .onConflictDoNothing();
 
@@ -56,53 +62,84 @@ async function post(env: Env, hook: typeof webhooks.$inferSelect, id: string, ev
     await response.body?.cancel();
     return response.ok ? null : `HTTP ${response.status}`;
   } catch {
-    return "no answer";
+    return NO_ANSWER;
   }
 }
 
-/** Sends what is due. A row is claimed before it is sent, so overlapping rounds do not both send it. */
-export async function deliverDue(
-  env: Env,
-  { db, workspace }: Scope,
-  now: number,
-  most = DELIVERIES_PER_ROUND,
-): Promise<void> {
-  const dueNow = ({ finished }: { finished: boolean }) =>
-    and(eq(deliveries.workspace, workspace), eq(deliveries.finished, finished), lte(deliveries.dueAt, now));
-  const due = db
+type Webhook = typeof webhooks.$inferSelect;
+
+const dueFor = ({ id }: Webhook, now: number) =>
+  and(eq(deliveries.webhookId, id), eq(deliveries.finished, false), lte(deliveries.dueAt, now));
+
+/** Sends a webhook's oldest due event, and says whether to go on. It is claimed first, so that only one round sends it. */
+async function deliverNext(env: Env, { db }: Scope, hook: Webhook, now: number): Promise<boolean> {
+  const oldest = db
     .select({ rowid: sql`rowid` })
     .from(deliveries)
-    .where(dueNow({ finished: false }))
-    .limit(most);
-  const [claimed] = await db.batch([
+    .where(dueFor(hook, now))
+    .orderBy(sql`rowid`)
+    .limit(1);
+  const [claimed] = await db
+    .update(deliveries)
+    .set({ dueAt: Math.max(now, Date.now()) + 3 * TIMEOUT_MS })
+    .where(inArray(sql`rowid`, oldest))
+    .returning();
+  if (!claimed) return false;
+  const failure = await post(env, hook, claimed.eventId, claimed.event);
+  const sent = and(eq(deliveries.webhookId, hook.id), eq(deliveries.eventId, claimed.eventId));
+  const wait = sql`json_extract(${JSON.stringify(failure ? RETRY_MS : [])}, '$[' || tries || ']')`;
+  const lastResult = failure ? `${failure}; ${RETRY_MS[claimed.tries] ? "will retry" : "gave up"}` : "delivered";
+  await db.batch([
     db
       .update(deliveries)
-      .set({ tries: sql`tries + 1`, dueAt: now + 3 * TIMEOUT_MS })
-      .where(inArray(sql`rowid`, due))
-      .returning(),
-    db.delete(deliveries).where(dueNow({ finished: true })),
+      .set({
+        tries: sql`tries + 1`,
+        finished: sql`${wait} IS NULL`,
+        dueAt: sql`${now} + coalesce(${wait}, ${REMEMBER_MS})`,
+      })
+      // An endpoint that is silent would be so for the other events too, each of which would wait as long.
+      .where(failure === NO_ANSWER ? or(sent, dueFor(hook, now)) : sent),
+    db
+      .update(webhooks)
+      .set({ lastResult })
+      .where(and(eq(webhooks.workspace, hook.workspace), eq(webhooks.id, hook.id))),
   ]);
-  const send = async ({ webhookId, eventId, event, tries }: (typeof claimed)[number]) => {
-    const own = and(eq(webhooks.workspace, workspace), eq(webhooks.id, webhookId));
-    const hook = await db.select().from(webhooks).where(own).get();
-    const failure = hook ? await post(env, hook, eventId, event) : null;
-    const wait = failure === null ? undefined : RETRY_MS[tries - 1];
-    const lastResult = failure === null ? "delivered" : `${failure}; ${wait ? "will retry" : "gave up"}`;
-    await db.batch([
-      db
-        .update(deliveries)
-        .set({ finished: !wait, dueAt: now + (wait ?? REMEMBER_MS) })
-        .where(
-          and(
-            eq(deliveries.workspace, workspace),
-            eq(deliveries.webhookId, webhookId),
-            eq(deliveries.eventId, eventId),
-          ),
-        ),
-      db.update(webhooks).set({ lastResult }).where(own),
-    ]);
-  };
-  await Promise.all(claimed.map(send));
+  return failure !== NO_ANSWER;
+}
+
+/** The webhooks that have something to send. Also forgets what was sent long ago, or was for a removed webhook. */
+async function webhooksDue({ db, workspace }: Scope, now: number): Promise<Webhook[]> {
+  const due = and(eq(deliveries.workspace, workspace), lte(deliveries.dueAt, now));
+  const known = db.select({ id: webhooks.id }).from(webhooks).where(eq(webhooks.workspace, workspace));
+  const waiting = db
+    .select({ id: deliveries.webhookId })
+    .from(deliveries)
+    .where(and(due, eq(deliveries.finished, false)));
+  const [, , found] = await db.batch([
+    db.delete(deliveries).where(and(due, eq(deliveries.finished, true))),
+    db.delete(deliveries).where(and(due, eq(deliveries.finished, false), notInArray(deliveries.webhookId, known))),
+    db
+      .select()
+      .from(webhooks)
+      .where(and(eq(webhooks.workspace, workspace), inArray(webhooks.id, waiting))),
+  ]);
+  return found;
+}
+
+/** Sends what is due in these workspaces: each webhook's events in turn, and those that last answered first. */
+export async function deliverDue(env: Env, scopes: Scope[], now: number): Promise<void> {
+  const log = (error: unknown) => logFault("webhooks could not be sent", error);
+  const waiting: { scope: Scope; hook: Webhook }[] = [];
+  for (const scope of scopes)
+    for (const hook of (await webhooksDue(scope, now).catch(log)) ?? []) waiting.push({ scope, hook });
+  const isSilent = ({ hook }: (typeof waiting)[number]) => Number(hook.lastResult?.startsWith(NO_ANSWER) ?? false);
+  waiting.sort((a, b) => isSilent(a) - isSilent(b));
+  let left = DELIVERIES_PER_ROUND + waiting.length;
+  async function work(): Promise<void> {
+    for (let next = waiting.shift(); next && left-- > 0; next = waiting.shift())
+      if (await deliverNext(env, next.scope, next.hook, now).catch(log)) waiting.push(next);
+  }
+  await Promise.all(Array.from({ length: MOST_AT_ONCE }, work));
 }
 
 /** Queues an event, and sends it without making the caller wait. The cron takes over if that fails. */
@@ -113,5 +150,5 @@ export async function announce(
   event: WebhookEvent,
 ): Promise<void> {
   const { meta } = await enqueue(scope, event);
-  if (meta.changes > 0) waitUntil(deliverDue(env, scope, Date.now()));
+  if (meta.changes > 0) waitUntil(deliverDue(env, [scope], Date.now()));
 }

@@ -1,9 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { admin } from "../../local/admin.ts";
 import { confirmAsPerson, findServer } from "../../local/discover.ts";
-import { OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
+import { olderServer } from "../../local/http.ts";
+import { endOf, OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
 import { ago, print, repeated, show, table } from "../terminal.ts";
+import { timeAhead } from "../times.ts";
 
 function header(text: string, earlier: Record<string, string> = {}) {
   const [, name, value = ""] = /^\s*([\w-]+)\s*[:=]\s*(.*?)\s*$/.exec(text) ?? [];
@@ -55,12 +57,21 @@ function addServers(server: Command): void {
   });
 }
 
+const minuteOf = (time: number) => `${new Date(time).toISOString().slice(0, 16)}Z`;
+
 function addGrants(grant: Command): void {
   const policyOption = [
     "--policy <[SERVER=]NAME>",
     "its policy for Waybill's own tools, or for a server; may be repeated",
     binding,
   ] as const;
+  const expiresOption = [
+    "--expires <WHEN>",
+    "when it stops working: a date, or a span such as 90d",
+    timeAhead,
+  ] as const;
+  const describeToken = ({ name, token, expiresAt }: { name: string; token: string; expiresAt: number | null }) =>
+    `The token of ${name}, ${expiresAt ? `good until ${minuteOf(expiresAt)} and ` : ""}shown only now:\n${token}`;
   grant
     .command("create <name>")
     .description("make a named token, shown once")
@@ -68,6 +79,7 @@ function addGrants(grant: Command): void {
     .option(...policyOption)
     .option("--server <NAME>", `the only servers it opens ("${OWN_SERVER}" is ours); may be repeated`, repeated)
     .option("--checkout <NAME>", "the only checkouts it may use; may be repeated", repeated)
+    .option(...expiresOption)
     .option("--json")
     .action(async (name: string, options) => {
       const json = {
@@ -76,10 +88,25 @@ function addGrants(grant: Command): void {
         policies: options.policy,
         servers: options.server,
         checkouts: options.checkout,
+        expiresAt: options.expires,
       };
       await confirmAsPerson(`Make the ${options.kind} token ${name}?`);
       const made = await admin((api) => api.grants.$post, { json });
-      show(options, made, ({ token }) => `The token of ${name}, shown only now:\n${token}`);
+      if (options.expires && !made.expiresAt) {
+        await admin((api) => api.grants[":name"].$delete, { param: { name } });
+        throw olderServer();
+      }
+      show(options, made, describeToken);
+    });
+  grant
+    .command("rotate <name>")
+    .description("give a grant a new token, and end the old one")
+    .option(...expiresOption)
+    .option("--json")
+    .action(async (name: string, options) => {
+      await confirmAsPerson(`End the token of ${name}, and make a new one?`);
+      const json = { expiresAt: options.expires };
+      show(options, await admin((api) => api.grants[":name"].token.$post, { param: { name }, json }), describeToken);
     });
   grant
     .command("bind <name>")
@@ -95,17 +122,22 @@ function addGrants(grant: Command): void {
     .option("--json")
     .action(async (options) => {
       const listed = await admin((api) => api.grants.$get);
-      const rows = listed.grants.map(({ name, kind, policies, servers, checkouts, revokedAt }) => {
+      const rows = listed.grants.map((row) => {
+        const { name, kind, policies, servers, checkouts, lastUsedAt, expiresAt } = row;
         const bound = Object.entries(policies).map((pair) => pair.join("="));
         return [
           name,
-          revokedAt ? "revoked" : kind,
+          endOf(row) ?? kind,
           bound.join(" ") || null,
           servers?.join(" ") ?? "all",
           checkouts?.join(" ") ?? "all",
+          lastUsedAt ? ago(lastUsedAt) : null,
+          expiresAt ? minuteOf(expiresAt) : "never",
         ];
       });
-      show(options, listed, () => table(["GRANT", "KIND", "POLICIES", "SERVERS", "CHECKOUTS"], rows, ""));
+      show(options, listed, () =>
+        table(["GRANT", "KIND", "POLICIES", "SERVERS", "CHECKOUTS", "LAST USED", "EXPIRES"], rows, ""),
+      );
     });
   grant.command("revoke <name>").action(async (name: string) => {
     await admin((api) => api.grants[":name"].$delete, { param: { name } });

@@ -10,7 +10,7 @@ export function addDashboard(program: Command): void {
     .option("--json", "print the result as JSON")
     .action(async (options: { json?: boolean }) => {
       await confirmAsPerson("Sign a browser in as an admin?");
-      const { path } = await admin((api) => api["sign-in-links"].$post);
-      show(options, { url: (await findServer("admin")).url + path }, ({ url }) => url);
+      const { path, url } = await admin((api) => api["sign-in-links"].$post);
+      show(options, { url: url ?? (await findServer("admin")).url + path }, ({ url }) => url);
     });
 }

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { DECIDERS } from "../../platform/caller.ts";
 import { line } from "../../platform/limits.ts";
 import { duration } from "../../platform/text.ts";
 import { answerApproval, pendingApprovals } from "../../policy/approvals.ts";
@@ -18,7 +19,7 @@ const visible = (json: string) =>
   );
 
 export const approvalsPage = new Hono<Pages>()
-  .get("/gateway/approvals", pageHeaders, signedIn("admin"), async (c) => {
+  .get("/gateway/approvals", pageHeaders, signedIn(...DECIDERS), async (c) => {
     const approvals = await pendingApprovals(c.env, c.var);
     return c.html(
       <Page c={c} title="Gateway">
@@ -54,7 +55,7 @@ export const approvalsPage = new Hono<Pages>()
       </Page>,
     );
   })
-  .post("/gateway/approvals/:id", pageHeaders, signedIn("admin"), async (c) => {
+  .post("/gateway/approvals/:id", pageHeaders, signedIn(...DECIDERS), async (c) => {
     const { answer, note } = formOf(c, Answer);
     await answerApproval(c.var, c.req.param("id"), { approve: answer === "approve", note });
     return c.redirect("/gateway/approvals", 303);

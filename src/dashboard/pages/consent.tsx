@@ -1,11 +1,14 @@
 import { type Context, Hono } from "hono";
-import { createGrant, NewGrant } from "../../auth/grants.ts";
-import { providerFor, serverIn, subjectOf } from "../../auth/oauth.ts";
+import { createGrant, isNameTaken, NewGrant, OAUTH_PREFIX } from "../../auth/grants.ts";
+import { providerFor, serverIn, subjectOf, withPatientKv } from "../../auth/oauth.ts";
+import { sharedAnswer } from "../../auth/shared-answer.ts";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { findUpstream } from "../../gateway/servers.ts";
 import { OWN_SERVER } from "../../platform/caller.ts";
-import { newId } from "../../platform/crypto.ts";
+import { mac } from "../../platform/crypto.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
+import { parseUrl } from "../../platform/text.ts";
+import { whyNotAllowed } from "../../platform/worker/destinations.ts";
 import { policyNameFor, policyNames } from "../../policy/store.ts";
 import { BarePage, pageHeaders } from "../layout.tsx";
 
@@ -21,7 +24,11 @@ async function readRequest(c: Context<Pages>) {
   const server = serverIn(c.req.query("resource") ?? "");
   if (server !== OWN_SERVER) await findUpstream(c.env, c.var, server);
   const { origin } = new URL(c.req.url);
-  const oauth = providerFor(origin, server).getOAuthApi(c.env);
+  // A client's id may be the address of its metadata, which is then fetched.
+  const clientId = c.req.query("client_id") ?? "";
+  const objection = parseUrl(clientId) && whyNotAllowed(clientId, { hosted: true });
+  if (objection) throw new Problem("invalid", "A client's metadata must be at an HTTPS address with a public name.");
+  const oauth = providerFor(origin, server).getOAuthApi(withPatientKv(c.env));
   const request = await oauth.parseAuthRequest(new Request(c.req.url)).catch((error) => {
     throw new Problem(
       "invalid",
@@ -31,12 +38,46 @@ async function readRequest(c: Context<Pages>) {
   if (!request.codeChallenge) throw new Problem("invalid", "The client must use PKCE.");
   const usual = policyNameFor(server);
   const policies = [...new Set([usual, ...(await policyNames(c.var))])];
-  return { origin, server, oauth, request, policies, client: await oauth.describeConsent(request) };
+  const client = await oauth.describeConsent(request);
+  // One request makes one grant, however often Allow is pressed, so the name is derived from it.
+  const id = mac(c.env.WAYBILL_SECRET, "consent", c.var.workspace, JSON.stringify(request));
+  const name = `${OAUTH_PREFIX}${id.slice(0, 8)}-${client.clientName.replace(/[^\w.-]+/g, "-").slice(0, 40)}`;
+  return { origin, server, oauth, request, policies, client, id, name };
+}
+
+/** Carries out a person's answer, and gives the address that takes it to the client. */
+async function answer(c: Context<Pages>, asked: Awaited<ReturnType<typeof readRequest>>): Promise<string> {
+  const { origin, server, oauth, request, policies, name } = asked;
+  if (await isNameTaken(c.var, name))
+    throw new Problem(
+      "conflict",
+      `This was already allowed, as grant ${name}. To connect again, start from the client.`,
+    );
+  if (c.var.form.get("decision") !== "allow") {
+    const back = new URL(request.redirectUri);
+    for (const [field, value] of Object.entries({ error: "access_denied", state: request.state, iss: origin }))
+      back.searchParams.set(field, value);
+    return back.href;
+  }
+  const policy = policies.find((known) => known === c.var.form.get("policy"));
+  if (!policy) throw new Problem("invalid", "Choose one of the listed policies.");
+  const { id: grantId } = await createGrant(
+    c.var,
+    NewGrant.parse({ name, servers: [server], policies: { [server]: policy } }),
+  );
+  const authorized = {
+    request,
+    userId: subjectOf(grantId, server),
+    metadata: {},
+    scope: request.scope,
+    props: { grantId },
+  };
+  return (await oauth.completeAuthorization(authorized)).redirectTo;
 }
 
 export const consentPage = new Hono<Pages>()
   .get("/oauth/authorize", pageHeaders, signedIn("admin"), async (c) => {
-    const { server, request, policies, client } = await readRequest(c);
+    const { server, request, policies, client, name } = await readRequest(c);
     c.header("Content-Security-Policy", POLICY);
     return c.html(
       <BarePage title={`Connect ${client.clientName}?`}>
@@ -45,13 +86,21 @@ export const consentPage = new Hono<Pages>()
           <strong>{c.var.workspace}</strong>. The client chose its own name; access goes to{" "}
           <strong>{request.redirectUri.split("?")[0]}</strong>.
         </p>
+        {client.clientDomain && (
+          <p>
+            Its description is published at <strong>{client.clientDomain}</strong>.
+          </p>
+        )}
+        <p>
+          This makes the grant <code>{name}</code>, which <code>waybill grant revoke</code> ends.
+        </p>
         <p class="muted">Allow this only if you have just started connecting from that app.</p>
         <form method="post">
           <input type="hidden" name="csrf" value={c.var.csrf} />
           <label for="policy">Policy</label>
           <select id="policy" name="policy">
-            {policies.map((name) => (
-              <option>{name}</option>
+            {policies.map((policy) => (
+              <option>{policy}</option>
             ))}
           </select>
           <div class="actions">
@@ -67,26 +116,9 @@ export const consentPage = new Hono<Pages>()
     );
   })
   .post("/oauth/authorize", pageHeaders, signedIn("admin"), async (c) => {
-    const { origin, server, oauth, request, policies, client } = await readRequest(c);
-    if (c.var.form.get("decision") !== "allow") {
-      const back = new URL(request.redirectUri);
-      for (const [name, value] of Object.entries({ error: "access_denied", state: request.state, iss: origin }))
-        back.searchParams.set(name, value);
-      return c.redirect(back.href, 303);
-    }
-    const policy = policies.find((name) => name === c.var.form.get("policy"));
-    if (!policy) throw new Problem("invalid", "Choose one of the listed policies.");
-    const name = `${newId("oauth").slice(0, 12)}-${client.clientName.replace(/[^\w.-]+/g, "-").slice(0, 40)}`;
-    const { id: grantId } = await createGrant(
-      c.var,
-      NewGrant.parse({ name, servers: [server], policies: { [server]: policy } }),
-    );
-    const authorized = {
-      request,
-      userId: subjectOf(grantId, server),
-      metadata: {},
-      scope: request.scope,
-      props: { grantId },
-    };
-    return c.redirect((await oauth.completeAuthorization(authorized)).redirectTo, 303);
+    const asked = await readRequest(c);
+    // A browser drops the first request of a double click, whose answer the second one needs.
+    const answering = sharedAnswer(c.env, asked.id, () => answer(c, asked));
+    c.executionCtx.waitUntil(answering.catch(() => {}));
+    return c.redirect(await answering, 303);
   });

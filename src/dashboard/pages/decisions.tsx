@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { DecisionQuery, listDecisions } from "../../policy/decisions.ts";
 import { Badge, Options, Pager, Table, Time, took } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
@@ -15,7 +16,7 @@ const TEXT_FILTERS = [
 export const decisionsPage = new Hono<Pages>().get(
   "/gateway/decisions",
   pageHeaders,
-  signedIn("admin", "viewer"),
+  signedIn(...PEOPLE),
   async (c) => {
     const query = queryOf(c, DecisionQuery.omit({ limit: true }));
     const found = await listDecisions(c.var, { ...query, limit: PAGE_SIZE + 1 });

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { wholeSession } from "../../dogfood/sessions.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { duration } from "../../platform/text.ts";
 import { DIMENSIONS } from "../../protocol/rubric.ts";
 import { Badge, Card, Facts, Pager, Rows, Time } from "../components.tsx";
@@ -54,48 +55,43 @@ function Observations({ title, of }: { title: string; of: Session["corrections"]
   );
 }
 
-export const dogfoodSessionPage = new Hono<Pages>().get(
-  "/dogfood/:id",
-  pageHeaders,
-  signedIn("admin", "viewer"),
-  async (c) => {
-    const { offset = 0 } = queryOf(c, z.object({ offset: position }));
-    const session = await wholeSession(c.var, c.req.param("id"), offset);
-    const { runId, startedAt, endedAt, timeToFirstUsefulOutput } = session;
-    return c.html(
-      <Page c={c} title={`Session of ${session.loopType}`} lead={<code>{session.sessionId}</code>}>
-        <div class="columns">
-          <div class="stack">
-            {session.judgements.toReversed().map((judged) => (
-              <Judgement judged={judged} />
-            ))}
-            <Card title="Tool calls">
-              <CallTable calls={session.calls} offset={offset} />
-              <Pager c={c} by="offset" next={session.nextCallOffset} />
-            </Card>
-          </div>
-          <div class="stack">
-            <Card title="Session">
-              <Facts
-                of={{
-                  Status: <Badge status={session.status} />,
-                  Started: <Time at={startedAt} />,
-                  Took: endedAt && duration(endedAt - startedAt),
-                  Run: runId && <a href={runPath(runId)}>{runId}</a>,
-                  "First useful output": timeToFirstUsefulOutput && duration(timeToFirstUsefulOutput),
-                  "Delegation worked": yesOrNo(session.delegationSucceeded),
-                  "Packet exported": yesOrNo(session.packetExported),
-                  "Packet version": session.packetVersionUsed,
-                  Notes: session.notes,
-                }}
-              />
-            </Card>
-            <Observations title="Corrections" of={session.corrections} />
-            <Observations title="Repeated questions" of={session.repeatedQuestions} />
-            <Observations title="Ratings" of={session.ratings} />
-          </div>
+export const dogfoodSessionPage = new Hono<Pages>().get("/dogfood/:id", pageHeaders, signedIn(...PEOPLE), async (c) => {
+  const { offset = 0 } = queryOf(c, z.object({ offset: position }));
+  const session = await wholeSession(c.var, c.req.param("id"), offset);
+  const { runId, startedAt, endedAt, timeToFirstUsefulOutput } = session;
+  return c.html(
+    <Page c={c} title={`Session of ${session.loopType}`} lead={<code>{session.sessionId}</code>}>
+      <div class="columns">
+        <div class="stack">
+          {session.judgements.toReversed().map((judged) => (
+            <Judgement judged={judged} />
+          ))}
+          <Card title="Tool calls">
+            <CallTable calls={session.calls} offset={offset} />
+            <Pager c={c} by="offset" next={session.nextCallOffset} />
+          </Card>
         </div>
-      </Page>,
-    );
-  },
-);
+        <div class="stack">
+          <Card title="Session">
+            <Facts
+              of={{
+                Status: <Badge status={session.status} />,
+                Started: <Time at={startedAt} />,
+                Took: endedAt && duration(endedAt - startedAt),
+                Run: runId && <a href={runPath(runId)}>{runId}</a>,
+                "First useful output": timeToFirstUsefulOutput && duration(timeToFirstUsefulOutput),
+                "Delegation worked": yesOrNo(session.delegationSucceeded),
+                "Packet exported": yesOrNo(session.packetExported),
+                "Packet version": session.packetVersionUsed,
+                Notes: session.notes,
+              }}
+            />
+          </Card>
+          <Observations title="Corrections" of={session.corrections} />
+          <Observations title="Repeated questions" of={session.repeatedQuestions} />
+          <Observations title="Ratings" of={session.ratings} />
+        </div>
+      </div>
+    </Page>,
+  );
+});

@@ -8,6 +8,7 @@ import { readRegressionGate, readSeries } from "../../dogfood/regression-gate.ts
 import { listDogfoodSessions } from "../../dogfood/sessions.ts";
 import { CASE_STATUSES, SEVERITIES } from "../../dogfood/tables.ts";
 import { termsOf } from "../../dogfood/terms.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { clip, plural } from "../../platform/text.ts";
 import { DIMENSIONS } from "../../protocol/rubric.ts";
 import { Badge, Card, count, Form, Notice, Options, Pager, Table, Tabs, Time, toneOf, words } from "../components.tsx";
@@ -106,7 +107,7 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
 }
 
 export const dogfoodPage = new Hono<Pages>()
-  .get("/dogfood", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  .get("/dogfood", pageHeaders, signedIn(...PEOPLE), async (c) => {
     const query = queryOf(c, Query);
     const loops = (await termsOf(c.var)).loops.map(({ name }) => name);
     const [gate, series, found, sessions] = await Promise.all([

@@ -3,11 +3,12 @@ import { z } from "zod";
 import { listGrants } from "../../auth/grants.ts";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { listServers } from "../../gateway/servers.ts";
+import { endOf, PEOPLE } from "../../platform/caller.ts";
 import { pendingApprovals } from "../../policy/approvals.ts";
 import { policyNameFor, policyNames } from "../../policy/store.ts";
 import { Badge, Card, Pager, Rows, Table, Time } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { isAdmin, link, PAGE_SIZE, policyPath, position, queryOf } from "../requests.ts";
+import { isAdmin, link, mayDecide, PAGE_SIZE, policyPath, position, queryOf } from "../requests.ts";
 import { ApprovalTable } from "../tables.tsx";
 import { GatewayTabs } from "../tabs.tsx";
 
@@ -27,14 +28,16 @@ const Grants = ({ grants }: { grants: Awaited<ReturnType<typeof listGrants>> }) 
             .map((binding) => binding.join(": "))
             .join(", ") || "usual",
       ],
-      ["Status", ({ revokedAt }) => <Badge status={revokedAt ? "revoked" : "in_force"} />],
+      ["Status", (grant) => <Badge status={endOf(grant) ?? "in_force"} />],
+      ["Last used", ({ lastUsedAt }) => lastUsedAt && <Time at={lastUsedAt} />, "number"],
+      ["Expires", ({ expiresAt }) => expiresAt && <Time at={expiresAt} />, "number"],
       ["Made", ({ createdAt }) => <Time at={createdAt} />, "number"],
     ]}
     empty="There are no more grants."
   />
 );
 
-export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const { offset = 0 } = queryOf(c, z.object({ offset: position }));
   const [servers, applied, approvals, grants] = await Promise.all([
     listServers(c.var),
@@ -48,7 +51,7 @@ export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signed
     <Page c={c} title="Gateway">
       <GatewayTabs c={c} />
       {approvals.length > 0 && (
-        <Card title="Approvals" aside={isAdmin(c) && <a href="/gateway/approvals">Review</a>}>
+        <Card title="Approvals" aside={mayDecide(c) && <a href="/gateway/approvals">Review</a>}>
           <ApprovalTable approvals={approvals} />
         </Card>
       )}

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { readRegressionGate } from "../../dogfood/regression-gate.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import type { Scope } from "../../platform/worker/database.ts";
 import { pendingApprovals } from "../../policy/approvals.ts";
 import { PERIODS } from "../../protocol/reports/report.ts";
@@ -8,7 +9,7 @@ import { storedReports } from "../../reports/schedule.ts";
 import { listRuns } from "../../runs/list.ts";
 import { Badge, Card, Rows, Stats } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { isAdmin } from "../requests.ts";
+import { mayDecide } from "../requests.ts";
 import { ApprovalTable, RiskyTable, RunTable } from "../tables.tsx";
 
 const STOPPED_SHOWN = 10;
@@ -20,7 +21,7 @@ async function newRisks(scope: Scope) {
   return stored.report.riskySequences.filter(({ isNew }) => isNew !== false);
 }
 
-export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const context = { ...c.var, env: c.env };
   const [approvals, attention, paused, recent, gate, risks] = await Promise.all([
     pendingApprovals(c.env, c.var),
@@ -43,7 +44,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn("admin"
         }}
       />
       {approvals.length > 0 && (
-        <Card title="Approvals" aside={isAdmin(c) && <a href="/gateway/approvals">Review</a>}>
+        <Card title="Approvals" aside={mayDecide(c) && <a href="/gateway/approvals">Review</a>}>
           <ApprovalTable approvals={approvals} />
         </Card>
       )}

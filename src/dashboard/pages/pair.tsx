@@ -4,6 +4,7 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { keyOf, partsOf } from "../../patterns/count.ts";
 import { storedCounts } from "../../patterns/counts.ts";
 import { mostCommon } from "../../patterns/findings.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
 import { Card, count, Empty, percent, Rows, Stats, Table } from "../components.tsx";
 import { heatOf } from "../flow.tsx";
@@ -13,7 +14,7 @@ import { pairPath, queryOf, sessionPath } from "../requests.ts";
 const Query = z.object({ from: z.string(), to: z.string() });
 const FOLLOWERS = 15;
 
-export const pairPage = new Hono<Pages>().get("/patterns/pair", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+export const pairPage = new Hono<Pages>().get("/patterns/pair", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const { from, to } = queryOf(c, Query);
   const counts = await storedCounts(c.var, [keyOf("bigram", from), keyOf("trigram", from, to)]);
   const pair = counts.find("bigram", from, to);

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { calls } from "../../calls/tables.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
 import type { Scope } from "../../platform/worker/database.ts";
 import { count, Pager, Stats, took } from "../components.tsx";
@@ -37,7 +38,7 @@ function readSession({ db, workspace }: Scope, session: string, offset: number) 
 export const patternSessionPage = new Hono<Pages>().get(
   "/patterns/session",
   pageHeaders,
-  signedIn("admin", "viewer"),
+  signedIn(...PEOPLE),
   async (c) => {
     const { id, offset = 0 } = queryOf(c, z.object({ id: z.string(), offset: position }));
     const [[session], shown] = await readSession(c.var, id, offset);

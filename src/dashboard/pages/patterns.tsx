@@ -4,6 +4,7 @@ import { type Counts, storedCounts } from "../../patterns/counts.ts";
 import { recoveries, riskySequences, stuckLoops } from "../../patterns/findings.ts";
 import { catchUp } from "../../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
 import { describeWayOut } from "../../protocol/reports/findings.ts";
 import { Card, count, Empty, Notice, percent, Stats, Table, took } from "../components.tsx";
@@ -71,7 +72,7 @@ function Findings({ counts }: { counts: Counts }) {
   );
 }
 
-export const patternsPage = new Hono<Pages>().get("/patterns", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+export const patternsPage = new Hono<Pages>().get("/patterns", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const pending = await catchUp(c.var, BATCHES_PER_QUERY);
   const counts = await storedCounts(c.var);
   return c.html(

@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { parse } from "../../platform/errors.ts";
 import { slug } from "../../platform/limits.ts";
 import { toProblem } from "../../platform/worker/faults.ts";
@@ -109,7 +110,7 @@ function PolicyView({ c, policy, edited, mistake, warnings }: Props) {
 
 export const policyPage = (toolsOf: ToolsOf) =>
   new Hono<Pages>()
-    .get("/gateway/policies/:name", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+    .get("/gateway/policies/:name", pageHeaders, signedIn(...PEOPLE), async (c) => {
       const name = nameIn(c);
       const policy = await describePolicy(c.var, name);
       const warnings = await checkPolicy(toolsOf, c.env, c.var, name, (policy.shadow ?? policy).source);

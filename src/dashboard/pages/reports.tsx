@@ -5,6 +5,7 @@ import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { catchUp } from "../../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { Problem, parse } from "../../platform/errors.ts";
 import { outline, titleOf } from "../../protocol/reports/render.ts";
 import type { Report } from "../../protocol/reports/report.ts";
@@ -34,7 +35,7 @@ function ReportPage({ c, report }: { c: Context<Pages>; report: Report }) {
 }
 
 export const reportPages = new Hono<Pages>()
-  .get(LIST, pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  .get(LIST, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { period, offset = 0 } = queryOf(c, z.object({ period: Period.default("daily"), offset: position }));
     const stored = await storedReports(c.var, period, PAGE_SIZE + 1, offset);
     return c.html(
@@ -63,11 +64,11 @@ export const reportPages = new Hono<Pages>()
       </Page>,
     );
   })
-  .get(`${LIST}/now`, pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  .get(`${LIST}/now`, pageHeaders, signedIn(...PEOPLE), async (c) => {
     await catchUp(c.var, BATCHES_PER_QUERY);
     return c.html(<ReportPage c={c} report={await reportFor(c.var, {})} />);
   })
-  .get(`${LIST}/:period/:since`, pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  .get(`${LIST}/:period/:since`, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { period, since } = parse(z.object({ period: Period, since: z.coerce.number() }), c.req.param(), "address");
     const match = and(eq(reports.workspace, c.var.workspace), eq(reports.period, period), eq(reports.since, since));
     const stored = await c.var.db.select().from(reports).where(match).get();

@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { DECIDERS, PEOPLE } from "../../platform/caller.ts";
 import { line, name } from "../../platform/limits.ts";
 import { clip } from "../../platform/text.ts";
 import { hasEnded, type RunView } from "../../protocol/view.ts";
@@ -11,7 +12,7 @@ import { labelOfRun } from "../../verdict/label.ts";
 import { describeLevel } from "../../verdict/proof.ts";
 import { Badge, Form, Notice, Time, toneOf } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { formOf, isAdmin, position, queryOf, runPath } from "../requests.ts";
+import { formOf, isAdmin, mayDecide, position, queryOf, runPath } from "../requests.ts";
 import { Checks, Commands, Plan, Receipts, receiptStatus } from "./run-evidence.tsx";
 import { Output } from "./run-output.tsx";
 import { ProofCard, ReviewCards } from "./run-review.tsx";
@@ -25,7 +26,8 @@ const REFRESH_MS = { running: 1500, idle: 5000 };
 
 const contextOf = (c: Context<Pages>) => ({ ...c.var, env: c.env });
 
-function Actions({ run, csrf }: { run: RunView; csrf: string }) {
+function Actions({ run, c }: { run: RunView; c: Context<Pages> }) {
+  const { csrf } = c.var;
   const { runId, status, attempt, verification } = run;
   const path = runPath(runId);
   const { causes, tree, acceptedBy, acceptedTree } = verification;
@@ -50,13 +52,13 @@ function Actions({ run, csrf }: { run: RunView; csrf: string }) {
           <button type="submit">Reject</button>
         </Form>
       )}
-      {(status === "paused" || (hasEnded(status) && status !== "completed")) && (
+      {isAdmin(c) && (status === "paused" || (hasEnded(status) && status !== "completed")) && (
         <Form action={`${path}/resume`} csrf={csrf}>
           <input type="hidden" name="attempt" value={attempt} />
           <button type="submit">Resume</button>
         </Form>
       )}
-      {!hasEnded(status) && (
+      {isAdmin(c) && !hasEnded(status) && (
         <Form action={`${path}/cancel`} csrf={csrf}>
           <button type="submit">Cancel run</button>
         </Form>
@@ -66,7 +68,7 @@ function Actions({ run, csrf }: { run: RunView; csrf: string }) {
 }
 
 export const runPage = new Hono<Pages>()
-  .get("/runs/:id", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+  .get("/runs/:id", pageHeaders, signedIn(...PEOPLE), async (c) => {
     const [context, query] = [contextOf(c), queryOf(c, Query)];
     const run = await awaitRun(context, c.req.param("id"), 0, { allCommands: true });
     const { runId, goal, status, verification } = run;
@@ -107,7 +109,7 @@ export const runPage = new Hono<Pages>()
             <Notice tone="bad">{describeLevel(proof)}</Notice>
           )}
         </div>
-        <div class="actions">{isAdmin(c) && <Actions run={run} csrf={c.var.csrf} />}</div>
+        <div class="actions">{mayDecide(c) && <Actions run={run} c={c} />}</div>
         <div class="stack">
           {/* The run may resume between reading it and its review, so show a diff only for the buttons' tree. */}
           {review?.tree === verification.tree && (
@@ -146,11 +148,11 @@ export const runPage = new Hono<Pages>()
     await decideRun(contextOf(c), c.req.param("id"), { type: "cancelled", by: c.var.caller.name });
     return c.redirect(runPath(c.req.param("id")), 303);
   })
-  .post("/runs/:id/accept", pageHeaders, signedIn("admin"), async (c) => {
+  .post("/runs/:id/accept", pageHeaders, signedIn(...DECIDERS), async (c) => {
     await acceptRun(contextOf(c), c.req.param("id"), formOf(c, Acceptance));
     return c.redirect(runPath(c.req.param("id")), 303);
   })
-  .post("/runs/:id/reject", pageHeaders, signedIn("admin"), async (c) => {
+  .post("/runs/:id/reject", pageHeaders, signedIn(...DECIDERS), async (c) => {
     await rejectRun(contextOf(c), c.req.param("id"), formOf(c, Rejection));
     return c.redirect(runPath(c.req.param("id")), 303);
   });

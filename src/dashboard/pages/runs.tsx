@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { PEOPLE } from "../../platform/caller.ts";
 import { name } from "../../platform/limits.ts";
 import { plural } from "../../platform/text.ts";
 import { STATUSES } from "../../protocol/view.ts";
@@ -30,7 +31,7 @@ const Choice = (props: { label: string; name: string; of: readonly string[]; cho
   </label>
 );
 
-export const runsPage = new Hono<Pages>().get("/runs", pageHeaders, signedIn("admin", "viewer"), async (c) => {
+export const runsPage = new Hono<Pages>().get("/runs", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const [context, query] = [{ ...c.var, env: c.env }, queryOf(c, Query)];
   const { verdict, level, status } = query;
   const filter = { verdict, level, status };

@@ -9,8 +9,10 @@ export interface Env {
   WAYBILL_SECRET: string;
   /** SHA-256 of the first admin token. */
   WAYBILL_OWNER_HASH: string;
-  /** "true" on a laptop: only loopback host names are served. */
+  /** "true" under `waybill up`: only loopback host names are served, and that of the public URL. */
   WAYBILL_LOCAL?: string;
+  /** The origin at which a proxy serves this instance. */
+  WAYBILL_PUBLIC_URL?: string;
   WAYBILL_REQUESTS_PER_SECOND?: string;
   WAYBILL_RETENTION_DAYS?: string;
   WAYBILL_JUDGE_MODEL?: string;

@@ -57,3 +57,10 @@ export const queryParams =
     c.req.addValidatedData("query", parse(schema, c.req.query(), "query"));
     await next();
   };
+
+/** A request as the routes see it: at the public origin, if a proxy serves one, and with no slash at its path's end. */
+export function canonical(request: Request, { WAYBILL_PUBLIC_URL: publicUrl }: Env): Request {
+  const { origin, pathname, search } = new URL(request.url);
+  const url = (publicUrl ?? origin) + pathname.replace(/(?<=[^/])\/$/, "") + search;
+  return url === request.url ? request : new Request(url, request);
+}

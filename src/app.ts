@@ -47,7 +47,7 @@ export const app = new Hono<App>()
   .route("/", patternRoutes)
   .route("/", webhookRoutes)
   .route("/", policyRoutes(toolsOf))
-  .route("/", syncRoutes)
+  .route("/", syncRoutes(catalog))
   .route("/", dashboardRoutes(toolsOf))
   .notFound((c) => {
     const problem = new Problem("not_found", "There is nothing here. The MCP URL ends in /mcp.");

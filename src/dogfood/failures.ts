@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import { filled, line, name } from "../platform/limits.ts";
+import { filled, line, name, quantity } from "../platform/limits.ts";
 import { sum } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { sessionOfRun } from "./judging.ts";
@@ -61,8 +61,8 @@ export const NewFix = z.object({
   description: filled(line),
   replayProof: z
     .object({
-      priorScore: z.number().optional(),
-      newScore: z.number().optional(),
+      priorScore: quantity.optional(),
+      newScore: quantity.optional(),
       improved: z.boolean().optional(),
       sessionId: name.optional(),
       runId: name.optional(),
@@ -122,7 +122,7 @@ export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.in
       .values({ ...fix, ...proof, layerCorrected, status, workspace, id: attemptId, createdAt: Date.now() }),
     db
       .update(failureCases)
-      .set({ status: improved ? "fixed" : "investigating" })
+      .set({ status: improved ? "fixed" : "investigating", updatedAt: Date.now() })
       .where(caseWith(workspace, failure.id)),
   ]);
   const { evidence, priorScore, newScore } = proof;
@@ -131,7 +131,10 @@ export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.in
 
 export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus): Promise<void> {
   await findCase(actor, id);
-  const update = actor.db.update(failureCases).set({ status }).where(caseWith(actor.workspace, id));
+  const update = actor.db
+    .update(failureCases)
+    .set({ status, updatedAt: Date.now() })
+    .where(caseWith(actor.workspace, id));
   await commitWithAudit(actor, "case.status", `${id} ${status}`, update);
 }
 

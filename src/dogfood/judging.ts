@@ -30,6 +30,7 @@ export const insertJudgement = (
     .onConflictDoNothing();
 
 export const sessionOfRun = (runId: string) => runId.replace("run_", "dogfood_");
+export const runOfSession = (sessionId: string) => sessionId.replace("dogfood_", "run_");
 
 type RunSession = Omit<typeof sessions.$inferInsert, "workspace" | "id" | "status"> & {
   runId: string;
@@ -44,7 +45,7 @@ export async function recordRunSession(
   scorings: [JudgeKind, Scoring][],
 ) {
   const { db, workspace } = scope;
-  const session = { ...run, workspace, id: sessionOfRun(run.runId), status: "ended" as const };
+  const session = { ...run, workspace, id: sessionOfRun(run.runId), status: "ended" as const, updatedAt: Date.now() };
   await db.batch([
     db
       .insert(sessions)

@@ -29,7 +29,12 @@ type Closing = Partial<
 export async function endDogfoodSession({ db, workspace }: Scope, id: string, given: Closing): Promise<number> {
   const ended = await db
     .update(sessions)
-    .set({ ...given, status: "ended", endedAt: sql`coalesce(${sessions.endedAt}, ${Date.now()})` })
+    .set({
+      ...given,
+      status: "ended",
+      updatedAt: Date.now(),
+      endedAt: sql`coalesce(${sessions.endedAt}, ${Date.now()})`,
+    })
     .where(sessionWith(workspace, id))
     .returning({ endedAt: sessions.endedAt })
     .get();

@@ -36,6 +36,8 @@ export const sessions = sqliteTable(
     /** Set only if this is the dogfood session of a delivery run. */
     runId: text(),
     runVerified: flag(),
+    /** When it was last ended. Of two copies, the later one counts. */
+    updatedAt: integer(),
   },
   (table) => [
     primaryKey({ columns: [table.workspace, table.id] }),
@@ -107,6 +109,8 @@ export const failureCases = sqliteTable(
     severity: text({ enum: SEVERITIES }).notNull(),
     status: text({ enum: CASE_STATUSES }).notNull(),
     createdAt: integer().notNull(),
+    /** When its status was last set. Of two copies, the later one counts. */
+    updatedAt: integer(),
   },
   (table) => [
     primaryKey({ columns: [table.workspace, table.id] }),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { newId } from "../platform/crypto.ts";
-import { filled, line, list, name, pageSize, text } from "../platform/limits.ts";
+import { days, filled, LIMITS, line, list, name, pageSize, quantity, text } from "../platform/limits.ts";
 import { uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
@@ -53,7 +53,7 @@ export const dogfoodTools = [
     input: z.object({
       sessionId,
       notes: text.optional(),
-      timeToFirstUsefulOutput: z.number().min(0).optional(),
+      timeToFirstUsefulOutput: quantity.min(0).optional(),
       delegationSucceeded: flag,
       packetExported: flag,
     }),
@@ -138,7 +138,7 @@ export const dogfoodTools = [
       delegated: flag,
       reused: flag,
       abandoned: flag,
-      humanEditsCount: z.int().min(0).optional(),
+      humanEditsCount: z.int().min(0).max(LIMITS.quantity).optional(),
     }),
     output: z.object({ ratingId: string, sessionId: string, recorded: boolean }),
     async handler({ sessionId, ...details }, context) {
@@ -226,7 +226,7 @@ export const dogfoodTools = [
     name: "get_repeat_cognition_metrics",
     description: "How much people still repeat, correct and redo. Rates are percent, null when unmeasured.",
     risk: "Read",
-    input: z.object({ daysSince: z.number().positive().default(30) }),
+    input: z.object({ daysSince: days.default(30) }),
     output: Metrics,
     handler: ({ daysSince }, context) => repeatCognition(context, daysSince),
   }),

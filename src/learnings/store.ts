@@ -15,6 +15,7 @@ export const Learning = z.object({
   category: Category,
   tags: z.array(z.string()),
   sourceCycle: z.string().nullable(),
+  author: z.string().nullable(),
   timesSeen: z.number(),
   createdAt: z.number(),
   updatedAt: z.number(),
@@ -22,17 +23,18 @@ export const Learning = z.object({
 export type Learning = z.infer<typeof Learning>;
 
 export type Lesson = Pick<Learning, "key" | "content" | "category"> & Partial<Pick<Learning, "tags" | "sourceCycle">>;
+type Authored = Lesson & { author: string };
 
-const { learningId, key, content, category, tags, sourceCycle, timesSeen, createdAt, updatedAt } = learnings;
-const shown = { learningId, key, content, category, tags, sourceCycle, timesSeen, createdAt, updatedAt };
+const { learningId, key, content, category, tags, sourceCycle, author, timesSeen, createdAt, updatedAt } = learnings;
+const shown = { learningId, key, content, category, tags, sourceCycle, author, timesSeen, createdAt, updatedAt };
 
 const keyed = (workspace: string, name: string) => and(eq(learnings.workspace, workspace), eq(key, name));
 
 export const termsOf = (lesson: Lesson) => indexed([lesson.key, lesson.content, ...(lesson.tags ?? [])].join(" "));
 
-function upsert({ db, workspace }: Scope, lesson: Lesson) {
+function upsert({ db, workspace }: Scope, lesson: Authored) {
   const now = Date.now();
-  const changed = { ...lesson, tags: lesson.tags ?? [], terms: termsOf(lesson), updatedAt: now };
+  const changed = { ...lesson, tags: lesson.tags ?? [], terms: termsOf(lesson), updatedAt: now, pulled: null };
   return db
     .insert(learnings)
     .values({ ...changed, workspace, learningId: newId("learning"), timesSeen: 1, createdAt: now })
@@ -40,7 +42,7 @@ function upsert({ db, workspace }: Scope, lesson: Lesson) {
 }
 
 /** Stores or updates a learning by its key, and returns its id. If `tags` is omitted, the old tags are kept. */
-export async function recordLearning(scope: Scope, lesson: Lesson): Promise<string> {
+export async function recordLearning(scope: Scope, lesson: Authored): Promise<string> {
   const kept = lesson.tags
     ? lesson
     : await scope.db.select({ tags }).from(learnings).where(keyed(scope.workspace, lesson.key)).get();
@@ -52,7 +54,7 @@ export async function recordLearning(scope: Scope, lesson: Lesson): Promise<stri
 }
 
 /** Stores a run's lessons. The same lesson from another run raises `timesSeen`, and is not stored twice. */
-export async function recordLessons(scope: Scope, runId: string, lessons: Lesson[]): Promise<void> {
+export async function recordLessons(scope: Scope, runId: string, lessons: Authored[]): Promise<void> {
   const { db, workspace } = scope;
   for (const lesson of lessons) {
     const sources = and(eq(learningSources.workspace, workspace), eq(learningSources.key, lesson.key));

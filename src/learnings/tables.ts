@@ -19,6 +19,10 @@ export const learnings = sqliteTable(
     timesSeen: integer().notNull(),
     createdAt: integer().notNull(),
     updatedAt: integer().notNull(),
+    /** The grant that last wrote it. */
+    author: text(),
+    /** Whether sync brought it down from a team's instance, to which it is then not sent back. */
+    pulled: integer({ mode: "boolean" }),
   },
   (table) => [
     uniqueIndex("learnings_key").on(table.workspace, table.key),

@@ -23,7 +23,7 @@ export const learningTools = [
     async handler(lesson, context) {
       return {
         success: true,
-        learningId: await recordLearning(context, lesson),
+        learningId: await recordLearning(context, { ...lesson, author: context.caller.name }),
         key: lesson.key,
         category: lesson.category,
       };

@@ -4,6 +4,7 @@ import { Problem } from "../platform/errors.ts";
 import { PROTOCOL } from "../protocol/versions.ts";
 import { lightBeacon } from "./beacon.ts";
 import { request } from "./client.ts";
+import { runningInstance } from "./discover.ts";
 import { writeJson, writePrivate } from "./files.ts";
 import type { Target } from "./http.ts";
 import { type Credentials, credentialsFile, type Instance, notesFolder, trustedKeysFile } from "./instance.ts";
@@ -26,6 +27,12 @@ export async function publicKeys(server: Target, { withEnrolled = false } = {}):
   const { keys } = await request(server, (api) => api.keys.$get);
   const enrolled = withEnrolled ? (await request(server, (api) => api["enrolled-keys"].$get)).publicKeys : "";
   return keys.map(({ publicKey }) => publicKey).join("") + enrolled;
+}
+
+/** Renews the keys that `waybill verify` trusts on this machine, if the server is a local instance. */
+export async function saveTrustedKeys(server: Target): Promise<void> {
+  const [local, { workspace }] = [await runningInstance(), await request(server, (api) => api.whoami.$get)];
+  if (local && workspace === "default") writePrivate(trustedKeysFile(local.data), await publicKeys(server));
 }
 
 /** Makes the agent's and the runner's token if they are missing or revoked, and notes that the instance is up. */

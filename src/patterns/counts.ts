@@ -102,32 +102,57 @@ export interface Window {
   sessionId?: string;
 }
 
-async function countRetained({ db, workspace }: Scope, window: Window) {
+type RetainedCall = [
+  string,
+  number | null,
+  string | null,
+  string,
+  CountedCall["status"],
+  string | null,
+  number,
+  number | null,
+];
+
+/** A window's calls, each agent session's newest first. Of too many, it reads the newest: one more than the limit. */
+async function readRetained({ db, workspace }: Scope, window: Window): Promise<RetainedCall[]> {
   const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;
-  const rows = await db.$client
-    .prepare(`SELECT s.session, o.succeeded, c.phase, c.tool, c.status, c.error, c.at, c.durationMs FROM mined_sessions s
-      LEFT JOIN session_outcomes o ON o.workspace = ?1 AND o.session = s.session
-      CROSS JOIN calls c INDEXED BY calls_session ON c.workspace = ?1 AND c.session = s.session AND c.at >= ?2 AND c.at < ?3 AND c.unmined IS NULL
-      WHERE s.workspace = ?1 AND s.lastAt >= ?2 AND s.firstAt < ?3 AND ${sessionId === undefined ? "instr(s.session, ?4)" : "s.session = ?4"}
-      ORDER BY s.lastAt DESC, s.rowid DESC, c.at, c.position, c.id LIMIT ${MOST_CALLS_READ + 1}`)
-    .bind(workspace, since, until, sessionId ?? sessionFilter)
-    .raw<[string, number | null, string | null, string, CountedCall["status"], string | null, number, number | null]>();
+  const read = (from: number, order: string) =>
+    db.$client
+      .prepare(`SELECT s.session, o.succeeded, c.phase, c.tool, c.status, c.error, c.at, c.durationMs FROM mined_sessions s
+        LEFT JOIN session_outcomes o ON o.workspace = ?1 AND o.session = s.session
+        CROSS JOIN calls c INDEXED BY calls_session ON c.workspace = ?1 AND c.session = s.session AND c.at >= ?2 AND c.at < ?3 AND c.unmined IS NULL
+        WHERE s.workspace = ?1 AND s.lastAt >= ?2 AND s.firstAt < ?3 AND ${sessionId === undefined ? "instr(s.session, ?4)" : "s.session = ?4"}
+        ORDER BY ${order}c.at DESC, c.position DESC, c.id DESC LIMIT ${MOST_CALLS_READ + 1}`)
+      .bind(workspace, from, until, sessionId ?? sessionFilter)
+      .raw<RetainedCall>();
+  const rows = await read(since, "s.lastAt DESC, s.rowid DESC, ");
+  if (rows.length <= MOST_CALLS_READ) return rows;
+  // The newest calls are no older than the oldest of these, so only that much has to be sorted.
+  return read(
+    rows.reduce((oldest, row) => Math.min(oldest, row[6]), until),
+    "",
+  );
+}
+
+async function countRetained(scope: Scope, window: Window) {
+  const rows = await readRetained(scope, window);
   const coverage: Coverage = {
     source: "retained_calls",
     from: null,
     to: null,
     truncated: rows.length > MOST_CALLS_READ,
   };
-  const sessions: AgentSession[] = [];
+  const sessions = new Map<string, AgentSession>();
   const phases = new Map<string, number>();
   for (const [session, succeeded, phase, tool, status, error, at, durationMs] of rows.slice(0, MOST_CALLS_READ)) {
-    if (sessions.at(-1)?.session !== session) sessions.push({ session, succeeded, calls: [] });
-    sessions.at(-1)?.calls.push({ tool, status, error, at, durationMs });
+    if (!sessions.has(session)) sessions.set(session, { session, succeeded, calls: [] });
+    sessions.get(session)?.calls.push({ tool, status, error, at, durationMs });
     if (phase) phases.set(phase, (phases.get(phase) ?? 0) + 1);
     coverage.from = Math.min(coverage.from ?? at, at);
     coverage.to = Math.max(coverage.to ?? at, at);
   }
-  return { counts: new Counts(countSessions(sessions)), phases, coverage };
+  for (const { calls } of sessions.values()) calls.reverse();
+  return { counts: new Counts(countSessions(sessions.values())), phases, coverage };
 }
 
 /** Counts the retained calls of a window afresh. */

@@ -1,5 +1,7 @@
 import { flushCallLog } from "../calls/log.ts";
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import { logFault } from "../platform/worker/faults.ts";
+import { LONGEST_CALL_MS } from "../protocol/calls/record.ts";
 import {
   addToPatterns,
   CONTEXT,
@@ -36,8 +38,19 @@ interface OutcomeChange {
   counted: number | null;
 }
 
+interface Batch {
+  fresh: Stored[];
+  late: Stored[];
+  outcomes: OutcomeChange[];
+}
+
+/** The errors that a row's values cause, and that would come again at every try. */
+const IS_ABOUT_DATA = /SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)|overflow|malformed JSON|^RangeError/;
+
 const FIELDS = "c.id, c.session, c.at, c.position, c.tool, c.unmined";
-const CALL = `${FIELDS}, c.status, c.error, c.durationMs`;
+const durationOf = (table: string) =>
+  `iif(${table}.durationMs BETWEEN 0 AND ${LONGEST_CALL_MS}, ${table}.durationMs, NULL) AS durationMs`;
+const CALL = `${FIELDS}, c.status, c.error, ${durationOf("c")}`;
 const inOrder = (a: Stored, b: Stored) => a.at - b.at || a.position - b.position || a.id - b.id;
 
 /**
@@ -184,12 +197,41 @@ export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<b
     query(
       `SELECT ${CALL} FROM calls c INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR} ORDER BY id LIMIT ${size}`,
     ),
-    query(`SELECT ${FIELDS}, l.status, l.error, l.durationMs FROM late_results l CROSS JOIN calls c ON c.id = l.callId
+    query(`SELECT ${FIELDS}, l.status, l.error, ${durationOf("l")} FROM late_results l CROSS JOIN calls c ON c.id = l.callId
       WHERE l.workspace = ?1 AND l.callId <= ${CURSOR} LIMIT ${OTHERS_PER_BATCH}`),
     query(`SELECT session, succeeded, counted FROM session_outcomes INDEXED BY session_outcomes_pending
       WHERE workspace = ?1 AND counted IS NOT succeeded LIMIT ${OTHERS_PER_BATCH}`),
   ]);
   if (!position || fresh.length + late.length + outcomes.length === 0) return false;
+  await commitOrSplit(scope, position, { fresh, late, outcomes });
+  return true;
+}
+
+/** Commits a batch or, if it holds a row that cannot be counted, its first part. That row by itself is left out. */
+async function commitOrSplit(scope: Scope, position: MiningCursor, batch: Batch): Promise<void> {
+  try {
+    await commitBatch(scope, position, batch);
+  } catch (error) {
+    const rows = batch.fresh.length > 0 ? "fresh" : "late";
+    const [first] = batch[rows];
+    if (!first || !IS_ABOUT_DATA.test(String(error))) throw error;
+    if (batch.fresh.length + batch.late.length + batch.outcomes.length > 1) {
+      const part = batch[rows].slice(0, Math.ceil(batch[rows].length / 2));
+      return commitOrSplit(scope, position, { fresh: [], late: [], outcomes: [], [rows]: part });
+    }
+    logFault(`call ${first.id} of workspace ${scope.workspace} cannot be counted, and is left out`, error);
+    const leaveOut =
+      rows === "fresh"
+        ? "UPDATE calls SET unmined = 1 WHERE workspace = ?1 AND id = ?2"
+        : "DELETE FROM late_results WHERE workspace = ?1 AND callId = ?2";
+    const cursor = Math.max(position.cursor, first.id);
+    await commitAt(scope, { ...position, cursor }, [
+      scope.db.$client.prepare(leaveOut).bind(scope.workspace, first.id),
+    ]);
+  }
+}
+
+async function commitBatch(scope: Scope, position: MiningCursor, { fresh, late, outcomes }: Batch): Promise<void> {
   await commitAt(scope, { ...position, cursor: fresh.at(-1)?.id ?? position.cursor }, [
     ...(await countStatements(scope, position.cursor, [...fresh, ...late], Date.now())),
     ...APPLY_RESULTS.flatMap((sql) =>
@@ -207,7 +249,6 @@ export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<b
       ),
     ),
   ]);
-  return true;
 }
 
 /** Mines up to `batches` batches, and says how many calls are still uncounted. */

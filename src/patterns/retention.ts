@@ -6,11 +6,15 @@ const DEFAULT_DAYS = 30;
 const CALLS_PER_TICK = 20_000;
 
 const OWN = "workspace = ?1 AND session IN (SELECT value FROM json_each(?2))";
-const COUNTED_CALLS = `calls INDEXED BY calls_session WHERE ${OWN} AND id <= ${CURSOR}`;
+/** One tick's share of the agent sessions' calls. A huge session goes over several ticks, and its own rows go last. */
+const SOME_CALLS = `calls WHERE id IN (SELECT id FROM calls INDEXED BY calls_session WHERE ${OWN} AND id <= ${CURSOR}
+  ORDER BY session, at, position, id LIMIT ${CALLS_PER_TICK})`;
+const EMPTIED = `workspace = ?1 AND session IN (SELECT value FROM json_each(?2) WHERE NOT EXISTS
+  (SELECT 1 FROM calls INDEXED BY calls_session WHERE workspace = ?1 AND session = value AND id <= ${CURSOR}))`;
 const EXPIRE = [
-  `INSERT OR IGNORE INTO expired_calls SELECT workspace, key FROM ${COUNTED_CALLS}`,
-  `DELETE FROM ${COUNTED_CALLS}`,
-  ...["pattern_sessions", "mined_sessions", "session_outcomes"].map((table) => `DELETE FROM ${table} WHERE ${OWN}`),
+  `INSERT OR IGNORE INTO expired_calls SELECT workspace, key FROM ${SOME_CALLS}`,
+  `DELETE FROM ${SOME_CALLS}`,
+  ...["pattern_sessions", "mined_sessions", "session_outcomes"].map((table) => `DELETE FROM ${table} WHERE ${EMPTIED}`),
 ];
 
 /** Deletes the raw calls of agent sessions that have been quiet for the retention time and are wholly counted. */

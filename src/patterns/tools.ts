@@ -3,10 +3,10 @@ import { storeCalls, toRow } from "../calls/ingest.ts";
 import { learningsAbout } from "../learnings/store.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import { filled, list, name, pageSize, text } from "../platform/limits.ts";
+import { days, filled, list, name, pageSize, text } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import { defineTool } from "../platform/worker/tool.ts";
-import { CALL_STATUSES } from "../protocol/calls/record.ts";
+import { CALL_STATUSES, LONGEST_CALL_MS } from "../protocol/calls/record.ts";
 import {
   Coverage,
   FailureProne,
@@ -46,7 +46,7 @@ export const patternTools = [
     input: z.object({
       sessionId: name.optional().describe("Default: this session"),
       toolName: name,
-      durationMs: z.number().min(0).optional(),
+      durationMs: z.number().min(0).max(LONGEST_CALL_MS).optional(),
       resultStatus: z.enum(["success", "error", "partial"]).default("success"),
       error: text.optional(),
       phase: name.optional(),
@@ -66,7 +66,7 @@ export const patternTools = [
     unmined: true,
     input: z.object({
       sessionId: name.optional(),
-      sinceDaysAgo: z.number().positive().default(30),
+      sinceDaysAgo: days.default(30),
       limit: pageSize(15),
     }),
     output: z.object({

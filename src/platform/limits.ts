@@ -13,6 +13,8 @@ export const LIMITS = {
   lineLength: 2000,
   textLength: 20_000,
   listLength: 100,
+  /** Any number that is added up or averaged. A million of them still sum exactly enough, and without overflow. */
+  quantity: 1e12,
 } as const;
 
 const upTo = (length: number) => z.string().max(length, `longer than the limit of ${length} characters`);
@@ -25,6 +27,7 @@ export const list = <Item extends z.ZodType>(item: Item, most: number = LIMITS.l
   z.array(item).max(most, `longer than the limit of ${most} items`);
 /** A time in epoch milliseconds, up to the last that a `Date` can hold. */
 export const time = z.int().min(0).max(8.64e15);
+export const quantity = z.number().min(-LIMITS.quantity).max(LIMITS.quantity);
 export const days = z.number().positive().max(1e8);
 export const pageSize = (usual: number) => z.int().min(1).max(100).default(usual);
 /** A name that is safe in a URL path, a file name and a shell. */

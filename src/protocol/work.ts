@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { filled, line, list, name, text } from "../platform/limits.ts";
+import { filled, line, list, name, quantity, text } from "../platform/limits.ts";
 import { plural } from "../platform/text.ts";
 import { timeoutMs } from "./config.ts";
 
@@ -55,9 +55,9 @@ export type AgentAccount = z.infer<typeof AgentAccount>;
 
 /** What an agent has used. A figure that it does not report is null. */
 export const Usage = z.object({
-  inputTokens: z.number().min(0).nullable(),
-  outputTokens: z.number().min(0).nullable(),
-  costUsd: z.number().min(0).nullable(),
+  inputTokens: quantity.min(0).nullable().catch(null),
+  outputTokens: quantity.min(0).nullable().catch(null),
+  costUsd: quantity.min(0).nullable().catch(null),
 });
 export type Usage = z.infer<typeof Usage>;
 

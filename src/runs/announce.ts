@@ -37,7 +37,11 @@ async function recordJudging(scope: Scope, run: Run): Promise<void> {
       ]
     : [["evidence", evidence]];
   await recordRunSession(scope, session, run.attempt, scorings);
-  await recordLessons(scope, runId, work.lessons);
+  await recordLessons(
+    scope,
+    runId,
+    work.lessons.map((lesson) => ({ ...lesson, author: run.grant.name })),
+  );
   if (run.callSession === null) return;
   const succeeded = run.status === "completed" && proofIn(run)?.level !== "suspect";
   await recordOutcomes(scope, [{ sessionId: run.callSession, succeeded }]);

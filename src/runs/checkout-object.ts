@@ -145,10 +145,9 @@ export class Checkout extends DurableObject<Env> {
     return this.#queue.stalled(this.runners());
   }
 
-  update(desired: DesiredState): { neverLeased?: string } {
+  update(desired: DesiredState) {
     this.#tell((runners) => this.#queue.update(desired, runners));
-    const { stoppedJob } = desired;
-    return stoppedJob && this.#queue.holdersOfStopped(stoppedJob)?.length === 0 ? { neverLeased: stoppedJob } : {};
+    return this.#queue.fateOf(desired);
   }
 
   /** Passes a cancel on at once, and says whether the runner that had the job is here to report on it. */
@@ -190,10 +189,9 @@ export class Checkout extends DurableObject<Env> {
   }
 
   async #takeStop(runner: ConnectedRunner, { stopped: jobId, chunks, commands }: Stopped) {
-    const holders = this.#queue.holdersOfStopped(jobId);
-    if (!holders?.includes(runner.journal)) return;
-    // Of several runners that held the job, none knows all that ran.
-    const event = commands && holders.length === 1 ? { jobId, commands: maskCommands(commands) } : undefined;
+    if (!this.#queue.holdersOfStopped(jobId)?.includes(runner.journal)) return;
+    const knowsAll = this.#queue.isSoleHolderOfStopped(jobId, runner.journal);
+    const event = commands && knowsAll ? { jobId, commands: maskCommands(commands) } : undefined;
     await runObject(this.env, runner.workspace, runIdOf(jobId)).reportStop(
       chunks,
       event && { type: "stopped", ...event },

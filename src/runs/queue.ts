@@ -96,6 +96,16 @@ export class Queue {
     return stopped?.jobId === jobId ? stopped.journals : undefined;
   }
 
+  /** Whether a runner knows all that ran of a cancelled job. Of several that held it, none does. */
+  isSoleHolderOfStopped(jobId: string, journal: string): boolean {
+    return this.holdersOfStopped(jobId)?.join() === journal;
+  }
+
+  /** Names a run's cancelled job if no runner ever had it, so that nothing of it ran. */
+  fateOf({ stoppedJob }: DesiredState): { neverLeased?: string } {
+    return stoppedJob && this.holdersOfStopped(stoppedJob)?.length === 0 ? { neverLeased: stoppedJob } : {};
+  }
+
   update(desired: DesiredState, runners: SeatedRunner[]): OutgoingMessage[] {
     const { runId, job, lock, version, stoppedJob } = desired;
     const before = this.#entries.get(runId);

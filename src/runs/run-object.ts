@@ -202,9 +202,9 @@ export abstract class RunObject extends DurableObject<Env> {
   outline(caller: Caller) {
     return answer(() => {
       const run = this.#runFor(caller);
-      const { status, attempt, checkout, verdict, copiedBy } = run;
+      const { status, attempt, checkout, verdict } = run;
       const verified = verdict?.verified ?? false;
-      return { status, attempt, verified, checkout, machine: machineOf(run), path: pathOf(run), copiedBy };
+      return { status, attempt, verified, checkout, machine: machineOf(run), path: pathOf(run) };
     });
   }
 

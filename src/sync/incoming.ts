@@ -6,17 +6,24 @@ import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { liveGrant } from "../auth/grants.ts";
 import { storeCalls } from "../calls/ingest.ts";
 import type { CallRow } from "../calls/log.ts";
+import { addTerm, NewTerm, termsOf } from "../dogfood/terms.ts";
+import type { Catalog } from "../mcp/catalog.ts";
+import { mayUseCheckout } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
+import { maskInput } from "../platform/secrets.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { Chunk } from "../protocol/messages.ts";
-import type { SyncRecord, SyncResult } from "../protocol/sync.ts";
+import type { Remark, SyncRecord, SyncResult } from "../protocol/sync.ts";
 import { Bundle, verifyChain } from "../receipts/chain.ts";
 import { publicKeysIn } from "../receipts/envelope.ts";
 import type { Run } from "../runs/machine/state.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
-import { ROW_TYPES } from "./rows.ts";
+import { limitsOf } from "./authority.ts";
+import { isBackupType, restoreRecord } from "./backup.ts";
+import type { Row } from "./row-type.ts";
+import { rowTypeOf } from "./rows.ts";
 import { enrolledKeys } from "./tables.ts";
 
 export async function enrolledKeysOf({ db, workspace }: Scope, grantName?: string): Promise<string> {
@@ -86,41 +93,78 @@ async function takeRun(
   ];
   if (said.some((value, at) => value !== sealed[at]))
     throw new Problem("invalid", "Its state disagrees with its signed seal.");
+  if (!mayUseCheckout(caller, run.checkout ?? ""))
+    throw new Problem("forbidden", `This token may not use checkout ${run.checkout}.`);
   const copy = { ...(state as unknown as Run), workspace, task: null, cleanup: null, copiedBy: caller.id };
   unwrap(await runObject(env, workspace, runId).adopt(copy, receipts.receipts));
 }
 
-/** Takes every record that is sound, and names the others. Safe to repeat. */
-export async function takeRecords(env: Env, actor: Actor, records: SyncRecord[]): Promise<SyncResult> {
+/** Adds a loop or a layer that the workspace has not set, as `waybill loops add` would. Returns why not, if not. */
+async function takeTerm(actor: Actor, id: string, row: Row): Promise<string | null> {
+  const term = parse(NewTerm, { ...row, threshold: row.threshold ?? undefined }, "term");
+  const { loops, layers } = await termsOf(actor);
+  const isSame = ({ name, threshold }: (typeof loops)[number]) => name === term.name && threshold === term.threshold;
+  if (term.kind === "loop" ? loops.some(isSame) : layers.includes(term.name)) return null;
+  const command = term.kind === "loop" ? `add ${term.name} --threshold ${term.threshold}` : `add-layer ${term.name}`;
+  if (actor.caller.kind !== "admin")
+    return `That is the team's setting. An admin there can \`waybill loops ${command}\`.`;
+  if ((await rowTypeOf("term")?.read(actor, [id]))?.length)
+    return `It is set here already. To change it, \`waybill loops ${command}\`.`;
+  await addTerm(actor, term);
+  return null;
+}
+
+export interface Delivery {
+  records: SyncRecord[];
+  /** Whether they are from a file, which may be older than what is here. */
+  isRestore?: boolean;
+  backupSecret?: string;
+}
+
+/** Takes every record that is sound and that the caller may write, and names the others. Safe to repeat. */
+export async function takeRecords(
+  env: Env,
+  actor: Actor,
+  catalog: Catalog,
+  { records, isRestore, backupSecret }: Delivery,
+): Promise<SyncResult> {
   const { db, workspace, caller } = actor;
   const trusted = publicKeysIn(await enrolledKeysOf(actor, caller.name));
   if (trusted.length === 0) {
     const how = `On the sender: waybill keys > sender.pem. Then, as an admin here: waybill keys enroll sender.pem --grant ${caller.name}`;
     throw new Problem("forbidden", `No key is enrolled for ${caller.name}. ${how}`);
   }
-  const refused: SyncResult["refused"] = [];
+  const limit = limitsOf(env, actor, catalog, trusted);
+  const [refused, leftOut]: [Remark[], Remark[]] = [[], []];
   const writes: BatchItem<"sqlite">[] = [];
   const calls: CallRow[] = [];
-  for (const record of records) {
+
+  async function take(record: SyncRecord): Promise<unknown> {
     const { type, id, data } = record;
-    const rows = Object.hasOwn(ROW_TYPES, type) ? ROW_TYPES[type] : undefined;
-    try {
-      if (type === "run") await takeRun(env, actor, record, trusted);
-      else if (type === "output")
-        unwrap(await runObject(env, workspace, id).adoptOutput(caller.id, parse(z.array(Chunk), data, type)));
-      else if (!rows) throw new Problem("invalid", "This server does not know that type of record. Upgrade it.");
-      else if (type === "report" && caller.kind !== "admin")
-        throw new Problem("forbidden", "Only an admin restores reports.");
-      else if (type === "call") calls.push(rows.check(record) as CallRow);
-      else writes.push(...rows.write(actor, rows.check(record)));
-    } catch (error) {
+    const leaveOut = (reason: string | null) => reason && leftOut.push({ type, id, reason });
+    if (type === "run") return takeRun(env, actor, record, trusted);
+    if (type === "output")
+      return unwrap(await runObject(env, workspace, id).adoptOutput(caller.id, parse(z.array(Chunk), data, type)));
+    if (isBackupType(type)) return writes.push(...(await restoreRecord({ ...actor, env, backupSecret }, type, record)));
+    const rows = rowTypeOf(type);
+    if (!rows) throw new Problem("invalid", "This server does not know that type of record. Upgrade it.");
+    const given = rows.check(record);
+    if (type === "term") return leaveOut(await takeTerm(actor, id, given));
+    const row = caller.kind === "admin" ? given : await limit(type, given, leaveOut);
+    if (type === "call") return calls.push(row as CallRow);
+    // An outcome has no time by which to tell the newer of two.
+    return writes.push(...rows.write(actor, maskInput(row), { onlyAdd: isRestore && type === "outcome" }));
+  }
+
+  for (const record of records) {
+    await take(record).catch((error) => {
       if (!(error instanceof Problem)) throw error;
-      refused.push({ type, id, reason: error.message });
-    }
+      refused.push({ type: record.type, id: record.id, reason: error.message });
+    });
   }
   await storeCalls(actor, calls);
   const [first, ...rest] = writes;
   if (first) await db.batch([first, ...rest]);
   cacheOf(actor).clear();
-  return { taken: records.length - refused.length, refused };
+  return { taken: records.length - refused.length, refused, leftOut };
 }

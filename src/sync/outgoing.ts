@@ -3,16 +3,22 @@ import type { Actor } from "../auth/audit.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { RECORDS_PER_REQUEST, type SyncCursor, type SyncPage, type SyncRecord } from "../protocol/sync.ts";
+import {
+  RECORDS_PER_REQUEST,
+  type RecordName,
+  type SyncCursor,
+  type SyncPage,
+  type SyncRecord,
+} from "../protocol/sync.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
-import { callRows, ROW_TYPES } from "./rows.ts";
+import { callRows, rowTypeOf } from "./rows.ts";
 import { changes } from "./tables.ts";
 
 const CHANGES_PER_PAGE = 200;
 const RUNS_PER_PAGE = 10;
 
-async function changedRecords(env: Env, actor: Actor, type: string, ids: string[]): Promise<SyncRecord[]> {
-  if (type !== "run") return ((await ROW_TYPES[type]?.read(actor, ids)) ?? []).map((row) => ({ type, ...row }));
+async function recordsOfType(env: Env, actor: Actor, type: string, ids: string[]): Promise<SyncRecord[]> {
+  if (type !== "run") return ((await rowTypeOf(type)?.read(actor, ids)) ?? []).map((row) => ({ type, ...row }));
   const archives = await Promise.all(
     ids.map(async (id) => ({
       type,
@@ -22,6 +28,16 @@ async function changedRecords(env: Env, actor: Actor, type: string, ids: string[
   );
   // A resumed run has no archive, so it is skipped. It is listed as changed again when it next ends.
   return archives.filter(({ data }) => data !== null);
+}
+
+/** The named records as they are now, runs first since others rest on them. One that is gone is left out. */
+export async function recordsNamed(env: Env, actor: Actor, names: RecordName[]): Promise<SyncRecord[]> {
+  const records: SyncRecord[] = [];
+  for (const type of new Set(["run", ...names.map((name) => name.type)])) {
+    const ids = names.flatMap((name) => (name.type === type ? name.id : []));
+    records.push(...(await recordsOfType(env, actor, type, ids)));
+  }
+  return records;
 }
 
 /** What is new since `cursor`: first the calls, then the records that have changed. */
@@ -49,16 +65,7 @@ export async function readPage(env: Env, actor: Actor, cursor: SyncCursor): Prom
     .limit(CHANGES_PER_PAGE);
   const tooManyRuns = changed.filter(({ type }) => type === "run")[RUNS_PER_PAGE];
   const taken = tooManyRuns ? changed.slice(0, changed.indexOf(tooManyRuns)) : changed;
-  for (const type of new Set(taken.map((change) => change.type))) {
-    page.records.push(
-      ...(await changedRecords(
-        env,
-        actor,
-        type,
-        taken.flatMap((change) => (change.type === type ? change.id : [])),
-      )),
-    );
-  }
+  page.records.push(...(await recordsNamed(env, actor, taken)));
   return {
     ...page,
     cursor: { ...page.cursor, changes: taken.at(-1)?.seq ?? cursor.changes },

@@ -1,71 +1,17 @@
-import { and, type Column, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
-import type { BatchItem } from "drizzle-orm/batch";
-import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
+import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
 import { calls, sessionOutcomes } from "../calls/tables.ts";
 import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
 import { termsOf } from "../learnings/store.ts";
 import { learningSources, learnings } from "../learnings/tables.ts";
-import { parse } from "../platform/errors.ts";
+import { quantity } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { Report } from "../protocol/reports/report.ts";
-import { Scores } from "../protocol/rubric.ts";
-import type { SyncRecord } from "../protocol/sync.ts";
+import { overallOf, perDimension, type Scores, score } from "../protocol/rubric.ts";
 import { reports } from "../reports/tables.ts";
+import { incoming, type Row, type RowType, rowType } from "./row-type.ts";
 
-/** The records that are rows of a table: how each type is read, checked and merged. */
-
-type Row = Record<string, unknown>;
-const LONGEST_VALUE = 100_000;
-
-function schemaOf(column: Column): z.ZodType {
-  const text = column.enumValues?.length ? z.enum(column.enumValues) : z.string().max(LONGEST_VALUE);
-  const value = column.dataType === "number" ? z.number() : column.dataType === "boolean" ? z.boolean() : text;
-  return column.notNull ? value : value.nullish();
-}
-
-interface Options {
-  /** The SQL expression for a row's id in the `changes` table. */
-  id?: SQL;
-  /** Columns that are not synced, since they mean something only in this database. */
-  local?: string[];
-  json?: Record<string, z.ZodType>;
-  /** Lets an incoming row replace the stored one with the same `key`, if `when` holds. Other types are only added. */
-  replace?: { key: SQLiteColumn[]; when?: SQL };
-  derive?(row: Row): Row;
-  after?(scope: Scope, row: Row): BatchItem<"sqlite">;
-}
-
-function rowType(
-  table: SQLiteTable & { workspace: SQLiteColumn },
-  { id = sql`id`, local = [], json = {}, replace, derive, after }: Options = {},
-) {
-  const columns = Object.fromEntries(
-    Object.entries(getTableColumns(table)).filter(([name]) => name !== "workspace" && !local.includes(name)),
-  );
-  const schema = z.object(
-    Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, json[name] ?? schemaOf(column)])),
-  );
-  const select = (scope: Scope, where: SQL | undefined) =>
-    scope.db
-      .select({ id: sql<string>`CAST(${id} AS TEXT)`, data: columns })
-      .from(table)
-      .where(and(eq(table.workspace, scope.workspace), where));
-  return {
-    select,
-    read: (scope: Scope, ids: string[]) =>
-      select(scope, inArray(id, sql`(SELECT value FROM json_each(${JSON.stringify(ids)}))`)).orderBy(sql`rowid`),
-    check: ({ type, data }: SyncRecord): Row => parse(schema, data, type),
-    write(scope: Scope, given: Row): BatchItem<"sqlite">[] {
-      const row = { ...given, ...derive?.(given), workspace: scope.workspace };
-      const insert = scope.db.insert(table).values(row);
-      const merge = replace
-        ? insert.onConflictDoUpdate({ target: [table.workspace, ...replace.key], set: row, setWhere: replace.when })
-        : insert.onConflictDoNothing();
-      return after ? [merge, after(scope, row)] : [merge];
-    },
-  };
-}
+/** The records that sync sends and that are rows of a table. An older copy of one never undoes a newer. */
 
 const strings = z.array(z.string());
 
@@ -81,37 +27,93 @@ function recountLesson({ db, workspace }: Scope, { key }: Row) {
     .where(and(eq(learnings.workspace, workspace), eq(learnings.key, key as string)));
 }
 
-export const callRows = rowType(calls, { id: sql`key`, local: ["id"] });
+/** A call's result may be waiting for the miner to apply it. */
+const withLateResult = (column: string) =>
+  sql.raw(
+    `coalesce((SELECT l.${column} FROM late_results l WHERE l.workspace = calls.workspace AND l.callId = calls.id), calls.${column})`,
+  );
 
-export const ROW_TYPES: Record<string, ReturnType<typeof rowType>> = {
+export const callRows = rowType(calls, {
+  id: sql`key`,
+  local: ["id"],
+  schemas: { position: z.int().min(0) },
+  reads: Object.fromEntries(["status", "error", "durationMs"].map((column) => [column, withLateResult(column)])),
+});
+
+/** Releases before 0.3.0 stored no `updatedAt`. */
+const IS_LATER_SESSION = "coalesce(excluded.updatedAt, excluded.endedAt, 0) > coalesce(updatedAt, endedAt, 0)";
+const CLOSING_FIELDS = ["notes", "timeToFirstUsefulOutput", "delegationSucceeded", "packetExported", "updatedAt"];
+
+/** The later copy's value, or the other's if it has none. `only` is a further condition for taking a new one. */
+const laterOf = (column: string, only = "true") =>
+  sql.raw(
+    `iif(${IS_LATER_SESSION} AND ${only}, coalesce(excluded.${column}, ${column}), coalesce(${column}, excluded.${column}))`,
+  );
+
+export const learningRows = rowType(learnings, {
+  id: sql`key`,
+  local: ["id", "terms"],
+  schemas: { tags: strings },
+  derive: (row) => ({ terms: termsOf(row as never) }),
+  merge: {
+    key: [learnings.key],
+    set: {
+      ...incoming("content", "category", "tags", "terms", "sourceCycle", "updatedAt", "author", "pulled"),
+      timesSeen: sql`max(timesSeen, excluded.timesSeen)`,
+    },
+    when: sql`excluded.updatedAt > learnings.updatedAt`,
+  },
+  after: recountLesson,
+});
+
+const ROW_TYPES: Record<string, RowType> = {
   term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name` }),
   session: rowType(sessions, {
-    replace: { key: [sessions.id], when: sql`dogfood_sessions.status != 'ended' OR excluded.status = 'ended'` },
+    merge: {
+      key: [sessions.id],
+      set: {
+        ...Object.fromEntries(CLOSING_FIELDS.map((column) => [column, laterOf(column)])),
+        status: sql`iif(status = 'ended' OR excluded.status = 'open', status, excluded.status)`,
+        endedAt: laterOf("endedAt", "excluded.runId = runId"),
+        runVerified: sql.raw(`iif(${IS_LATER_SESSION} AND excluded.runId = runId, excluded.runVerified, runVerified)`),
+      },
+    },
   }),
   judgement: rowType(judgements, {
-    json: { scores: Scores, reasons: z.record(z.string(), z.string()), failureClasses: strings },
+    schemas: {
+      scores: z.object(perDimension(() => score.nullable())),
+      reasons: z.record(z.string(), z.string()),
+      failureClasses: strings,
+    },
+    derive: ({ scores }) => ({ overall: overallOf(scores as Scores) }),
   }),
-  observation: rowType(observations, { json: { details: z.looseObject({}) } }),
-  case: rowType(failureCases, { replace: { key: [failureCases.id] } }),
+  observation: rowType(observations, {
+    schemas: { details: z.looseObject({ humanEditsCount: quantity.nullish().catch(null) }) },
+  }),
+  case: rowType(failureCases, {
+    merge: {
+      key: [failureCases.id],
+      set: incoming("status", "updatedAt"),
+      // With no time on either copy, a case only moves on: from open to investigating, and from those to closed.
+      when: sql.raw(`excluded.updatedAt > coalesce(updatedAt, 0)
+        OR (updatedAt IS NULL AND status IN ('open', 'investigating') AND excluded.status != 'open')`),
+    },
+  }),
   fix: rowType(fixAttempts),
-  learning: rowType(learnings, {
-    id: sql`key`,
-    local: ["id", "terms"],
-    json: { tags: strings },
-    derive: (row) => ({ terms: termsOf(row as never) }),
-    replace: { key: [learnings.key], when: sql`excluded.updatedAt > learnings.updatedAt` },
-    after: recountLesson,
-  }),
+  learning: learningRows,
   learning_source: rowType(learningSources, { id: sql`runId || ' ' || key`, after: recountLesson }),
   outcome: rowType(sessionOutcomes, {
     id: sql`session`,
     local: ["counted"],
-    replace: { key: [sessionOutcomes.session] },
+    schemas: { succeeded: z.literal([0, 1]) },
+    merge: { key: [sessionOutcomes.session], set: incoming("succeeded") },
   }),
   report: rowType(reports, {
     id: sql`period || ' ' || since`,
-    json: { report: Report.nullable() },
-    replace: { key: [reports.period, reports.since], when: sql`reports.report IS NULL` },
+    schemas: { report: Report.nullable() },
+    merge: { key: [reports.period, reports.since], set: incoming("report"), when: sql`reports.report IS NULL` },
   }),
   call: callRows,
 };
+
+export const rowTypeOf = (type: string) => (Object.hasOwn(ROW_TYPES, type) ? ROW_TYPES[type] : undefined);

@@ -12,7 +12,7 @@ const STORM_MS = 60_000;
 const never = () => new Promise(() => {});
 
 const newRunner = (seat, journalId) => ({ seat, journalId, journal: new Map(), held: new Map() });
-const seated = ({ seat, journalId }) => ({ seat, journal: journalId, protocol: 3 });
+const seated = ({ seat, journalId }) => ({ seat, journal: journalId, protocol: 4 });
 
 class Schedule {
   runs = new Map();
@@ -34,7 +34,7 @@ class Schedule {
     this.world = new World(seed);
     this.checkout = new Durable(
       this.world,
-      ({ store }) => new product.Queue(store),
+      ({ store }) => new product.Queue(store, () => this.world.now),
       () => [...this.connections.values()].map((connection) => this.hangUp(connection)),
     );
   }
@@ -66,7 +66,9 @@ class Schedule {
           signer: () => (payload) => ({ payload }),
           offer: outward((_, desired) =>
             world.request((answer, fail) =>
-              this.tell((queue, runners) => queue.update(desired, runners)) ? answer() : fail(),
+              this.tell((queue, runners) => queue.update(desired, runners))
+                ? answer(this.checkout.life.object.fateOf(desired))
+                : fail(),
             ),
           ),
           list: d1((run) => run.version > (this.listed.get(id)?.version ?? 0) && this.listed.set(id, run)),
@@ -149,8 +151,12 @@ class Schedule {
 
   receive(runner, message) {
     const { held, journal } = runner;
-    const drop = (jobId) => [held.delete(jobId), journal.delete(jobId)];
-    if (message.type === "drop") drop(message.jobId);
+    const drop = (jobId, { cancelled = true } = {}) => {
+      if (cancelled && journal.has(jobId)) this.reportStop(runner, jobId, [...journal.get(jobId).commands]);
+      held.delete(jobId);
+      journal.delete(jobId);
+    };
+    if (message.type === "drop") drop(message.jobId, { cancelled: !!message.cancelled });
     else if (message.type === "welcome")
       for (const jobId of [...journal.keys()]) message.jobIds.includes(jobId) || drop(jobId);
     else {
@@ -189,15 +195,28 @@ class Schedule {
     if (!command) return finish({ kind: "commands", commands: entry.commands });
     if (!command.retry && (entry.started === at || lease.inherited))
       return finish({ kind: "commands", commands: [...entry.commands, ran(command.label, null, "interrupted")] });
-    // A command marked retry may run once for each journal; any other, once in all.
-    const name = `${job.id} ${at} ${command.retry ? runner.journalId : ""}`;
-    assert(!truth.finished.has(name), "a finished command ran again");
+    // A journal that cannot be written stops the job before its next command.
+    if (world.fault()) return finish({ kind: "error", message: "No space.", commands: entry.commands });
+    // A command marked retry may run once for each job and journal. Any other runs once in all, through cancels and
+    // resumes, unless the caller was told that it may have run.
+    const [runId] = job.id.split(".");
+    const name = command.retry ? `${job.id} ${at} ${runner.journalId}` : `${runId} ${command.label}`;
+    const wasWarned = this.run(runId).life.object.run.steps.some(({ summary }) => summary.includes("cut off"));
+    assert(!truth.finished.has(name) || (wasWarned && !command.retry), "a finished command ran again");
     entry.started = at;
     later(() => {
       truth.finished.add(name);
       entry.commands.push(ran(command.label));
       this.work(runner, lease);
     });
+  }
+
+  reportStop({ connection, journalId }, jobId, commands) {
+    const arrive = () => {
+      if (!this.checkout.life.object.isSoleHolderOfStopped(jobId, journalId)) return;
+      this.enter(jobId.split(".")[0], (host) => host.apply({ type: "stopped", jobId, commands }));
+    };
+    if (connection.open) this.world.send(arrive);
   }
 
   leaveFolder({ connection }, { job, fence }) {
@@ -293,13 +312,13 @@ class Schedule {
     };
     let run = await this.ask(id, (host) => host.run || host.start(given, ""));
     for (let turns = random.below(6); turns > 0; turns--) {
-      await new Promise((resolve) => world.after(random.below(4000), resolve));
+      await new Promise((resolve) => world.after(random.below(random.pick([1500, 4000])), resolve));
       const { tool, arguments: { stage, attempt } = {} } = product.nextOf(run) ?? {};
       const events = {
         submit_delivery_stage: { type: "submitted", stage, account: {} },
         resume_delivery_run: { type: "resumed" },
       };
-      const event = random() < 0.08 ? { type: "cancelled" } : events[tool];
+      const event = random() < 0.2 ? { type: "cancelled" } : events[tool];
       run = await this.ask(id, (host) => event && host.apply({ ...event, by: "g", attempt }));
     }
   }

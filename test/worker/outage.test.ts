@@ -6,8 +6,8 @@ import { http, scriptedRunner, workspace } from "./support.ts";
 /** `OUTAGE_SECONDS=60 npm test -- outage` for a long one. The default just outlasts the cache of tokens. */
 const OUTAGE_MS = 1000 * Number(env.OUTAGE_SECONDS);
 
-function overloadD1() {
-  const fail = () => Promise.reject(new Error("D1_ERROR: D1 DB is overloaded. Requests queued for too long."));
+function failD1(message) {
+  const fail = () => Promise.reject(new Error(message));
   const statement = Object.getPrototypeOf(env.DB.prepare("SELECT 1"));
   const spies = [
     vi.spyOn(Object.getPrototypeOf(env.DB), "batch"),
@@ -18,7 +18,7 @@ function overloadD1() {
   return () => vi.restoreAllMocks();
 }
 
-test("while D1 is overloaded a run goes on, callers are told to retry, and everything catches up", {
+test("while D1 is away a run goes on, callers are told to retry, and everything catches up", {
   timeout: OUTAGE_MS + 60_000,
 }, async () => {
   const { call, client, agent, admin, manage } = await workspace();
@@ -29,7 +29,7 @@ test("while D1 is overloaded a run goes on, callers are told to retry, and every
     waitSeconds: 0,
   });
 
-  const recover = overloadD1();
+  const recover = failD1("D1_ERROR: Network connection lost.");
   const learning = { key: "k", content: "c", category: "gotcha" };
   expect(await client.callTool({ name: "record_learning", arguments: learning })).toMatchObject({
     isError: true,
@@ -57,4 +57,22 @@ test("while D1 is overloaded a run goes on, callers are told to retry, and every
   expect((await listed()).endedAt).toBeLessThan(recoveredAt);
   expect((await call("get_dogfood_sessions")).count).toBe(1);
   expect((await manage("GET", "/api/decisions?tool=record_learning")).decisions).toMatchObject([{ status: "error" }]);
+});
+
+test.each([
+  ["D1_ERROR: D1 DB is overloaded. Requests queued for too long.", "unavailable"],
+  ["D1_TYPE_ERROR: Type 'object' not supported for value 'a private lesson'", "internal"],
+])("%s is not called retryable, and no bound value is logged", async (message, code) => {
+  const { client, call } = await workspace();
+  await call("list_learnings");
+  const recover = failD1(message);
+  const learning = { key: "k", content: "a private lesson", category: "gotcha", tags: [] };
+  const { _meta } = await client.callTool({ name: "record_learning", arguments: learning });
+  const logged = console.error.mock.calls
+    .flat()
+    .map((part) => `${part} ${part.params}`)
+    .join();
+  recover();
+  expect(_meta["waybill/error"]).toEqual({ code, retryable: false });
+  expect([logged.includes(message.slice(0, 20)), logged.includes("private lesson")]).toEqual([true, false]);
 });

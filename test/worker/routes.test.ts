@@ -2,8 +2,8 @@ import { env } from "cloudflare:workers";
 import { expect, test } from "vitest";
 import { api, grant, ORIGIN, send, workspace } from "./support.ts";
 
-const TOKENS = ["agent", "runner", "viewer", "admin", "owner"];
-const EVERYONE = ["none", "revoked", ...TOKENS, "viewer cookie", "admin cookie"];
+const TOKENS = ["agent", "runner", "viewer", "approver", "admin", "owner"];
+const EVERYONE = ["none", "revoked", ...TOKENS, "viewer cookie", "approver cookie", "admin cookie"];
 const ADMINS = ["admin", "owner"];
 
 /** Who gets past the door of each route. Everybody else must be turned away. */
@@ -25,11 +25,12 @@ const ADMITTED = [
     "POST /api/recovery",
     "POST /v1/traces",
     "POST /api/records",
+    "GET /api/learnings",
     "GET /api/checkouts/locate",
     "GET /api/checkouts/unfinished",
   ],
   [
-    ["agent", "viewer", ...ADMINS],
+    ["agent", "viewer", "approver", ...ADMINS],
     "ALL /mcp",
     "POST /api/mine",
     "GET /api/checkouts",
@@ -38,7 +39,7 @@ const ADMITTED = [
     "GET /api/loops",
   ],
   [
-    ["viewer", ...ADMINS],
+    ["viewer", "approver", ...ADMINS],
     "POST /api/sign-in-links",
     "GET /api/servers",
     "GET /api/policies",
@@ -55,28 +56,30 @@ const ADMITTED = [
       "GET /api/audit",
       "POST /api/keys",
     ],
-    ...[
-      "POST /api/servers",
-      "DELETE /api/servers/:name",
-      "POST /api/servers/:name/suggestion",
-      "GET /api/approvals",
-      "POST /api/approvals/:id",
-    ],
+    ...["POST /api/servers", "DELETE /api/servers/:name", "POST /api/servers/:name/suggestion"],
     ...[
       "PUT /api/policies/:name",
       "POST /api/policies/:name/check",
       "POST /api/policies/:name/rollback",
       "POST /api/loops",
     ],
-    ...[
-      "DELETE /api/checkouts/:name",
-      "POST /api/runs/:id/accept",
-      "POST /api/runs/:id/reject",
-      "GET /api/webhooks",
-      "POST /api/webhooks",
-      "DELETE /api/webhooks/:id",
-    ],
+    ...["DELETE /api/checkouts/:name", "GET /api/webhooks", "POST /api/webhooks", "DELETE /api/webhooks/:id"],
     ...["GET /api/records", "GET /api/records/output/:id", "POST /api/enrolled-keys"],
+    ...["POST /api/records/named", "GET /api/backup", "POST /api/learnings", "POST /api/grants/:name/token"],
+  ],
+  [
+    ["approver", ...ADMINS],
+    "GET /api/approvals",
+    "POST /api/approvals/:id",
+    "POST /api/runs/:id/accept",
+    "POST /api/runs/:id/reject",
+  ],
+  [
+    ["approver cookie", "admin cookie"],
+    "GET /gateway/approvals",
+    "POST /gateway/approvals/:id",
+    "POST /runs/:id/accept",
+    "POST /runs/:id/reject",
   ],
   [["owner"], "GET /api/workspaces", "POST /api/workspaces"],
   [
@@ -88,7 +91,7 @@ const ADMITTED = [
     "GET /assets/icon.svg",
   ],
   [
-    ["viewer cookie", "admin cookie"],
+    ["viewer cookie", "approver cookie", "admin cookie"],
     ...[
       "GET /",
       "GET /runs",
@@ -111,15 +114,8 @@ const ADMITTED = [
   ],
   [
     ["admin cookie"],
-    ...[
-      "POST /runs/:id/resume",
-      "POST /runs/:id/cancel",
-      "POST /runs/:id/accept",
-      "POST /runs/:id/reject",
-      "POST /dogfood/cases/:id",
-      "POST /gateway/policies/:name",
-    ],
-    ...["GET /gateway/approvals", "POST /gateway/approvals/:id", "GET /oauth/authorize", "POST /oauth/authorize"],
+    ...["POST /runs/:id/resume", "POST /runs/:id/cancel", "POST /dogfood/cases/:id", "POST /gateway/policies/:name"],
+    ...["GET /oauth/authorize", "POST /oauth/authorize"],
   ],
 ].flatMap(([admitted, ...routes]) => routes.map((route) => [route, admitted]));
 
@@ -131,7 +127,7 @@ const { admin, manage } = await workspace();
 const revoked = await manage("POST", "/api/grants", { name: "gone", kind: "admin" });
 await manage("DELETE", "/api/grants/gone");
 const tokens = { admin, owner: env.OWNER_TOKEN, revoked: revoked.token };
-for (const kind of ["agent", "runner", "viewer"]) tokens[kind] = await grant(kind, {}, admin);
+for (const kind of ["agent", "runner", "viewer", "approver"]) tokens[kind] = await grant(kind, {}, admin);
 
 async function signIn(token) {
   const { path } = await api("POST", "/api/sign-in-links", undefined, token);
@@ -144,8 +140,6 @@ const credentials = {
   ...Object.fromEntries(
     Object.entries(tokens).map(([name, token]) => [name, { headers: { authorization: `Bearer ${token}` } }]),
   ),
-  "viewer cookie": await signIn(tokens.viewer),
-  "admin cookie": await signIn(admin),
 };
 
 test.each(ADMITTED)("%s admits only %j", async (route, admitted) => {
@@ -153,7 +147,7 @@ test.each(ADMITTED)("%s admits only %j", async (route, admitted) => {
   const method = verb === "ALL" ? "POST" : verb;
   const passed = [];
   for (const name of EVERYONE) {
-    const { headers, body = "{}" } = credentials[name];
+    const { headers, body = "{}" } = credentials[name] ?? (await signIn(tokens[name.split(" ")[0]]));
     const response = await send(pattern.replace(/:\w+|\*/g, "x"), {
       method,
       headers,

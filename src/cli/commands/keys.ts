@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
-import { confirmAsPerson, findServer, runningInstance } from "../../local/discover.ts";
-import { readUserFile, writePrivate } from "../../local/files.ts";
-import { trustedKeysFile } from "../../local/instance.ts";
-import { publicKeys } from "../../local/provision.ts";
+import { confirmAsPerson, findServer } from "../../local/discover.ts";
+import { readUserFile } from "../../local/files.ts";
+import { publicKeys, saveTrustedKeys } from "../../local/provision.ts";
 import { plural } from "../../platform/text.ts";
 import { print } from "../terminal.ts";
 
@@ -22,9 +21,7 @@ export function addKeys(program: Command): void {
     .action(async () => {
       await confirmAsPerson("Rotate the signing key?");
       const { generation } = await admin((api) => api.keys.$post);
-      const [server, local] = [await findServer("admin"), await runningInstance()];
-      const { workspace } = await admin((api) => api.whoami.$get);
-      if (local && workspace === "default") writePrivate(trustedKeysFile(local.data), await publicKeys(server));
+      await saveTrustedKeys(await findServer("admin"));
       print(
         `Key ${generation} signs from now on. Wherever the public keys are saved or enrolled, renew them from \`waybill keys\`.`,
       );

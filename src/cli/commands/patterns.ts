@@ -1,21 +1,9 @@
 import { type Command, Option } from "commander";
-import { request } from "../../local/client.ts";
 import { findServer, toolsAs } from "../../local/discover.ts";
-import type { Target } from "../../local/http.ts";
-import { withRetries } from "../../local/retry.ts";
-import { plural } from "../../platform/text.ts";
 import { renderReport } from "../../protocol/reports/render.ts";
-import { show, warn } from "../terminal.ts";
+import { mineAll } from "../mining.ts";
+import { show } from "../terminal.ts";
 import { timeAgo } from "../times.ts";
-
-/** Has the server mine every call that it has not yet counted. */
-export async function mineAll(target: Target): Promise<void> {
-  for (;;) {
-    const { pendingCalls } = await withRetries(() => request(target, (api) => api.mine.$post));
-    if (pendingCalls === 0) return;
-    if (process.stderr.isTTY) warn(`Counting: ${plural(pendingCalls, "call")} to go.`);
-  }
-}
 
 export function addPatterns(program: Command): void {
   program

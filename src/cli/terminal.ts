@@ -9,7 +9,7 @@ export const warn = (text: string) => console.error(printable(text));
 export const printJson = (value: unknown) =>
   console.log(
     JSON.stringify(value, null, 2).replace(/[^\n -~]/g, (char) =>
-      printable(char) ? char : `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+      printable(char) === char ? char : `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
     ),
   );
 

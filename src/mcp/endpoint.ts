@@ -6,6 +6,7 @@ import { version } from "../../package.json";
 import { requireToken } from "../auth/guards.ts";
 import { OWN_SERVER, PEOPLE } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
+import { fields } from "../platform/loose-json.ts";
 import { toProblem } from "../platform/worker/faults.ts";
 import { type App, readJson } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
@@ -63,6 +64,9 @@ function createServer(offered: CatalogEntry[], context: ToolContext): Server {
   return server;
 }
 
+/** workerd learns that a client has gone only by writing to it, so such an answer is a stream with a heartbeat. */
+const WATCHED = { responseMode: "sse", keepAliveMs: 250 } as const;
+
 const Cancellation = z.object({
   method: z.literal("notifications/cancelled"),
   params: z.object({ requestId: z.union([z.string(), z.number()]) }),
@@ -80,6 +84,7 @@ export const mcpRoutes = (catalog: Catalog, onGivenUp: (context: ToolContext) =>
     const handler = createMcpHandler(() => createServer(offered, context), {
       corsOptions: false,
       allowedOriginHostnames: "*",
+      ...(catalog.find(String(fields(fields(parsedBody).params).name))?.tool.waitsOnItsWork && WATCHED),
     });
     const response = await handler.fetch(c.req.raw, { parsedBody });
     if (response.ok && (parsedBody as { method?: unknown } | null)?.method === "initialize") {

@@ -27,8 +27,12 @@ export function duration(ms: number): string {
 /** The characters that reorder the text around them, with which one thing can be made to read as another. */
 export const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
-/** Drops those, and control characters other than tab and line feed. */
-export const printable = (text: string) => text.replace(/[^\P{Cc}\t\n]/gu, "").replace(BIDI_CONTROLS, "");
+/** Drops those, and control characters other than tab and line feed. Only a line feed is left to break a line. */
+export const printable = (text: string) =>
+  text
+    .replace(/[^\P{Cc}\t\n]/gu, "")
+    .replace(BIDI_CONTROLS, "")
+    .replace(/[\u2028\u2029]/g, " ");
 
 /** A text as one printable line, so that no part of it passes for a line of Waybill's own. */
 export const oneLine = (text: string) => printable(text.replace(/\s+/g, " ")).trim();

@@ -49,7 +49,7 @@ const LOCATE_MS = 3000;
 
 /** The Durable Object of one checkout. It holds the job queue and the runners' hibernating WebSockets. */
 export class Checkout extends DurableObject<Env> {
-  readonly #queue = new Queue(this.ctx.storage.kv, Date.now);
+  readonly #queue = new Queue(this.ctx.storage.kv);
   /** Each run's last message that is being passed on. Calls through different stubs could overtake one another. */
   readonly #passing = new Map<string, Promise<void>>();
   /** The sockets of which a message was lost, so that their later ones must wait for it to be sent again. */

@@ -67,7 +67,7 @@ export class Queue {
 
   constructor(
     private readonly store: Store,
-    private readonly now: () => number,
+    private readonly now: () => number = Date.now,
   ) {
     const entries = valuesOf<Entry>(store, "entry ").sort((a, b) => a.arrival - b.arrival);
     // Release 0.1.0 had one runner, and stored no seat.

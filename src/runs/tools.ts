@@ -46,6 +46,7 @@ export const runTools = [
       "learn. With a goal alone it checks the work already there. Only verification.verified means done; follow " +
       "`next`. The same idempotencyKey reattaches.",
     risk: "Execute",
+    waitsOnItsWork: true,
     followUps: [
       "get_self_directed_delivery_run",
       "submit_delivery_stage",
@@ -94,6 +95,7 @@ export const runTools = [
     name: "submit_delivery_stage",
     description: "Answer the stage that a guided run's `next` asks for.",
     risk: "Write",
+    waitsOnItsWork: true,
     input: z.object({
       runId,
       stage: z.enum(["research", "plan", "implement"]),
@@ -117,6 +119,7 @@ export const runTools = [
     name: "resume_delivery_run",
     description: "Start another attempt of a stopped run, with new commands or from where it stopped.",
     risk: "Execute",
+    waitsOnItsWork: true,
     input: z.object({ runId, commands: Commands.optional(), attempt, waitSeconds: waitSeconds(40) }),
     output: RunView,
     handler: (input, context) =>

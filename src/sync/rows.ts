@@ -1,4 +1,4 @@
-import { and, eq, sql } from "drizzle-orm";
+import { and, eq, lt, sql } from "drizzle-orm";
 import { z } from "zod";
 import { calls, sessionOutcomes } from "../calls/tables.ts";
 import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
@@ -23,8 +23,8 @@ function recountLesson({ db, workspace }: Scope, { key }: Row) {
   );
   return db
     .update(learnings)
-    .set({ timesSeen: sql`max(timesSeen, ${sources})` })
-    .where(and(eq(learnings.workspace, workspace), eq(learnings.key, key as string)));
+    .set({ timesSeen: sources })
+    .where(and(eq(learnings.workspace, workspace), eq(learnings.key, key as string), lt(learnings.timesSeen, sources)));
 }
 
 /** A call's result may be waiting for the miner to apply it. */
@@ -66,7 +66,7 @@ export const learningRows = rowType(learnings, {
   after: recountLesson,
 });
 
-const ROW_TYPES: Record<string, RowType> = {
+export const ROW_TYPES: Record<string, RowType> = {
   term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name` }),
   session: rowType(sessions, {
     merge: {

@@ -68,8 +68,11 @@ async function post(env: Env, hook: typeof webhooks.$inferSelect, id: string, ev
 
 type Webhook = typeof webhooks.$inferSelect;
 
-const dueFor = ({ id }: Webhook, now: number) =>
-  and(eq(deliveries.webhookId, id), eq(deliveries.finished, false), lte(deliveries.dueAt, now));
+const queuedFor = ({ workspace, id }: Webhook) =>
+  and(eq(deliveries.workspace, workspace), eq(deliveries.webhookId, id));
+
+const dueFor = (hook: Webhook, now: number) =>
+  and(queuedFor(hook), eq(deliveries.finished, false), lte(deliveries.dueAt, now));
 
 /** Sends a webhook's oldest due event, and says whether to go on. It is claimed first, so that only one round sends it. */
 async function deliverNext(env: Env, { db }: Scope, hook: Webhook, now: number): Promise<boolean> {
@@ -86,7 +89,7 @@ async function deliverNext(env: Env, { db }: Scope, hook: Webhook, now: number):
     .returning();
   if (!claimed) return false;
   const failure = await post(env, hook, claimed.eventId, claimed.event);
-  const sent = and(eq(deliveries.webhookId, hook.id), eq(deliveries.eventId, claimed.eventId));
+  const sent = and(queuedFor(hook), eq(deliveries.eventId, claimed.eventId));
   const wait = sql`json_extract(${JSON.stringify(failure ? RETRY_MS : [])}, '$[' || tries || ']')`;
   const lastResult = failure ? `${failure}; ${RETRY_MS[claimed.tries] ? "will retry" : "gave up"}` : "delivered";
   await db.batch([

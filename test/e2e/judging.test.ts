@@ -109,3 +109,14 @@ test("a timeout, a 429 and a malformed answer are retried, and then recorded as 
   });
   expect(await judge(says("Looks good!"), scoring(4))).toMatchObject({ overallScore: 4, unjudged: null });
 });
+
+test("scores in a code fence count, the answer has room, and a model that refuses the limit is asked without", async () => {
+  const scores = JSON.stringify(perDimension(() => ({ score: 3, reason: "Because" })));
+  model.requests.length = 0;
+  model.answer = (request, response) =>
+    model.requests.length === 1
+      ? json(response, { error: { message: "Unsupported parameter: 'max_tokens'" } }, 400)
+      : says(`Here it is:\n\`\`\`json\n${scores}\n\`\`\`\nThat is all.`)(request, response);
+  expect((await call(RUN, { goal: "Check" })).judge.model).toMatchObject({ overallScore: 3, unjudged: null });
+  expect(model.requests.map(({ body }) => JSON.parse(body).max_tokens)).toEqual([4096, undefined]);
+});

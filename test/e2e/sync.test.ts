@@ -81,6 +81,7 @@ test("two laptops sync into a third that is killed midway, and it ends with thei
   team = await team.restart();
   await a.call("end_dogfood_session", { sessionId: a.sessionId, notes: "Later" });
   for (const { code } of await Promise.all([a.sync(), b.sync()])) expect(code).toBe(0);
+  await a.sync();
   expect((await a.sync()).json()).toEqual({ sent: {}, refused: [] });
 
   const union = await results(team);

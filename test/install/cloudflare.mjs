@@ -1,11 +1,13 @@
 // The part of Cloudflare's API that a deploy uses, on loopback. Its shapes are those that wrangler's source reads.
-import { randomUUID } from "node:crypto";
+// Like hosted D1 in cloudflare/workers-sdk#15690, its query API refuses a trigger.
+import { createHash, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 
 export async function mockCloudflare() {
   const account = { databases: [], namespaces: [], migrations: [], uploads: [], secrets: {}, refuse: null };
+  let uploaded = "";
   const deployed = () => account.uploads.length > 0;
   const add = (list, item) => {
     list.push(item);
@@ -35,10 +37,16 @@ export async function mockCloudflare() {
     "POST d1/database": async (request) => add(account.databases, { ...(await request.json()), uuid: randomUUID() }),
     "POST d1/database/:id/query": async (request) => {
       const { sql } = await request.json();
-      const applied = /INSERT INTO d1_migrations \(name\)\s+values \('(.+)'\)/.exec(sql)?.[1];
-      if (applied) account.migrations.push(applied);
+      if (/CREATE TRIGGER/.test(sql)) return undefined;
       const results = /^\s*SELECT/.test(sql) ? account.migrations.map((name) => ({ name })) : [];
       return [{ success: true, results, meta: { duration: 0 } }];
+    },
+    "POST d1/database/:id/import": async (request) => {
+      const { action } = await request.json();
+      if (action === "init") return { upload_url: new URL("/upload", request.url).href, filename: "file" };
+      account.migrations.push(/INSERT INTO d1_migrations \(name\) VALUES \('(.+)'\);\n$/.exec(uploaded)[1]);
+      const meta = { duration: 0, rows_read: 0, rows_written: 0, size_after: 0 };
+      return { success: true, status: "complete", messages: [], result: { num_queries: 1, meta } };
     },
     "GET storage/kv/namespaces": (request) => page(account.namespaces, new URL(request.url)),
     "POST storage/kv/namespaces": async (request) =>
@@ -68,6 +76,10 @@ export async function mockCloudflare() {
     const { method, headers } = incoming;
     const url = new URL(incoming.url, "http://127.0.0.1");
     const body = await buffer(incoming);
+    if (url.pathname === "/upload") {
+      uploaded = String(body);
+      return response.writeHead(200, { etag: createHash("md5").update(body).digest("hex") }).end();
+    }
     const route = `${method} ${url.pathname.replace("/accounts/account/", "").replace(/[\da-f-]{36}/, ":id")}`;
     const refused = account.refuse === route;
     const request = new Request(url, { method, headers, body: body.length ? body : undefined });

@@ -38,6 +38,7 @@ test("the first deploy provisions, migrates, uploads, and prints the URL and a t
       { type: "kv_namespace", name: "OAUTH_KV", namespace_id: account.namespaces[0].id },
     ]),
   );
+  expect(account.uploads[0].observability).toEqual({ enabled: true, logs: { invocation_logs: false } });
   expect(settings()).toBe(before);
 });
 

@@ -119,3 +119,18 @@ test("runs that 0.1.0 left unfinished go on after an upgrade, and no command run
   expect(linesOf(log)).toEqual(["once"]);
   expect(await oldGate(midway.runId, repo)).toBe(0);
 });
+
+test("an instance whose mining 0.1.0 has stopped with impossible durations is mended by the upgrade", async () => {
+  const old = await asReleased(() => sandbox.up({ data: "poisoned" }));
+  const { call } = await old.connect();
+  for (const durationMs of [10, 1e308]) await call("log_tool_call", { toolName: "t", durationMs });
+  await old.api("POST", "/api/mine");
+  for (const durationMs of [1e308, 1e308, 30]) await call("log_tool_call", { toolName: "t", durationMs });
+  await expect(old.api("POST", "/api/mine")).rejects.toThrow(/500/);
+  await old.kill();
+
+  const upgraded = await sandbox.up({ data: "poisoned" });
+  expect((await upgraded.cli(["report"])).stdout).toContain("5 calls");
+  const counts = (await upgraded.api("GET", "/api/backup?type=count&after=0")).records;
+  expect(counts.find(({ data }) => data.kind === "tool").data).toMatchObject({ occurrences: 5, ms: 40, timed: 2 });
+});

@@ -30,7 +30,7 @@ function driver(request, research = researched()) {
       return transition;
     },
     report: (result, after = 0) =>
-      self.send({ type: "reported", jobId: self.run.task.job.id, runner: "r", result }, after),
+      self.send({ type: "reported", jobId: self.run.task.job.id, runner: "r", result, workedMs: after }, after),
     attempt(tree, exitCode, { thinking = 0, checking = 0 } = {}) {
       self.send({ type: "submitted", by: "g", stage: "implement", account: { checksPass: true } }, thinking);
       self.report(checked(tree, exitCode), checking);

@@ -1,6 +1,10 @@
 import { expect, test } from "vitest";
+import { briefError } from "../../src/import/error-text.ts";
 import { maskSecrets, secretsIn } from "../../src/platform/secrets.ts";
-import { Capture } from "../../src/runner/capture.ts";
+import { shortError } from "../../src/protocol/calls/record.ts";
+import { qualifiedName } from "../../src/protocol/calls/shell.ts";
+import { Capture, KEPT_BYTES } from "../../src/runner/capture.ts";
+import { seeded } from "../support/random.mjs";
 
 const RANDOM = "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0eF";
 
@@ -21,6 +25,8 @@ test.each([
 
 test.each([
   "Unexpected token: }",
+  "sk-learn-pipeline-notes",
+  "npm_config_update_notifier_enabled",
   "risk-assessment-for-the-whole-year.md",
   "https://example.com:8080/a@b",
   "commit 2b1c856f0d4e5a6b7c8d9e0f1a2b3c4d5e6f7a8b",
@@ -51,3 +57,71 @@ test("output is masked the same however it is split", () => {
   for (const size of [1, 2, 7, 1000])
     expect(masked(size)).toBe("é [masked] [masked]\n[masked]-----END PRIVATE KEY-----\nend");
 });
+
+const random = seeded(14);
+const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+const noise = (length) => Array.from({ length }, () => random.pick(ALPHABET)).join("");
+const KEY_LINES = [noise(64), noise(64), noise(64), noise(24)];
+const pem = (prefix = "") =>
+  ["-----BEGIN RSA PRIVATE KEY-----", ...KEY_LINES, "-----END RSA PRIVATE KEY-----"].map((line) => prefix + line);
+const [KNOWN, BODY] = [noise(30), noise(36)];
+
+/** Each kind of secret: how it is printed, and the parts of it that must not be stored. */
+const SECRETS = {
+  "a token": [`ghp_${BODY}`, [BODY]],
+  "a token in colour": [`ghp_${BODY.slice(0, 9)}\x1b[1m${BODY.slice(9)}\x1b[0m`, [BODY]],
+  "a bearer token": [`Authorization: Bearer ${BODY}`, [BODY]],
+  "a URL's password": [`postgres://app:${BODY}@db`, [BODY]],
+  "a variable's value": [KNOWN, [KNOWN]],
+  "a key": [`\n${pem().join("\n")}`, KEY_LINES],
+  "a key with a log prefix": [`\n${pem("[12:00:01] api | ").join("\r\n")}`, KEY_LINES],
+  "a key in JSON": [JSON.stringify(pem().join("\n")), KEY_LINES],
+  "a key without its first line": [`\n${pem("> ").slice(1).join("\n")}`, KEY_LINES],
+  "a key without its last line": [`\n${pem("api | ").slice(0, -1).join("\n")}\n`, KEY_LINES],
+};
+
+const leaksIn = (stored, parts) =>
+  parts
+    .flatMap((part) => [...part.slice(7)].map((_, at) => part.slice(at, at + 8)))
+    .filter((eight) => stored.includes(eight));
+
+test.each(Object.entries(SECRETS))(
+  "no eight characters of %s are kept, wherever output is cut",
+  (_, [printed, parts]) => {
+    const fillers = ["-", "-".repeat(79).concat("\n")].map((unit) => unit.repeat((3 * KEPT_BYTES) / unit.length + 1));
+    for (let offset = -2; offset <= printed.length + 2; offset++) {
+      const filler = fillers[offset & 1];
+      // One copy lies across the cut after the start, and one across the cut before the end.
+      const [before, after] = [KEPT_BYTES - offset - 1, KEPT_BYTES - printed.length + offset - 1];
+      const between = filler.slice(0, random.pick([1, 500, 3 * KEPT_BYTES]));
+      const bytes = Buffer.from([filler.slice(0, before), printed, between, printed, filler.slice(0, after)].join(" "));
+      const capture = new Capture([KNOWN], () => {});
+      for (let at = 0, size; at < bytes.length; at += size) {
+        size = 1 + random.below(Math.abs(at - KEPT_BYTES) < 600 ? 200 : 20_000);
+        capture.write(bytes.subarray(at, at + size));
+      }
+      capture.end();
+      expect([offset, leaksIn(capture.text, parts)]).toEqual([offset, []]);
+      expect(capture.text.length).toBeGreaterThan(1.9 * KEPT_BYTES);
+    }
+  },
+);
+
+test.each(Object.entries(SECRETS).filter(([kind]) => !/variable|colour/.test(kind)))(
+  "no eight characters of %s are kept, wherever an error is cut",
+  (_, [printed, parts]) => {
+    for (const cut of [200, 4000]) {
+      for (let offset = 0; offset <= Math.min(printed.length, cut - 1); offset++) {
+        const error = `${random.pick([" ", "-"]).repeat(cut - offset - 1)} ${printed} failed`;
+        expect([offset, leaksIn(shortError(error) + briefError(error), parts)]).toEqual([offset, []]);
+      }
+    }
+  },
+);
+
+test.each([
+  [`GH_TOKEN= ghp_${RANDOM} gh api user`, "Bash:gh api"],
+  [`DB_PASSWORD= ${RANDOM} make test`, "Bash:make test"],
+  ["GH_TOKEN= gh api user", "Bash:gh api"],
+  [`ghp_${RANDOM}`, "Bash"],
+])("%s is logged as %s", (command, name) => expect(qualifiedName("Bash", { command })).toBe(name));

@@ -6,7 +6,7 @@ import { http, scriptedRunner, workspace } from "./support.ts";
 /** `OUTAGE_SECONDS=60 npm test -- outage` for a long one. The default just outlasts the cache of tokens. */
 const OUTAGE_MS = 1000 * Number(env.OUTAGE_SECONDS);
 
-function failD1(message) {
+function failD1(message, log = []) {
   const fail = () => Promise.reject(new Error(message));
   const statement = Object.getPrototypeOf(env.DB.prepare("SELECT 1"));
   const spies = [
@@ -14,7 +14,7 @@ function failD1(message) {
     ...["all", "run", "raw", "first"].map((method) => vi.spyOn(statement, method)),
   ];
   for (const spy of spies) spy.mockImplementation(fail);
-  vi.spyOn(console, "error").mockImplementation(() => {});
+  vi.spyOn(console, "error").mockImplementation((...parts) => log.push(...parts));
   return () => vi.restoreAllMocks();
 }
 
@@ -65,13 +65,11 @@ test.each([
 ])("%s is not called retryable, and no bound value is logged", async (message, code) => {
   const { client, call } = await workspace();
   await call("list_learnings");
-  const recover = failD1(message);
+  const log = [];
+  const recover = failD1(message, log);
   const learning = { key: "k", content: "a private lesson", category: "gotcha", tags: [] };
   const { _meta } = await client.callTool({ name: "record_learning", arguments: learning });
-  const logged = console.error.mock.calls
-    .flat()
-    .map((part) => `${part} ${part.params}`)
-    .join();
+  const logged = log.map((part) => `${part} ${part.params}`).join();
   recover();
   expect(_meta["waybill/error"]).toEqual({ code, retryable: false });
   expect([logged.includes(message.slice(0, 20)), logged.includes("private lesson")]).toEqual([true, false]);

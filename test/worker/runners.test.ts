@@ -17,7 +17,7 @@ describe("a checkout's name", () => {
     const clone = await runner("/b/repo");
     const remote = await runner("/a/rêpo 一 ", { machine: "desk" });
     const again = await runner("/a/rêpo 一 ", { checkout: "renamed" });
-    expect(first.welcome).toMatchObject({ checkout: "repo", protocol: 3 });
+    expect(first.welcome).toMatchObject({ checkout: "repo", protocol: 4 });
     expect(clone.welcome.checkout).toMatch(/^repo-[\da-f]{8}$/);
     expect(new Set([first, clone, remote, again].map(({ welcome }) => welcome.checkout)).size).toBe(3);
     expect((await checkouts())[0]).toMatchObject({

@@ -88,13 +88,14 @@ export async function dial(token, hello = {}, serves = []) {
   });
   webSocket.accept();
   const next = (type) => vi.waitUntil(() => inbox[type].shift(), { timeout: 10_000, interval: 2 });
-  const report = ({ job, fence }, result) =>
-    webSocket.send(JSON.stringify({ jobId: job.id, fence, chunks: [], result }));
+  const say = (message) => webSocket.send(JSON.stringify(message));
+  const report = ({ job, fence }, result) => say({ jobId: job.id, fence, chunks: [], result });
   return {
     welcome: await next("welcome"),
     inbox,
     closed,
     next,
+    say,
     report,
     /** Answers the next job, and gives it. */
     async answer(result) {

@@ -26,10 +26,12 @@ test("a call log that cannot be written holds up no other workspace's, and catch
 
 test("a backlog of webhooks delays no other workspace's", async () => {
   const [busy, other] = [await workspace(), await workspace()];
-  const queue = ({ name }, count) =>
+  vi.spyOn(globalThis, "fetch").mockImplementation(async () => new Response());
+  const queue = async ({ name, manage }, count) =>
     rows(
-      "INSERT INTO webhook_deliveries SELECT ?1, ?1, key, '{}', 0, 0, 0 FROM json_each(?2)",
+      "INSERT INTO webhook_deliveries SELECT ?1, ?2, key, '{}', 0, 0, 0 FROM json_each(?3)",
       name,
+      (await manage("POST", "/api/webhooks", { url: "http://127.0.0.1:1/" })).id,
       JSON.stringify(Array(count).fill(0)),
     );
   const due = async ({ name }) =>
@@ -39,6 +41,7 @@ test("a backlog of webhooks delays no other workspace's", async () => {
   await cron();
   expect(await due(other)).toBe(0);
   expect(await due(busy)).toBeGreaterThan(100);
+  await rows("DELETE FROM webhook_deliveries");
 });
 
 test("each workspace has a cache of its own", async () => {
@@ -91,17 +94,19 @@ test("the triggers that note changes agree with the synced tables", async () => 
     "SELECT tbl_name, sql FROM sqlite_master WHERE type = 'trigger' AND name GLOB '*_change'",
   );
   const noted = triggers.map(({ tbl_name, sql }) => {
-    const [, event, type, id] = /AFTER (INSERT|UPDATE).*VALUES \(new\.workspace, '(\w+)', (.*)\);/s.exec(sql);
-    return `${event} ${tbl_name} as ${type} by ${id.replaceAll("new.", "")}`;
+    const [, event, type, id] = /AFTER (\w+).*VALUES \(\w+\.workspace, '(\w+)', (.*)\);/s.exec(sql);
+    return `${event} ${tbl_name} as ${type} by ${id.replace(/(new|old)\./g, "")}`;
   });
   const scope = scopeOf(env, "any");
   const synced = Object.entries(ROW_TYPES).flatMap(([type, { select, write }]) => {
     const [, id, table] = /CAST\((.*) AS TEXT\).* from "(\w+)"/.exec(select(scope).toSQL().sql);
-    const replaced = write(scope, { key: "k", content: "c", tags: [] })[0].toSQL().sql.includes("do update");
+    const replaced = write(scope, { key: "k", content: "c", tags: [], scores: {} })[0]
+      .toSQL()
+      .sql.includes("do update");
     // New calls are read by their row number, and only a change of status is noted.
     const events = type === "call" ? ["UPDATE"] : replaced || type === "term" ? ["INSERT", "UPDATE"] : ["INSERT"];
     return events.map((event) => `${event} ${table} as ${type} by ${id}`);
   });
   const runs = ["INSERT runs as run by runId", "UPDATE runs as run by runId"];
-  expect(noted.sort()).toEqual([...synced, ...runs].sort());
+  expect(noted.sort()).toEqual([...synced, ...runs, "DELETE learnings as learning by key"].sort());
 });

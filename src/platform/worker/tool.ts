@@ -31,6 +31,8 @@ export interface Tool<
   risk: RiskClass;
   /** Calling it twice with the same arguments does no more than calling it once. Reads always are. */
   idempotent?: boolean;
+  /** It starts work and waits for it, so it has to know whether its client is still there for the answer. */
+  waitsOnItsWork?: boolean;
   /** Its calls are logged but not mined, because it reads or feeds the log itself. */
   unmined?: boolean;
   /** Calls that are also offered as MCP resources, whose text is the result's `markdown`. */

@@ -6,6 +6,8 @@ const MARKER = /-----(BEGIN|END) [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
 const AFTER_A_LINE = /(?<=\n|\\n)/;
 /** How far from its marker a key's body may begin: the rest of that line, two headers and an empty line. */
 const MOST_HEADER_LINES = 5;
+/** The longest that a key's short line is taken to be, with its prefix. */
+const LONGEST_LINE = 300;
 
 /** Whether a line holds a long run of base64. A commit id or a digest in hex has letters of only one case. */
 const isBody = (line: string) =>
@@ -16,7 +18,8 @@ function lengthOfKey(lines: string[]): number {
   const first = lines.slice(0, MOST_HEADER_LINES).findIndex(isBody);
   if (first < 0) return 0;
   const short = lines.findIndex((line, at) => at > first && !isBody(line));
-  return lines.slice(0, short < 0 ? undefined : short + 1).join("").length;
+  const end = short < 0 ? undefined : short + Number((lines[short] as string).length <= LONGEST_LINE);
+  return lines.slice(0, end).join("").length;
 }
 
 export function privateKeySpans(text: string): Span[] {

@@ -61,7 +61,7 @@ test("output is masked the same however it is split", () => {
 const random = seeded(14);
 const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const noise = (length) => Array.from({ length }, () => random.pick(ALPHABET)).join("");
-const KEY_LINES = [noise(64), noise(64), noise(64), noise(24)];
+const KEY_LINES = [noise(64), noise(64), noise(24)];
 const pem = (prefix = "") =>
   ["-----BEGIN RSA PRIVATE KEY-----", ...KEY_LINES, "-----END RSA PRIVATE KEY-----"].map((line) => prefix + line);
 const [KNOWN, BODY] = [noise(30), noise(36)];

@@ -15,9 +15,11 @@ CREATE TABLE `run_calls` (
 );
 --> statement-breakpoint
 ALTER TABLE `grants` ADD `expiresAt` integer;--> statement-breakpoint
+ALTER TABLE `grants` ADD `updatedAt` integer;--> statement-breakpoint
 ALTER TABLE `grants` ADD `lastUsedAt` integer;--> statement-breakpoint
 ALTER TABLE `failure_cases` ADD `updatedAt` integer;--> statement-breakpoint
 ALTER TABLE `dogfood_sessions` ADD `updatedAt` integer;--> statement-breakpoint
+ALTER TABLE `servers` ADD `updatedAt` integer;--> statement-breakpoint
 ALTER TABLE `learnings` ADD `author` text;--> statement-breakpoint
 ALTER TABLE `learnings` ADD `pulled` integer;--> statement-breakpoint
 CREATE INDEX `audit_log_at` ON `audit_log` (`workspace`,`at`);

@@ -4,6 +4,7 @@ import { type Caller, endOf, TOKEN_KINDS } from "../platform/caller.ts";
 import { newId, newSecret, sameSecret, sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { list, slug, time } from "../platform/limits.ts";
+import { maskSecrets } from "../platform/secrets.ts";
 import { Cache } from "../platform/worker/cache.ts";
 import { type Database, globalDatabase, type Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
@@ -68,7 +69,7 @@ export async function noteUse(env: Env, { id }: Caller): Promise<void> {
 }
 
 /** Statements that end what a grant's old token opened in browsers. */
-function signOutEverywhere(db: Database, match: SQL | undefined) {
+export function signOutEverywhere(db: Database, match: SQL | undefined) {
   const ids = db.select({ id: grants.id }).from(grants).where(match);
   return [browserSessions, signInLinks].map((table) => db.delete(table).where(inArray(table.grantId, ids)));
 }
@@ -86,12 +87,16 @@ async function enrolOwner(db: Database, tokenHash: string) {
   ]);
 }
 
+const HOW_TO_REPLACE_OWNER =
+  "The owner's token is replaced where the server runs. Stop it, take adminToken out of credentials.json in its data " +
+  "folder, and start it. On Cloudflare, run `npm run deploy -- --new-owner-token`.";
+
 export const isOwner = (caller: Caller) => caller.workspace === FIRST.workspace && caller.name === FIRST.name;
 
 const expiry = time.refine((at) => at > Date.now(), "must be in the future");
 
 export const NewGrant = z.object({
-  name: slug,
+  name: slug.refine((name) => maskSecrets(name) === name, "looks like a token. Give a name for the new one"),
   kind: z.enum(TOKEN_KINDS).default("agent"),
   checkouts: list(slug, 50).nullable().default(null),
   servers: list(slug, 50).nullable().default(null),
@@ -152,7 +157,7 @@ export async function bindGrant(actor: Actor, name: string, given: Caller["polic
     actor,
     "grant.bind",
     `${name} ${JSON.stringify(given)}`,
-    actor.db.update(grants).set({ policies }).where(eq(grants.id, grant.id)),
+    actor.db.update(grants).set({ policies, updatedAt: Date.now() }).where(eq(grants.id, grant.id)),
   );
   callers.clear();
   return { ...grant, policies };
@@ -162,7 +167,7 @@ export async function bindGrant(actor: Actor, name: string, given: Caller["polic
 export async function rotateGrant(actor: Actor, name: string, wanted: z.output<typeof Rotation>) {
   const { db } = actor;
   const grant = { ...(await liveGrant(actor, name)), ...wanted };
-  if (isOwner(grant)) throw new Problem("forbidden", "The owner's token is replaced by setting WAYBILL_OWNER_HASH.");
+  if (isOwner(grant)) throw new Problem("forbidden", HOW_TO_REPLACE_OWNER);
   if (name.startsWith(OAUTH_PREFIX))
     throw new Problem("invalid", "An OAuth client renews its own tokens. Revoke the grant, and connect again.");
   if (endOf(grant)) throw new Problem("invalid", `${name} has expired. Give it a new time with --expires.`);
@@ -170,19 +175,20 @@ export async function rotateGrant(actor: Actor, name: string, wanted: z.output<t
   const own = eq(grants.id, grant.id);
   const rotate = db
     .update(grants)
-    .set({ tokenHash: sha256(token), expiresAt: grant.expiresAt })
+    .set({ tokenHash: sha256(token), expiresAt: grant.expiresAt, updatedAt: Date.now() })
     .where(own);
   await commitWithAudit(actor, "grant.rotate", name, rotate, ...signOutEverywhere(db, own));
   callers.clear();
   return { ...grant, token };
 }
 
+/** Makes this isolate see changed grants at once. */
+export const forgetCallers = () => callers.clear();
+
 export async function revokeGrant(actor: Actor, name: string): Promise<Caller> {
   const { db } = actor;
   const grant = await liveGrant(actor, name);
-  if (isOwner(grant)) {
-    throw new Problem("forbidden", "The owner's token is replaced by setting WAYBILL_OWNER_HASH, not revoked.");
-  }
+  if (isOwner(grant)) throw new Problem("forbidden", HOW_TO_REPLACE_OWNER);
   const revoke = db.update(grants).set({ revokedAt: Date.now() }).where(eq(grants.id, grant.id));
   await commitWithAudit(actor, "grant.revoke", name, revoke);
   callers.clear();

@@ -20,6 +20,8 @@ export const grants = sqliteTable(
     createdAt: integer().notNull(),
     revokedAt: integer(),
     expiresAt: integer(),
+    /** When it was last rotated or bound. Of two copies, the later one counts. */
+    updatedAt: integer(),
     /** To the minute. */
     lastUsedAt: integer(),
   },

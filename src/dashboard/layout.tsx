@@ -2,7 +2,7 @@ import type { Context, MiddlewareHandler } from "hono";
 import { raw } from "hono/html";
 import type { Child, PropsWithChildren } from "hono/jsx";
 import type { Pages } from "../auth/sign-in.ts";
-import { BIDI_CONTROLS } from "../platform/text.ts";
+import { printable } from "../platform/text.ts";
 import { asset } from "./assets.ts";
 import { Form } from "./components.tsx";
 
@@ -12,11 +12,11 @@ const POLICY =
 
 const SECTIONS = { Home: "/", Runs: "/runs", Dogfood: "/dogfood", Patterns: "/patterns", Gateway: "/gateway" };
 
-/** Sets a page's security and cache headers, and drops what would reorder its text. A handler's own policy is kept. */
+/** Sets a page's security and cache headers, and drops what is not printable. A handler's own policy is kept. */
 export const pageHeaders: MiddlewareHandler = async (c, next) => {
   await next();
   if (c.res.headers.get("Content-Type")?.startsWith("text/html"))
-    c.res = new Response((await c.res.text()).replace(BIDI_CONTROLS, ""), c.res);
+    c.res = new Response(printable(await c.res.text()), c.res);
   if (!c.res.headers.has("Content-Security-Policy")) c.header("Content-Security-Policy", POLICY);
   // Under `no-referrer`, browsers send a form with `Origin: null`, which is refused.
   c.header("Referrer-Policy", "same-origin");

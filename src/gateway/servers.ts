@@ -76,7 +76,7 @@ export async function addServer(
   checkDestination(env, url);
   const { origin } = new URL(url);
   const encryptedAccess = encrypt(env.WAYBILL_SECRET, JSON.stringify({ url, headers }));
-  const set = { origin, encryptedAccess, timeoutMs: Math.round(timeoutSeconds * 1000) };
+  const set = { origin, encryptedAccess, timeoutMs: Math.round(timeoutSeconds * 1000), updatedAt: Date.now() };
   const upsert = actor.db
     .insert(servers)
     .values({ ...set, workspace: actor.workspace, name, tools: [], createdAt: Date.now() })

@@ -14,6 +14,8 @@ export const servers = sqliteTable(
     /** The server's tools as last listed. */
     tools: text({ mode: "json" }).$type<UpstreamTool[]>().notNull(),
     createdAt: integer().notNull(),
+    /** When its address was last set. Of two copies, the later one counts. */
+    updatedAt: integer(),
   },
   (table) => [primaryKey({ columns: [table.workspace, table.name] })],
 );

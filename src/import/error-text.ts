@@ -17,7 +17,7 @@ export function briefError(error: string): string {
   const text = maskSecrets(stripVTControlCharacters(error), secrets)
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
-    .replace(/\nString: [\s\S]*|(?<=Failed to find expected lines in .{1,500}):\n[\s\S]*/, "")
+    .replace(/\nString: [\s\S]*|:\n(?<=Failed to find expected lines in .{1,500}:\n)[\s\S]*/, "")
     .trim();
   if (text.length <= SHORT) return shortError(text);
   const lines = text

@@ -23,7 +23,9 @@ export class Unreachable extends Problem {
 }
 
 export const notWaybill = (status: number) =>
-  new Problem(status >= 500 ? "unavailable" : "invalid", `The server answered ${status}. Is this a Waybill URL?`);
+  status >= 500
+    ? new Problem("unavailable", `The server answered ${status}. Is Waybill running behind that URL?`)
+    : new Problem("invalid", `The server answered ${status}. Is this a Waybill URL?`);
 
 export function refusalIn(status: number, body: string): Problem {
   try {

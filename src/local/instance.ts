@@ -31,16 +31,19 @@ export const notesFolder = () => join(stateHome(), "instances");
 export const defaultData = () => join(stateHome(), "data");
 export const trustedKeysFile = (data: string) => join(data, "public-keys.pem");
 
+const newAdminToken = () => `wb_admin_${newSecret()}`;
+
+/** Opens a data folder. An owner's token that was taken out of it is made anew, and is saved as the instance starts. */
 export function openData(path: string): { data: string; credentials: Credentials } {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   const data = realpathSync(path);
   // Should the folder be inside a repository, its tokens must not become part of a delivered tree.
   if (!existsSync(join(data, ".gitignore"))) writePrivate(join(data, ".gitignore"), "*\n");
-  const credentials = readOrCreateJson(credentialsFile(data), () => ({
+  const stored = readOrCreateJson<Omit<Credentials, "adminToken">>(credentialsFile(data), () => ({
     secret: newSecret(),
-    adminToken: `wb_admin_${newSecret()}`,
+    adminToken: newAdminToken(),
   }));
-  return { data, credentials };
+  return { data, credentials: { adminToken: newAdminToken(), ...stored } };
 }
 
 export const readCredentials = (data: string) => readJson<Required<Credentials>>(credentialsFile(data));

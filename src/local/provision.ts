@@ -42,6 +42,7 @@ export async function provision(
 ): Promise<Required<Credentials>> {
   const { url, data } = instance;
   const admin = { url, token: credentials.adminToken };
+  writeJson(credentialsFile(data), credentials);
   const { grants } = await request(admin, (api) => api.grants.$get);
   for (const kind of ["agent", "runner"] as const) {
     const token = credentials[`${kind}Token`];

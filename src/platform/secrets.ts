@@ -15,6 +15,7 @@ const KNOWN_SHAPES = new RegExp(
     // A name made of words, such as sk-learn-pipeline-notes, is no key.
     /\b(?:sk|rk|glpat|xox[abeprs])[-_](?![a-z]{1,12}(?:[-_][a-z]{1,12}){1,9}(?![\w-]))[\w-]{16,}/,
     /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/,
+    /\bwhsec_[\w+/=]{20,}/,
     /\bAIza[\w-]{30,}/,
     /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?/,
   ]
@@ -25,6 +26,9 @@ const KNOWN_SHAPES = new RegExp(
 const AFTER_A_LABEL = [
   /(\b(?:Bearer|Authorization: Basic) )[\w.~+/=-]{12,}/gi,
   /(:\/\/[^\s:@/]{0,100}:)[^\s@/]{1,200}(?=@)/g,
+  // A digit tells a value from a usage line's placeholder, and a letter from a user and group id.
+  /(--(?:token|secret|password|api-?key|access-key) ["']?)(?=[^\s"'\d]{0,200}\d)[^\s"'$-][^\s"']{5,}/g,
+  /(\s(?:-u|--user) ["']?[\w.@-]{1,100}:)(?=\d{0,200}[a-z])[^\s"'$][^\s"']{5,}/gi,
 ];
 const ASSIGNED = /((?:token|secret|password|passwd|api[_-]?key|access[_-]?key)(?:=["']?|"?: ?"))[^\s"'&]{6,}/gi;
 

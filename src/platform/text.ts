@@ -25,7 +25,7 @@ export function duration(ms: number): string {
 }
 
 /** The characters that reorder the text around them, with which one thing can be made to read as another. */
-export const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 /** Drops those, and control characters other than tab and line feed. Only a line feed is left to break a line. */
 export const printable = (text: string) =>

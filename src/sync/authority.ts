@@ -85,6 +85,7 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
       leaveOut(`The case was taken, but only an admin sets its status to ${row.status}.`);
       return { ...row, status: "open", updatedAt: null };
     }
+    if (type === "case" && row.status !== "open") await requirePermit(actor, catalog, TOOLS.fix as string, row);
     return row;
   };
 }

@@ -2,7 +2,7 @@ import { and, eq, max, or, sql } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
-import { isNameTaken } from "../auth/grants.ts";
+import { forgetCallers, isNameTaken, signOutEverywhere } from "../auth/grants.ts";
 import { auditLog, grants, signingKeys } from "../auth/tables.ts";
 import { expiredCalls } from "../calls/tables.ts";
 import { servers } from "../gateway/tables.ts";
@@ -22,7 +22,7 @@ import { webhooks } from "../webhooks/tables.ts";
 import { incoming, type Row, type RowType, rowType } from "./row-type.ts";
 import { enrolledKeys } from "./tables.ts";
 
-/** What a whole backup holds besides the records that sync sends. Restoring it adds what is missing, and undoes nothing. */
+/** What a whole backup holds besides the records that sync sends. Restoring it writes what is missing or newer. */
 
 /** A policy or a server's list of tools may be large. */
 const SETTINGS_PER_PAGE = 20;
@@ -33,11 +33,13 @@ const TYPES: Record<BackupType, RowType> = {
   grant: rowType(grants, {
     id: sql`name`,
     schemas: { name: slug, checkouts: names, servers: names, policies: z.record(z.string(), z.string()) },
+    merge: { key: [grants.name], set: incoming("tokenHash", "policies", "expiresAt", "updatedAt", "revokedAt") },
   }),
   policy: rowType(policies, { id: sql`name || '@' || version`, schemas: { name: slug, source: z.string() } }),
   server: rowType(servers, {
     id: sql`name`,
     schemas: { name: slug, tools: z.array(z.looseObject({ name: z.string() })) },
+    merge: { key: [servers.name], set: incoming("origin", "encryptedAccess", "timeoutMs", "tools", "updatedAt") },
   }),
   webhook: rowType(webhooks),
   signing_key: rowType(signingKeys, { id: sql`generation` }),
@@ -91,8 +93,10 @@ const reencrypted = (restorer: Restorer, row: Row): Row =>
     ]),
   );
 
-/** For each type of setting: the row to add, or null if it is here already. */
-const TO_ADD: Record<(typeof SETTING_TYPES)[number], (restorer: Restorer, row: Row) => Promise<Row | null>> = {
+const isNewer = (row: Row, stored: Row) => Number(row.updatedAt ?? 0) > Number(stored.updatedAt ?? 0);
+
+/** For each type of setting: the row to write, or null if what is here is as new. */
+const TO_WRITE: Record<(typeof SETTING_TYPES)[number], (restorer: Restorer, row: Row) => Promise<Row | null>> = {
   async grant(restorer, row) {
     const { db, workspace } = restorer;
     const { id, name, tokenHash, revokedAt } = row as typeof grants.$inferSelect;
@@ -101,11 +105,13 @@ const TO_ADD: Record<(typeof SETTING_TYPES)[number], (restorer: Restorer, row: R
       .from(grants)
       .where(or(eq(grants.id, id), eq(grants.tokenHash, tokenHash)));
     if (same && same.workspace !== workspace) throw new Problem("conflict", "That grant is in another workspace here.");
-    if (same && revokedAt && !same.revokedAt && same.id === id) {
-      const revoke = db.update(grants).set({ revokedAt }).where(eq(grants.id, id));
-      await commitWithAudit(restorer, "grant.revoke", `${same.name}, as in the backup`, revoke);
+    if (same) {
+      const isRevokedSince = same.id === id && revokedAt && !same.revokedAt;
+      if (same.id !== id || !(isRevokedSince || isNewer(row, same))) return null;
+      const newer = isNewer(row, same) ? row : same;
+      await Promise.all(signOutEverywhere(db, eq(grants.id, id)));
+      return { ...newer, name: same.name, revokedAt: same.revokedAt ?? revokedAt };
     }
-    if (same) return null;
     // A new instance has an owner and local tokens of its own, which go on working.
     return (await isNameTaken(restorer, name))
       ? { ...row, name: `${name.slice(0, 50)}-restored-${id.slice(-4)}` }
@@ -119,7 +125,8 @@ const TO_ADD: Record<(typeof SETTING_TYPES)[number], (restorer: Restorer, row: R
     return same ? null : row;
   },
   async server(restorer, row) {
-    if ((await TYPES.server.read(restorer, [String(row.name)])).length > 0) return null;
+    const [same] = await TYPES.server.read(restorer, [String(row.name)]);
+    if (same && !isNewer(row, same.data)) return null;
     checkDestination(restorer.env, String(fields(jsonIn(opened(restorer, row.encryptedAccess))).url));
     return row;
   },
@@ -157,7 +164,7 @@ export async function restoreRecord(
   if (type === "audit") return [addAuditEntry(restorer, row)];
   const setting = SETTING_TYPES.find((known) => known === type);
   if (!setting) return TYPES[type].write(restorer, row);
-  const added = await TO_ADD[setting](restorer, row);
+  const added = await TO_WRITE[setting](restorer, row);
   if (added)
     await commitWithAudit(
       restorer,
@@ -165,5 +172,6 @@ export async function restoreRecord(
       record.id,
       ...TYPES[type].write(restorer, reencrypted(restorer, added)),
     );
+  forgetCallers();
   return [];
 }

@@ -10,6 +10,7 @@ import { addTerm, NewTerm, termsOf } from "../dogfood/terms.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { mayUseCheckout } from "../platform/caller.ts";
 import { Problem, parse } from "../platform/errors.ts";
+import { fields } from "../platform/loose-json.ts";
 import { maskInput } from "../platform/secrets.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -20,7 +21,7 @@ import { Bundle, verifyChain } from "../receipts/chain.ts";
 import { publicKeysIn } from "../receipts/envelope.ts";
 import type { Run } from "../runs/machine/state.ts";
 import { runObject, unwrap } from "../runs/objects.ts";
-import { limitsOf } from "./authority.ts";
+import { limitsOf, requirePermit } from "./authority.ts";
 import { isBackupType, restoreRecord } from "./backup.ts";
 import type { Row } from "./row-type.ts";
 import { rowTypeOf } from "./rows.ts";
@@ -142,7 +143,10 @@ export async function takeRecords(
   async function take(record: SyncRecord): Promise<unknown> {
     const { type, id, data } = record;
     const leaveOut = (reason: string | null) => reason && leftOut.push({ type, id, reason });
-    if (type === "run") return takeRun(env, actor, record, trusted);
+    if (type === "run") {
+      await requirePermit(actor, catalog, "run_self_directed_delivery_loop", fields(fields(data).state).request);
+      return takeRun(env, actor, record, trusted);
+    }
     if (type === "output")
       return unwrap(await runObject(env, workspace, id).adoptOutput(caller.id, parse(z.array(Chunk), data, type)));
     if (isBackupType(type)) return writes.push(...(await restoreRecord({ ...actor, env, backupSecret }, type, record)));

@@ -60,6 +60,8 @@ test("Allow, pressed twice at once, makes the one grant that the page names", as
   const made = (await grant("list")).grants.filter(({ name }) => name.endsWith("Editor"));
   expect([made.length, second.location]).toEqual([1, first.location]);
   expect(page.text).toContain(made[0].name);
+  for (const again of [await browser.send(path), await browser.send(path, { ...form, decision: "deny" })])
+    expect(again).toMatchObject({ status: 409, text: expect.stringContaining(`grant revoke ${made[0].name}`) });
 });
 
 test("a token expires, is rotated under its name, and shows its last use", async () => {
@@ -78,6 +80,8 @@ test("a token expires, is rotated under its name, and shows its last use", async
   expect((await server.cli(["grant", "rotate", "brief"])).stderr).toContain("--expires");
   expect((await whoami((await grant("rotate", "brief", "--expires", "1h")).token)).name).toBe("brief");
   expect((await server.cli(["grant", "create", "past", "--expires", "2020-01-01"])).stderr).toContain("future");
+  expect((await server.cli(["grant", "create", "never", "--expires", "2999-02-30"])).code).toBe(2);
+  expect((await server.cli(["grant", "create", TOKEN])).stderr).toContain("looks like a token");
 });
 
 test("an approver accepts a held run, and can start or change nothing", async () => {
@@ -148,4 +152,15 @@ test("a slash at the end of a path changes nothing, and a browser is never shown
   const browser = await signedIn();
   expect(await browser.send("/runs/")).toMatchObject({ status: 200, text: expect.stringContaining("<h1>Runs") });
   expect(await browser.send("/nothing")).toMatchObject({ status: 404, text: expect.stringContaining("<h1>Not found") });
+});
+
+test("an owner's token that is taken out of the data folder is replaced at the next start", async () => {
+  const before = await sandbox.up({ data: "replaced" });
+  await before.kill();
+  const { adminToken: _, ...rest } = JSON.parse(readFileSync(sandbox.path("replaced/credentials.json")));
+  sandbox.write("replaced/credentials.json", rest);
+  const after = await before.restart();
+  expect((await after.api("GET", "/api/whoami")).name).toBe("owner");
+  await expect(after.api("GET", "/api/whoami", undefined, before.adminToken)).rejects.toThrow(/401/);
+  expect(readFileSync(sandbox.path("replaced/credentials.json"), "utf8")).toContain(after.adminToken);
 });

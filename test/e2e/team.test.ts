@@ -103,6 +103,19 @@ test("what the token's policy denies is refused, is offered again by itself, and
   expect(await sync()).toMatchObject({ sent: { learning: 1 }, refused: [] });
 });
 
+test("a token that may not start a run or record a fix syncs no run, and closes no case", async () => {
+  const { caseId } = await openCase(laptop);
+  await sync();
+  await team.api("PUT", "/api/policies/default", { source: `version: "1"\nhide: [record_fix_attempt, ${RUN}]\n` });
+  const fix = { failureClass: "c", rootCause: "r", layerCorrected: "ingestion", description: "d" };
+  await laptop.call("record_fix_attempt", { caseId, ...fix });
+  await laptop.call(RUN, { goal: "Denied" });
+  const { refused } = await sync();
+  await team.api("POST", "/api/policies/default/rollback", {});
+  expect(refused.map(({ type }) => type)).toEqual(expect.arrayContaining(["run", "session", "fix", "case"]));
+  expect((await sync()).refused).toEqual([]);
+});
+
 test("the team's learnings come down with their authors, and go when the team deletes them", async () => {
   const authors = async ({ call }) =>
     (await call("list_learnings")).learnings.map(({ key, author }) => `${key} by ${author}`);
@@ -215,4 +228,11 @@ test("a whole backup gives an empty instance the same answers, decisions and tok
   const { secret } = JSON.parse(readFileSync(sandbox.path("old/credentials.json")));
   expect((await restore({ WAYBILL_BACKUP_SECRET: secret })).refused).toEqual([]);
   expect(await answers(empty)).toEqual(expected);
+
+  const rotated = await old.api("POST", "/api/grants/bound/token", {});
+  await old.cli(["export", "--all", sandbox.path("newer.jsonl")]);
+  for (const name of ["newer.jsonl", "whole.jsonl"])
+    expect((await empty.cli(["restore", sandbox.path(name)])).code).toBe(0);
+  const works = ({ token }) => empty.api("GET", "/api/whoami", undefined, token).then(Boolean, () => false);
+  expect([await works(bound), await works(rotated)]).toEqual([false, true]);
 });

@@ -20,11 +20,14 @@ test.each([
   ["postgres://app:hunter2@db/shop", "postgres://app:[masked]@db/shop"],
   ["/hook?token=hunter22&page=2", "/hook?token=[masked]&page=2"],
   ['{"password": "hunter22"}', '{"password": "[masked]"}'],
+  [`whsec_${RANDOM}`, "[masked]"],
+  ["gh --token hunter22; curl -u admin:hunter22", "gh --token [masked] curl -u admin:[masked]"],
   ["API_KEY='hunter22' make", "API_KEY='[masked]' make"],
 ])("%s is masked", (text, masked) => expect(maskSecrets(text)).toBe(masked));
 
 test.each([
   "Unexpected token: }",
+  "--token TOKEN, --password string, docker run -u 100000:100000",
   "sk-learn-pipeline-notes",
   "npm_config_update_notifier_enabled",
   "risk-assessment-for-the-whole-year.md",
@@ -89,7 +92,9 @@ test.each(Object.entries(SECRETS))(
   "no eight characters of %s are kept, wherever output is cut",
   (_, [printed, parts]) => {
     const fillers = ["-", "-".repeat(79).concat("\n")].map((unit) => unit.repeat((3 * KEPT_BYTES) / unit.length + 1));
-    for (let offset = -2; offset <= printed.length + 2; offset++) {
+    const offsets = Array.from({ length: printed.length + 5 }, (_, at) => at - 2);
+    // A cut may move up to a kibibyte, to fall between lines.
+    for (const offset of [...offsets, ...(printed.length < 100 ? offsets.map((at) => at + 1024) : [])]) {
       const filler = fillers[offset & 1];
       // One copy lies across the cut after the start, and one across the cut before the end.
       const [before, after] = [KEPT_BYTES - offset - 1, KEPT_BYTES - printed.length + offset - 1];

@@ -114,6 +114,8 @@ export function conclude(
     more.line,
     ...leftOut.map(remark("Left out")),
     ...refused.map(remark("REFUSED")),
+    refused.some(({ reason }) => reason.includes("trusted key")) &&
+      "After `waybill keys rotate`, enrol the keys again.",
   ];
   show(options, { sent, refused, ...(leftOut.length > 0 && { leftOut }), ...more.fields }, () => statements(lines));
   process.exitCode = refused.length ? 1 : 0;

@@ -45,14 +45,16 @@ async function readRequest(c: Context<Pages>) {
   return { origin, server, oauth, request, policies, client, id, name };
 }
 
+async function requireUndecided(c: Context<Pages>, name: string): Promise<void> {
+  if (!(await isNameTaken(c.var, name))) return;
+  const advice = `To take that back, run \`waybill grant revoke ${name}\`, and connect again from the client.`;
+  throw new Problem("conflict", `This was already allowed, as grant ${name}. ${advice}`);
+}
+
 /** Carries out a person's answer, and gives the address that takes it to the client. */
 async function answer(c: Context<Pages>, asked: Awaited<ReturnType<typeof readRequest>>): Promise<string> {
   const { origin, server, oauth, request, policies, name } = asked;
-  if (await isNameTaken(c.var, name))
-    throw new Problem(
-      "conflict",
-      `This was already allowed, as grant ${name}. To connect again, start from the client.`,
-    );
+  await requireUndecided(c, name);
   if (c.var.form.get("decision") !== "allow") {
     const back = new URL(request.redirectUri);
     for (const [field, value] of Object.entries({ error: "access_denied", state: request.state, iss: origin }))
@@ -78,6 +80,7 @@ async function answer(c: Context<Pages>, asked: Awaited<ReturnType<typeof readRe
 export const consentPage = new Hono<Pages>()
   .get("/oauth/authorize", pageHeaders, signedIn("admin"), async (c) => {
     const { server, request, policies, client, name } = await readRequest(c);
+    await requireUndecided(c, name);
     c.header("Content-Security-Policy", POLICY);
     return c.html(
       <BarePage title={`Connect ${client.clientName}?`}>
@@ -118,7 +121,7 @@ export const consentPage = new Hono<Pages>()
   .post("/oauth/authorize", pageHeaders, signedIn("admin"), async (c) => {
     const asked = await readRequest(c);
     // A browser drops the first request of a double click, whose answer the second one needs.
-    const answering = sharedAnswer(c.env, asked.id, () => answer(c, asked));
+    const answering = sharedAnswer(c.env, `${asked.id} ${c.var.form}`, () => answer(c, asked));
     c.executionCtx.waitUntil(answering.catch(() => {}));
     return c.redirect(await answering, 303);
   });

@@ -11,6 +11,11 @@ export function errorPage(error: Error, c: Context) {
       <p class="prose">{message}</p>
       <p>
         <a href="/">Go to the dashboard</a>
+        {status === 403 && (
+          <>
+            , or <a href="/sign-in">sign in with another token</a>
+          </>
+        )}
       </p>
     </BarePage>,
     status,

@@ -5,7 +5,7 @@ import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
 import { handOver } from "./handover.ts";
-import { latestSession, othersEditedBy } from "./hooks/latest-session.ts";
+import { latestSession, othersEditedBy, placeOfWork } from "./hooks/latest-session.ts";
 import { pushOf } from "./hooks/pushed.ts";
 import { HANDED_OVER, reportOf } from "./wording.ts";
 
@@ -50,12 +50,18 @@ export async function checkWork(folder: string, args: unknown): Promise<CallTool
     const waited = new Promise<null>((resolve) => setTimeout(resolve, WAIT_MS, null).unref());
     return answer(HANDED_OVER, await Promise.race([handing, waited]));
   }
-  const repository = await Repository.open(dir);
-  const [tree, session] = [await currentTree(repository), latestSession(repository)];
+  const here = await Repository.open(dir);
+  const session = latestSession(here);
+  const { repository, tree } = cwd ? { repository: here, tree: await currentTree(here) } : await placeOfWork(here);
   const pushed = session ? await pushOf(repository, session, tree) : undefined;
   const run = await awaitCheck(startCheck(repository.root, tree, pushed?.base), WAIT_MS);
   if (!run) return answer("The checks are still running. Call check_work again to wait for them.");
   const others = session && !cwd ? othersEditedBy(session, repository) : [];
   const unchecked = others.map((root) => `This does not cover ${root}, where you also worked. Pass that as cwd.`);
-  return answer([reportOf(run), pushed?.caveat, ...unchecked].filter(Boolean).join("\n"), run);
+  return answer(
+    [repository !== here && `In ${repository.root}:`, reportOf(run), pushed?.caveat, ...unchecked]
+      .filter(Boolean)
+      .join("\n"),
+    run,
+  );
 }

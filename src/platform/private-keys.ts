@@ -3,7 +3,8 @@
 export type Span = [start: number, end: number];
 
 const MARKER = /-----(BEGIN|END) [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g;
-const AFTER_A_LINE = /(?<=\n|\\n)/;
+/** A line ends at a line feed, or at an escaped one unless a real one follows, as when source code is printed. */
+const AFTER_A_LINE = /(?<=\n)|(?<=\\n)(?![^\n]{0,8}\n)/;
 /** How far from its marker a key's body may begin: the rest of that line, two headers and an empty line. */
 const MOST_HEADER_LINES = 5;
 /** The longest that a key's short line is taken to be, with its prefix. */
@@ -17,7 +18,8 @@ const isBody = (line: string) =>
 function lengthOfKey(lines: string[]): number {
   const first = lines.slice(0, MOST_HEADER_LINES).findIndex(isBody);
   if (first < 0) return 0;
-  const short = lines.findIndex((line, at) => at > first && !isBody(line));
+  // One other line may stand between two of the key's.
+  const short = lines.findIndex((line, at) => at > first && !isBody(line) && !isBody(lines[at + 1] ?? ""));
   const end = short < 0 ? undefined : short + Number((lines[short] as string).length <= LONGEST_LINE);
   return lines.slice(0, end).join("").length;
 }

@@ -30,6 +30,11 @@ export class Connection {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
   }
 
+  /** Resolves once what was sent has left this process, or the connection is lost. */
+  async drained(): Promise<void> {
+    while (this.#socket?.readyState === WebSocket.OPEN && this.#socket.bufferedAmount > 0) await sleep(20);
+  }
+
   /** Stays connected and passes messages to `receive`. Ends only by throwing, when the server refuses this runner. */
   async keep(receive: (message: ServerMessage) => void): Promise<never> {
     for (let failures = 0; ; failures++) {
@@ -43,7 +48,8 @@ export class Connection {
   #dial(receive: (message: ServerMessage) => void): Promise<{ opened: boolean; reason: string }> {
     return new Promise((resolve, reject) => {
       const headers = { authorization: `Bearer ${this.token}` };
-      const socket = new WebSocket(this.url(), { headers, handshakeTimeout: HEARTBEAT_MS });
+      // Compression works in the background, where a cancel would wait while the next command starts.
+      const socket = new WebSocket(this.url(), { headers, handshakeTimeout: HEARTBEAT_MS, perMessageDeflate: false });
       this.#socket = socket;
       let opened = false;
       let reason = "the connection closed";

@@ -42,7 +42,7 @@ async function leaveWhenDone(): Promise<never> {
     if (Date.now() - heardAt > GIVE_UP_MS) process.exit(1);
     quietPolls = over && idle ? quietPolls + 1 : 0;
     if (quietPolls < (runner?.leases.mayGetMore ? 3 : 1)) continue;
-    await runner?.leases.settled();
+    await runner?.settled();
     if (runner) rmSync(home, { recursive: true, force: true });
     process.exit(0);
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, openSync, realpathSync, statSync, writeSync } from "node:fs";
 import { resolve, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip, clipMiddle, isErrorLine } from "../platform/text.ts";
 import { checkAllowed } from "../protocol/allow.ts";
@@ -154,6 +155,8 @@ export class Execution {
             : checkAllowed(config.allow, command.command)),
         };
       };
+      // A cancel that has already arrived is read first.
+      await setImmediate();
       const timeoutMs = command.timeoutMs ?? config.timeoutMs;
       const result = await this.#run(`${prefix}${at + 1}`, { ...command, timeoutMs, place });
       results.push(result);

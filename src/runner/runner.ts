@@ -89,6 +89,12 @@ export class Runner {
     if (message.type === "welcome") this.options.onConnected(message.checkout ?? this.options.hello.checkout);
   }
 
+  /** Resolves once dropped jobs are cleaned up, and the last word on them has been sent. */
+  async settled(): Promise<void> {
+    await this.leases.settled();
+    await this.connection.drained();
+  }
+
   /** Connects and carries out jobs. Ends only by throwing, when the server refuses this runner. */
   async serve(): Promise<never> {
     try {

@@ -13,8 +13,11 @@ const REMEMBER_MS = 15 * 60_000;
 const ANSWER_MS = 10_000;
 const GIVEN_UP = 0;
 
-const JOINED =
-  "This call repeats one whose answer never arrived, so nothing was run again, and later edits may not be covered.";
+const REPEATED = "This call repeats an earlier one, so nothing was run again, and later edits may not be covered.";
+
+/** A run as it is shown to a call that changed nothing. Its verdict is on the work as it was at the earlier call. */
+export const asRepeat = (view: RunView): RunView =>
+  view.summary.endsWith(REPEATED) ? view : { ...view, summary: `${view.summary} ${REPEATED}` };
 
 const requestOf = ({ mcpSession, requestId }: ToolContext) => `${mcpSession ?? newId("request")} ${requestId}`;
 
@@ -55,7 +58,7 @@ export async function joiningRepeats(
   const view = await carryOut(claim?.key ?? key).finally(() =>
     answered().catch((error) => logFault("a call could not be marked as answered", error)),
   );
-  return claim?.key === key ? view : { ...view, summary: `${view.summary} ${JOINED}` };
+  return claim?.key === key ? view : asRepeat(view);
 }
 
 /** Records that a client has stopped waiting for a call. */

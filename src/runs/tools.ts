@@ -3,7 +3,7 @@ import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
 import { toProblem } from "../platform/worker/faults.ts";
-import { pageByTime } from "../platform/worker/paging.ts";
+import { pageByTime, uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool, type ToolContext } from "../platform/worker/tool.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
@@ -11,7 +11,7 @@ import { AgentAccount } from "../protocol/work.ts";
 import { listRuns } from "./list.ts";
 import type { RunEvent } from "./machine/state.ts";
 import { runObject, unwrap } from "./objects.ts";
-import { joiningRepeats } from "./repeats.ts";
+import { asRepeat, joiningRepeats } from "./repeats.ts";
 import { awaitRun, decideRun, outputOf, startRun } from "./service.ts";
 
 const runId = name;
@@ -30,8 +30,9 @@ async function moveRun(
 ): Promise<RunView> {
   const { runId, attempt, waitSeconds } = input;
   async function move(attempt: number) {
-    await decideRun(context, runId, eventFor(attempt));
-    return awaitRun(context, runId, waitSeconds);
+    const hasChanged = await decideRun(context, runId, eventFor(attempt));
+    const view = await awaitRun(context, runId, waitSeconds);
+    return hasChanged || view.endedAt === null ? view : asRepeat(view);
   }
   if (attempt) return move(attempt);
   const current = unwrap(await runObject(context.env, context.workspace, runId).outline(context.caller)).attempt;
@@ -58,13 +59,15 @@ export const runTools = [
     handler({ idempotencyKey, ...input }, context) {
       const { waitSeconds, ...request } = input;
       async function run(key: string) {
+        const began = uniqueNow();
         const runId = await startRun(context, request, key);
         // The run is stored, so a failure from here on must not send the caller off to start a second one.
-        return awaitRun(context, runId, waitSeconds).catch((error) => {
+        const view = await awaitRun(context, runId, waitSeconds).catch((error) => {
           const { message, retryable } = toProblem(error);
           const reattach = `${runId} was started and goes on: call again with idempotencyKey "${key}".`;
           throw new Problem("unavailable", `${reattach} ${message}`, retryable);
         });
+        return view.createdAt > began || view.endedAt === null ? view : asRepeat(view);
       }
       const key = idempotencyKey ?? newId("key");
       return idempotencyKey || onlyChecks(request) ? run(key) : joiningRepeats(context, input, key, run);

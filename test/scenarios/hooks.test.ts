@@ -261,6 +261,9 @@ describe("with a remote", () => {
     const { structuredContent } = await (await openBridge(sandbox, repo.dir)).call("check_work");
     expect(structuredContent.summary).toContain("does not cover origin/main");
     expect(await session.stop()).toEqual({ systemMessage: expect.stringMatching(/did not check.*origin\/main/) });
+    await session.prompt();
+    repo.git("pull", "-q", "origin", "main");
+    expect(await session.stop()).toEqual({ systemMessage: has("before this session's push") });
   });
 
   test("a pushed failure that is mended only here is not passed off as mended there", async () => {
@@ -297,6 +300,21 @@ describe("with a remote", () => {
     theirs.git("push", "-q", `${repo.dir}.git`, "main");
     repo.git("pull", "-q", "--rebase", "origin", "main");
     expect(await session.stop()).toEqual({ systemMessage: expect.stringMatching(/Failed.*were pulled, too/) });
+  });
+
+  test("a colleague's failure that the session merges, and pushes on top of, is the base's", async () => {
+    const { repo, session, push } = await beginWithRemote();
+    const theirs = sandbox.repo("merged");
+    theirs.git("fetch", "-q", repo.dir, "main");
+    theirs.git("reset", "-q", "--hard", "FETCH_HEAD");
+    theirs.write(CODE, BROKEN_GUARD);
+    theirs.commit();
+    theirs.git("push", "-q", `${repo.dir}.git`, "main");
+    repo.write("README.md", "Adds.\n");
+    repo.commit();
+    repo.git("pull", "-q", "--no-rebase", "--no-edit", "origin", "main");
+    push();
+    expect(await session.stop()).toEqual({ systemMessage: has("No failure is new") });
   });
 
   test("a commit that was pushed and then dropped here is named as not checked", async () => {
@@ -340,7 +358,7 @@ test("what the agent edits and commits in another worktree is checked there", as
   const answer = await session.stop();
   expect([answer, answer]).toEqual([blocked(`In ${other}: `), blocked("not at the base: adds")]);
   const { structuredContent } = await (await openBridge(sandbox, repo.dir)).call("check_work");
-  expect(structuredContent.summary).toContain(`does not cover ${other}`);
+  expect(structuredContent).toMatchObject({ verified: false, summary: has(`In ${other}:`) });
   expect((await sandbox.cli(["handover", "Stuck", "--json"], { cwd: repo.dir })).json().path).toBe(other);
   expect(await session.stop()).toEqual({ systemMessage: has("handed over") });
 });

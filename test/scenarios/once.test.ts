@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -164,6 +165,45 @@ test("a call of the newest revision, whose client only disconnects, is logged, a
   letGo();
   await ended((await call("list_self_directed_delivery_runs")).runs[0].runId);
   await client.callTool({ name: RUN, arguments: request() });
+  expect(ran()).toBe("migrate,slow,last");
+});
+
+test("a repeat that gives an earlier verdict says so", async () => {
+  const { repo } = await begin();
+  const request = {
+    goal: "Stale",
+    checkout: repo.name,
+    mode: "guided",
+    research: { findings: [] },
+    plan: {},
+    idempotencyKey: "stale",
+  };
+  const { runId } = await call(RUN, request);
+  repo.write("notes.txt", "A change.");
+  const submit = () => call("submit_delivery_stage", { runId, stage: "implement" });
+  const answers = [await submit(), await submit(), await call(RUN, request)];
+  expect(answers.map(({ summary }) => summary.includes("later edits may not be covered"))).toEqual([false, true, true]);
+});
+
+test("a run's own runner, woken after a cancel, starts no command and says what had ended", async () => {
+  const { repo, request, ran, untilSlow, letGo } = await begin({ runner: false });
+  const commands = request({ command: "sh slow.sh 30000" }).implementation.commands.flatMap(({ command }) => [
+    "-c",
+    command,
+  ]);
+  const env = { WAYBILL_URL: server.url, WAYBILL_TOKEN: server.adminToken, WAYBILL_RUNNER_TOKEN: server.runnerToken };
+  const { child } = sandbox.start(["run", "Own", ...commands], { cwd: repo.dir, env });
+  await untilSlow();
+  const pid = Number(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, "utf8"));
+  const [{ runId }] = (await call("list_self_directed_delivery_runs")).runs;
+  process.kill(pid, "SIGSTOP");
+  await call("cancel_delivery_run", { runId });
+  letGo();
+  await sleep(300);
+  process.kill(pid, "SIGCONT");
+  await until(async () => (await call(GET, { runId })).implementation.commands.length > 0);
+  expect(ran()).toBe("migrate,slow");
+  expect((await sandbox.cli(["resume", runId], { cwd: repo.dir, env })).code).toBe(0);
   expect(ran()).toBe("migrate,slow,last");
 });
 

@@ -78,6 +78,7 @@ const SECRETS = {
   "a variable's value": [KNOWN, [KNOWN]],
   "a key": [`\n${pem().join("\n")}`, KEY_LINES],
   "a key with a log prefix": [`\n${pem("[12:00:01] api | ").join("\r\n")}`, KEY_LINES],
+  "a key in an assertion's diff, cut short": [`\n${pem("+   '").join("\\n' +\n").slice(0, -55)}\n`, KEY_LINES],
   "a key in JSON": [JSON.stringify(pem().join("\n")), KEY_LINES],
   "a key without its first line": [`\n${pem("> ").slice(1).join("\n")}`, KEY_LINES],
   "a key without its last line": [`\n${pem("api | ").slice(0, -1).join("\n")}\n`, KEY_LINES],

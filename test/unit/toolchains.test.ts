@@ -42,6 +42,13 @@ describe("detection", () => {
     ],
     ["Jest that bails", npm("jest", {}, { jest: { bail: true } }), `npm test -- ${JEST} --bail=0`, "jest-results.json"],
     ["Mocha", npm("c8 mocha"), `npm test -- ${MOCHA}`, "junit.xml"],
+    ["Mocha 5", npm("mocha", {}, { devDependencies: { mocha: "^5.2.0" } }), "npm test", undefined],
+    [
+      "Mocha 6.1 with a reporter",
+      npm("mocha -R spec", {}, { devDependencies: { mocha: "6.1.4" } }),
+      "npm test",
+      undefined,
+    ],
     ["node:test", npm("npm run unit", { unit: "node --test test/" }), `${NODE} npm test`, "junit.xml"],
     ["a script in a script", npm("npm run unit", { unit: "vitest" }), `npm test -- -- ${VITEST}`, "junit.xml"],
     [

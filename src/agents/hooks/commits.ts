@@ -18,7 +18,7 @@ export interface Stretch {
 const seconds = (ms: number) => Math.floor(ms / 1000);
 
 const listed = async (git: Git, ...args: string[]) =>
-  (await git.text(["rev-list", "--first-parent", ...args, "--"]).catch(() => "")).split("\n").filter(Boolean);
+  (await git.text(["rev-list", ...args, "--"]).catch(() => "")).split("\n").filter(Boolean);
 
 /** What a session's calls pushed to the default branch, or merged here. It may be from a worktree that is gone. */
 async function commitsMoved(repository: Repository, stretch: Stretch): Promise<string[]> {
@@ -57,10 +57,15 @@ export async function containedIn(git: Git, commits: string[], tip: string): Pro
   return commits.filter((commit) => !missing.includes(commit));
 }
 
-/** The newest commit before all those of `commits` that `tip` contains. Undefined if it contains none. */
+/** The newest commit that those of `commits` in `tip` were built on, and that has none of them. Undefined if none is. */
 export async function commitBefore(git: Git, commits: string[], tip: string): Promise<string | undefined> {
-  const parents = (await containedIn(git, commits, tip)).map((commit) => `${commit}^`);
-  return parents.length > 0 ? git.text(["merge-base", "--octopus", ...parents]).catch(() => undefined) : undefined;
+  const own = await containedIn(git, commits, tip);
+  if (own.length === 0) return undefined;
+  const parents = await listed(git, "--no-walk", ...own.map((commit) => `${commit}^@`));
+  const before: string[] = [];
+  for (const parent of parents.filter((commit) => !own.includes(commit)))
+    if ((await containedIn(git, own, parent)).length === 0) before.push(parent);
+  return before.length > 0 ? (await git.text(["merge-base", "--independent", ...before])).split("\n")[0] : undefined;
 }
 
 /** Whether a branch has gone from one commit to another by `commits` alone. */

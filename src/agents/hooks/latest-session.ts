@@ -4,15 +4,15 @@ import { readJson, writeJson } from "../../local/files.ts";
 import { stateHome } from "../../local/home.ts";
 import { sha256 } from "../../platform/crypto.ts";
 import { isInside, realPath, worktreesOf } from "../../runner/environment/worktrees.ts";
-import type { Repository } from "../../runner/git/repository.ts";
+import { Repository } from "../../runner/git/repository.ts";
 import type { Stretch } from "./commits.ts";
 import { recordedWrites } from "./writes.ts";
 
 /** The agent session that was last seen in a folder, for `check_work` and `handover`, which are told of none. */
 
 export interface LatestSession extends Stretch {
-  /** The other worktree for whose work its last stop was blocked. */
-  blockedIn?: string;
+  /** The folder's tree before the session's first unchecked change. */
+  checkedTree: string;
 }
 
 const fileOf = (place: string) => join(stateHome(), "hooks", "folders", `${sha256(place).slice(0, 16)}.json`);
@@ -31,4 +31,14 @@ export function othersEditedBy(session: Pick<Stretch, "session">, repository: Re
   const paths = (recordedWrites(session) ?? []).map(realPath);
   const edited = new Set(paths.flatMap((path) => roots.find((root) => isInside(root, path)) ?? []));
   return [...edited].filter((root) => root !== repository.root && existsSync(root));
+}
+
+/** The worktree that holds the latest session's work, and its tree: this one, unless only another has changed. */
+export async function placeOfWork(here: Repository): Promise<{ repository: Repository; tree: string }> {
+  const [{ currentTree }, session] = [await import("../../runner/check-cache.ts"), latestSession(here)];
+  const tree = await currentTree(here);
+  const [other] = session?.checkedTree === tree ? othersEditedBy(session, here) : [];
+  if (!other) return { repository: here, tree };
+  const repository = await Repository.open(other);
+  return { repository, tree: await currentTree(repository) };
 }

@@ -9,7 +9,6 @@ import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.t
 import { branchesLeftWith, commitsOf } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
-import { noteSession } from "./latest-session.ts";
 import { pushOf } from "./pushed.ts";
 import { pendingFile } from "./state.ts";
 import { SessionFolder, type Turn } from "./turn.ts";
@@ -73,7 +72,7 @@ async function answerFor(event: HookEvent, work: Work, waitSeconds: number): Pro
   if (!run) return { notice: "Waybill is still checking this work. The verdict follows at your next prompt." };
   const { causes, acceptedBy } = run.verification;
   const stands = hasNewFailure(run) || (!acceptedBy && causes.some(({ code }) => code === "config_changed"));
-  const pushedSince = pushed?.base && stands ? (turn.pushedSince ?? turn.since) : undefined;
+  const pushedSince = pushed && (stands || !pushed.base) ? (turn.pushedSince ?? turn.since) : undefined;
   if (pushed?.isShared || !(await hasWritten(work))) {
     folder.save({ ...endOf(work), pushedSince });
     const whose = pushed?.isShared ? "This covers commits that were pulled, too." : "This turn wrote none of it.";
@@ -108,11 +107,12 @@ export async function onStop(event: HookEvent, waitSeconds: number): Promise<Ans
   const place = work && work.folder !== own ? `In ${work.folder.repository.root}: ` : "";
   if (block) {
     for (const { folder, turn } of others) folder.save(turn);
-    if (place) noteSession(own.repository, { ...own.stretchOf(ownWork.turn), blockedIn: work?.folder.repository.root });
     return { block: place + block };
   }
   forgetWrites(event);
   const branches = await branchesLeftWith(own.repository.userGit, ownWork.commits);
+  // If the session pushed them, they are still its change when it pulls them back.
+  if (branches.length > 0) own.save({ ...(own.read() as Turn), pushedSince: own.stretchOf(ownWork.turn).since });
   const unchecked = [
     ...others.map(({ folder }) => folder.repository.root),
     ...branches.map((name) => `branch ${name}`),

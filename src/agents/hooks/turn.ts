@@ -62,7 +62,7 @@ export class SessionFolder {
 
   save(turn: Turn): void {
     writeJson(this.#file, turn);
-    noteSession(this.repository, this.stretchOf(turn));
+    noteSession(this.repository, { ...this.stretchOf(turn), checkedTree: turn.checkedTree });
   }
 
   /** The stretch in which what the session pushed is still its change. */

@@ -2,6 +2,7 @@ import { readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { messageOf } from "../../platform/errors.ts";
+import { replaceSecrets } from "../../platform/secrets.ts";
 import { some } from "../../platform/text.ts";
 import type { Check, Config, ReportFormatName } from "../../protocol/config.ts";
 import { stepsOf } from "../toolchains/shell.ts";
@@ -13,6 +14,9 @@ import { go } from "./go.ts";
 import { jest } from "./jest.ts";
 import { junit } from "./junit.ts";
 import { SEPARATOR, stableName } from "./names.ts";
+
+/** A format may have cut a message inside a secret, so its last characters are read and not kept. */
+const CUT_MARGIN = 100;
 
 export type { ReportMarks };
 
@@ -92,7 +96,9 @@ async function readSources(dir: string, format: ReportFormat, sources: Source[])
         const id = stableName(relative(test.id));
         test.id = scope && !id.startsWith(`${scope}/`) ? scope + SEPARATOR + id : id;
         test.name = stableName(relative(test.name));
-        test.message = relative(stripVTControlCharacters(test.message)).trim().slice(0, MESSAGE_LENGTH);
+        test.message = replaceSecrets(relative(stripVTControlCharacters(test.message)).trim(), {
+          end: MESSAGE_LENGTH - CUT_MARGIN,
+        });
       }
       read.push(results);
     } catch (error) {

@@ -65,7 +65,7 @@ async function withFlags(command: string, flags: string[], files: TreeFiles): Pr
  */
 async function withReport(
   command: string,
-  { files, workspace }: NodeProject,
+  { files, root, workspace }: NodeProject,
   suffix = "",
 ): Promise<Reporting | undefined> {
   const plan = await planOf(command, files);
@@ -75,6 +75,7 @@ async function withReport(
   if (!runner || folders.size < calls.length) return undefined;
   if (calls.some((call) => runnerOf(call) !== runner || call.words.some((word) => runner.clash.test(word))))
     return undefined;
+  if (calls.some(({ words }) => runner.isTooOld?.(root.devDependencies, words))) return undefined;
 
   const file = runner.report.path.replace(".", `${suffix}.`);
   const spans = everyStep(plan).some((step) => step.across && runnersIn([step]).length > 0);

@@ -16,6 +16,8 @@ export interface NodeRunner {
   report: { format: ReportFormatName; path: string };
   /** Matches options in the project's own command that would clash with `asking`. */
   clash: RegExp;
+  /** Whether the version that the project names would not follow `asking` after these words. */
+  isTooOld?(versions: Record<string, unknown>, words: string[]): boolean;
   /** The argument that overrides `bail` in its configuration. */
   noBail?: string;
   /** How to run only some of its tests. `uses` says whether the project depends on a package. */
@@ -64,6 +66,10 @@ const RUNNERS: NodeRunner[] = [
     asking: (path) => ({ flags: ["--reporter", "xunit", "--reporter-option", `output=${path}`] }),
     report: JUNIT,
     clash: /^(--reporter-options?|-O)(=|$)/,
+    // Before 6 it has no --reporter-option, and before 6.2 it refuses a second reporter.
+    isTooOld: ({ mocha }, words) =>
+      /^[\^~]?[0-5]\./.test(String(mocha)) ||
+      (/^~?6\.[01]\./.test(String(mocha)) && words.some((word) => /^(--reporter|-R)(=|$)/.test(word))),
     noBail: "--no-bail",
     selection: () => ({ bail: ["--bail"], noBail: /^--no-bail$/ }),
   },

@@ -42,13 +42,6 @@ describe("detection", () => {
     ],
     ["Jest that bails", npm("jest", {}, { jest: { bail: true } }), `npm test -- ${JEST} --bail=0`, "jest-results.json"],
     ["Mocha", npm("c8 mocha"), `npm test -- ${MOCHA}`, "junit.xml"],
-    ["Mocha 5", npm("mocha", {}, { devDependencies: { mocha: "^5.2.0" } }), "npm test", undefined],
-    [
-      "Mocha 6.1 with a reporter",
-      npm("mocha -R spec", {}, { devDependencies: { mocha: "6.1.4" } }),
-      "npm test",
-      undefined,
-    ],
     ["node:test", npm("npm run unit", { unit: "node --test test/" }), `${NODE} npm test`, "junit.xml"],
     ["a script in a script", npm("npm run unit", { unit: "vitest" }), `npm test -- -- ${VITEST}`, "junit.xml"],
     [
@@ -336,4 +329,13 @@ describe("a project below the root is unchecked only if it has tests that no che
   ])("%s", async (_, files, unchecked) => {
     expect((await detect(files)).unchecked).toEqual(unchecked);
   });
+});
+
+test.each([
+  ["^5.2.0", "mocha"],
+  ["6.1.4", "mocha -R spec"],
+])("Mocha %s, run as `%s`, is asked for no report that it cannot give", async (mocha, script) => {
+  expect((await detect(npm(script, {}, { devDependencies: { mocha } }))).checks).toEqual([
+    { name: "test", command: "npm test" },
+  ]);
 });

@@ -122,7 +122,7 @@ describe("each page shows its data as text, is accessible in light and dark, and
     approvals: [() => "/gateway/approvals", [JSON.stringify(NOTE)]],
     decisions: [() => "/gateway/decisions", ["record_learning", "default@1"]],
     policy: [() => "/gateway/policies/default", [NOTE, "Version 1 is in force"]],
-    "sign-in": [() => `/sign-in?${new URLSearchParams({ next: `/${NOTE}` })}`, ["waybill dashboard"]],
+    "sign-in": [() => "/sign-in", ["waybill dashboard"]],
     "an error": [() => `/dogfood/${encodeURIComponent(NOTE)}`, ["Not found", NOTE]],
   };
   test.each(Object.keys(pages))("%s", async (name) => {

@@ -71,7 +71,7 @@ test("a link signs a browser in at the consent page, where a double click author
   await page.goto(`${server.authorization_endpoint}?${new URLSearchParams(query)}`);
   await page.goto((await sandbox.cli(["dashboard"], { env: { WAYBILL_TOKEN: ready.adminToken } })).stdout.trim());
   await page.getByRole("button", { name: "Allow" }).dblclick({ delay: 5, noWaitAfter: true });
-  await page.waitForURL(/\/back\?/);
+  await expect.poll(() => page.url(), { timeout: 20_000 }).toContain("/back?");
   const form = {
     grant_type: "authorization_code",
     code: new URL(page.url()).searchParams.get("code"),

@@ -74,7 +74,7 @@ export async function mockCloudflare() {
 
   const server = createServer(async (incoming, response) => {
     const { method, headers } = incoming;
-    const url = new URL(incoming.url, "http://127.0.0.1");
+    const url = new URL(incoming.url, `http://${headers.host}`);
     const body = await buffer(incoming);
     if (url.pathname === "/upload") {
       uploaded = String(body);

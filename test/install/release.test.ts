@@ -123,9 +123,9 @@ test("runs that 0.1.0 left unfinished go on after an upgrade, and no command run
 test("an instance whose mining 0.1.0 has stopped with impossible durations is mended by the upgrade", async () => {
   const old = await asReleased(() => sandbox.up({ data: "poisoned" }));
   const { call } = await old.connect();
-  for (const durationMs of [10, 1e308]) await call("log_tool_call", { toolName: "t", durationMs });
+  for (const durationMs of [10, 1e308]) await call("log_tool_call", { sessionId: "s", toolName: "t", durationMs });
   await old.api("POST", "/api/mine");
-  for (const durationMs of [1e308, 1e308, 30]) await call("log_tool_call", { toolName: "t", durationMs });
+  for (const durationMs of [1e308, 1e308, 30]) await call("log_tool_call", { sessionId: "s", toolName: "t", durationMs });
   await expect(old.api("POST", "/api/mine")).rejects.toThrow(/500/);
   await old.kill();
 

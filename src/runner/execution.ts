@@ -7,6 +7,7 @@ import { clip, clipMiddle, isErrorLine } from "../platform/text.ts";
 import { checkAllowed } from "../protocol/allow.ts";
 import type { Config } from "../protocol/config.ts";
 import { type CommandResult, succeeded } from "../protocol/evidence.ts";
+import type { JobOf } from "../protocol/jobs.ts";
 import type { Command } from "../protocol/work.ts";
 import { Capture } from "./capture.ts";
 import type { Repository } from "./git/repository.ts";
@@ -165,18 +166,35 @@ export class Execution {
     return results;
   }
 
+  /**
+   * The result of a job of which another runner may have run any command, unless all may be repeated. Nothing is
+   * started, since a failure before the command in doubt would hide the doubt from a resume.
+   */
+  inDoubt(commands: JobOf<"commands">["commands"]): CommandResult[] | null {
+    if (!this.control.inherited && !this.journal.isUnreadable) return null;
+    const ended = endedCommands(this.journal);
+    const at = commands.findIndex(({ retry }, at) => !retry && at >= ended.length);
+    const command = commands[at];
+    return command
+      ? [...ended, { ...this.#unseen(`${WORK_COMMAND}${at + 1}`, command), outcome: "interrupted" }]
+      : null;
+  }
+
+  #unseen(key: string, { label, command, cwd = ".", phase }: Pick<Spec, "label" | "command" | "cwd" | "phase">) {
+    const named = { id: this.#commandId(key), label, command, cwd, phase: phase ?? null };
+    return { ...named, exitCode: null, signal: null, durationMs: null, stdout: null, stderr: null };
+  }
+
   #run(key: string, spec: Spec): Promise<CommandResult> {
     const { journal, control } = this;
     control.signal.throwIfAborted();
-    const { label, command, cwd = ".", phase = null } = spec;
-    const named = { id: this.#commandId(key), label, command, cwd, phase };
-    const unseen = { ...named, exitCode: null, signal: null, durationMs: null, stdout: null, stderr: null };
+    const unseen = this.#unseen(key, spec);
     const attempt = async (): Promise<CommandResult> => {
       if (!spec.retry && (journal.unfinished.has(key) || journal.isUnreadable || control.inherited))
         return { ...unseen, outcome: "interrupted" };
       const place = spec.place();
       if ("refusal" in place) return { ...unseen, outcome: "refused", excerpt: place.refusal };
-      return { ...named, ...(await this.#observe(key, spec, place)) };
+      return { ...unseen, ...(await this.#observe(key, spec, place)) };
     };
     return control.turn(() => journal.once(key, attempt));
   }

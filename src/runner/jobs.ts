@@ -80,6 +80,8 @@ async function research(execution: Execution, repository: Repository, job: JobOf
 }
 
 export async function carryOut(execution: Execution, job: Job): Promise<JobResult> {
+  const inDoubt = job.kind === "commands" && execution.inDoubt(job.commands);
+  if (inDoubt) return { kind: "commands", commands: inDoubt };
   const repository = await repositoryFor(execution, job);
   if (job.kind === "research") return research(execution, repository, job);
   const config = await assertOwnConfig(repository, job.pinned);

@@ -27,7 +27,7 @@ beforeAll(() => {
 });
 
 test.each([
-  ["a field of a route's reply", "src/patterns/routes.ts", "pendingCalls", "backlog", "src/cli/commands/patterns.ts"],
+  ["a field of a route's reply", "src/patterns/routes.ts", "pendingCalls", "backlog", "src/cli/mining.ts"],
   ["a tool", "src/dogfood/tools.ts", '"get_regression_gate"', '"get_gate"', "src/cli/commands/dogfood.ts"],
 ])("renaming %s fails tsc in the CLI", (_, path, before, after, user) => {
   const source = readFileSync(sandbox.path(path), "utf8");

@@ -125,7 +125,8 @@ test("an instance whose mining 0.1.0 has stopped with impossible durations is me
   const { call } = await old.connect();
   for (const durationMs of [10, 1e308]) await call("log_tool_call", { sessionId: "s", toolName: "t", durationMs });
   await old.api("POST", "/api/mine");
-  for (const durationMs of [1e308, 1e308, 30]) await call("log_tool_call", { sessionId: "s", toolName: "t", durationMs });
+  for (const durationMs of [1e308, 1e308, 30])
+    await call("log_tool_call", { sessionId: "s", toolName: "t", durationMs });
   await expect(old.api("POST", "/api/mine")).rejects.toThrow(/500/);
   await old.kill();
 

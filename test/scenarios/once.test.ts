@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -83,6 +84,27 @@ test("a command that ends while its runner is paused past the timeout has not ti
   await sleep(3000);
   runner.child.kill("SIGCONT");
   expect([(await ended(runId)).status, ran()]).toEqual(["completed", "migrate,slow,last"]);
+});
+
+test("a runner that takes a job over starts nothing while one of its commands is in doubt", async () => {
+  const { repo, runner, request, ran, untilSlow, letGo } = await begin();
+  const asked = request();
+  asked.implementation.commands[0].retry = true;
+  const runId = await start(asked);
+  await untilSlow();
+  await runner.kill();
+  // Were the first command repeated, it would fail, and a resume would repeat the second without a word.
+  repo.write("step.sh", "exit 1");
+  const runners = sandbox.path("home/.local/state/waybill/runners");
+  const journal = readdirSync(runners).find((name) => name.startsWith(`${repo.name}-`));
+  rmSync(join(runners, journal), { recursive: true });
+  await sandbox.runner(server, repo);
+  letGo();
+  expect(await ended(runId)).toMatchObject({
+    status: "needs_attention",
+    summary: expect.stringMatching(/slow.*cut off/),
+  });
+  expect(ran()).toBe("migrate,slow");
 });
 
 test("a journal that cannot be written stops the job between commands, and not the runner", async () => {

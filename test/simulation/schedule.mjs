@@ -193,8 +193,12 @@ class Schedule {
     const at = entry.commands.length;
     const command = job.commands[at];
     if (!command) return finish({ kind: "commands", commands: entry.commands });
-    if (!command.retry && (entry.started === at || lease.inherited))
-      return finish({ kind: "commands", commands: [...entry.commands, ran(command.label, null, "interrupted")] });
+    const inDoubt = lease.inherited && job.commands.slice(at).find(({ retry }) => !retry);
+    if (inDoubt || (!command.retry && entry.started === at))
+      return finish({
+        kind: "commands",
+        commands: [...entry.commands, ran((inDoubt || command).label, null, "interrupted")],
+      });
     // A journal that cannot be written stops the job before its next command.
     if (world.fault()) return finish({ kind: "error", message: "No space.", commands: entry.commands });
     // A command marked retry may run once for each job and journal. Any other runs once in all, through cancels and

@@ -6,7 +6,7 @@ import { callRoutes } from "./calls/routes.ts";
 import { dashboardRoutes } from "./dashboard/index.ts";
 import { errorPage } from "./dashboard/pages/error.tsx";
 import { dogfoodRoutes, dogfoodTools } from "./dogfood/index.ts";
-import { gatewayRoutes, toolsOfServers } from "./gateway/index.ts";
+import { gatewayRoutes, ticketRoutes, toolsOfServers } from "./gateway/index.ts";
 import { learningTools } from "./learnings/tools.ts";
 import { Catalog } from "./mcp/catalog.ts";
 import { mcpRoutes } from "./mcp/endpoint.ts";
@@ -39,6 +39,7 @@ export const app = new Hono<App>()
   .use(checkRequest)
   .route("/", mcpRoutes(catalog, noteGivenUp))
   .route("/", gatewayRoutes)
+  .route("/", ticketRoutes)
   .route("/", authRoutes(dismissRunners))
   .route("/", oauthRoutes)
   .route("/", runRoutes)

@@ -29,7 +29,7 @@ async function firstVerdict(sandbox, repo) {
   });
 }
 
-/** The medians of `node -e 0`, a logged call and a stop on an unchanged tree, each started by a shell as a hook is. */
+/** The medians of `node -e 0`, a logged call, a decision and a stop on an unchanged tree, each started by a shell as a hook is. */
 async function hookTimes(sandbox, repo, rounds) {
   const { hooks } = JSON.parse(repo.read(".claude/settings.local.json"));
   let calls = 0;
@@ -41,15 +41,20 @@ async function hookTimes(sandbox, repo, rounds) {
   const fire = (event, more) =>
     shell(hooks[event][0].hooks[0].command, { hook_event_name: event, session_id: "s", cwd: repo.dir, ...more });
   await fire("SessionStart");
+  const asAdmin = (args, input) => sandbox.cli(["policy", ...args], { env: sandbox.asLocalAdmin(), input });
+  await asAdmin(["apply", "-", "--server", "builtin"], (await asAdmin(["suggest", "builtin"])).stdout);
   const contenders = [
     () => shell(`'${process.execPath}' -e 0 || true`, {}),
     () => fire("PostToolUse", { tool_name: "Read", tool_use_id: `${++calls}` }),
+    () =>
+      fire("PreToolUse", { tool_name: "Bash", tool_input: { command: "cd src && git push origin main | tail -3" } }),
     () => fire("Stop"),
   ];
   const times = (await interleaved(contenders, { rounds, warmUp: 2 })).map(median);
   const { call, client } = await sandbox.connectLocal();
   await until(async () => (await call("get_trajectory_analysis")).topTools[0]?.calls === calls);
   await client.close();
+  assert.equal((await asAdmin(["log", "--server", "builtin", "--decision", "allowed", "--json"])).json().total, calls);
   assert.match((await sandbox.cli(["doctor"], { cwd: repo.dir })).stdout, /Stop hook worked/);
   return times;
 }
@@ -79,7 +84,7 @@ export default async function agents({ sandbox, scale }) {
   const repo = shopRepo(sandbox, { config: null, files: { [CODE]: UNGUARDED } });
   const rounds = Math.ceil(ROUNDS * scale);
   const installMs = await firstVerdict(sandbox, repo);
-  const [bare, logged, stop] = await hookTimes(sandbox, repo, rounds);
+  const [bare, logged, decided, stop] = await hookTimes(sandbox, repo, rounds);
   const { listing, answers } = await bridgeTexts(sandbox, repo);
   const { peer: tokenizer, reason } = await tryPeer(() => importPeer("gpt-tokenizer/encoding/o200k_base"));
   const tokens = (...texts) => (tokenizer ? Math.max(...texts.map((text) => tokenizer.encode(text).length)) : null);
@@ -90,6 +95,14 @@ export default async function agents({ sandbox, scale }) {
       { name: "From the tarball to a first verdict", value: installMs / 1000, unit: "s", target: under(60) },
       { name: of, value: bare, unit: "ms" },
       { name: "A logged call", value: logged, unit: "ms", ratio: logged / bare, of, target: atMost(2) },
+      {
+        name: "A decision on a shell line",
+        value: decided,
+        unit: "ms",
+        ratio: decided / bare,
+        of,
+        target: atMost(2.5),
+      },
       { name: "A stop on an unchanged tree", value: stop, unit: "ms", target: atMost(300) },
       { name: "The tools that `waybill mcp` lists", value: tokens(listing), unit: "tokens", target: under(1500) },
       { name: "The longest answer of `check_work`", value: tokens(...answers), unit: "tokens", target: under(400) },

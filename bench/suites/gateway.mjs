@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { latencies, lightClient } from "../support/calls.mjs";
+import { median } from "../support/measure.mjs";
+import { stdioClient } from "../support/stdio.mjs";
 import { atMost, figure, latencyRows } from "../support/table.mjs";
 import { startWaybill, startWorker } from "../support/workers.mjs";
 
@@ -38,7 +40,11 @@ export default async function gateway(context) {
     const { token } = await waybill.post("/api/grants", { name, servers: [name] });
     through[name] = await lightClient(context, `${waybill.url}/mcp/${name}`, token);
   }
+  await waybill.applyPolicy("local", policies.open);
+  const relay = [context.sandbox.cliPath, "mcp", "--server", "local", "--"];
   const clients = [
+    stdioClient(context),
+    stdioClient(context, relay, waybill.env),
     await lightClient(context, upstream),
     await lightClient(context, bare.url),
     ...Object.values(through),
@@ -48,7 +54,7 @@ export default async function gateway(context) {
   context.progress("calls");
   const today = () => new Date().getUTCDate();
   const began = today();
-  const [direct, passed, open, limited, few, many] = await latencies(
+  const [stdio, relayed, direct, passed, open, limited, few, many] = await latencies(
     clients.map((call) => [echo(call)]),
     { calls, settle: waybill.flushLog, ...ROUNDS },
   );
@@ -57,8 +63,9 @@ export default async function gateway(context) {
   if (today() === began) await assert.rejects(echo(through.limited), /would pass the limit/);
   await assert.rejects(through.many("echo", { message: "echo 4" }), /Denied by rule/);
   const [logged] = await waybill.sql("SELECT count(*) AS calls FROM calls WHERE decision = 'allowed'");
-  assert.equal(logged.calls, total * Object.keys(policies).length);
+  assert.equal(logged.calls, total * (Object.keys(policies).length + 1));
 
+  const [relayGain, proxyGain] = [median(relayed) - median(stdio), median(open) - median(direct)];
   const passThrough = { name: "the pass-through", samples: passed };
   const [sameMedian, sameP99] = latencyRows(`Waybill, ${figure(RULES[1])} rules`, many, {
     name: `${RULES[0]} rules`,
@@ -74,6 +81,16 @@ export default async function gateway(context) {
       ...latencyRows(`Waybill, ${RULES[0]} rules`, few),
       { ...sameMedian, target: atMost(SAME) },
       sameP99,
+      ...latencyRows("A stdio server, direct", stdio),
+      ...latencyRows("A stdio server, relayed", relayed),
+      {
+        name: "What the relay adds, median",
+        value: relayGain,
+        unit: "ms",
+        ratio: relayGain / proxyGain,
+        of: "what the proxy adds",
+        target: atMost(1.5),
+      },
     ],
     notes: [
       `${figure(direct.length)} calls each, one at a time, in ${ROUNDS.rounds} interleaved rounds. The upstream is the official SDK's stateless Worker with an echo tool.`,

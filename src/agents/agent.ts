@@ -1,11 +1,13 @@
 import type { AgentName } from "../protocol/config.ts";
 
-export type EventKind = "start" | "prompt" | "call" | "stop" | "end";
+export type EventKind = "start" | "prompt" | "before" | "call" | "stop" | "end";
 
 /** What a hook has to say, before it is put in an agent's form. */
 export interface Answer {
   /** Keeps the agent from stopping, and tells it why. */
   block?: string;
+  /** Keeps a tool call from running, and tells the agent why. Nothing ever allows one. */
+  deny?: string;
   /** Facts for the model. */
   context?: string;
   /** A line for the person. */

@@ -17,6 +17,7 @@ export const claudeCode: Agent = {
   events: {
     SessionStart: "start",
     UserPromptSubmit: "prompt",
+    PreToolUse: "before",
     PostToolUse: "call",
     PostToolUseFailure: "call",
     Stop: "stop",

@@ -14,7 +14,14 @@ export const codex: Agent = {
   home: () => process.env.CODEX_HOME || join(homedir(), ".codex"),
   program: "codex",
   isGlobal: true,
-  events: { SessionStart: "start", UserPromptSubmit: "prompt", PostToolUse: "call", Stop: "stop", SessionEnd: "end" },
+  events: {
+    SessionStart: "start",
+    UserPromptSubmit: "prompt",
+    PreToolUse: "before",
+    PostToolUse: "call",
+    Stop: "stop",
+    SessionEnd: "end",
+  },
   takesContext: ["start", "prompt", "call"],
   format: formatAsClaude,
   settings(installation) {

@@ -13,6 +13,7 @@ export const cursor: Agent = {
   events: {
     sessionStart: "start",
     beforeSubmitPrompt: "prompt",
+    preToolUse: "before",
     postToolUse: "call",
     postToolUseFailure: "call",
     stop: "stop",
@@ -20,7 +21,8 @@ export const cursor: Agent = {
   },
   takesContext: ["start", "call"],
   // It has no field for a line to the person, so the verdict reaches them only through the model.
-  format: ({ block, context }) => ({
+  format: ({ block, deny, context }) => ({
+    ...(deny && { permission: "deny", agent_message: deny, user_message: deny }),
     ...(block && { followup_message: block }),
     ...(context && { additional_context: context }),
   }),

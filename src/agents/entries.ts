@@ -37,8 +37,11 @@ export function mcpEntry({ name, isGlobal }: Agent, { waybill: [command, ...args
 }
 
 /** An answer in the form of Claude Code, which Codex and Gemini CLI share. */
-export const formatAsClaude = ({ block, context, notice }: Answer, event: string) => ({
+export const formatAsClaude = ({ block, deny, context, notice }: Answer, event: string) => ({
   ...(block && { decision: "block", reason: block }),
   ...(context && { hookSpecificOutput: { hookEventName: event, additionalContext: context } }),
+  ...(deny && {
+    hookSpecificOutput: { hookEventName: event, permissionDecision: "deny", permissionDecisionReason: deny },
+  }),
   ...(notice && { systemMessage: notice }),
 });

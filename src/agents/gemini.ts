@@ -10,9 +10,16 @@ export const gemini: Agent = {
   home: () => join(process.env.GEMINI_CLI_HOME || homedir(), ".gemini"),
   program: "gemini",
   isGlobal: true,
-  events: { SessionStart: "start", BeforeAgent: "prompt", AfterTool: "call", AfterAgent: "stop", SessionEnd: "end" },
+  events: {
+    SessionStart: "start",
+    BeforeAgent: "prompt",
+    BeforeTool: "before",
+    AfterTool: "call",
+    AfterAgent: "stop",
+    SessionEnd: "end",
+  },
   takesContext: ["start", "prompt", "call"],
-  format: formatAsClaude,
+  format: ({ deny, ...answer }, event) => (deny ? { decision: "deny", reason: deny } : formatAsClaude(answer, event)),
   settings(installation) {
     const file = join(this.home(), "settings.json");
     // It withholds variables named like a token from an MCP server, unless they are named here.

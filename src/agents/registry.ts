@@ -12,14 +12,18 @@ export function repositoriesOf(agent: AgentName): string[] {
   return lines.filter(Boolean).map((line) => JSON.parse(line));
 }
 
-/** The git folder that the worktrees of `dir`'s repository share. Asking git would double a hook's time. */
-function commonDirOf(dir: string): string | null {
+/** The root of the worktree that holds `dir`. Asking git would double a hook's time. */
+export const worktreeOf = (dir: string): string | undefined =>
+  existsSync(join(dir, ".git")) ? dir : dirname(dir) === dir ? undefined : worktreeOf(dirname(dir));
+
+/** The git folder that the worktrees of `from`'s repository share. */
+function commonDirOf(from: string): string | null {
+  const dir = worktreeOf(from);
+  if (!dir) return null;
   const link = join(dir, ".git");
-  const stat = statSync(link, { throwIfNoEntry: false });
-  if (!stat) return dirname(dir) === dir ? null : commonDirOf(dirname(dir));
   const follow = (from: string, file: string) =>
     resolve(from, readFileSync(file, "utf8").replace(/^gitdir: |\r?\n$/g, ""));
-  const gitDir = stat.isDirectory() ? link : follow(dir, link);
+  const gitDir = statSync(link).isDirectory() ? link : follow(dir, link);
   const shared = existsSync(join(gitDir, "commondir")) ? follow(gitDir, join(gitDir, "commondir")) : gitDir;
   return existsSync(shared) ? realpathSync(shared) : null;
 }

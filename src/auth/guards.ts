@@ -55,13 +55,13 @@ export const requireToken =
     if (!kinds.includes(caller.kind)) {
       throw new Problem("forbidden", `This needs a token of kind ${kinds.join(" or ")}; yours is ${caller.kind}.`);
     }
-    if (!mayUseServer(caller, server))
-      throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
     checkRate(caller.id, Number(c.env.WAYBILL_REQUESTS_PER_SECOND) || LIMITS.requestsPerSecond);
     await noteUse(c.env, caller);
     c.set("caller", caller);
     c.set("workspace", caller.workspace);
     c.set("db", scopeOf(c.env, caller.workspace).db);
+    if (!mayUseServer(caller, server))
+      throw new Problem("forbidden", `This token opens only: ${caller.servers?.join(", ")}.`);
     await next();
   };
 

@@ -4,7 +4,8 @@ import { type Caller, PEOPLE, TOKEN_KINDS } from "../platform/caller.ts";
 import { slug } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
-import { type App, jsonBody } from "../platform/worker/http.ts";
+import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
+import { Before } from "../platform/worker/paging.ts";
 import { auditEntries } from "./audit.ts";
 import {
   bindGrant,
@@ -44,8 +45,8 @@ export const authRoutes = (onRevoked: (env: Env, scope: Scope, grant: Caller) =>
     .post("/api/grants", requireToken("admin"), jsonBody(NewGrant), async (c) =>
       c.json(await createGrant(c.var, c.req.valid("json")), 201),
     )
-    .get("/api/audit", requireToken("admin"), async (c) =>
-      c.json({ entries: await auditEntries(c.var, Number(c.req.query("before")) || undefined) }),
+    .get("/api/audit", requireToken("admin"), queryParams(Before), async (c) =>
+      c.json({ entries: await auditEntries(c.var, c.req.valid("query").before) }),
     )
     .patch("/api/grants/:name", requireToken("admin"), jsonBody(NewGrant.pick({ policies: true })), async (c) =>
       c.json(await bindGrant(c.var, c.req.param("name"), c.req.valid("json").policies)),

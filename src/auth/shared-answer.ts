@@ -16,7 +16,7 @@ export async function sharedAnswer<Answer extends string | null>(
   const db = globalDatabase(env);
   const requestHash = sha256(request);
   const own = eq(oauthRefreshes.requestHash, requestHash);
-  for (let tries = 0; tries < 50; tries++) {
+  for (let tries = 0; tries < 150; tries++) {
     const now = Date.now();
     const [, claimed, [row]] = await db.batch([
       db.delete(oauthRefreshes).where(lte(oauthRefreshes.expiresAt, now)),

@@ -1,13 +1,8 @@
 import { newId, sha256 } from "../platform/crypto.ts";
-import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
+import { batchOf, type Scope } from "../platform/worker/database.ts";
 import type { CallRecord, Ingested, Outcome } from "../protocol/calls/record.ts";
-import { type CallRow, insertCalls, sanitized } from "./log.ts";
+import { type CallRow, insertCalls, queueLateResults, sanitized } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
-
-/** Queues results for calls that were stored without one. The miner applies them, so that counts stay exact. */
-const QUEUE_LATE_RESULTS = `INSERT OR IGNORE INTO late_results (workspace, callId, status, error, durationMs)
-  SELECT ?1, calls.id, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)
-  CROSS JOIN calls ON calls.workspace = ?1 AND calls.key = value ->> 0 AND calls.status = 'partial'`;
 
 /** Counts the rows that the preceding insert added. A batch is one transaction, so they are the newest rows. */
 const TALLY = `SELECT count(*) AS imported, total(status = 'error') AS failedCalls, total(status = 'refused') AS refusedCalls
@@ -21,14 +16,7 @@ export async function storeCalls(scope: Scope, given: CallRow[]): Promise<Ingest
   ]);
   const total = (field: keyof (typeof tallies)[number]) => tallies.reduce((sum, tally) => sum + tally[field], 0);
   const duplicates = rows.length - total("imported");
-  const results = duplicates > 0 ? rows.filter(({ status }) => status !== "partial") : [];
-  await batchOf(scope, [
-    overRows(
-      scope,
-      QUEUE_LATE_RESULTS,
-      results.map((row) => [row.key, row.status, row.error, row.durationMs]),
-    ),
-  ]);
+  if (duplicates > 0) await batchOf(scope, [queueLateResults(scope, rows)]);
   return {
     imported: total("imported"),
     failedCalls: total("failedCalls"),

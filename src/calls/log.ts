@@ -1,5 +1,4 @@
 import { getTableColumns } from "drizzle-orm";
-import { newId } from "../platform/crypto.ts";
 import { maskSecrets } from "../platform/secrets.ts";
 import { clip, oneLine } from "../platform/text.ts";
 import { batchOf, overRows, perWorkspace, type Scope } from "../platform/worker/database.ts";
@@ -8,6 +7,7 @@ import type { ToolContext } from "../platform/worker/tool.ts";
 import { loggedDuration, loggedName, shortError } from "../protocol/calls/record.ts";
 import { calls } from "./tables.ts";
 
+export type ServedCall = Omit<CallRow, "position">;
 export type CallRow = Omit<typeof calls.$inferInsert, "id" | "workspace">;
 
 const COLUMNS = Object.keys(getTableColumns(calls)).filter(
@@ -36,6 +36,18 @@ export const insertCalls = (scope: Scope, rows: CallRow[]) =>
     rows.map((row) => COLUMNS.map((column) => row[column] ?? null)),
   );
 
+/** Queues results for calls that were stored without one. The miner applies them, so that counts stay exact. */
+const QUEUE_LATE_RESULTS = `INSERT OR IGNORE INTO late_results (workspace, callId, status, error, durationMs)
+  SELECT ?1, calls.id, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)
+  CROSS JOIN calls ON calls.workspace = ?1 AND calls.key = value ->> 0 AND calls.status = 'partial'`;
+
+export const queueLateResults = (scope: Scope, rows: CallRow[]) =>
+  overRows(
+    scope,
+    QUEUE_LATE_RESULTS,
+    rows.filter(({ status }) => status !== "partial").map((row) => [row.key, row.status, row.error, row.durationMs]),
+  );
+
 const GATHER_MS = 25;
 /** The interval between writes under steady traffic. A write costs more than the call that it logs. */
 const PACE_MS = 500;
@@ -43,14 +55,24 @@ const RETRY_MS = [1000, 4000, 15_000];
 const MOST_WAITING = 10_000;
 
 /** The calls that this isolate has answered and D1 has not yet confirmed, and when they are next written. */
-const bufferOf = perWorkspace(() => ({ waiting: new Set<CallRow>(), writeAt: 0, position: 0 }));
+const bufferOf = perWorkspace(() => ({
+  waiting: new Map<string, CallRow & { isLate: boolean }>(),
+  writeAt: 0,
+  position: 0,
+}));
 
 /** Writes what is waiting. Readers call it first, so that they see calls answered a moment ago. */
 export async function flushCallLog(scope: Scope): Promise<void> {
   const { waiting } = bufferOf(scope);
-  const rows = [...waiting];
-  await batchOf(scope, [insertCalls(scope, rows)]);
-  for (const row of rows) waiting.delete(row);
+  const rows = [...waiting.values()];
+  await batchOf(scope, [
+    insertCalls(scope, rows),
+    queueLateResults(
+      scope,
+      rows.filter(({ isLate }) => isLate),
+    ),
+  ]);
+  for (const row of rows) if (waiting.get(row.key) === row) waiting.delete(row.key);
 }
 
 async function flushAfter(scope: Scope, ms: number) {
@@ -64,14 +86,17 @@ async function flushAfter(scope: Scope, ms: number) {
   }
 }
 
-/** Logs a call after its answer. A workspace's calls that are answered close together share one write. */
-export function logServedCall(context: ToolContext, call: Omit<CallRow, "key" | "position">): void {
+/**
+ * Logs a call after its answer. A workspace's calls that are answered close together share one write. `isLate` says
+ * that it may have been logged before, without its result.
+ */
+export function logServedCall(context: ToolContext, call: ServedCall, { isLate = false } = {}): void {
   const { workspace } = context;
   const buffer = bufferOf(context);
   if (buffer.waiting.size >= MOST_WAITING) {
     console.error(`the call log's buffer of workspace ${workspace} is full; a call to ${call.tool} was not logged`);
   } else {
-    buffer.waiting.add(sanitized({ ...call, key: newId("call"), position: buffer.position++ }));
+    buffer.waiting.set(call.key, { ...sanitized({ ...call, position: buffer.position++ }), isLate });
   }
   const now = Date.now();
   // Rely on the scheduled write only if it is over 5 ms away, so that this call is buffered before it begins.

@@ -1,4 +1,4 @@
-import { and, between, eq } from "drizzle-orm";
+import { and, between, eq, sql } from "drizzle-orm";
 import type { Scope } from "../platform/worker/database.ts";
 import { flushCallLog } from "./log.ts";
 import { calls } from "./tables.ts";
@@ -32,3 +32,9 @@ export async function callsDuring(
     nextCallOffset: rows.length > CALLS_PER_PAGE ? offset + CALLS_PER_PAGE : null,
   };
 }
+
+/** A call's result may be waiting for the miner to apply it. */
+export const withLateResult = <Value>(column: string) =>
+  sql<Value>`${sql.raw(
+    `coalesce((SELECT l.${column} FROM late_results l WHERE l.workspace = calls.workspace AND l.callId = calls.id), calls.${column})`,
+  )}`;

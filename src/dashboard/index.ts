@@ -14,10 +14,12 @@ import { pairPage } from "./pages/pair.tsx";
 import { patternSessionPage } from "./pages/pattern-session.tsx";
 import { patternsPage } from "./pages/patterns.tsx";
 import { policyPage } from "./pages/policy.tsx";
+import { policyVersionPage } from "./pages/policy-version.tsx";
 import { reportPages } from "./pages/reports.tsx";
 import { runPage } from "./pages/run.tsx";
 import { runsPage } from "./pages/runs.tsx";
 import { signInPage } from "./pages/sign-in.tsx";
+import { upstreamSignInPage } from "./pages/upstream-sign-in.tsx";
 
 /** Each route names its own headers and guard, so that nothing here touches the JSON and MCP routes beside it. */
 export const dashboardRoutes = (toolsOf: ToolsOf) =>
@@ -25,6 +27,7 @@ export const dashboardRoutes = (toolsOf: ToolsOf) =>
     .route("/", assetRoutes)
     .route("/", signInPage)
     .route("/", consentPage)
+    .route("/", upstreamSignInPage)
     .route("/", homePage)
     .route("/", runsPage)
     .route("/", runPage)
@@ -38,4 +41,5 @@ export const dashboardRoutes = (toolsOf: ToolsOf) =>
     .route("/", approvalsPage)
     .route("/", decisionsPage)
     .route("/", policyPage(toolsOf))
+    .route("/", policyVersionPage)
     .onError(errorPage);

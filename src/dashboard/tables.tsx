@@ -1,9 +1,11 @@
-import type { PendingApproval } from "../policy/approvals.ts";
+import type { Context } from "hono";
+import type { Pages } from "../auth/sign-in.ts";
+import type { HeldCall } from "../policy/answers.ts";
 import type { RiskySequence } from "../protocol/reports/findings.ts";
 import type { RunListing } from "../protocol/view.ts";
 import { labelOf } from "../verdict/label.ts";
-import { Badge, count, percent, Table, Time, took } from "./components.tsx";
-import { pairPath, runPath, sessionPath } from "./requests.ts";
+import { Badge, Card, count, percent, Table, Time, took } from "./components.tsx";
+import { mayDecide, pairPath, runPath, sessionPath } from "./requests.ts";
 
 /** Lists that more than one page shows. */
 
@@ -38,20 +40,28 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
   />
 );
 
-/** The calls held for approval, without their arguments, which only an admin may read. */
-export const ApprovalTable = ({ approvals }: { approvals: PendingApproval[] }) => (
-  <Table
-    label="Held calls"
-    rows={approvals}
-    columns={[
-      ["Tool", ({ tool }) => <code>{tool}</code>, "wide"],
-      ["Server", ({ server }) => server],
-      ["Grant", ({ grantName }) => grantName],
-      ["Rule", ({ rule }) => rule],
-      ["Asked", ({ createdAt }) => <Time at={createdAt} />, "number"],
-    ]}
-  />
-);
+/** The oldest calls held for approval, without their arguments, which only those who decide may read. */
+export const WaitingCalls = ({ c, approvals, total }: { c: Context<Pages>; approvals: HeldCall[]; total: number }) =>
+  total === 0 ? null : (
+    <Card title="Approvals" aside={mayDecide(c) && <a href="/gateway/approvals">Review</a>}>
+      <Table
+        label="Held calls"
+        rows={approvals}
+        columns={[
+          ["Tool", ({ tool }) => <code>{tool}</code>, "wide"],
+          ["Server", ({ server }) => server],
+          ["Grant", ({ grantName }) => grantName],
+          ["Rule", ({ rule }) => rule],
+          ["Asked", ({ createdAt }) => <Time at={createdAt} />, "number"],
+        ]}
+      />
+      {total > approvals.length && (
+        <p class="muted">
+          These are the oldest {approvals.length} of {count(total)}.
+        </p>
+      )}
+    </Card>
+  );
 
 export const Examples = ({ sessions }: { sessions: string[] }) => (
   <span class="tabs">

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { fields } from "../platform/loose-json.ts";
 import type { RiskClass } from "../platform/risk.ts";
+import type { KnownTool } from "../policy/advice.ts";
 
-export interface UpstreamTool {
-  name: string;
-  risk: RiskClass;
+export interface UpstreamTool extends KnownTool {
   /** Maps each Mcp-Param header that the tool declares, in lower case, to the path of the argument it mirrors. */
   mirrored: Record<string, string[]>;
 }
@@ -46,6 +46,19 @@ function mirroredIn(schema: unknown, path: string[] = []): [string, string[]][] 
   return typeof header === "string" ? [[`mcp-param-${header.toLowerCase()}`, path], ...deeper] : deeper;
 }
 
+const listsIn = (schema: unknown) =>
+  Object.entries(fields(fields(schema).properties)).flatMap(([name, property]) =>
+    [fields(property).type].flat().includes("array") ? name : [],
+  );
+
+/** Why a client may refuse a tool, and often the whole list with it. The models' APIs set these rules. */
+function flawOf(name: string, schema: unknown): string | undefined {
+  const combinator = ["anyOf", "oneOf", "allOf"].find((keyword) => keyword in fields(schema));
+  if (combinator) return `has ${combinator} at the top of its input schema, which clients refuse`;
+  if (fields(schema).type !== "object") return "has an input schema that is not of type object, which clients refuse";
+  return /^[\w./-]{1,64}$/.test(name) ? undefined : "has a name that clients refuse, for its length or its characters";
+}
+
 const Listed = z.object({
   name: z.string().max(200),
   annotations: z.looseObject({}).nullish(),
@@ -60,6 +73,8 @@ export const describeUpstreamTools = (listed: unknown[]): UpstreamTool[] =>
           {
             name: data.name,
             risk: classify(data.name, data.annotations ?? {}),
+            lists: listsIn(data.inputSchema),
+            flaw: flawOf(data.name, data.inputSchema),
             mirrored: Object.fromEntries(mirroredIn(data.inputSchema)),
           },
         ]

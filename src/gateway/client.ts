@@ -1,14 +1,16 @@
 import type { Client } from "@modelcontextprotocol/client";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { version } from "../../package.json";
-import { toolError } from "../mcp/pipeline.ts";
+import { logOutsideGrant, toolError } from "../mcp/pipeline.ts";
 import { mcpSessionOf } from "../mcp/sessions.ts";
 import { mayUseServer } from "../platform/caller.ts";
 import { messageOf } from "../platform/errors.ts";
 import { clip } from "../platform/text.ts";
-import type { Scope } from "../platform/worker/database.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
+import { STDIO } from "../protocol/gateway.ts";
 import { describeUpstreamTools } from "./classify.ts";
+import { EventSplitter } from "./events.ts";
+import { type Connection, SignedOut, withAccessToken } from "./oauth.ts";
 import { proxy } from "./proxy.ts";
 import { findUpstream, rememberTools, type Upstream } from "./servers.ts";
 
@@ -33,22 +35,59 @@ async function withClient<Result>(
   }
 }
 
-/** Fetches and stores an upstream's list of tools. Returns an error message, or null on success. */
-export async function refreshTools(scope: Scope, upstream: Upstream): Promise<string | null> {
+/** Why a server's tools could not be listed. `challenge` is its 401, if that was why. */
+export interface Trouble {
+  message: string;
+  challenge?: Response;
+}
+
+/** Whether an address answers as the HTTP+SSE transport of 2024 does, with an `endpoint` event. */
+async function isLegacySse(send: (request: Request) => Promise<Response>, url: string): Promise<boolean> {
+  const answer = await send(new Request(url, { headers: { accept: "text/event-stream" } }));
+  const splitter = new EventSplitter();
+  for await (const bytes of answer.body ?? []) {
+    const first = splitter.push(bytes).find(({ data }) => data !== null);
+    if (first) return first.fields.some((field) => /^event: ?endpoint$/.test(field));
+  }
+  return false;
+}
+
+/** Fetches and stores an upstream's list of tools. Null on success. A stdio server's come from its users instead. */
+export async function refreshTools(connection: Connection, upstream: Upstream): Promise<Trouble | null> {
+  const { name, url } = upstream;
+  if (url === STDIO) return null;
   const signal = AbortSignal.timeout(Math.min(upstream.timeoutMs, 10_000));
-  function send(request: Request) {
+  let refusal: Response | undefined;
+  let signedOut: SignedOut | undefined;
+  async function send(request: Request) {
     const headers = new Headers(request.headers);
     for (const [name, value] of Object.entries(upstream.headers)) headers.set(name, value);
-    return fetch(request, { headers, redirect: "manual", signal });
+    const init = { method: request.method, headers, body: (await request.text()) || undefined, signal };
+    const answer = await withAccessToken(connection, upstream, headers, () =>
+      fetch(url, { ...init, redirect: "manual" }),
+    ).catch((error) => {
+      if (error instanceof SignedOut) signedOut = error;
+      throw error;
+    });
+    if (!answer.ok && request.method === "POST") refusal = answer;
+    return answer;
   }
   try {
     const { tools } = await withClient(upstream, send, (client) => client.listTools(undefined, { signal }));
-    await rememberTools(scope, upstream, describeUpstreamTools(tools), { whole: true });
+    await rememberTools(connection, upstream, describeUpstreamTools(tools), { whole: true });
     return null;
-  } catch (error) {
-    const { status } = error as { status?: number };
+  } catch {
     // The error's text may quote the server, and the server may quote its credentials.
-    return `The tools of ${upstream.name} could not be listed${status ? ` (HTTP ${status})` : ""}. Check its URL and headers, and that it is up.`;
+    if (signedOut) return { message: `${name} ${signedOut.message}.` };
+    const status = refusal?.status;
+    if (status && [400, 404, 405].includes(status) && (await isLegacySse(send, url).catch(() => false))) {
+      const advice = "Give its Streamable HTTP address instead, which often ends in /mcp.";
+      return {
+        message: `${name} has the address of the legacy HTTP+SSE transport, which Waybill does not speak. ${advice}`,
+      };
+    }
+    const message = `The tools of ${name} could not be listed${status ? ` (HTTP ${status})` : ""}. Check its URL and headers, and that it is up.`;
+    return { message, challenge: status === 401 ? refusal : undefined };
   }
 }
 
@@ -60,7 +99,11 @@ export async function callUpstreamTool(
   args?: Record<string, unknown>,
 ): Promise<CallToolResult> {
   const { env, caller } = context;
-  if (!mayUseServer(caller, server)) return toolError(`This grant may not use the server ${server}.`);
+  if (!mayUseServer(caller, server)) {
+    const reason = `This grant may not use the server ${server}.`;
+    logOutsideGrant(context, server, name, reason);
+    return toolError(reason);
+  }
   try {
     const upstream = await findUpstream(env, context, server);
     const send = (request: Request) =>

@@ -1,4 +1,7 @@
-export const MOST_MESSAGE_BYTES = 16 * 2 ** 20;
+import { Problem } from "../platform/errors.ts";
+import { MOST_MESSAGE_BYTES, TOO_LARGE } from "../protocol/gateway.ts";
+
+export const isTooLarge = (error: unknown) => error instanceof Problem && error.code === "too_large";
 
 export interface ServerEvent {
   /** Every line other than the data, comments included. */
@@ -22,7 +25,7 @@ export class EventSplitter {
     const lines = [this.#line + first, ...rest];
     this.#line = lines.pop() ?? "";
     this.#size += bytes.length;
-    if (this.#size > MOST_MESSAGE_BYTES) throw new Error("an event is too large");
+    if (this.#size > MOST_MESSAGE_BYTES) throw new Problem("too_large", TOO_LARGE);
     const events: ServerEvent[] = [];
     for (const line of lines) {
       const event = this.#event;

@@ -1,24 +1,19 @@
-import { type AdmittedCall, textOf } from "../mcp/pipeline.ts";
+import type { AdmittedCall } from "../mcp/pipeline.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import type { CallOutcome } from "../policy/enforce.ts";
 import { policyOf } from "../policy/store.ts";
+import { type CallOutcome, type Ending, endingOfAnswer, failureOf } from "../protocol/gateway.ts";
+import { type Id, parseExactly, rpcError, UPSTREAM_FAILED, withNote } from "../protocol/inbound.ts";
 import { isHidden } from "../protocol/policy/model.ts";
 import { describeUpstreamTools } from "./classify.ts";
-import { type Id, parseExactly } from "./inbound.ts";
 import { rememberTools, type Upstream } from "./servers.ts";
-
-const UPSTREAM_FAILED = -32003;
 
 interface Message {
   jsonrpc?: unknown;
   id?: unknown;
   method?: unknown;
-  result?: { tools?: unknown; cacheScope?: unknown; isError?: boolean; resultType?: unknown; content?: never };
+  result?: { tools?: unknown };
   error?: { message?: unknown };
 }
-
-export const rpcError = (id: Id | null, code: number, message: string) =>
-  JSON.stringify({ jsonrpc: "2.0", id, error: { code, message } });
 
 /** One request to an upstream: watches what comes back, hides tools, and tells the call pipeline how the call ended. */
 export class Exchange {
@@ -36,11 +31,11 @@ export class Exchange {
     this.waiting = id !== null;
   }
 
-  async #finish(...outcome: Parameters<AdmittedCall["finish"]>): Promise<void> {
+  async #finish(ending: Ending): Promise<void> {
     const { admitted } = this;
     this.admitted = null;
     this.waiting = false;
-    await admitted?.finish(...outcome);
+    await admitted?.finish(ending);
   }
 
   /** Inspects a server's message, and returns the text to send the client. Throws if it is not JSON-RPC. */
@@ -51,12 +46,10 @@ export class Exchange {
     if (jsonrpc !== "2.0") throw new Error("not JSON-RPC");
     this.askedClient = method !== undefined && id !== undefined;
     if (this.waiting && method === undefined && (id === this.id || (error && id == null))) {
-      if (error) await this.#finish("rejected", "error", String(error.message));
-      else if (!result) throw new Error("an answer with no result");
-      // The client is to call again with more input, and that call is the one that counts.
-      else if (result.resultType === "input_required") await this.#finish("never", "partial");
-      else if (result.isError) await this.#finish("failed", "error", textOf(result));
-      else await this.#finish("succeeded", "success");
+      if (!error && !result) throw new Error("an answer with no result");
+      const note = this.admitted?.note;
+      await this.#finish(endingOfAnswer({ result, error }));
+      if (note) return withNote(text, note);
     }
     // A list is known by its shape, because a resumed stream can bring one without its request.
     return Array.isArray(result?.tools) ? this.#hideTools(parseExactly(text) as Message) : text;
@@ -79,13 +72,13 @@ export class Exchange {
       : outcome === "never"
         ? " The call did not run."
         : " The call may have run, and was not sent again.";
-    const message = `Upstream server "${this.upstream.name}" ${what}.`;
-    await this.#finish(outcome, "error", message);
+    const message = failureOf(this.upstream.name, what);
+    await this.#finish({ outcome, status: "error", error: message });
     return rpcError(this.id, UPSTREAM_FAILED, message + effect);
   }
 
   /** Ends the exchange with an unknown outcome: the client went away, or will get the answer on another stream. */
   abandon(): Promise<void> {
-    return this.#finish("unknown", "partial");
+    return this.#finish({ outcome: "unknown", status: "partial" });
   }
 }

@@ -1,13 +1,17 @@
-import { PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
-import { type AdmittedCall, admitCall, toolError } from "../mcp/pipeline.ts";
+import { type AdmittedCall, admitCall } from "../mcp/pipeline.ts";
 import { issueMcpSession, SESSION_HEADER } from "../mcp/sessions.ts";
+import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
 import { readBytes } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
+import { isMetered } from "../policy/enforce.ts";
+import { MOST_MESSAGE_BYTES, STDIO, TOO_LARGE } from "../protocol/gateway.ts";
+import { type Inbound, RpcRefusal, readMessage, refusalOf, rpcError } from "../protocol/inbound.ts";
 import { classify } from "./classify.ts";
-import { MOST_MESSAGE_BYTES } from "./events.ts";
-import { Exchange, rpcError } from "./exchange.ts";
-import { headersFor, type Inbound, RpcRefusal, readMessage } from "./inbound.ts";
+import { isTooLarge } from "./events.ts";
+import { Exchange } from "./exchange.ts";
+import { headersFor } from "./headers.ts";
+import { SignedOut, withAccessToken } from "./oauth.ts";
 import { IdleTimeout, relayEvents } from "./relay.ts";
 import type { Upstream } from "./servers.ts";
 
@@ -17,17 +21,6 @@ const NOT_REACHED = [521, 522, 523, 525, 526, 530];
 
 const json = (body: string, status = 200) =>
   new Response(body, { status, headers: { "content-type": "application/json" } });
-
-function denial({ id, params }: Inbound, refusal: string): Response {
-  const modern = (params._meta as Record<string, unknown> | undefined)?.[PROTOCOL_VERSION_META_KEY] !== undefined;
-  return json(
-    JSON.stringify({
-      jsonrpc: "2.0",
-      id,
-      result: { ...toolError(refusal), ...(modern && { resultType: "complete" }) },
-    }),
-  );
-}
 
 /**
  * A request body that reports whether it was read. A failed fetch does not say whether the server got the request, but
@@ -70,25 +63,29 @@ async function forward(
     context.waitUntil(exchange.abandon());
     timeout.abort();
   });
-  const watched = message && admitted?.metered ? watchedBody(message.body) : null;
+  const isWatched = !!admitted && isMetered(admitted.ticket.use);
+  let mayHaveRun = () => false;
   let answer: Response;
   try {
-    timeout.reset(upstream.timeoutMs);
-    answer = await fetch(upstream.url, {
-      method: request.method,
-      headers,
-      body: watched?.body ?? message?.body,
-      redirect: "manual",
-      signal: timeout.signal,
+    answer = await withAccessToken(context, upstream, headers, async () => {
+      const watched = message && isWatched ? watchedBody(message.body) : null;
+      mayHaveRun = watched?.taken ?? (() => true);
+      timeout.reset(upstream.timeoutMs);
+      const body = watched?.body ?? message?.body;
+      return fetch(upstream.url, { method: request.method, headers, body, redirect: "manual", signal: timeout.signal });
     });
-  } catch {
-    return fail(timeout.reason ?? "could not be reached", watched && !watched.taken() ? "never" : "unknown");
+  } catch (error) {
+    if (error instanceof SignedOut) return fail(error.message, "never");
+    return fail(timeout.reason ?? "could not be reached", mayHaveRun() ? "unknown" : "never");
   }
   const { status } = answer;
   if (status >= 300 && status < 400)
     return fail("answered with a redirect, which is not followed; add it again with its final URL", "never");
   if (status === 401 || status === 403)
-    return fail(`refused the gateway's credentials (HTTP ${status}); add it again with --header`, "never");
+    return fail(
+      `refused the gateway's credentials (HTTP ${status}); add it again with ${upstream.tokens ? "a new sign-in" : "--header"}`,
+      "never",
+    );
 
   const passed = new Headers(
     PASSED_BACK.flatMap((name): [string, string][] =>
@@ -116,7 +113,8 @@ async function forward(
     if (exchange.waiting) throw new Error("an answer to another request");
     passed.set("content-type", "application/json");
     return new Response(body, { status, headers: passed });
-  } catch {
+  } catch (error) {
+    if (isTooLarge(error)) return fail(TOO_LARGE, "unknown");
     if (status >= 400 && status < 500) {
       // Keep the status, since clients act on it: 404 ends an MCP session, 405 means no stream, 429 means wait.
       passed.set("content-type", "application/json");
@@ -133,6 +131,10 @@ async function forward(
 
 /** Stands between a client and one upstream server, on every revision of Streamable HTTP. */
 export async function proxy(context: ToolContext, upstream: Upstream, request: Request): Promise<Response> {
+  if (upstream.url === STDIO) {
+    const advice = `Start it with \`waybill mcp --server ${upstream.name} -- COMMAND\`.`;
+    throw new Problem("not_found", `${upstream.name} is a stdio server, which runs on its user's machine. ${advice}`);
+  }
   let message: Inbound | null = null;
   try {
     if (request.method === "POST")
@@ -147,7 +149,7 @@ export async function proxy(context: ToolContext, upstream: Upstream, request: R
       risk: known?.risk ?? classify(message.call.tool),
     });
     return "refusal" in admitted
-      ? denial(message, admitted.refusal.message)
+      ? json(refusalOf(message, admitted.refusal.message))
       : await forward(context, upstream, request, headers, message, admitted);
   } catch (error) {
     if (error instanceof RpcRefusal) return json(rpcError(message?.id ?? null, error.code, error.message), 400);

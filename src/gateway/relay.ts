@@ -1,5 +1,6 @@
 import { duration } from "../platform/text.ts";
-import { EventSplitter, writeEvent } from "./events.ts";
+import { TOO_LARGE } from "../protocol/gateway.ts";
+import { EventSplitter, isTooLarge, writeEvent } from "./events.ts";
 import type { Exchange } from "./exchange.ts";
 
 const WAIT_FOR_A_PERSON_MS = 15 * 60_000;
@@ -73,7 +74,8 @@ export function relayEvents(
         await exchange.abandon();
       } catch (cause) {
         timeout.abort();
-        const what = typeof cause === "string" ? cause : "sent something that is not MCP";
+        const what =
+          typeof cause === "string" ? cause : isTooLarge(cause) ? TOO_LARGE : "sent something that is not MCP";
         if (exchange.waiting)
           controller.enqueue(encoder.encode(writeEvent({ fields: [], data: await exchange.fail(what, "unknown") })));
       }

@@ -6,10 +6,14 @@ export const servers = sqliteTable(
   {
     workspace: text().notNull(),
     name: text().notNull(),
-    /** The only part of the URL that is ever shown, since a path or query may hold a key. */
+    /** The only part of the URL that is ever shown, since a path or query may hold a key. Or "stdio". */
     origin: text().notNull(),
     /** The URL and the headers, as JSON. */
     encryptedAccess: text().notNull(),
+    /** The OAuth client and its tokens, as JSON. Null for a server that takes no sign-in. */
+    encryptedOAuth: text(),
+    /** Null until a person has signed in, and again once the server has ended that sign-in. */
+    signedInAt: integer(),
     timeoutMs: integer().notNull(),
     /** The server's tools as last listed. */
     tools: text({ mode: "json" }).$type<UpstreamTool[]>().notNull(),

@@ -70,6 +70,13 @@ export async function confirmAsPerson(question: string): Promise<void> {
   await askYesOrNo(question);
 }
 
+/** Asks before a file of the user's is changed, unless --yes was given. */
+export async function confirmWriting({ yes }: { yes?: boolean }): Promise<void> {
+  if (yes) return;
+  if (!process.stdin.isTTY) throw new Problem("invalid", "Nothing was written. Run this again with --yes.");
+  await askYesOrNo("Go on?");
+}
+
 /** Asks at the terminal, and throws unless the answer is yes. */
 export async function askYesOrNo(question: string): Promise<void> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });

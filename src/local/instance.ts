@@ -60,3 +60,5 @@ export function knownInstances(): Instance[] {
 /** The current URL of a runner's server, since a local instance may have restarted on another port. */
 export const currentUrl = ({ url, token }: Target) =>
   knownInstances().find(({ data }) => readCredentials(data)?.runnerToken === token)?.url ?? url;
+
+export const isDefaultData = (data: string) => existsSync(defaultData()) && realpathSync(defaultData()) === data;

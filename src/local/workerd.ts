@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
@@ -10,6 +10,7 @@ import { messageOf, Problem } from "../platform/errors.ts";
 import { readJson } from "./files.ts";
 import { packageFile } from "./home.ts";
 import { MIGRATIONS_TABLE } from "./migrations-table.ts";
+import { tieToThisProcess } from "./watchdog.ts";
 
 /** The settings of wrangler.toml that the build copies to dist/worker.json. */
 interface Manifest {
@@ -36,14 +37,6 @@ async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Pro
       db.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name),
     ]);
   }
-}
-
-/** Starts a watchdog shell that kills workerd if this process dies. It would outlive a SIGKILL and keep the port. */
-function tieToThisProcess(workerd: ChildProcess): void {
-  const watchdog = spawn("/bin/sh", ["-c", 'trap "" INT; read _ || kill -9 "$0"', String(workerd.pid)], {
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  workerd.once("exit", () => watchdog.stdin.on("error", () => {}).end("\n"));
 }
 
 /** The lines that workerd prints when a client hangs up, which is no fault, and its stacks of bare addresses. */

@@ -11,10 +11,12 @@ import { toProblem } from "../platform/worker/faults.ts";
 import { type App, readJson } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";
+import { textOf } from "../protocol/gateway.ts";
 import { isHidden } from "../protocol/policy/model.ts";
 import type { Catalog, CatalogEntry } from "./catalog.ts";
 import { contextOf } from "./context.ts";
-import { callTool, textOf } from "./pipeline.ts";
+import { callTool } from "./pipeline.ts";
+import { logRefusedServers } from "./refusals.ts";
 import { issueMcpSession, SESSION_HEADER } from "./sessions.ts";
 
 const INSTRUCTIONS =
@@ -74,7 +76,7 @@ const Cancellation = z.object({
 
 /** `onGivenUp` is told of each call for which a client has stopped waiting. */
 export const mcpRoutes = (catalog: Catalog, onGivenUp: (context: ToolContext) => Promise<void>) =>
-  new Hono<App>().all("/mcp", requireToken("agent", ...PEOPLE), async (c) => {
+  new Hono<App>().all("/mcp", logRefusedServers, requireToken("agent", ...PEOPLE), async (c) => {
     const offered = catalog.select(c.req.query("toolsets"));
     const parsedBody = c.req.method === "POST" ? await readJson(c.req.raw) : undefined;
     const context = contextOf(c, OWN_SERVER);

@@ -1,13 +1,16 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { logServedCall } from "../calls/log.ts";
+import { logServedCall, type ServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
+import { newId } from "../platform/crypto.ts";
 import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
-import { maskInput, maskSecrets } from "../platform/secrets.ts";
+import { maskInput } from "../platform/secrets.ts";
 import { logFault, toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import type { ToolCall } from "../policy/decide.ts";
-import { type CallOutcome, enforcePolicy } from "../policy/enforce.ts";
-import type { CallStatus } from "../protocol/calls/record.ts";
+import { enforcePolicy, settle, type Use } from "../policy/enforce.ts";
+import { loggedName } from "../protocol/calls/record.ts";
+import { withoutValues } from "../protocol/calls/without-values.ts";
+import { addNote, type Ending } from "../protocol/gateway.ts";
 import type { CatalogEntry } from "./catalog.ts";
 import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";
@@ -20,35 +23,45 @@ const problemResult = ({ code, message, retryable }: Problem): CallToolResult =>
   _meta: { [TOOL_ERROR_KEY]: { code, retryable } },
 });
 
-export const textOf = ({ content }: Partial<CallToolResult>) =>
-  Array.isArray(content) ? content.flatMap((part) => (part?.type === "text" ? part.text : [])).join("\n") : "";
-
-function* valuesIn(value: unknown): Iterable<string> {
-  if (typeof value === "object" && value !== null) for (const child of Object.values(value)) yield* valuesIn(child);
-  else if (typeof value === "string" || typeof value === "number") yield String(value);
-}
-
-/** Masks argument values in an error. Errors often quote them, whole or in part, and the log must not keep them. */
-function withoutValues(error: string, args: unknown): string {
-  let text = maskSecrets(error).slice(0, 2000);
-  const values = [...valuesIn(args)]
-    .slice(0, 200)
-    .map((value) => maskSecrets(value))
-    .filter(({ length }) => length >= 3);
-  for (const value of values.sort((a, b) => b.length - a.length)) {
-    text = text.replaceAll(value, "<value>");
-    // A long value may be quoted in part, so the text ends where its start appears.
-    const at = value.length > 60 ? text.indexOf(value.slice(0, 24)) : -1;
-    if (at >= 0) text = `${text.slice(0, at)}<value>`;
-  }
-  return text;
+/** An admitted call as plain data: its entry in the log, and what it has used. */
+export interface Ticket {
+  entry: ServedCall;
+  use: Use;
 }
 
 /** A tool call that the policy has admitted. `finish` must be called once, and does not throw. */
 export interface AdmittedCall {
-  /** Whether the call used quota or an approval, which is given back if it never ran. */
-  metered: boolean;
-  finish(outcome: CallOutcome, status: CallStatus, error?: string): Promise<void>;
+  ticket: Ticket;
+  note?: string;
+  finish(ending: Ending): Promise<void>;
+}
+
+const entryFor = (context: ToolContext, server: string, { tool, args }: Pick<ToolCall, "tool" | "args">) => ({
+  key: newId("call"),
+  session: context.agentSession,
+  grantId: context.caller.id,
+  server,
+  tool: minedName(server, tool),
+  argumentNames: Object.keys(args ?? {}).join(", "),
+  at: Date.now(),
+});
+
+/** Logs a call that its grant's list of servers kept from one. */
+export function logOutsideGrant(context: ToolContext, server: string, tool: string, reason: string): void {
+  const refused = { status: "refused", decision: "denied", rule: "servers", error: reason, unmined: 1 } as const;
+  logServedCall(context, { ...entryFor(context, loggedName(server), { tool, args: {} }), ...refused });
+}
+
+/** Logs how an admitted call ended, and settles what it used. `ending.error` must hold no argument. */
+export async function finishCall(
+  context: ToolContext,
+  { entry, use }: Ticket,
+  ending: Ending,
+  { isLate = false } = {},
+) {
+  const { outcome, status, error, durationMs = Date.now() - entry.at } = ending;
+  logServedCall(context, { ...entry, status, error, durationMs }, { isLate });
+  await settle(context, use, outcome).catch((cause) => logFault("a call's quota could not be settled", cause));
 }
 
 /**
@@ -61,33 +74,18 @@ export async function admitCall(
   call: ToolCall,
   { unmined = false } = {},
 ): Promise<AdmittedCall | { refusal: Problem }> {
-  const at = Date.now();
+  const begun = { ...entryFor(context, server, call), unmined: unmined || context.caller.kind !== "agent" ? 1 : null };
   const enforced = await enforcePolicy(context, server, call);
-  const log = (status: CallStatus, error?: string) =>
-    logServedCall(context, {
-      ...enforced.logged,
-      session: context.agentSession,
-      grantId: context.caller.id,
-      server,
-      tool: minedName(server, call.tool),
-      argumentNames: Object.keys(call.args ?? {}).join(", "),
-      unmined: unmined || context.caller.kind !== "agent" ? 1 : null,
-      at,
-      durationMs: Date.now() - at,
-      status,
-      error: error && withoutValues(error, call.args),
-    });
+  const entry: ServedCall = { ...begun, ...enforced.logged, status: "partial" };
   if ("refusal" in enforced) {
-    log("refused");
+    const error = withoutValues(enforced.reason, call.args);
+    logServedCall(context, { ...entry, status: "refused", error, durationMs: Date.now() - entry.at });
     return enforced;
   }
-  return {
-    metered: enforced.metered,
-    async finish(outcome, status, error) {
-      log(status, error);
-      await enforced.settle(outcome).catch((cause) => logFault("a call's quota could not be settled", cause));
-    },
-  };
+  const ticket = { entry, use: enforced.use };
+  const finish = ({ error, ...ending }: Ending) =>
+    finishCall(context, ticket, { ...ending, error: error && withoutValues(error, call.args) });
+  return { ticket, note: enforced.note, finish };
 }
 
 /** How long a call may go on after its client has gone before it is logged with no result. The platform allows 30 s. */
@@ -127,16 +125,25 @@ async function admitAndRun(
     const handling = tool.handler(tool.risk === "Read" ? input : maskInput(input), context);
     const result = await Promise.race([handling, abandonment(context)]);
     if (!result) {
-      await admitted.finish("unknown", "partial");
+      await admitted.finish({ outcome: "unknown", status: "partial" });
       return toolError("The client disconnected.");
     }
-    await admitted.finish("succeeded", "success");
+    await admitted.finish({ outcome: "succeeded", status: "success" });
     // Clients show either the text or the structured content, so each holds the whole result.
-    return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
+    const answer: CallToolResult = {
+      content: [{ type: "text", text: JSON.stringify(result) }],
+      structuredContent: result,
+    };
+    addNote(answer, admitted.note);
+    return answer;
   } catch (error) {
     const problem = toProblem(error);
     // A 4xx problem means that the call had no effect, since our tools refuse bad input before they do anything.
-    await admitted.finish(problem.status < 500 ? "rejected" : "unknown", "error", problem.message);
+    await admitted.finish({
+      outcome: problem.status < 500 ? "rejected" : "unknown",
+      status: "error",
+      error: problem.message,
+    });
     return problemResult(problem);
   }
 }

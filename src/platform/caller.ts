@@ -25,7 +25,12 @@ export const mayUseCheckout = (caller: Caller, checkout: string) => caller.check
 /** The server name that stands for Waybill's own tools. */
 export const OWN_SERVER = "waybill";
 
-export const mayUseServer = (caller: Caller, server: string) => caller.servers?.includes(server) ?? true;
+/** The server name that stands for agents' own tools, such as their shell. */
+export const BUILTIN = "builtin";
+
+/** Every grant may ask about an agent's own tools, since asking can only take something away. */
+export const mayUseServer = (caller: Caller, server: string) =>
+  server === BUILTIN || (caller.servers?.includes(server) ?? true);
 
 /** A tool's name in the call log. */
 export const minedName = (server: string, tool: string) => (server === OWN_SERVER ? tool : `${server}/${tool}`);

@@ -1,6 +1,9 @@
+import { OWN_SERVER } from "../platform/caller.ts";
 import { RISK_CLASSES, type RiskClass } from "../platform/risk.ts";
 import type { Policy } from "../protocol/policy/model.ts";
+import { EACH, isHidden, type PolicyRule } from "../protocol/policy/model.ts";
 import { didYouMean } from "../protocol/policy/parse.ts";
+import { describePath } from "./conditions.ts";
 import { rulesFor } from "./decide.ts";
 
 /** Warnings about a policy, and a suggested policy, for a server's tools. Pure. */
@@ -10,6 +13,34 @@ export interface KnownTool {
   risk: RiskClass;
   /** Tools that a caller needs next, to finish what this one starts. */
   followUps?: string[];
+  /** The names of its arguments that are lists. */
+  lists?: string[];
+  /** Why clients may refuse it. */
+  flaw?: string;
+}
+
+const PATH_NAME = /path|file|dir|folder|^(cwd|source|destination)$/i;
+
+function conditionWarnings(policy: Policy, tools: KnownTool[]): string[] {
+  const sections: [string | null, PolicyRule[]][] = [
+    ...Array.from(policy.tools, ([name, { rules }]): [string, PolicyRule[]] => [name, rules]),
+    [null, [...policy.everyTool, ...[...policy.classes.values()].flat()]],
+  ];
+  return sections.flatMap(([owner, rules]) => {
+    const lists = tools.flatMap(({ name, lists = [] }) => (name === (owner ?? name) ? lists : []));
+    return rules
+      .flatMap((rule) => (rule.kind === "stuck" ? [] : rule.conditions))
+      .flatMap(({ path, op }) => {
+        const named = describePath(path);
+        if (path.length === 1 && lists.includes(path[0] as string) && op !== "exists") {
+          const effect = op === "contains" ? "looks only for a whole element" : "can never be judged";
+          return `${named} is a list, on which ${op} ${effect}. To test each element, write ${named}${EACH}.`;
+        }
+        return op === "regex" && PATH_NAME.test(path.findLast((step) => step !== EACH) ?? "")
+          ? `${named} looks like a path, and a regex is fooled by "..". Use within or glob, which normalise it.`
+          : [];
+      });
+  });
 }
 
 export function warningsAbout(policy: Policy, tools: KnownTool[]): string[] {
@@ -30,6 +61,9 @@ export function warningsAbout(policy: Policy, tools: KnownTool[]): string[] {
     (name) => name !== "*" && names.length > 0 && !names.includes(name),
   );
   return [
+    ...(policy.statesDefault ? [] : ['There is no "default", so every tool that is not hidden is allowed. Add one.']),
+    ...new Set(conditionWarnings(policy, tools)),
+    ...tools.flatMap(({ name, flaw }) => (flaw && !isHidden(policy, name) ? `${name} ${flaw}. Hide it.` : [])),
     ...stranded,
     ...unknown.slice(0, 10).map((name) => `The server has no tool "${name}".${didYouMean(name, names)}`),
   ];
@@ -40,6 +74,17 @@ export interface ToolUsage {
   /** The most calls that one grant made in one minute. */
   peak: number;
 }
+
+/** The words of a tool that reaches other people or systems in a way that is hard to take back. */
+const HARD_TO_UNDO =
+  /(^|[^a-z])(merge|send|publish|push|deploy|transfer|sql|exec|execute|eval|shell|bash|command)([^a-z]|$)/;
+
+const needsAPerson = (server: string, { name, risk }: KnownTool) =>
+  risk === "Destructive" ||
+  risk === "Financial" ||
+  (server !== OWN_SERVER &&
+    risk !== "Read" &&
+    HARD_TO_UNDO.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase()));
 
 /** A commented starting policy: unused tools hidden, limits above real peaks, dangerous tools held for approval. */
 export function suggestPolicy(server: string, tools: KnownTool[], use: Map<string, ToolUsage>): string {
@@ -57,13 +102,13 @@ export function suggestPolicy(server: string, tools: KnownTool[], use: Map<strin
     return [
       `  # ${risk}; ${calls ? `${calls} calls seen, at most ${peak} in a minute` : "no calls seen"}`,
       `  ${quoted(name)}:`,
-      ...(risk === "Destructive" || risk === "Financial" ? ["    approval: true"] : []),
+      ...(needsAPerson(server, { name, risk }) ? ["    approval: true"] : []),
       `    limits: [{ counter: ${quoted(`${name}_rate`)}, window: minute, max: ${max}, scope: grant }]`,
     ];
   };
   return [
     `# A starting policy for ${server}. Risk classes of upstream tools are guessed from their names: read it first.`,
-    "# Try it with `waybill policy apply FILE --shadow` before putting it in force.",
+    `# Try it with \`waybill policy apply FILE --server ${server} --shadow\` before putting it in force.`,
     'version: "1"',
     "default: deny",
     ...(hidden.length

@@ -1,17 +1,14 @@
 import { and, eq, gt, lte, sql } from "drizzle-orm";
-import { type Actor, commitWithAudit } from "../auth/audit.ts";
-import { decrypt, encrypt, mac, newId } from "../platform/crypto.ts";
-import { Problem } from "../platform/errors.ts";
-import { maskProse, maskSecrets } from "../platform/secrets.ts";
+import { encrypt, mac, newId } from "../platform/crypto.ts";
+import { maskSecrets } from "../platform/secrets.ts";
 import { oneLine } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import type { Env } from "../platform/worker/env.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { announce } from "../webhooks/outbox.ts";
 import { approvals } from "./tables.ts";
 
 /** How long a request waits for a person, and then how long their answer stands. */
-const LIFETIME_MS = 3_600_000;
+export const LIFETIME_MS = 3_600_000;
 const MOST_PENDING = 20;
 
 export type Approval = typeof approvals.$inferSelect;
@@ -22,6 +19,10 @@ const canonical = (args: unknown) =>
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
       : value,
   );
+
+/** The requests of one grant for one tool, held by one rule. */
+export const alike = (like: Pick<Approval, "workspace" | "grantId" | "server" | "tool" | "rule">) =>
+  and(...(["workspace", "grantId", "server", "tool", "rule"] as const).map((key) => eq(approvals[key], like[key])));
 
 /** Finds the live approval request for exactly this call, or makes and announces one. Null if too many are pending. */
 export async function approvalFor(
@@ -37,8 +38,18 @@ export async function approvalFor(
   const digest = mac(env.WAYBILL_SECRET, "approval", server, tool, exact);
   const live = and(eq(approvals.grantId, caller.id), eq(approvals.digest, digest), sql`status != 'used'`);
   const find = () => db.select().from(approvals).where(live);
-  const [, [standing]] = await db.batch([db.delete(approvals).where(and(live, lte(approvals.expiresAt, now))), find()]);
-  if (standing) return standing;
+  const isAllowance = and(alike({ workspace, grantId: caller.id, server, tool, rule }), eq(approvals.forAnHour, true));
+  const [, [standing], [allowance]] = await db.batch([
+    db.delete(approvals).where(and(live, lte(approvals.expiresAt, now))),
+    find(),
+    db
+      .select()
+      .from(approvals)
+      .where(and(isAllowance, gt(approvals.expiresAt, now)))
+      .limit(1),
+  ]);
+  const found = standing?.status === "rejected" ? standing : (allowance ?? standing);
+  if (found) return found;
   const pending = and(
     eq(approvals.workspace, workspace),
     eq(approvals.status, "pending"),
@@ -82,52 +93,9 @@ export async function restoreApproval({ db }: Scope, id: string): Promise<void> 
   await db.run(sql`UPDATE OR IGNORE approvals SET status = 'approved' WHERE id = ${id}`);
 }
 
-const waiting = (workspace: string) =>
-  and(eq(approvals.workspace, workspace), eq(approvals.status, "pending"), gt(approvals.expiresAt, Date.now()));
-
-/** Lists the pending approvals. `arguments` is JSON text, so that a person reads the exact digits to be sent. */
-export async function pendingApprovals(env: Env, { db, workspace }: Scope) {
-  const rows = await db.select().from(approvals).where(waiting(workspace)).orderBy(approvals.createdAt).limit(50);
-  return rows.map(({ id, grantName, server, tool, rule, createdAt, expiresAt, encryptedArguments }) => {
-    return {
-      id,
-      grantName,
-      server,
-      tool,
-      rule,
-      createdAt,
-      expiresAt,
-      arguments: decrypt(env.WAYBILL_SECRET, encryptedArguments),
-    };
-  });
-}
-export type PendingApproval = Awaited<ReturnType<typeof pendingApprovals>>[number];
-
-export async function answerApproval(
-  actor: Actor,
-  id: string,
-  { approve, note }: { approve: boolean; note?: string },
-): Promise<void> {
-  const { db, workspace } = actor;
-  const match = and(waiting(workspace), eq(approvals.id, id));
-  const request = await db.select().from(approvals).where(match).get();
-  if (!request)
-    throw new Problem("not_found", `${id} is not waiting: it was answered, or it expired. See \`waybill approvals\`.`);
-  const answer = db
-    .update(approvals)
-    .set({
-      status: approve ? "approved" : "rejected",
-      note: note && maskProse(note),
-      expiresAt: Date.now() + LIFETIME_MS,
-    })
-    .where(match);
-  await commitWithAudit(
-    actor,
-    approve ? "approval.approve" : "approval.reject",
-    `${id}: ${request.grantName} calls ${request.tool} on ${request.server}`,
-    answer,
-  );
-}
+/** A statement that drops a server's requests and answers, which were for it as it was. */
+export const forgetApprovalsOn = ({ db, workspace }: Scope, server: string) =>
+  db.delete(approvals).where(and(eq(approvals.workspace, workspace), eq(approvals.server, server)));
 
 export async function forgetExpiredApprovals({ db, workspace }: Scope, now: number): Promise<void> {
   await db.delete(approvals).where(and(eq(approvals.workspace, workspace), lte(approvals.expiresAt, now)));

@@ -1,19 +1,11 @@
-import { type Condition, fold, type ValueTest } from "../protocol/policy/model.ts";
+import { AMBIGUOUS, argumentAt, type Condition, EACH, type ValueTest } from "../protocol/policy/model.ts";
+import { isWithin, type Place } from "../protocol/policy/paths.ts";
 
-const AMBIGUOUS = Symbol("two keys that differ only in case");
+type Truth = boolean | null;
 
-/** The argument at `path`, or `AMBIGUOUS` if a key is also there in another case, since a server may read either. */
-export function argumentAt(args: unknown, path: string[]): unknown {
-  let value = args;
-  for (const key of path) {
-    if (typeof value !== "object" || value === null) return undefined;
-    const folded = fold(key);
-    if (!Array.isArray(value) && Object.keys(value).some((other) => other !== key && fold(other) === folded))
-      return AMBIGUOUS;
-    value = Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
-  }
-  return value;
-}
+export const anyOf = (results: Truth[]): Truth => results.includes(true) || (results.includes(null) ? null : false);
+export const allOf = (results: Truth[]): Truth => !results.includes(false) && (results.includes(null) ? null : true);
+const negatedIf = (isNegated: boolean, result: Truth) => (result === null ? null : result !== isNegated);
 
 /**
  * Tests a value against a condition. Returns null if `given` is missing, ambiguous or of the wrong type, and the caller
@@ -22,6 +14,7 @@ export function argumentAt(args: unknown, path: string[]): unknown {
 export function compare(
   given: unknown,
   { op, value, pattern }: ValueTest & Pick<Condition, "pattern">,
+  place: Place = {},
 ): boolean | null {
   if (given === AMBIGUOUS || (typeof given === "number" && !Number.isFinite(given))) return null;
   switch (op) {
@@ -36,6 +29,14 @@ export function compare(
       const comparable = list.length ? list.some((item) => typeof item === typeof given) : given !== undefined;
       return comparable ? list.includes(given) === (op === "in") : null;
     }
+    case "within":
+    case "not_within": {
+      const inside = [value as string | string[]].flat().map((folder) => isWithin(folder, given, place));
+      return negatedIf(op === "not_within", anyOf(inside));
+    }
+    case "glob":
+    case "not_glob":
+      return negatedIf(op === "not_glob", typeof given === "string" && pattern ? pattern.test(given) : null);
     case "regex":
       return typeof given === "string" && pattern ? pattern.test(given) : null;
     case "contains":
@@ -50,7 +51,16 @@ export function compare(
   }
 }
 
-export const holds = (args: unknown, condition: Condition) => compare(argumentAt(args, condition.path), condition);
+/** Tests a call's arguments. `ofList` says how a list's elements count: any for a denial, and all for a requirement. */
+export function holds(args: unknown, condition: Condition, ofList: typeof anyOf, place?: Place): Truth {
+  const each = condition.path.indexOf(EACH);
+  if (each < 0) return compare(argumentAt(args, condition.path), condition, place);
+  const list = argumentAt(args, condition.path.slice(0, each));
+  const rest = { ...condition, path: condition.path.slice(each + 1) };
+  return Array.isArray(list) ? ofList(list.map((element) => holds(element, rest, ofList, place))) : null;
+}
+
+export const describePath = (path: string[]) => ["args", ...path].join(".").replaceAll(`.${EACH}`, EACH);
 
 export const describeCondition = ({ path, op, value }: Condition) =>
-  `args.${path.join(".")} ${op} ${JSON.stringify(value)}`;
+  `${describePath(path)} ${op} ${JSON.stringify(value)}`;

@@ -67,6 +67,13 @@ export class Counters extends DurableObject<Env> {
     return { at: now };
   }
 
+  claim(key: string): boolean {
+    const now = Date.now();
+    if (this.#read(key, now)) return false;
+    this.#store.put(key, { value: 1, expires: now + DAY });
+    return true;
+  }
+
   refund(charges: Reservation["charges"], at: number): void {
     for (const { key, windowMs, amount } of charges) {
       const entry = this.#store.get<Entry>(key);

@@ -1,5 +1,7 @@
 import type { RiskClass } from "../platform/risk.ts";
 import {
+  argumentAt,
+  type Condition,
   type Counter,
   type CounterBound,
   fold,
@@ -7,12 +9,16 @@ import {
   type Policy,
   type PolicyRule,
 } from "../protocol/policy/model.ts";
-import { argumentAt, describeCondition, holds } from "./conditions.ts";
+import type { Place } from "../protocol/policy/paths.ts";
+import { allOf, anyOf, describeCondition, describePath, holds } from "./conditions.ts";
 
 export interface ToolCall {
   tool: string;
   risk: RiskClass;
   args: unknown;
+  /** What conditions are tested on in place of `args`, each by itself: the simple commands of a shell line. */
+  parts?: unknown[];
+  place?: Place;
 }
 
 export interface Denial {
@@ -46,6 +52,19 @@ export function rulesFor(policy: Policy, { tool, risk }: Omit<ToolCall, "args">)
   return [...(own?.rules ?? []), ...(ofClass ?? []), ...policy.everyTool];
 }
 
+/** The results of a rule's conditions, on the first part of the call that it stops, if there is one. */
+function resultsOf(rule: Exclude<PolicyRule, { kind: "stuck" }>, { args, parts = [args], place }: ToolCall) {
+  const isRequirement = rule.kind === "require";
+  const all = parts.map((part) => rule.conditions.map((one) => holds(part, one, isRequirement ? allOf : anyOf, place)));
+  const stopping = all.filter((results) => (isRequirement ? allOf(results) !== true : allOf(results) !== false));
+  return stopping.find((results) => !results.includes(null)) ?? stopping[0] ?? rule.conditions.map(() => isRequirement);
+}
+
+const whyUnknown = ({ path, op }: Condition, { parts }: ToolCall) =>
+  parts
+    ? `${describePath(path)} cannot be told from this line. Write the command out, with no variable in its place.`
+    : `${describePath(path)} is missing, ambiguous or of the wrong type${/within|glob/.test(op) ? ", or is not an absolute path" : ""}.`;
+
 /** Denies or permits a call under a policy. Pure. Its cost depends on this tool's rules, not on the policy's size. */
 export function decide(policy: Policy, call: ToolCall): Decision {
   const rules = rulesFor(policy, call);
@@ -57,10 +76,9 @@ export function decide(policy: Policy, call: ToolCall): Decision {
       permit.stuck ??= rule;
       continue;
     }
-    const results = rule.conditions.map((condition) => holds(call.args, condition));
+    const results = resultsOf(rule, call);
     const unknown = rule.conditions[results.indexOf(null)];
-    const why = (usual: string) =>
-      `${message ?? usual}${unknown ? ` (args.${unknown.path.join(".")} is missing, ambiguous or of the wrong type.)` : ""}`;
+    const why = (usual: string) => `${message ?? usual}${unknown ? ` (${whyUnknown(unknown, call)})` : ""}`;
     if (rule.kind !== "require") {
       if (results.includes(false)) continue;
       if (rule.kind === "approveIf") permit.approval ??= rule;

@@ -1,22 +1,27 @@
-import { and, count, desc, eq, isNotNull, lt, max, sql } from "drizzle-orm";
+import { and, type Column, count, desc, eq, isNotNull, lt, max, sql } from "drizzle-orm";
 import { z } from "zod";
 import { grants } from "../auth/tables.ts";
 import { flushCallLog } from "../calls/log.ts";
+import { withLateResult } from "../calls/queries.ts";
 import { calls } from "../calls/tables.ts";
 import { minedName } from "../platform/caller.ts";
-import { name } from "../platform/limits.ts";
+import { LIMITS } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import type { CallStatus } from "../protocol/calls/record.ts";
 import type { ToolUsage } from "./advice.ts";
 
 /** Reads the decision log, which is the calls that Waybill served. */
 
 const MOST_CALLS_READ = 100_000;
 
+/** Part of a name, in any letter case. */
+const part = z.string().max(LIMITS.nameLength).trim().optional();
+
 export const DecisionQuery = z.object({
   decision: z.enum(["allowed", "denied", "held"]).optional(),
-  server: name.optional(),
-  tool: name.optional(),
-  grant: name.optional(),
+  server: part,
+  tool: part,
+  grant: part,
   /** The id of the last entry of the page before. */
   before: z.coerce.number().int().optional(),
   limit: z.coerce.number().int().min(1).max(200).default(50),
@@ -24,39 +29,39 @@ export const DecisionQuery = z.object({
 
 const served = (workspace: string) => and(eq(calls.workspace, workspace), isNotNull(calls.server));
 
-export async function listDecisions(scope: Scope, query: z.infer<typeof DecisionQuery>) {
-  const { db, workspace } = scope;
+type DecisionQuery = z.infer<typeof DecisionQuery>;
+
+const containing = (column: Column, text?: string) => (text ? sql`instr(lower(${column}), lower(${text}))` : undefined);
+
+const matching = (workspace: string, query: Partial<DecisionQuery>) =>
+  and(
+    served(workspace),
+    query.decision && eq(calls.decision, query.decision),
+    containing(calls.server, query.server),
+    containing(calls.tool, query.tool),
+    containing(grants.name, query.grant),
+  );
+
+export async function listDecisions(scope: Scope, query: DecisionQuery) {
   await flushCallLog(scope);
-  const { id, at, server, tool, decision, policy, rule, status, durationMs, argumentNames, shadowRule } = calls;
-  return db
+  const { id, at, server, tool, decision, policy, rule, argumentNames, shadowRule } = calls;
+  return scope.db
     .select({
-      id,
-      at,
-      grant: grants.name,
-      server,
-      tool,
-      decision,
-      policy,
-      rule,
-      status,
-      durationMs,
-      argumentNames,
-      shadowRule,
+      ...{ id, at, grant: grants.name, server, tool, decision, policy, rule, argumentNames, shadowRule },
+      status: withLateResult<CallStatus>("status"),
+      durationMs: withLateResult<number | null>("durationMs"),
+      reason: sql<string | null>`iif(${decision} = 'allowed', NULL, ${calls.error})`,
     })
     .from(calls)
     .leftJoin(grants, eq(grants.id, calls.grantId))
-    .where(
-      and(
-        served(workspace),
-        query.before === undefined ? undefined : lt(id, query.before),
-        query.decision && eq(decision, query.decision),
-        query.server ? eq(server, query.server) : undefined,
-        query.tool ? sql`instr(${tool}, ${query.tool})` : undefined,
-        query.grant ? eq(grants.name, query.grant) : undefined,
-      ),
-    )
+    .where(and(matching(scope.workspace, query), query.before === undefined ? undefined : lt(id, query.before)))
     .orderBy(desc(id))
     .limit(query.limit);
+}
+
+export async function countDecisions({ db, workspace }: Scope, query: Partial<DecisionQuery>): Promise<number> {
+  const joined = db.select({ total: count() }).from(calls).leftJoin(grants, eq(grants.id, calls.grantId));
+  return (await joined.where(matching(workspace, query)).get())?.total ?? 0;
 }
 
 /** The calls that a draft policy would have stopped, counted by tool and rule. */

@@ -4,10 +4,11 @@ import { minedName } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
 import { toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
+import type { CallOutcome } from "../protocol/gateway.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
 import { approvalFor, restoreApproval, useApproval } from "./approvals.ts";
 import { type Denial, decide, type ToolCall } from "./decide.ts";
-import { type Quota, type QuotaOwner, reserve } from "./quota.ts";
+import { noteResult, type Quota, type QuotaOwner, refund, reserve } from "./quota.ts";
 import { type LoadedPolicy, policyOf } from "./store.ts";
 
 /** The I/O around the pure `decide`: loads the policy, and checks a permit against counters and approvals. */
@@ -22,23 +23,40 @@ export interface LoggedDecision {
   shadowRule?: string;
 }
 
-/**
- * How a call ended. `never`: it surely did not run. `rejected`: the server answered with a protocol error. `unknown`:
- * it may have run.
- */
-export type CallOutcome = "succeeded" | "failed" | "rejected" | "never" | "unknown";
+/** What an admitted call has used, to be settled when it ends. */
+export interface Use {
+  /** Under the policy in force and, if there is one, under the draft. */
+  quotas: Quota[];
+  approvalId?: string;
+}
 
+/** `reason` is a refusal's cause by itself, for the log. `note` is what a person said as they approved. */
 export type Enforcement = { logged: LoggedDecision } & (
-  | { refusal: Problem }
-  | { metered: boolean; settle(outcome: CallOutcome): Promise<void> }
+  | { refusal: Problem; reason: string }
+  | { use: Use; note?: string }
 );
+
+/** Whether a call used quota or an approval, which is given back if it never ran. */
+export const isMetered = ({ quotas, approvalId }: Use) => !!approvalId || quotas.some(({ taken }) => taken.length > 0);
+
+export async function settle(context: ToolContext, { quotas, approvalId }: Use, outcome: CallOutcome): Promise<void> {
+  const { env } = context;
+  await Promise.all(
+    quotas.map(async (quota) => {
+      if (outcome === "never" || outcome === "rejected") await refund(env, quota);
+      if (outcome !== "never" && outcome !== "unknown")
+        await noteResult(env, quota, { failed: outcome !== "succeeded" });
+    }),
+  );
+  if (approvalId && outcome === "never") await restoreApproval(context, approvalId);
+}
 
 function refuse(policy: string, { rule, reason, retryAt }: Denial): Enforcement {
   const when = retryAt
     ? `Retry in ${Math.max(1, Math.ceil((retryAt - Date.now()) / 1000))} s, at ${new Date(retryAt).toISOString()}.`
     : "Retrying the same call will not help.";
   const refusal = `Denied by rule "${rule}" of policy ${policy}: ${reason.replace(/[^.!?)]$/, "$&.")} ${when}`;
-  return { logged: { decision: "denied", policy, rule }, refusal: new Problem("forbidden", refusal) };
+  return { logged: { decision: "denied", policy, rule }, refusal: new Problem("forbidden", refusal), reason };
 }
 
 async function whatHasWorked(context: ToolContext, server: string, tool: string): Promise<string> {
@@ -68,38 +86,29 @@ async function enforceInForce(
     if (approval.status === "rejected")
       return refuse(label, {
         rule,
-        reason: `A person rejected this call. ${approval.note ?? ""}`.trim(),
+        reason:
+          `A person rejected this call${approval.answeredBy ? `: ${approval.answeredBy}` : ""}. ${approval.note ?? ""}`.trim(),
         retryAt: null,
       });
     const refusal =
       `Held for approval as ${approval.id} by rule "${rule}" of policy ${label}. ${permit.approval?.message ?? "It has not run."} ` +
       `Ask your user to run \`waybill approvals approve ${approval.id}\`, then call again with exactly the same arguments. ` +
       `The request expires at ${new Date(approval.expiresAt).toISOString()}.`;
-    return { logged: { decision: "held", policy: label, rule }, refusal: new Problem("forbidden", refusal) };
+    const logged = { decision: "held", policy: label, rule } as const;
+    return { logged, refusal: new Problem("forbidden", refusal), reason: `Held for approval as ${approval.id}.` };
   }
   const quota = await reserve(owner, call.tool, permit);
   if ("denial" in quota) {
     const advice = quota.stuck ? await whatHasWorked(context, owner.server, call.tool) : "";
     return refuse(label, { ...quota.denial, reason: quota.denial.reason + advice });
   }
-  if (approval && !(await useApproval(context, approval.id))) {
-    await quota.refund();
+  const approvalId = approval && !approval.forAnHour ? approval.id : undefined;
+  if (approval && approvalId && !(await useApproval(context, approvalId))) {
+    await refund(context.env, quota);
     return refuse(label, { rule: approval.rule, reason: "Its approval was already used.", retryAt: null });
   }
-  async function settle(outcome: CallOutcome) {
-    await settleQuota(quota as Quota, outcome);
-    if (approval && outcome === "never") await restoreApproval(context, approval.id);
-  }
-  return {
-    logged: { decision: "allowed", policy: label, rule },
-    metered: permit.charges.length > 0 || !!approval,
-    settle,
-  };
-}
-
-async function settleQuota(quota: Quota, outcome: CallOutcome): Promise<void> {
-  if (outcome === "never" || outcome === "rejected") await quota.refund();
-  if (outcome !== "never" && outcome !== "unknown") await quota.noteResult({ failed: outcome !== "succeeded" });
+  const note = approval?.note ? `${approval.answeredBy} approved this call, and said: ${approval.note}` : undefined;
+  return { logged: { decision: "allowed", policy: label, rule }, use: { quotas: [quota], approvalId }, note };
 }
 
 /** Runs a draft policy in shadow on an allowed call, with counters of its own. It changes only what is logged. */
@@ -107,7 +116,7 @@ async function shadow(
   owner: QuotaOwner,
   draft: LoadedPolicy,
   call: ToolCall,
-  enforced: Extract<Enforcement, { metered: boolean }>,
+  enforced: Extract<Enforcement, { use: Use }>,
 ): Promise<Enforcement> {
   const stoppedBy = (shadowRule: string) => ({
     ...enforced,
@@ -116,13 +125,10 @@ async function shadow(
   const decision = decide(draft.policy, call);
   if ("denial" in decision) return stoppedBy(decision.denial.rule);
   if (decision.permit.approval && enforced.logged.rule === null) return stoppedBy(decision.permit.approval.name);
-  const quota = await reserve({ ...owner, shadow: true }, call.tool, decision.permit).catch(() => null);
+  const quota = await reserve({ ...owner, shadow: draft.label }, call.tool, decision.permit).catch(() => null);
   if (!quota) return enforced;
   if ("denial" in quota) return stoppedBy(quota.denial.rule);
-  return {
-    ...enforced,
-    settle: async (outcome) => void (await Promise.all([enforced.settle(outcome), settleQuota(quota, outcome)])),
-  };
+  return { ...enforced, use: { ...enforced.use, quotas: [...enforced.use.quotas, quota] } };
 }
 
 /** Enforces the caller's policy on a call. Never throws: if the policy or a counter cannot be read, it denies. */
@@ -131,11 +137,11 @@ export async function enforcePolicy(context: ToolContext, server: string, call: 
   try {
     const { inForce, draft } = await policyOf(context, context.caller, server);
     const enforced = await enforceInForce(context, owner, inForce, call);
-    return draft && "settle" in enforced ? await shadow(owner, draft, call, enforced) : enforced;
+    return draft && "use" in enforced ? await shadow(owner, draft, call, enforced) : enforced;
   } catch (error) {
     const { message, retryable } = toProblem(error);
     const refusal = `Denied by rule "unavailable": The policy or a counter could not be read, so the call did not run. ${message}`;
     const logged = { decision: "denied", policy: null, rule: "unavailable" } as const;
-    return { logged, refusal: new Problem("unavailable", refusal, retryable) };
+    return { logged, refusal: new Problem("unavailable", refusal, retryable), reason: message };
   }
 }

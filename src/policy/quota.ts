@@ -11,17 +11,31 @@ export interface QuotaOwner {
   caller: Caller;
   server: string;
   session: string | null;
-  /** Keeps a draft's counters apart from those in force. */
-  shadow?: boolean;
+  /** A draft's label, which keeps its counters apart from those in force and from an earlier draft's. */
+  shadow?: string;
 }
 
+/** What a call has taken from the counters. It is plain data, so that a ticket can carry it. */
 export interface Quota {
-  refund(): Promise<void>;
-  noteResult(result: { failed: boolean }): Promise<void>;
+  taken: { objectName: string; charges: Reservation["charges"]; at: number }[];
+  streak?: { objectName: string; key: string; failures: number; pauseMs: number };
 }
 
 const counters = (env: Env, objectName: string) =>
   (env.COUNTERS as unknown as DurableObjectNamespace<Counters>).getByName(objectName);
+
+const objectOfGrant = ({ workspace, id }: Caller) => `${workspace}/${id}`;
+
+export async function refund(env: Env, { taken }: Quota): Promise<void> {
+  await Promise.all(taken.map(({ objectName, charges, at }) => counters(env, objectName).refund(charges, at)));
+}
+
+export async function noteResult(env: Env, { streak }: Quota, { failed }: { failed: boolean }): Promise<void> {
+  if (streak) await counters(env, streak.objectName).noteResult(streak.key, { ...streak, failed });
+}
+
+/** Whether this is the first time that a grant has claimed this key within a day. */
+export const isFirstClaim = (env: Env, caller: Caller, key: string) => counters(env, objectOfGrant(caller)).claim(key);
 
 /**
  * Takes all of a call's quota or none. Counters of one grant live in its own object and shared ones in the
@@ -33,7 +47,7 @@ export async function reserve(
   permit: Permit,
 ): Promise<Quota | { denial: Denial; stuck?: true }> {
   const { env, caller, server, session, shadow = false } = owner;
-  const [own, shared] = [`${caller.workspace}/${caller.id}`, caller.workspace];
+  const [own, shared] = [objectOfGrant(caller), caller.workspace];
   const objectOf = ({ scope }: Counter) => (scope === "grant" || scope === "session" ? own : shared);
   const meter = ({ name, scope, windowMs }: Counter) => ({
     key: JSON.stringify([
@@ -47,8 +61,7 @@ export async function reserve(
     windowMs,
   });
   const streak = permit.stuck && JSON.stringify([shadow, "streak", server, session, tool]);
-  const undo: (() => Promise<void>)[] = [];
-  const refund = async () => void (await Promise.all(undo.splice(0).map((giveBack) => giveBack())));
+  const taken: Quota["taken"] = [];
 
   for (const objectName of [own, shared]) {
     const bounds = permit.bounds.filter(({ counter }) => objectOf(counter) === objectName);
@@ -65,14 +78,14 @@ export async function reserve(
     const reserved = await counters(env, objectName)
       .reserve(reservation)
       .catch(async (error) => {
-        await refund();
+        await refund(env, { taken });
         throw error;
       });
     if ("at" in reserved) {
-      undo.push(() => counters(env, objectName).refund(reservation.charges, reserved.at));
+      if (charged.length > 0) taken.push({ objectName, charges: reservation.charges, at: reserved.at });
       continue;
     }
-    await refund();
+    await refund(env, { taken });
     if ("stuckUntil" in reserved) {
       const reason = `${tool} has failed ${permit.stuck?.failures} times in a row.`;
       return { denial: { rule: permit.stuck?.name ?? "", reason, retryAt: reserved.stuckUntil }, stuck: true };
@@ -83,10 +96,7 @@ export async function reserve(
       denial: { rule, reason: message ?? `This call would pass the limit of ${limit}.`, retryAt: reserved.retryAt },
     };
   }
-  return {
-    refund,
-    async noteResult({ failed }) {
-      if (streak && permit.stuck) await counters(env, own).noteResult(streak, { ...permit.stuck, failed });
-    },
-  };
+  if (!permit.stuck || !streak) return { taken };
+  const { failures, pauseMs } = permit.stuck;
+  return { taken, streak: { objectName: own, key: streak, failures, pauseMs } };
 }

@@ -1,6 +1,6 @@
-import { and, desc, eq, gte, sql } from "drizzle-orm";
+import { and, desc, eq, gte, lt, sql } from "drizzle-orm";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
-import { type Caller, OWN_SERVER } from "../platform/caller.ts";
+import { BUILTIN, type Caller, OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -20,7 +20,10 @@ classes:
     limits:
       - { counter: execute_rate, window: minute, max: 10, scope: grant }
 `
-    : 'version: "1"\ndefault: deny\n';
+    : `version: "1"\ndefault: ${name === BUILTIN ? "allow" : "deny"}\n`;
+
+/** The policy of a server that is being watched. */
+export const OBSERVING = '# Observing: every call passes, and is logged.\nversion: "1"\ndefault: allow\n';
 
 const READ_ONLY = 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n';
 
@@ -87,7 +90,9 @@ export async function policyOf(
   });
 }
 
-export const historyOf = ({ db, workspace }: Scope, name: string) =>
+export const VERSIONS_PER_PAGE = 100;
+
+export const historyOf = ({ db, workspace }: Scope, name: string, before = Number.MAX_SAFE_INTEGER) =>
   db
     .select({
       version: policies.version,
@@ -96,51 +101,67 @@ export const historyOf = ({ db, workspace }: Scope, name: string) =>
       createdAt: policies.createdAt,
     })
     .from(policies)
-    .where(named(workspace, name))
+    .where(and(named(workspace, name), lt(policies.version, before)))
     .orderBy(desc(policies.version))
-    .limit(100);
+    .limit(VERSIONS_PER_PAGE);
+
+export async function versionOf({ db, workspace }: Scope, name: string, version: number) {
+  if (version === 0) return { name, version, source: builtIn(name), draft: false, author: null, createdAt: null };
+  const row = await db
+    .select()
+    .from(policies)
+    .where(and(named(workspace, name), eq(policies.version, version)))
+    .get();
+  if (!row) throw new Problem("not_found", `${name} has no version ${version}. See \`waybill policy history\`.`);
+  return row;
+}
 
 export async function policyNames({ db, workspace }: Scope): Promise<string[]> {
   const rows = await db.selectDistinct({ name: policies.name }).from(policies).where(eq(policies.workspace, workspace));
   return [...new Set([DEFAULT_POLICY, ...rows.map(({ name }) => name)])];
 }
 
+interface Application {
+  draft?: boolean;
+  action?: string;
+  /** The newest version that its author had seen. Any newer one has it refused. */
+  basedOn?: number;
+}
+
 /** Stores a policy as a new version, and returns its number. An invalid one throws before anything is stored. */
-export async function applyPolicy(
-  actor: Actor,
-  name: string,
-  source: string,
-  { draft = false, action = draft ? "policy.shadow" : "policy.apply" }: { draft?: boolean; action?: string },
-) {
+export async function applyPolicy(actor: Actor, name: string, source: string, how: Application): Promise<number> {
   const { db, workspace, caller } = actor;
+  const { draft = false, action = draft ? "policy.shadow" : "policy.apply", basedOn } = how;
   parsePolicy(source);
-  const version = ((await historyOf(actor, name))[0]?.version ?? 0) + 1;
+  const newest = await versionOf(actor, name, (await historyOf(actor, name))[0]?.version ?? 0);
+  if (basedOn !== undefined && basedOn !== newest.version) {
+    // A double click.
+    if (newest.source === source && newest.draft === draft) return newest.version;
+    const message = `${newest.author} has made version ${newest.version} since you opened this, so nothing was applied.`;
+    throw new Problem("conflict", message);
+  }
+  const version = newest.version + 1;
   const insert = db
     .insert(policies)
     .values({ workspace, name, version, draft, source, author: caller.name, createdAt: Date.now() });
-  await commitWithAudit(actor, action, `${name}@${version}`, insert);
-  return version;
+  return commitWithAudit(actor, action, `${name}@${version}`, insert).then(
+    () => version,
+    // Somebody else took that number first.
+    (error) =>
+      String(error).includes("policies.version") ? applyPolicy(actor, name, source, how) : Promise.reject(error),
+  );
 }
 
 /** Puts an earlier version in force again, as a new version. By default, the one before that in force. */
 export async function rollBack(
   actor: Actor,
   name: string,
-  to?: number,
+  { to, basedOn }: { to?: number; basedOn?: number },
 ): Promise<{ version: number; restored: number }> {
   const applied = (await historyOf(actor, name)).filter(({ draft }) => !draft);
   if (applied.length === 0 && to === undefined)
     throw new Problem("conflict", `Nothing has been applied as ${name}, so there is nothing to roll back.`);
   const restored = to ?? applied[1]?.version ?? 0;
-  const row = await actor.db
-    .select()
-    .from(policies)
-    .where(and(named(actor.workspace, name), eq(policies.version, restored)))
-    .get();
-  if (!row && restored !== 0)
-    throw new Problem("not_found", `${name} has no version ${restored}. See \`waybill policy history\`.`);
-  return {
-    version: await applyPolicy(actor, name, row?.source ?? builtIn(name), { action: "policy.rollback" }),
-    restored,
-  };
+  const { source } = await versionOf(actor, name, restored);
+  return { version: await applyPolicy(actor, name, source, { action: "policy.rollback", basedOn }), restored };
 }

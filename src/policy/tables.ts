@@ -32,6 +32,9 @@ export const approvals = sqliteTable(
     rule: text().notNull(),
     status: text({ enum: ["pending", "approved", "rejected", "used"] }).notNull(),
     note: text(),
+    answeredBy: text(),
+    /** Whether the answer lets the tool past this rule for an hour, whatever its arguments. */
+    forAnHour: integer({ mode: "boolean" }),
     createdAt: integer().notNull(),
     expiresAt: integer().notNull(),
   },

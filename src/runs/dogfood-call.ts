@@ -1,11 +1,12 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { callerById } from "../auth/grants.ts";
 import type { Catalog } from "../mcp/catalog.ts";
-import { callTool, textOf } from "../mcp/pipeline.ts";
+import { callTool } from "../mcp/pipeline.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { scopeOf } from "../platform/worker/database.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";
+import { textOf } from "../protocol/gateway.ts";
 import type { Ports } from "./host.ts";
 import type { Run } from "./machine/state.ts";
 

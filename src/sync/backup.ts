@@ -15,6 +15,7 @@ import { fields, jsonIn } from "../platform/loose-json.ts";
 import { checkDestination } from "../platform/worker/destinations.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { policies } from "../policy/tables.ts";
+import { STDIO } from "../protocol/gateway.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
 import { type BackupType, RECORDS_PER_REQUEST, SETTING_TYPES, type SyncRecord } from "../protocol/sync.ts";
 import { clearedTrees } from "../runs/tables.ts";
@@ -39,7 +40,10 @@ const TYPES: Record<BackupType, RowType> = {
   server: rowType(servers, {
     id: sql`name`,
     schemas: { name: slug, tools: z.array(z.looseObject({ name: z.string() })) },
-    merge: { key: [servers.name], set: incoming("origin", "encryptedAccess", "timeoutMs", "tools", "updatedAt") },
+    merge: {
+      key: [servers.name],
+      set: incoming("origin", "encryptedAccess", "encryptedOAuth", "signedInAt", "timeoutMs", "tools", "updatedAt"),
+    },
   }),
   webhook: rowType(webhooks),
   signing_key: rowType(signingKeys, { id: sql`generation` }),
@@ -89,7 +93,9 @@ const reencrypted = (restorer: Restorer, row: Row): Row =>
   Object.fromEntries(
     Object.entries(row).map(([name, value]) => [
       name,
-      name.startsWith("encrypted") ? encrypt(restorer.env.WAYBILL_SECRET, opened(restorer, value)) : value,
+      name.startsWith("encrypted") && value !== null
+        ? encrypt(restorer.env.WAYBILL_SECRET, opened(restorer, value))
+        : value,
     ]),
   );
 
@@ -127,7 +133,8 @@ const TO_WRITE: Record<(typeof SETTING_TYPES)[number], (restorer: Restorer, row:
   async server(restorer, row) {
     const [same] = await TYPES.server.read(restorer, [String(row.name)]);
     if (same && !isNewer(row, same.data)) return null;
-    checkDestination(restorer.env, String(fields(jsonIn(opened(restorer, row.encryptedAccess))).url));
+    const url = String(fields(jsonIn(opened(restorer, row.encryptedAccess))).url);
+    if (url !== STDIO) checkDestination(restorer.env, url);
     return row;
   },
   async webhook(restorer, row) {

@@ -1,5 +1,6 @@
 import { and, eq, lt, sql } from "drizzle-orm";
 import { z } from "zod";
+import { withLateResult } from "../calls/queries.ts";
 import { calls, sessionOutcomes } from "../calls/tables.ts";
 import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
 import { termsOf } from "../learnings/store.ts";
@@ -26,12 +27,6 @@ function recountLesson({ db, workspace }: Scope, { key }: Row) {
     .set({ timesSeen: sources })
     .where(and(eq(learnings.workspace, workspace), eq(learnings.key, key as string), lt(learnings.timesSeen, sources)));
 }
-
-/** A call's result may be waiting for the miner to apply it. */
-const withLateResult = (column: string) =>
-  sql.raw(
-    `coalesce((SELECT l.${column} FROM late_results l WHERE l.workspace = calls.workspace AND l.callId = calls.id), calls.${column})`,
-  );
 
 export const callRows = rowType(calls, {
   id: sql`key`,

@@ -119,9 +119,10 @@ describe("each page shows its data as text, is accessible in light and dark, and
     reports: [() => "/patterns/reports", ["Waybill daily report", "208"]],
     "a past report": [() => `/patterns/reports/daily/${YESTERDAY}`, ["208 calls in 12 sessions", TOOL]],
     gateway: [() => "/gateway", ["waybill server add", "coder", "record_learning"]],
-    approvals: [() => "/gateway/approvals", [JSON.stringify(NOTE)]],
+    approvals: [() => "/gateway/approvals", [NOTE, "approval_"]],
     decisions: [() => "/gateway/decisions", ["record_learning", "default@1"]],
     policy: [() => "/gateway/policies/default", [NOTE, "Version 1 is in force"]],
+    "a policy's version": [() => "/gateway/policies/default/versions/0", ["execute_rate", "Roll back"]],
     "sign-in": [() => "/sign-in", ["waybill dashboard"]],
     "an error": [() => `/dogfood/${encodeURIComponent(NOTE)}`, ["Not found", NOTE]],
   };
@@ -284,14 +285,22 @@ describe("actions", () => {
 
   test("a held call is approved, and another rejected", async () => {
     await page.goto("/gateway/approvals");
-    await press("Approve once");
-    await learn("first");
     await expect(learn("second\u202e")).rejects.toThrow(/Held for approval/);
     await page.reload();
-    expect(await text()).toContain("second\\u202e");
+    await page.getByLabel("Note for the agent").first().pressSequentially("Go on\n");
+    await page.getByRole("button", { name: "Approve once" }).first().dblclick({ delay: 150, noWaitAfter: true });
+    await page.getByText(/was approved by owner.*Go on/).waitFor();
+    await expectSound(page);
+    await learn("first");
+    await press("Back to the waiting calls", page, "link");
+    expect(await text()).toMatch(/1 call waiting.*second\\u\{202e\}/s);
     await page.getByLabel("Note for the agent").fill("Not today");
     await press("Reject");
     await expect(learn("second\u202e")).rejects.toThrow(/Not today/);
+    await page.goto("/gateway/decisions?tool=+LEARN&grant=+&decision=denied");
+    expect(await text()).toContain("rejected this call: owner. Not today");
+    await press("default@1", page, "link");
+    expect(await text()).toContain("This version is in force");
   });
 
   test("a policy is checked, tried in shadow and applied", async () => {
@@ -312,6 +321,20 @@ describe("actions", () => {
     expect(await text()).toMatch(/would have stopped.*get_failure_triage/s);
     await press("Apply");
     expect(await stored()).toMatchObject({ version: 3, source });
+  });
+
+  test("a stale page applies nothing and keeps its text, and an old version is rolled back to", async () => {
+    const [mine, theirs] = ["mine", "theirs"].map((who) => `version: "1"\ndefault: deny # ${who}\n`);
+    await page.goto("/gateway/policies/default");
+    await server.api("PUT", "/api/policies/default", { source: theirs });
+    await page.locator("textarea").fill(mine);
+    await press("Apply");
+    expect(await text()).toMatch(/made version 4 since you opened this.*# theirs/s);
+    expect(await page.locator("textarea").inputValue()).toBe(mine);
+    await press("Apply");
+    await press("Version 4", page, "link");
+    await press("Roll back to this version");
+    expect(await server.api("GET", "/api/policies/default")).toMatchObject({ version: 6, source: theirs });
   });
 
   test("a failure case's status is set", async () => {

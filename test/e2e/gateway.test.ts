@@ -259,7 +259,7 @@ test("an approval, from the hold to the webhook to the terminal; limits outlast 
   const refund = (amount) => post("bank", callBody("create_refund", { amount }));
   const [id] = (await refund(5)).match(/approval_\w+/);
   await until(() => hook.requests.some(({ body }) => body.includes(id)));
-  expect((await sandbox.cli(["approvals"])).stdout).toContain('{"amount":5}');
+  expect((await sandbox.cli(["approvals"])).stdout).toContain("amount: 5");
   expect((await sandbox.cli(["approvals", "approve", id])).code).toBe(2);
   expect((await server.cli(["approvals", "approve", id])).code).toBe(0);
   expect([await refund(6), await refund(5), await refund(5)].map((text) => text.includes("Held"))).toEqual([

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { DONE, scripted, TOKENS, writing } from "./agents.mjs";
 import { BROKEN_GUARD, CODE, GUARD, GUARD_TEST, TESTS, UNGUARDED } from "./hooks.mjs";
 import { CLI, Sandbox, until } from "./sandbox.mjs";
@@ -78,6 +78,21 @@ export function agentSuite(agent, { limit, shellTool }) {
     await model.run(repo, [writing(CODE, BROKEN_GUARD)]);
     expect(model.heard().filter((message) => message.includes("Waybill checked your work"))).toHaveLength(3);
     expect((await runs(repo))[0].status).toBe("failed");
+  });
+
+  test("a shell command that the policy denies never runs", async () => {
+    const repo = await setUp();
+    const policy = (await sandbox.cli(["policy", "suggest", "builtin"])).stdout;
+    const asAdmin = (...args) =>
+      sandbox.cli([...args, "--server", "builtin"], { env: sandbox.asLocalAdmin(), input: policy });
+    expect((await asAdmin("policy", "apply", "-")).code).toBe(0);
+    onTestFinished(() => asAdmin("policy", "rollback"));
+    await model.run(repo, [
+      { shell: "touch denied.txt && sh -c 'env A=1 git push --force'" },
+      { shell: "touch allowed.txt" },
+    ]);
+    expect(model.heard()[1]).toContain("Do not force a push.");
+    expect(repo.git("status", "--short")).toBe("?? allowed.txt");
   });
 
   test("it calls check_work headless", async () => {

@@ -152,11 +152,14 @@ export class Sandbox {
     return { code, ...run, causes: run.verification.causes.map((cause) => cause.code) };
   }
 
-  /** Accepts or rejects a run of the local instance, as a person. */
-  async decide(verb, { runId }) {
+  /** The environment of the local instance's admin. */
+  asLocalAdmin() {
     const { adminToken } = JSON.parse(readFileSync(join(this.env.HOME, ".local/state/waybill/data/credentials.json")));
-    return this.cli([verb, runId, "--json"], { env: { WAYBILL_TOKEN: adminToken } });
+    return { WAYBILL_TOKEN: adminToken };
   }
+
+  /** Accepts or rejects a run of the local instance, as a person. */
+  decide = (verb, { runId }) => this.cli([verb, runId, "--json"], { env: this.asLocalAdmin() });
 
   /** An admin's MCP client of the one local instance, whoever started it. */
   connectLocal() {

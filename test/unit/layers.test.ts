@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../support/sandbox.mjs";
 
-const NODE = "cli agents import runner local".split(" ");
+const NODE = "cli agents stdio import runner local".split(" ");
 const WIRING = "contract.ts worker.ts cron.ts app.ts".split(" ");
 const FEATURES = "dashboard sync reports gateway runs mcp policy patterns dogfood learnings calls webhooks auth";
 const WORKER = [...WIRING, ...FEATURES.split(" ")];

@@ -15,10 +15,12 @@ const ADMITTED = [
     "GET /.well-known/oauth-authorization-server",
     "POST /oauth/register",
     "POST /oauth/token",
+    "GET /oauth/upstream",
   ],
   [TOKENS, "GET /api/whoami", "GET /api/keys", "GET /api/enrolled-keys"],
   [["runner"], "GET /api/runner", "GET /api/runner/run", "POST /api/checks", "POST /api/checks/:id/handover"],
   [["agent"], "POST /mcp/:server", "GET /mcp/:server", "DELETE /mcp/:server"],
+  [["agent"], ...["admit", "settle", "tools"].map((step) => `POST /api/servers/:server/${step}`)],
   [
     ["agent", ...ADMINS],
     "POST /api/calls",
@@ -42,6 +44,7 @@ const ADMITTED = [
     ["viewer", "approver", ...ADMINS],
     "POST /api/sign-in-links",
     "GET /api/servers",
+    "POST /api/servers/probe",
     "GET /api/policies",
     "GET /api/policies/:name",
     "GET /api/decisions",
@@ -70,6 +73,7 @@ const ADMITTED = [
   [
     ["approver", ...ADMINS],
     "GET /api/approvals",
+    "GET /api/approvals/:id",
     "POST /api/approvals/:id",
     "POST /api/runs/:id/accept",
     "POST /api/runs/:id/reject",
@@ -77,6 +81,7 @@ const ADMITTED = [
   [
     ["approver cookie", "admin cookie"],
     "GET /gateway/approvals",
+    "GET /gateway/approvals/:id",
     "POST /gateway/approvals/:id",
     "POST /runs/:id/accept",
     "POST /runs/:id/reject",
@@ -101,6 +106,7 @@ const ADMITTED = [
       "GET /gateway",
       "GET /gateway/decisions",
       "GET /gateway/policies/:name",
+      "GET /gateway/policies/:name/versions/:version",
     ],
     ...[
       "GET /patterns",
@@ -115,7 +121,7 @@ const ADMITTED = [
   [
     ["admin cookie"],
     ...["POST /runs/:id/resume", "POST /runs/:id/cancel", "POST /dogfood/cases/:id", "POST /gateway/policies/:name"],
-    ...["GET /oauth/authorize", "POST /oauth/authorize"],
+    ...["POST /gateway/policies/:name/versions/:version", "GET /oauth/authorize", "POST /oauth/authorize"],
   ],
 ].flatMap(([admitted, ...routes]) => routes.map((route) => [route, admitted]));
 

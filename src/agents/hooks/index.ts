@@ -44,6 +44,7 @@ async function onCall(event: HookEvent): Promise<Answer> {
 
 async function answerTo(event: HookEvent, waitSeconds: number): Promise<Answer> {
   if (event.kind === "call") return onCall(event);
+  if (event.kind === "before") return (await import("./before.ts")).onBeforeCall(event);
   if (event.kind === "end") return (await logLater(event)) ?? {};
   // The agent of an autonomous run is checked by that run.
   if (process.env.WAYBILL_ACCOUNT) return {};
@@ -61,8 +62,10 @@ async function withLateVerdict(event: HookEvent, answer: Answer): Promise<Answer
 }
 
 function format({ sender, name }: HookEvent, answer: Answer, installedFor: AgentName | undefined): object {
+  if (sender === "copilot" && answer.deny) return { permissionDecision: "deny", permissionDecisionReason: answer.deny };
   if (sender === "copilot")
     return { ...formatAsClaude({ block: answer.block }, name), additionalContext: answer.context };
+  // Cursor reads a denial in its own form and in Claude Code's.
   return AGENTS[installedFor ?? sender].format(answer, name);
 }
 
@@ -74,10 +77,10 @@ async function serve(args: string[]): Promise<void> {
   // Cursor runs both its own hooks and Claude Code's.
   if (event.sender === "cursor" && installedFor === "claude" && isSetUp("cursor", event.cwd)) return;
 
-  const isLogged = event.kind === "call" || event.kind === "end";
+  const recordsItself = ["before", "call", "end"].includes(event.kind);
   const answer = await answerTo(event, Number(optionOf("--wait")) || STOP_WAIT_SECONDS).then(
     (answer) => {
-      if (!isLogged) recordHealth(event, null);
+      if (!recordsItself) recordHealth(event, null);
       return withLateVerdict(event, answer);
     },
     (error): Answer => {

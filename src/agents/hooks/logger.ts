@@ -9,6 +9,7 @@ import { findSources } from "../../import/sources.ts";
 import { Uploader } from "../../import/uploader.ts";
 import { findServer } from "../../local/discover.ts";
 import { messageOf } from "../../platform/errors.ts";
+import { settleCall } from "./before.ts";
 import type { HookEvent } from "./event.ts";
 import { recordHealth, sessionFile } from "./state.ts";
 
@@ -38,7 +39,10 @@ async function importTranscript({ sender, payload: { transcript_path: path }, cw
 }
 
 const { event, endedAt } = (await json(process.stdin)) as { event: HookEvent; endedAt: number };
-await (event.kind === "call" ? logCall(event, endedAt) : importTranscript(event)).then(
+await (event.kind === "call"
+  ? Promise.all([logCall(event, endedAt), settleCall(event)])
+  : importTranscript(event)
+).then(
   () => recordHealth(event, null),
   (error) => recordHealth(event, messageOf(error)),
 );

@@ -28,7 +28,7 @@ async function installationOf({ userGit, root }: Repository): Promise<Installati
   const main = first.replace(/^worktree /, "");
   // A bare repository has no main worktree, and git names a submodule's by its git folder.
   const hasMain = second !== "bare" && existsSync(join(main, ".git"));
-  return { root: hasMain ? main : root, waybill: [process.execPath, packageFile("dist/cli/main.js")] };
+  return { root: hasMain ? main : root, waybill: waybillCommand() };
 }
 
 const otherRepositories = ({ name }: Agent, { commonDir }: Repository) =>
@@ -81,3 +81,6 @@ export async function installLoggingHooks(repository: Repository): Promise<boole
   for (const edit of edits) applyEdit(edit);
   return edits.length > 0;
 }
+
+/** How an agent starts this Waybill, whatever its PATH is. */
+export const waybillCommand = (): Installation["waybill"] => [process.execPath, packageFile("dist/cli/main.js")];

@@ -1,9 +1,10 @@
 import { chmodSync, existsSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { applyEdits, modify, type ParseError, parse as parseJson } from "jsonc-parser";
 import { parse as parseToml, stringify as toToml } from "smol-toml";
-import { writePrivate } from "../../local/files.ts";
+import { readUserFile, writePrivate } from "../../local/files.ts";
 import { Problem } from "../../platform/errors.ts";
-import { fields, isFields } from "../../platform/loose-json.ts";
+import { type Fields, fields, isFields } from "../../platform/loose-json.ts";
 import type { Setting } from "../agent.ts";
 
 /** Edits an agent's settings file in place, so that its other settings, comments and layout stay. */
@@ -15,13 +16,25 @@ const invalid = (file: string, cause: string) =>
 
 const valueAt = (root: unknown, path: string[]) => path.reduce((value, key) => fields(value)[key], root);
 
+function readJsonc(file: string, source: string): Fields {
+  const errors: ParseError[] = [];
+  const root = parseJson(source, errors, { allowTrailingComma: true });
+  if (errors.length > 0 || !isFields(root)) throw invalid(file, "is not valid JSON");
+  return root;
+}
+
+function readToml(file: string, source: string, cause = "is not valid TOML"): Fields {
+  try {
+    return parseToml(source);
+  } catch {
+    throw invalid(file, cause);
+  }
+}
+
+export const readSettings = (file: string) => (file.endsWith(".toml") ? readToml : readJsonc)(file, readUserFile(file));
+
 function editJson(text: string, { file, path, value, inList, isShared }: Setting, action: Action): string {
-  const read = (source: string) => {
-    const errors: ParseError[] = [];
-    const root = parseJson(source, errors, { allowTrailingComma: true });
-    if (errors.length > 0 || !isFields(root)) throw invalid(file, "is not valid JSON");
-    return root;
-  };
+  const read = (source: string) => readJsonc(file, source);
   const set = (source: string, at: (string | number)[], to: unknown) =>
     applyEdits(
       source,
@@ -48,16 +61,12 @@ function editJson(text: string, { file, path, value, inList, isShared }: Setting
 
 /** Replaces one table, with those below it. The result is read again, since TOML has other ways to write a table. */
 function editToml(text: string, { file, path, value }: Setting, action: Action): string {
-  const read = (source: string, cause: string) => {
-    try {
-      return JSON.stringify(valueAt(parseToml(source), path));
-    } catch {
-      throw invalid(file, cause);
-    }
-  };
-  const wanted = action === "add" ? JSON.stringify(value) : undefined;
-  if (read(text, "is not valid TOML") === wanted) return text;
-  const header = path.map((key) => `["']?${key}["']?`).join("\\s*\\.\\s*");
+  const read = (source: string, cause?: string) => valueAt(readToml(file, source, cause), path);
+  // TOML writes a table's plain values before its tables, whatever their order was.
+  const isWanted = (found: unknown) =>
+    action === "add" ? isDeepStrictEqual(structuredClone(found), structuredClone(value)) : found === undefined;
+  if (isWanted(read(text))) return text;
+  const header = path.map((key) => `["']?${key.replace(/\W/g, "\\$&")}["']?`).join("\\s*\\.\\s*");
   const table = new RegExp(
     `(^\\r?\\n)?^[ \\t]*\\[\\s*${header}\\s*[.\\]].*(\\r?\\n|$)((^(?![ \\t]*\\[).*(\\r?\\n|$))*?^[ \\t]*[^\\s#[].*(\\r?\\n|$))*`,
     "gm",
@@ -67,7 +76,7 @@ function editToml(text: string, { file, path, value }: Setting, action: Action):
   const added = ours && `${rest && (rest.endsWith("\n") ? "\n" : "\n\n")}${ours}\n`;
   const edited = rest + (text.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added);
   const cause = `defines ${path.join(".")}, or the table around it, inline`;
-  if (read(edited, cause) !== wanted) throw invalid(file, cause);
+  if (!isWanted(read(edited, cause))) throw invalid(file, cause);
   return edited;
 }
 

@@ -1,60 +1,15 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { admin } from "../../local/admin.ts";
-import { confirmAsPerson, findServer } from "../../local/discover.ts";
+import { confirmAsPerson } from "../../local/discover.ts";
 import { olderServer } from "../../local/http.ts";
 import { endOf, OWN_SERVER, TOKEN_KINDS } from "../../platform/caller.ts";
-import { plural } from "../../platform/text.ts";
 import { ago, print, repeated, show, table } from "../terminal.ts";
 import { timeAhead } from "../times.ts";
-
-function header(text: string, earlier: Record<string, string> = {}) {
-  const [, name, value = ""] = /^\s*([\w-]+)\s*[:=]\s*(.*?)\s*$/.exec(text) ?? [];
-  if (!name) throw new InvalidArgumentError('Write it as "Name: value".');
-  return { ...earlier, [name]: value };
-}
+import { addServers } from "./servers.ts";
 
 function binding(text: string, earlier: Record<string, string> = {}) {
   const [policy = "", server = OWN_SERVER] = text.split("=").reverse();
   return { ...earlier, [server]: policy };
-}
-
-function addServers(server: Command): void {
-  server
-    .command("add <name> <url>")
-    .description("put an MCP server behind the gateway, or replace its address and headers")
-    .option("--header <HEADER>", 'sent to it with every request, as "Name: value"; may be repeated', header)
-    .option("--timeout <SECONDS>", "how long it may be silent (default: 55)", Number)
-    .option("--json")
-    .action(async (name: string, url: string, options) => {
-      const json = { name, url, headers: options.header, timeoutSeconds: options.timeout };
-      await confirmAsPerson(`Add server ${name}?`);
-      const added = await admin((api) => api.servers.$post, { json });
-      const mcpUrl = (await findServer("admin")).url + added.path;
-      const next = `Its tools are denied until it has a policy:\n  waybill policy suggest ${name} > ${name}.yaml\n  waybill policy apply ${name}.yaml --server ${name}`;
-      show(
-        options,
-        { ...added, mcpUrl },
-        ({ warning, toolCount }) =>
-          `${name} is at ${mcpUrl}. ${warning ?? `It has ${plural(toolCount ?? 0, "tool")}.`}\n${next}`,
-      );
-    });
-  server
-    .command("list")
-    .option("--json")
-    .action(async (options) =>
-      show(options, await admin((api) => api.servers.$get), ({ servers }) =>
-        table(
-          ["SERVER", "ORIGIN", "TOOLS"],
-          servers.map((row) => [row.name, row.origin, row.toolCount]),
-          "None yet. Use `waybill server add NAME URL`.",
-        ),
-      ),
-    );
-  server.command("remove <name>").action(async (name: string) => {
-    await confirmAsPerson(`Remove server ${name}?`);
-    await admin((api) => api.servers[":name"].$delete, { param: { name } });
-    print(`Removed ${name}.`);
-  });
 }
 
 const minuteOf = (time: number) => `${new Date(time).toISOString().slice(0, 16)}Z`;
@@ -176,12 +131,13 @@ export function addAccess(program: Command): void {
   program
     .command("audit")
     .description("the newest administrative changes")
+    .option("--before <ID>", "only those before this one")
     .option("--json")
-    .action(async (options) =>
-      show(options, await admin((api) => api.audit.$get), ({ entries }) =>
+    .action(async ({ json, before }) =>
+      show({ json }, await admin((api) => api.audit.$get, { query: { before } }), ({ entries }) =>
         table(
-          ["WHEN", "TOKEN", "ACTION", "SUBJECT"],
-          entries.map((row) => [ago(row.at), row.actor, row.action, row.subject]),
+          ["ID", "WHEN", "TOKEN", "ACTION", "SUBJECT"],
+          entries.map((row) => [row.id, ago(row.at), row.actor, row.action, row.subject]),
           "Nothing yet.",
         ),
       ),

@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
 import { IF_SET_UP } from "../../agents/entries.ts";
 import { userPath } from "../../local/files.ts";
-import { Problem } from "../../platform/errors.ts";
+import { BUILTIN, OWN_SERVER } from "../../platform/caller.ts";
+import { Problem, parse } from "../../platform/errors.ts";
+import { slug } from "../../platform/limits.ts";
 import { AGENT_NAMES, type AgentName } from "../../protocol/config.ts";
 import { show } from "../terminal.ts";
 
@@ -21,6 +23,20 @@ async function handover(reason: string, options: { json?: boolean }): Promise<vo
   show(options, run, () => (run ? `${noticeOf(run)}\n${HANDED_OVER}` : HANDED_OVER));
 }
 
+interface McpOptions {
+  server?: string;
+  toolsets?: string;
+  repo?: string;
+  ifSetUp?: AgentName;
+}
+
+async function serveServer(name: string, command: string[], dir: string): Promise<void> {
+  if ([OWN_SERVER, BUILTIN].includes(name))
+    throw new Problem("invalid", `${name} is reserved. Give the server another name.`);
+  if (command.length > 0) await (await import("../../stdio/serve.ts")).serveStdioServer(name, command, dir);
+  else await (await import("../../stdio/http-bridge.ts")).bridgeToServer(name, dir);
+}
+
 export function addAgentCommands(program: Command): void {
   program
     .command("hook")
@@ -33,8 +49,12 @@ export function addAgentCommands(program: Command): void {
     .action(async () => (await import("../../agents/hooks/index.ts")).runHook(process.argv.slice(3)));
 
   program
-    .command("mcp")
+    .command("mcp [command...]")
     .description("serve one agent window over stdio, and start the local instance if none is running")
+    .option(
+      "--server <NAME>",
+      "serve this server under its policy: a stdio one that the command after -- starts, or an HTTP one",
+    )
     .option("--toolsets <LIST>", "the toolsets to list beside check_work, or all")
     .option("--repo <PATH>", "the agent's folder (default: this one)")
     .addOption(
@@ -42,12 +62,14 @@ export function addAgentCommands(program: Command): void {
         AGENT_NAMES,
       ),
     )
-    .action(async ({ toolsets, repo, ifSetUp }: { toolsets?: string; repo?: string; ifSetUp?: AgentName }) => {
+    .action(async (command: string[], { server, toolsets, repo, ifSetUp }: McpOptions) => {
+      const dir = userPath(repo);
+      if (server) return serveServer(parse(slug, server, "server name"), command, dir);
+      if (command.length > 0) throw new Problem("invalid", "Name the server that this command starts with --server.");
       const [{ serveBridge }, { isSetUp }] = await Promise.all([
         import("../../agents/bridge.ts"),
         import("../../agents/registry.ts"),
       ]);
-      const dir = userPath(repo);
       await serveBridge({ dir, toolsets, isActive: !ifSetUp || isSetUp(ifSetUp, dir) });
     });
 

@@ -2,14 +2,14 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import type { Api, Reply } from "../../local/client.ts";
 import { confirmAsPerson, findServer } from "../../local/discover.ts";
-import { readUserFile } from "../../local/files.ts";
-import { OWN_SERVER } from "../../platform/caller.ts";
+import { readUserFile, userPath } from "../../local/files.ts";
+import { Gate } from "../../local/gate.ts";
+import { BUILTIN, OWN_SERVER } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
-import { oneLine } from "../../platform/text.ts";
-import { ago, print, show, table, warn, wholeNumber } from "../terminal.ts";
+import { ago, print, show, table, wholeNumber } from "../terminal.ts";
+import { addApprovals } from "./approvals.ts";
 
 type Described = Reply<Api["policies"][":name"]["$get"]>;
-type PendingApproval = Reply<Api["approvals"]["$get"]>["approvals"][number];
 
 interface Which {
   name?: string;
@@ -18,7 +18,8 @@ interface Which {
 }
 
 const nameOf = ({ name, server }: Which) => name ?? (server && server !== OWN_SERVER ? server : "default");
-const policyNamed = (which: Which) => admin((api) => api.policies[":name"].$get, { param: { name: nameOf(which) } });
+const policyNamed = (which: Which, before?: string) =>
+  admin((api) => api.policies[":name"].$get, { param: { name: nameOf(which) }, query: { before } });
 const withWarnings = (text: string, warnings: string[]) =>
   [text, ...warnings.map((warning) => `Warning: ${warning}`)].join("\n");
 
@@ -30,12 +31,28 @@ function describe({ name, version, source, shadow }: Described): string {
   return `${inForce}\n\n${`Draft ${name}@${shadow.version} runs in shadow. It would have stopped:\n${stopped}`.replace(/^/gm, "# ")}`;
 }
 
-async function check(file: string, options: Which): Promise<void> {
+/** A policy's text. One that was suggested for a server is not taken for that of Waybill's own tools. */
+function readPolicyFile(file: string, { name, server }: Which): string {
   const source = readUserFile(file);
+  const meant = /^# A starting policy for ([\w.-]+?)[.:] /.exec(source)?.[1] ?? OWN_SERVER;
+  if (name || server || meant === OWN_SERVER) return source;
+  throw new Problem("invalid", `${file} is a policy for ${meant}. Add --server ${meant}.`);
+}
+
+/** Has this machine's hooks learn of a change at once, so that they know what to do if the server then stops. */
+async function tellHooks(name: string): Promise<void> {
+  if (name === BUILTIN) await new Gate(BUILTIN, userPath()).refresh().catch(() => {});
+}
+
+async function check(file: string, options: Which): Promise<void> {
+  const source = readPolicyFile(file, options);
   (await import("../../protocol/policy/parse.ts")).parsePolicy(source);
   const running = await findServer("admin").catch(() => null);
   const { warnings } = running
-    ? await admin((api) => api.policies[":name"].check.$post, { param: { name: nameOf(options) }, json: { source } })
+    ? await admin((api) => api.policies[":name"].check.$post, {
+        param: { name: nameOf(options) },
+        json: { source, server: options.server },
+      })
     : { warnings: ["No server is running, so its tool names were not checked."] };
   show(options, { valid: true, warnings }, () => withWarnings(`${file} is a valid policy.`, warnings));
 }
@@ -45,7 +62,10 @@ function addPolicyCommands(policy: Command): void {
     policy
       .command(usage)
       .description(description)
-      .option("--server <NAME>", "the policy of this upstream server (default: that of Waybill's own tools)")
+      .option(
+        "--server <NAME>",
+        "the policy of this server, or builtin for agents' own tools (default: that of Waybill's tools)",
+      )
       .option("--name <NAME>", "a named policy, to bind grants to")
       .option("--json");
 
@@ -53,9 +73,13 @@ function addPolicyCommands(policy: Command): void {
   command("apply <file>", "put a policy in force")
     .option("--shadow", "run it beside the one in force, and only record what it would stop")
     .action(async (file: string, options) => {
-      const [name, json] = [nameOf(options), { source: readUserFile(file), shadow: options.shadow }];
+      const [name, json] = [
+        nameOf(options),
+        { source: readPolicyFile(file, options), shadow: options.shadow, server: options.server },
+      ];
       await confirmAsPerson(`Apply ${file} as policy ${name}?`);
       const applied = await admin((api) => api.policies[":name"].$put, { param: { name }, json });
+      await tellHooks(name);
       show(options, applied, ({ version, warnings }) =>
         withWarnings(`${name}@${version} ${options.shadow ? "runs in shadow" : "is in force"}.`, warnings),
       );
@@ -63,24 +87,27 @@ function addPolicyCommands(policy: Command): void {
   command("show", "the policy in force, and what its draft would have stopped").action(async (options) =>
     show(options, await policyNamed(options), describe),
   );
-  command("history", "a policy's versions").action(async (options) => {
-    const { history, version } = await policyNamed(options);
-    const rows = history.map((row) => [
-      row.version,
-      row.version === version ? "in force" : row.draft ? "draft" : "",
-      row.author,
-      ago(row.createdAt),
-    ]);
-    show(options, { history }, () =>
-      table(["VERSION", "", "BY", "APPLIED"], rows, "Nothing has been applied; the built-in version 0 is in force."),
-    );
-  });
+  command("history", "a policy's versions")
+    .option("--before <VERSION>", "only those before this one")
+    .action(async (options) => {
+      const { history, version } = await policyNamed(options, options.before);
+      const rows = history.map((row) => [
+        row.version,
+        row.version === version ? "in force" : row.draft ? "draft" : "",
+        row.author,
+        ago(row.createdAt),
+      ]);
+      show(options, { history }, () =>
+        table(["VERSION", "", "BY", "APPLIED"], rows, "Nothing has been applied; the built-in version 0 is in force."),
+      );
+    });
   command("rollback [version]", "put an earlier version in force again").action(
     async (to: string | undefined, options) => {
       const name = nameOf(options);
       const json = { to: to === undefined ? undefined : wholeNumber(to) };
       await confirmAsPerson(`Roll back policy ${name}?`);
       const done = await admin((api) => api.policies[":name"].rollback.$post, { param: { name }, json });
+      await tellHooks(name);
       show(
         options,
         done,
@@ -104,6 +131,7 @@ function addPolicyCommands(policy: Command): void {
     .option("--tool <NAME>")
     .option("--grant <NAME>")
     .option("--limit <N>")
+    .option("--before <ID>", "only those before this one")
     .option("--json")
     .action(async ({ json, ...query }) => {
       const log = await admin((api) => api.decisions.$get, { query });
@@ -116,49 +144,15 @@ function addPolicyCommands(policy: Command): void {
         row.rule,
         row.durationMs,
         row.argumentNames,
+        row.reason,
       ]);
-      show({ json }, log, () =>
-        table(["WHEN", "GRANT", "TOOL", "DECISION", "POLICY", "RULE", "MS", "ARGUMENTS"], rows, "No such decisions."),
-      );
+      const header = ["WHEN", "GRANT", "TOOL", "DECISION", "POLICY", "RULE", "MS", "ARGUMENTS", "REASON"];
+      const more =
+        rows.length > 0 && log.total > rows.length
+          ? `\n${rows.length} of ${log.total}. For older ones, add --before ${log.decisions.at(-1)?.id}.`
+          : "";
+      show({ json }, log, () => table(header, rows, "No such decisions.") + more);
     });
-}
-
-/** Characters that cannot be seen, or that reorder text, are written as escapes. */
-const visible = (json: string) => json.replace(/\p{C}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
-
-const describeApproval = (approval: PendingApproval) =>
-  `${approval.id}  ${approval.grantName} wants ${oneLine(approval.tool)} on ${approval.server} (${ago(approval.createdAt)}, rule ${approval.rule})\n  ${visible(approval.arguments)}`;
-
-function addApprovals(approvals: Command): void {
-  const pending = () => admin((api) => api.approvals.$get);
-  approvals
-    .command("list", { isDefault: true })
-    .option("--json")
-    .action(async (options) =>
-      show(
-        options,
-        await pending(),
-        (found) => found.approvals.map(describeApproval).join("\n") || "No call is waiting.",
-      ),
-    );
-  for (const verb of ["approve", "reject"]) {
-    approvals
-      .command(`${verb} <id>`)
-      .option("--note <TEXT>", "passed to the agent with a rejection")
-      .option("--json")
-      .action(async (id: string, options) => {
-        const approval = (await pending()).approvals.find((waiting) => waiting.id === id);
-        if (!approval) throw new Problem("not_found", `${id} is not waiting. See \`waybill approvals\`.`);
-        warn(describeApproval(approval));
-        const json = { approve: verb === "approve", note: options.note };
-        await confirmAsPerson(`Do you ${verb} this call?`);
-        show(
-          options,
-          await admin((api) => api.approvals[":id"].$post, { param: { id }, json }),
-          ({ status }) => `${id} is ${status}.`,
-        );
-      });
-  }
 }
 
 export function addPolicy(program: Command): void {

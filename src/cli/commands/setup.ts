@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type { Agent } from "../../agents/agent.ts";
 import { AGENTS } from "../../agents/index.ts";
 import type { Action, FileEdit } from "../../agents/setup/settings-file.ts";
-import { askYesOrNo } from "../../local/discover.ts";
+import { confirmWriting } from "../../local/discover.ts";
 import { userPath } from "../../local/files.ts";
 import { groupBy } from "../../platform/collections.ts";
 import { messageOf, Problem } from "../../platform/errors.ts";
@@ -41,12 +41,6 @@ function describePlan({ title, isGlobal }: Agent, edits: FileEdit[], action: Act
   );
 }
 
-async function confirm({ yes }: Options): Promise<void> {
-  if (yes) return;
-  if (!process.stdin.isTTY) throw new Problem("invalid", "Nothing was written. Run this again with --yes.");
-  await askYesOrNo("Go on?");
-}
-
 /** Runs a first check, and gives what it shows that a person has to do. */
 async function firstCheck(root: string): Promise<string[]> {
   print("\nChecking this folder. The first check also installs what the tests need.");
@@ -76,7 +70,7 @@ async function setUpAgents(repository: Repository, options: Options): Promise<vo
   const isDone =
     plans.flat().length === 0 &&
     agents.every((agent) => agentsSetUpIn(repository).includes(agent) === (action === "add"));
-  if (!isDone) await confirm(options);
+  if (!isDone) await confirmWriting(options);
   for (const agent of agents) await applySetup(repository, agent, action);
   if (options.remove) return print("Removed. Restart the agents that are running.");
 
@@ -96,7 +90,7 @@ export function addSetup(program: Command): void {
     .option("--yes", "ask nothing")
     .action(async (options: Options) => {
       const repository = await Repository.open(userPath());
-      if (options.github) await setUpWorkflow(repository, options, () => confirm(options));
+      if (options.github) await setUpWorkflow(repository, options, () => confirmWriting(options));
       if (!options.github || options.agent) await setUpAgents(repository, options);
     });
 }

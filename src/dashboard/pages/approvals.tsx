@@ -1,62 +1,120 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { DECIDERS } from "../../platform/caller.ts";
-import { line } from "../../platform/limits.ts";
-import { duration } from "../../platform/text.ts";
-import { answerApproval, pendingApprovals } from "../../policy/approvals.ts";
-import { Card, Empty, Form } from "../components.tsx";
+import { LIMITS, line } from "../../platform/limits.ts";
+import { duration, plural } from "../../platform/text.ts";
+import { answerApproval, describeAnswer, type HeldCall, heldCall, pendingApprovals } from "../../policy/answers.ts";
+import { readableArguments } from "../../protocol/policy/arguments.ts";
+import { Card, Empty, Form, Notice, Pager } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { formOf } from "../requests.ts";
+import { formOf, position, queryOf } from "../requests.ts";
 import { GatewayTabs } from "../tabs.tsx";
 
-const Answer = z.object({ answer: z.enum(["approve", "reject"]), note: line.optional() });
+const Answer = z.object({ answer: z.enum(["approve", "hour", "reject"]), note: line.optional() });
 
-/** The same JSON, with characters that hide or reorder text written as escapes. */
-const visible = (json: string) =>
-  json.replace(/\p{Cf}/gu, (hidden) =>
-    hidden.replace(/./g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+const approvalPath = (id: string) => `/gateway/approvals/${encodeURIComponent(id)}`;
+
+const AnswerForm = ({ c, id }: { c: Context<Pages>; id: string }) => (
+  <Form action={approvalPath(id)} csrf={c.var.csrf} class="stack">
+    {/* In a text area, Enter presses no button. */}
+    <label>
+      Note for the agent (optional)
+      <textarea name="note" rows={2} maxlength={LIMITS.lineLength} />
+    </label>
+    <div class="actions">
+      <button type="submit" name="answer" value="approve" class="primary">
+        Approve once
+      </button>
+      <button type="submit" name="answer" value="hour">
+        Allow this tool for an hour
+      </button>
+      <button type="submit" name="answer" value="reject">
+        Reject
+      </button>
+    </div>
+  </Form>
+);
+
+function HeldCallCard({ c, call }: { c: Context<Pages>; call: HeldCall }) {
+  const { id, grantName, tool, server, rule, status, expiresAt } = call;
+  const args = readableArguments(call.arguments);
+  const expiry = status === "pending" ? ` · expires in ${duration(expiresAt - Date.now())}` : "";
+  return (
+    <Card
+      title={`${grantName} ${status === "pending" ? "wants" : "asked"} to call ${tool} on ${server}`}
+      aside={
+        <>
+          <a href={approvalPath(id)}>{id}</a> · held by {rule}
+          {expiry}
+        </>
+      }
+    >
+      {args.length === 0 && <p class="muted">It has no arguments.</p>}
+      {args.map(([name, value]) => (
+        <div>
+          <code>{name}</code>
+          <pre>{value}</pre>
+        </div>
+      ))}
+      {status === "pending" && <AnswerForm c={c} id={id} />}
+    </Card>
   );
+}
+
+function whatFollows({ status, forAnHour, grantName, tool }: HeldCall): string {
+  if (status === "rejected") return "It will not run.";
+  if (forAnHour) return `Until then ${grantName} may call ${tool} with any arguments that this rule would hold.`;
+  return status === "used" ? "The agent has made the call." : "It runs when the agent calls again.";
+}
 
 export const approvalsPage = new Hono<Pages>()
   .get("/gateway/approvals", pageHeaders, signedIn(...DECIDERS), async (c) => {
-    const approvals = await pendingApprovals(c.env, c.var);
+    const { offset = 0 } = queryOf(c, z.object({ offset: position }));
+    const { approvals, total, nextOffset } = await pendingApprovals(c.env, c.var, offset);
+    if (offset > 0 && approvals.length === 0) return c.redirect("/gateway/approvals", 303);
+    const shown =
+      total > approvals.length ? ` These are ${offset + 1} to ${offset + approvals.length}, oldest first.` : "";
     return c.html(
-      <Page c={c} title="Gateway">
+      <Page c={c} title="Gateway" lead={total > 0 && `${plural(total, "call")} waiting.${shown}`}>
         <GatewayTabs c={c} />
-        {approvals.length === 0 && (
+        {total === 0 && (
           <div class="card">
             <Empty>
               No call is waiting. A policy holds a tool's calls for a person with <code>approval: true</code>.
             </Empty>
           </div>
         )}
-        {approvals.map(({ id, grantName, tool, server, rule, expiresAt, arguments: json }) => (
-          <Card
-            title={`${grantName} wants to call ${tool} on ${server}`}
-            aside={`held by ${rule} · expires in ${duration(expiresAt - Date.now())}`}
-          >
-            <pre>{visible(json)}</pre>
-            <Form action={`/gateway/approvals/${id}`} csrf={c.var.csrf} class="fields">
-              <label>
-                Note for the agent (optional)
-                <input name="note" />
-              </label>
-              {/* Reject comes first, because Enter in the note presses the first button. */}
-              <button type="submit" name="answer" value="reject">
-                Reject
-              </button>
-              <button type="submit" name="answer" value="approve" class="primary">
-                Approve once
-              </button>
-            </Form>
-          </Card>
+        {approvals.map((call) => (
+          <HeldCallCard c={c} call={call} />
         ))}
+        <Pager c={c} by="offset" next={nextOffset} />
+      </Page>,
+    );
+  })
+  // An answer ends on this page, where no other call's buttons can take a second click.
+  .get("/gateway/approvals/:id", pageHeaders, signedIn(...DECIDERS), async (c) => {
+    const call = await heldCall(c.env, c.var, c.req.param("id"));
+    const { id, status, answeredBy, note } = call;
+    return c.html(
+      <Page c={c} title="Gateway">
+        <GatewayTabs c={c} />
+        {status !== "pending" && (
+          <Notice tone={status === "rejected" ? "warn" : "good"}>
+            {id} was {describeAnswer(call)} by {answeredBy ?? "a person"}. {whatFollows(call)}{" "}
+            {note && `The note says: ${note}`} <a href="/gateway/approvals">Back to the waiting calls</a>
+          </Notice>
+        )}
+        <HeldCallCard c={c} call={call} />
       </Page>,
     );
   })
   .post("/gateway/approvals/:id", pageHeaders, signedIn(...DECIDERS), async (c) => {
     const { answer, note } = formOf(c, Answer);
-    await answerApproval(c.var, c.req.param("id"), { approve: answer === "approve", note });
-    return c.redirect("/gateway/approvals", 303);
+    await answerApproval(c.var, c.req.param("id"), {
+      approve: answer !== "reject",
+      forAnHour: answer === "hour",
+      note,
+    });
+    return c.redirect(approvalPath(c.req.param("id")), 303);
   });

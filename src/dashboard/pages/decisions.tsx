@@ -1,17 +1,25 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { PEOPLE } from "../../platform/caller.ts";
-import { DecisionQuery, listDecisions } from "../../policy/decisions.ts";
+import { plural } from "../../platform/text.ts";
+import { countDecisions, DecisionQuery, listDecisions } from "../../policy/decisions.ts";
 import { Badge, Options, Pager, Table, Time, took } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { PAGE_SIZE, queryOf } from "../requests.ts";
+import { PAGE_SIZE, queryOf, versionPath } from "../requests.ts";
 import { GatewayTabs } from "../tabs.tsx";
 
 const TEXT_FILTERS = [
   ["server", "Server"],
-  ["tool", "Tool contains"],
+  ["tool", "Tool"],
   ["grant", "Grant"],
 ] as const;
+
+/** A link to the version that a label names. People's calls are judged by fixed rules, which have no page. */
+function PolicyLink({ label }: { label: string }) {
+  const [name = "", version] = label.split("@");
+  const isFixed = version === "0" && PEOPLE.some((kind) => kind === name);
+  return isFixed ? <span>{label}</span> : <a href={versionPath(name, Number(version))}>{label}</a>;
+}
 
 export const decisionsPage = new Hono<Pages>().get(
   "/gateway/decisions",
@@ -20,10 +28,11 @@ export const decisionsPage = new Hono<Pages>().get(
   async (c) => {
     const query = queryOf(c, DecisionQuery.omit({ limit: true }));
     const found = await listDecisions(c.var, { ...query, limit: PAGE_SIZE + 1 });
+    const total = await countDecisions(c.var, query);
     const rows = found.slice(0, PAGE_SIZE);
     const before = found.length > PAGE_SIZE ? rows.at(-1)?.id : null;
     return c.html(
-      <Page c={c} title="Gateway">
+      <Page c={c} title="Gateway" lead={total > 0 && `${plural(total, "decision")}, newest first.`}>
         <GatewayTabs c={c} />
         <div class="card">
           <form class="fields" action="/gateway/decisions">
@@ -37,7 +46,7 @@ export const decisionsPage = new Hono<Pages>().get(
             {TEXT_FILTERS.map(([name, label]) => (
               <label>
                 {label}
-                <input name={name} value={query[name]} />
+                <input name={name} value={query[name]} placeholder="part of its name" />
               </label>
             ))}
             <button type="submit">Filter</button>
@@ -51,9 +60,10 @@ export const decisionsPage = new Hono<Pages>().get(
               ["Grant", ({ grant }) => grant],
               [
                 "Policy and rule",
-                ({ policy, rule, shadowRule }) => (
+                ({ policy, rule, reason, shadowRule }) => (
                   <>
-                    {policy} <span class="muted">{rule}</span>
+                    {policy && <PolicyLink label={policy} />} <span class="muted">{rule}</span>
+                    {reason && <div>{reason}</div>}
                     {shadowRule && <div class="muted">The draft would stop it: {shadowRule}</div>}
                   </>
                 ),

@@ -3,13 +3,21 @@ import { z } from "zod";
 import { listGrants } from "../../auth/grants.ts";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { listServers } from "../../gateway/servers.ts";
-import { endOf, PEOPLE } from "../../platform/caller.ts";
-import { pendingApprovals } from "../../policy/approvals.ts";
-import { policyNameFor, policyNames } from "../../policy/store.ts";
+import { BUILTIN, endOf, PEOPLE } from "../../platform/caller.ts";
+import { pendingApprovals } from "../../policy/answers.ts";
+import {
+  DEFAULT_POLICY,
+  OBSERVING,
+  type PolicyVersion,
+  policyNameFor,
+  policyNames,
+  readPolicy,
+} from "../../policy/store.ts";
+import { STDIO } from "../../protocol/gateway.ts";
 import { Badge, Card, Pager, Rows, Table, Time } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { isAdmin, link, mayDecide, PAGE_SIZE, policyPath, position, queryOf } from "../requests.ts";
-import { ApprovalTable } from "../tables.tsx";
+import { isAdmin, link, PAGE_SIZE, policyPath, position, queryOf } from "../requests.ts";
+import { WaitingCalls } from "../tables.tsx";
 import { GatewayTabs } from "../tabs.tsx";
 
 const Grants = ({ grants }: { grants: Awaited<ReturnType<typeof listGrants>> }) => (
@@ -37,6 +45,12 @@ const Grants = ({ grants }: { grants: Awaited<ReturnType<typeof listGrants>> }) 
   />
 );
 
+function standingOf({ name, version, source }: PolicyVersion): string {
+  if (source === OBSERVING) return "observing, so every call passes";
+  if (version > 0 || name === DEFAULT_POLICY) return "";
+  return `none applied, so ${name === BUILTIN ? "agents' own tools are not governed" : "every call is denied"}`;
+}
+
 export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const { offset = 0 } = queryOf(c, z.object({ offset: position }));
   const [servers, applied, approvals, grants] = await Promise.all([
@@ -45,16 +59,13 @@ export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signed
     pendingApprovals(c.env, c.var),
     isAdmin(c) ? listGrants(c.var) : null,
   ]);
-  const policies = [...new Set([...applied, ...servers.map(({ name }) => policyNameFor(name))])];
+  const names = new Set([...applied, BUILTIN, ...servers.map(({ name }) => policyNameFor(name))]);
+  const policies = await Promise.all([...names].map((name) => readPolicy(c.var, name)));
   const next = offset + PAGE_SIZE;
   return c.html(
     <Page c={c} title="Gateway">
       <GatewayTabs c={c} />
-      {approvals.length > 0 && (
-        <Card title="Approvals" aside={mayDecide(c) && <a href="/gateway/approvals">Review</a>}>
-          <ApprovalTable approvals={approvals} />
-        </Card>
-      )}
+      <WaitingCalls c={c} {...approvals} />
       <div class="columns">
         <Card title="Servers">
           <Table
@@ -62,8 +73,11 @@ export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signed
             rows={servers}
             columns={[
               ["Name", ({ name }) => <a href={link("/gateway/decisions", { server: name })}>{name}</a>],
-              ["Agents connect to", ({ name }) => <code>/mcp/{name}</code>],
-              ["Upstream", ({ origin }) => origin, "wide"],
+              [
+                "Agents connect to",
+                ({ name, origin }) => <code>{origin === STDIO ? `waybill mcp --server ${name}` : `/mcp/${name}`}</code>,
+              ],
+              ["Upstream", ({ origin, needsSignIn }) => origin + (needsSignIn ? " (needs a sign-in)" : ""), "wide"],
               ["Tools", ({ toolCount }) => toolCount, "number"],
             ]}
             empty={
@@ -75,10 +89,12 @@ export const gatewayPage = new Hono<Pages>().get("/gateway", pageHeaders, signed
         </Card>
         <Card title="Policies">
           <Rows
-            of={policies.map((name) => (
+            of={policies.map(({ inForce, draft }) => (
               <div class="spread">
-                <a href={policyPath(name)}>{name}</a>
-                {!applied.includes(name) && <span class="muted">none applied, so every call is denied</span>}
+                <a href={policyPath(inForce.name)}>{inForce.name}</a>
+                <span class="muted">
+                  {[standingOf(inForce), draft && "a draft is in shadow"].filter(Boolean).join("; ")}
+                </span>
               </div>
             ))}
           />

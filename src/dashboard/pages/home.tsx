@@ -3,14 +3,13 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { readRegressionGate } from "../../dogfood/regression-gate.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import type { Scope } from "../../platform/worker/database.ts";
-import { pendingApprovals } from "../../policy/approvals.ts";
+import { pendingApprovals } from "../../policy/answers.ts";
 import { PERIODS } from "../../protocol/reports/report.ts";
 import { storedReports } from "../../reports/schedule.ts";
 import { listRuns } from "../../runs/list.ts";
 import { Badge, Card, Rows, Stats } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { mayDecide } from "../requests.ts";
-import { ApprovalTable, RiskyTable, RunTable } from "../tables.tsx";
+import { RiskyTable, RunTable, WaitingCalls } from "../tables.tsx";
 
 const STOPPED_SHOWN = 10;
 
@@ -32,22 +31,18 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
     newRisks(c.var),
   ]);
   const stopped = [...attention, ...paused];
-  const calm = approvals.length + stopped.length + gate.regressions.length + risks.length === 0;
+  const calm = approvals.total + stopped.length + gate.regressions.length + risks.length === 0;
   return c.html(
     <Page c={c} title="Home" lead={calm ? "Nothing needs a person right now." : "What needs a person now."}>
       <Stats
         of={{
-          "Approvals waiting": approvals.length,
+          "Approvals waiting": approvals.total,
           "Runs to look at": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
           "Regression gate": <Badge status={gate.status} />,
           "New risky sequences": risks.length,
         }}
       />
-      {approvals.length > 0 && (
-        <Card title="Approvals" aside={mayDecide(c) && <a href="/gateway/approvals">Review</a>}>
-          <ApprovalTable approvals={approvals} />
-        </Card>
-      )}
+      <WaitingCalls c={c} {...approvals} />
       {stopped.length > 0 && (
         <Card title="Runs needing attention" aside={<a href="/runs">All runs</a>}>
           <RunTable label="Stopped runs" runs={stopped.slice(0, STOPPED_SHOWN)} />

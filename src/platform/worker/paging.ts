@@ -1,3 +1,5 @@
+import { z } from "zod";
+
 /** Paging by time: a caller passes the last row's time as `before`, so a page must never end inside a tie. */
 
 const MOST_TIED = 2000;
@@ -21,3 +23,6 @@ export async function pageByTime<Row>(
   if (beyond === undefined || beyond !== last) return rows.slice(0, limit);
   return [...rows.filter((row) => timeOf(row) > last), ...(await read({ limit: MOST_TIED, at: last }))];
 }
+
+/** The query of a list that is numbered, newest first: the number of the last entry of the page before. */
+export const Before = z.object({ before: z.coerce.number().int().optional() });

@@ -9,7 +9,8 @@ import {
   type RulesSource,
   WINDOWS,
 } from "./format.ts";
-import { type Condition, type Counter, type CounterBound, fold, type Policy, type PolicyRule } from "./model.ts";
+import { type Condition, type Counter, type CounterBound, EACH, fold, type Policy, type PolicyRule } from "./model.ts";
+import { globMatcher } from "./paths.ts";
 
 export type Path = PropertyKey[];
 export interface PolicyMistake {
@@ -20,6 +21,8 @@ export interface PolicyMistake {
 const ORDERINGS = ["lt", "lte", "gt", "gte"];
 const EVERY_TOOL = "_global";
 const isScalar = (value: unknown) => ["string", "number", "boolean"].includes(typeof value);
+const areAll = (value: unknown, shape: RegExp) =>
+  [value].flat().length > 0 && [value].flat().every((item) => typeof item === "string" && shape.test(item));
 
 /** Compiles a schema-valid policy file into a `Policy`, and collects the mistakes that the schema cannot catch. */
 export class Compiler {
@@ -32,7 +35,7 @@ export class Compiler {
   }
 
   #argumentPath(text: string, path: Path): string[] {
-    const [root, ...rest] = text.split(".");
+    const [root, ...rest] = text.replaceAll(EACH, `.${EACH}`).split(".");
     if (root !== "args" || rest.length === 0 || rest.includes(""))
       this.#mistake(path, `"${text}" is not a path. Write it as args.name`);
     return rest;
@@ -45,8 +48,13 @@ export class Compiler {
       need(Array.isArray(value) && value.every(isScalar), "a list, such as [a, b]");
     else if (op === "exists") need(typeof value === "boolean", "true or false");
     else if (op === "regex") need(typeof value === "string", "a string");
+    else if (op.endsWith("within"))
+      need(areAll(value, /^[/~.]/), 'an absolute folder or, for builtin, one such as "./src"; or a list of them');
+    else if (op.endsWith("glob"))
+      need(areAll(value, /^(\/|\*\*)/), 'a pattern that begins with "/" or "**", or a list of them');
     else need(isScalar(value), "a string, a number, true or false");
     const condition: Condition = { path: this.#argumentPath(text, [...path, "path"]), op, value };
+    if (op.endsWith("glob")) condition.pattern = globMatcher([value].flat().map(String));
     if (op !== "regex" || typeof value !== "string") return condition;
     try {
       // RE2 matches in linear time, whatever the pattern.
@@ -97,7 +105,7 @@ export class Compiler {
       const counter = this.#states.get(condition.path);
       if (counter) {
         const { op, value } = this.#condition({ ...condition, path: "args.count" }, here);
-        if (["regex", "contains", "exists"].includes(op))
+        if (/regex|contains|exists|within|glob/.test(op))
           this.#mistake([...here, "op"], `${op} does not apply to a counter. Use lt or lte`);
         bounds.push({ counter, op, value });
       } else if (condition.path.startsWith("state.")) {
@@ -181,6 +189,8 @@ export class Compiler {
     for (const section of sections) this.#defineStates(...section);
     const policy: Policy = {
       default: source.default ?? "allow",
+      statesDefault: !!source.default || isIntercept,
+      whenDown: source.when_down ?? "deny",
       hidden: new Set(hide),
       tools: new Map(),
       classes: new Map(),

@@ -69,6 +69,7 @@ const top = {
   version: z.literal(["1", 1], 'must be "1"'),
   description: z.string().optional(),
   default: word(["allow", "deny"]).optional(),
+  when_down: word(["allow", "deny"]).optional(),
   hide: z.preprocess((given) => (typeof given === "string" ? [given] : given), items(name)).optional(),
   all_tools: Rules.optional(),
   classes: mapping(Object.fromEntries(RISK_CLASSES.map((risk) => [risk, Rules.optional()]))).optional(),

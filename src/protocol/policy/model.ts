@@ -14,6 +14,10 @@ export const OPERATORS = [
   "regex",
   "contains",
   "exists",
+  "within",
+  "not_within",
+  "glob",
+  "not_glob",
 ] as const;
 export type Operator = (typeof OPERATORS)[number];
 
@@ -24,9 +28,13 @@ export interface ValueTest {
   value: unknown;
 }
 
+/** The step of a condition's path that stands for each element of a list. */
+export const EACH = "[*]";
+
 export interface Condition extends ValueTest {
   path: string[];
-  pattern?: { test(text: string): boolean };
+  /** For `regex`, and for `glob`, which may be unable to tell. */
+  pattern?: { test(text: string): boolean | null };
 }
 
 export interface Counter {
@@ -50,6 +58,10 @@ export type PolicyRule = { name: string; message: string | null } & (
 
 export interface Policy {
   default: "allow" | "deny";
+  /** Whether the file says what happens to unlisted tools, or is in a format that need not. */
+  statesDefault: boolean;
+  /** What a hook or a stdio relay does with a call while it cannot ask the server. */
+  whenDown: "allow" | "deny";
   hidden: Set<string>;
   tools: Map<string, { risk: RiskClass | null; rules: PolicyRule[] }>;
   classes: Map<RiskClass, PolicyRule[]>;
@@ -62,3 +74,18 @@ export interface Policy {
 export const fold = (name: string) => name.normalize("NFKC").trim().toUpperCase().toLowerCase();
 
 export const isHidden = ({ hidden }: Policy, tool: string) => hidden.has("*") || hidden.has(tool);
+
+export const AMBIGUOUS = Symbol("two keys that differ only in case");
+
+/** The argument at `path`, or `AMBIGUOUS` if a key is also there in another case, since a server may read either. */
+export function argumentAt(args: unknown, path: string[]): unknown {
+  let value = args;
+  for (const key of path) {
+    if (typeof value !== "object" || value === null) return undefined;
+    const folded = fold(key);
+    if (!Array.isArray(value) && Object.keys(value).some((other) => other !== key && fold(other) === folded))
+      return AMBIGUOUS;
+    value = Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
+  }
+  return value;
+}

@@ -1,9 +1,7 @@
-import { Buffer } from "node:buffer";
 import { checkNesting } from "../platform/limits.ts";
-import { isFields } from "../platform/loose-json.ts";
-import { argumentAt } from "../policy/conditions.ts";
-import { fold } from "../protocol/policy/model.ts";
-import type { UpstreamTool } from "./classify.ts";
+import { fields, isFields } from "../platform/loose-json.ts";
+import { addNote } from "./gateway.ts";
+import { argumentAt, fold } from "./policy/model.ts";
 
 /** Parses a client's message so that what the policy checks and what is forwarded cannot differ. Pure. */
 
@@ -18,18 +16,9 @@ export class RpcRefusal extends Error {
   }
 }
 
-const [PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, HEADER_MISMATCH] = [-32700, -32600, -32602, -32020];
+const [PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS] = [-32700, -32600, -32602];
 const ENVELOPE = ["jsonrpc", "id", "method", "params", "result", "error"];
 const GUARDED = ["tools/call", "tools/list"];
-const PASSED_ON = [
-  "accept",
-  "mcp-protocol-version",
-  "mcp-method",
-  "mcp-name",
-  "last-event-id",
-  "traceparent",
-  "tracestate",
-];
 
 export interface Inbound {
   /** The message serialised again, so that a duplicate key is forwarded once, with the value that was checked. */
@@ -100,29 +89,21 @@ export function readMessage(text: string): Inbound {
   return { body, id, method, params, call: { tool, args } };
 }
 
-const decoded = (header: string) =>
-  header.replace(/^=\?base64\?(.*)\?=$/, (_, encoded) => Buffer.from(encoded, "base64").toString());
+export const UPSTREAM_FAILED = -32003;
 
-/** Picks the client's headers to forward, never its token. Throws if one of them contradicts the body. */
-export function headersFor(given: Headers, message: Inbound | null, tool: UpstreamTool | undefined): Headers {
-  const headers = new Headers(
-    PASSED_ON.flatMap((name): [string, string][] => (given.has(name) ? [[name, given.get(name) as string]] : [])),
-  );
-  if (message) headers.set("content-type", "application/json");
-  const mirrors: [string, unknown][] = [
-    ["mcp-method", message?.method],
-    ["mcp-name", message?.params.name ?? message?.params.uri ?? message?.params.taskId],
-    ...Object.entries(tool?.mirrored ?? {}).map(([name, path]): [string, unknown] => [
-      name,
-      argumentAt(message?.call?.args, path),
-    ]),
-  ];
-  for (const [name, value] of mirrors) {
-    const header = given.get(name);
-    if (header === null) continue;
-    const agrees = ["string", "number", "boolean"].includes(typeof value) && decoded(header) === String(value);
-    if (!agrees) throw new RpcRefusal(HEADER_MISMATCH, `The ${name} header disagrees with the body.`);
-    headers.set(name, header);
-  }
-  return headers;
+export const rpcError = (id: Id | null, code: number, message: string) =>
+  JSON.stringify({ jsonrpc: "2.0", id, error: { code, message } });
+
+/** The answer to a tool call that was refused. */
+export function refusalOf({ id, params }: Inbound, text: string): string {
+  const isModern = "io.modelcontextprotocol/protocolVersion" in fields(params._meta);
+  const result = { isError: true, content: [{ type: "text", text }], ...(isModern && { resultType: "complete" }) };
+  return JSON.stringify({ jsonrpc: "2.0", id, result });
+}
+
+/** A server's answer to a tool call, with a person's note added to its result. */
+export function withNote(answer: string, note: string): string {
+  const message = parseExactly(answer);
+  addNote(fields(message).result, note);
+  return JSON.stringify(message);
 }

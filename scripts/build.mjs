@@ -1,5 +1,7 @@
 // Bundles the Worker, the CLI and the typed scripts into dist/.
+
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { parse } from "smol-toml";
@@ -27,6 +29,23 @@ const withoutZodLocales = {
   setup: ({ onLoad }) => onLoad({ filter: /zod\/v4\/locales\/index\.js$/ }, () => ({ contents: "export {};" })),
 };
 
+const HOOK = "src/agents/hooks/index.ts";
+/** What the hook loads only for some events. The rest of it is one file, since each file adds to an agent's wait. */
+const BESIDE_HOOK = [
+  ...["start", "turn", "stop", "late", "recovery"].map((name) => `src/agents/hooks/${name}.ts`),
+  "src/local/background.ts",
+];
+
+/** Leaves dynamic imports of these sources to the files of dist/cli that another build makes of them. */
+const builtApart = (outputs) => ({
+  name: "built-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /\.ts$/ }, ({ path, resolveDir, kind }) => {
+      const output = kind === "dynamic-import" && outputs[relative(".", join(resolveDir, path))];
+      return output ? { path: `./${output}`, external: true } : undefined;
+    }),
+});
+
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({
@@ -40,12 +59,19 @@ await Promise.all([
   }),
   build({
     ...forNode,
-    entryPoints: ["src/cli/main.ts", "src/runner/dedicated.ts", "src/agents/hooks/logger.ts"],
+    entryPoints: ["src/cli/main.ts", "src/runner/dedicated.ts", "src/agents/hooks/logger.ts", ...BESIDE_HOOK],
     entryNames: "[name]",
     outdir: "dist/cli",
     splitting: true,
     minifyWhitespace: true,
-    plugins: [withoutZodLocales],
+    plugins: [withoutZodLocales, builtApart({ [HOOK]: "hook.js" })],
+  }),
+  build({
+    ...forNode,
+    entryPoints: [HOOK],
+    outfile: "dist/cli/hook.js",
+    minifyWhitespace: true,
+    plugins: [builtApart(Object.fromEntries(BESIDE_HOOK.map((source) => [source, `${basename(source, ".ts")}.js`])))],
   }),
   build({ ...forNode, entryPoints: ["scripts/deploy.ts", "scripts/dev.ts"], outdir: "dist/scripts" }),
 ]);

@@ -73,6 +73,7 @@ export const describeUpstreamTools = (listed: unknown[]): UpstreamTool[] =>
           {
             name: data.name,
             risk: classify(data.name, data.annotations ?? {}),
+            takes: Object.keys(fields(fields(data.inputSchema).properties)),
             lists: listsIn(data.inputSchema),
             flaw: flawOf(data.name, data.inputSchema),
             mirrored: Object.fromEntries(mirroredIn(data.inputSchema)),

@@ -86,6 +86,17 @@ export const gatewayRoutes = new Hono<App>()
   .post("/api/servers", requireToken("admin"), jsonBody(NewServer), async (c) =>
     c.json(await add(contextOf(c, OWN_SERVER), c.req.valid("json"), new URL(c.req.url).origin), 201),
   )
+  // Whether it has this URL and these headers, which are never shown.
+  .post(
+    "/api/servers/:name/match",
+    requireToken("admin"),
+    jsonBody(NewServer.pick({ url: true, headers: true })),
+    async (c) => {
+      const [{ url, headers }, asked] = [await findUpstream(c.env, c.var, c.req.param("name")), c.req.valid("json")];
+      const listed = (given: Record<string, string>) => JSON.stringify([...new Headers(given)]);
+      return c.json({ isSame: url === asked.url && listed(headers) === listed(asked.headers) });
+    },
+  )
   .delete("/api/servers/:name", requireToken("admin"), async (c) => {
     await removeServer(c.env, c.var, c.req.param("name"));
     return c.json({ removed: c.req.param("name") });

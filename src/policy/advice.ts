@@ -1,5 +1,6 @@
 import { OWN_SERVER } from "../platform/caller.ts";
 import { RISK_CLASSES, type RiskClass } from "../platform/risk.ts";
+import { plural } from "../platform/text.ts";
 import type { Policy } from "../protocol/policy/model.ts";
 import { EACH, isHidden, type PolicyRule } from "../protocol/policy/model.ts";
 import { didYouMean } from "../protocol/policy/parse.ts";
@@ -13,7 +14,8 @@ export interface KnownTool {
   risk: RiskClass;
   /** Tools that a caller needs next, to finish what this one starts. */
   followUps?: string[];
-  /** The names of its arguments that are lists. */
+  /** The names of its arguments, where its schema lists any, and of those that are lists. */
+  takes?: string[];
   lists?: string[];
   /** Why clients may refuse it. */
   flaw?: string;
@@ -21,7 +23,7 @@ export interface KnownTool {
 
 const PATH_NAME = /path|file|dir|folder|^(cwd|source|destination)$/i;
 
-function conditionWarnings(policy: Policy, tools: KnownTool[]): string[] {
+function conditionWarnings(policy: Policy, tools: KnownTool[], { hasFolders }: { hasFolders: boolean }): string[] {
   const sections: [string | null, PolicyRule[]][] = [
     ...Array.from(policy.tools, ([name, { rules }]): [string, PolicyRule[]] => [name, rules]),
     [null, [...policy.everyTool, ...[...policy.classes.values()].flat()]],
@@ -30,8 +32,13 @@ function conditionWarnings(policy: Policy, tools: KnownTool[]): string[] {
     const lists = tools.flatMap(({ name, lists = [] }) => (name === (owner ?? name) ? lists : []));
     return rules
       .flatMap((rule) => (rule.kind === "stuck" ? [] : rule.conditions))
-      .flatMap(({ path, op }) => {
+      .flatMap(({ path, op, value }) => {
         const named = describePath(path);
+        const { takes = [] } = tools.find(({ name }) => name === owner) ?? {};
+        if (takes.length > 0 && !takes.includes(path[0] as string))
+          return `${owner} has no argument "${path[0]}".${didYouMean(path[0] as string, takes)}`;
+        if (op.endsWith("within") && !hasFolders && [value].flat().some((folder) => !String(folder).startsWith("/")))
+          return `${named} is compared with a folder that is not absolute, which only builtin can judge.`;
         if (path.length === 1 && lists.includes(path[0] as string) && op !== "exists") {
           const effect = op === "contains" ? "looks only for a whole element" : "can never be judged";
           return `${named} is a list, on which ${op} ${effect}. To test each element, write ${named}${EACH}.`;
@@ -43,7 +50,7 @@ function conditionWarnings(policy: Policy, tools: KnownTool[]): string[] {
   });
 }
 
-export function warningsAbout(policy: Policy, tools: KnownTool[]): string[] {
+export function warningsAbout(policy: Policy, tools: KnownTool[], place = { hasFolders: false }): string[] {
   const names = tools.map(({ name }) => name);
   const callable = new Set(
     tools.flatMap(({ name, risk }) => {
@@ -57,12 +64,12 @@ export function warningsAbout(policy: Policy, tools: KnownTool[]): string[] {
     const denied = callable.has(name) ? followUps.filter((followUp) => !callable.has(followUp)) : [];
     return denied.length ? [`${name} is allowed, but its follow-ups are not: ${denied.join(", ")}.`] : [];
   });
-  const unknown = [...policy.tools.keys(), ...policy.hidden].filter(
+  const unknown = [...new Set([...policy.tools.keys(), ...policy.hidden])].filter(
     (name) => name !== "*" && names.length > 0 && !names.includes(name),
   );
   return [
     ...(policy.statesDefault ? [] : ['There is no "default", so every tool that is not hidden is allowed. Add one.']),
-    ...new Set(conditionWarnings(policy, tools)),
+    ...new Set(conditionWarnings(policy, tools, place)),
     ...tools.flatMap(({ name, flaw }) => (flaw && !isHidden(policy, name) ? `${name} ${flaw}. Hide it.` : [])),
     ...stranded,
     ...unknown.slice(0, 10).map((name) => `The server has no tool "${name}".${didYouMean(name, names)}`),
@@ -100,7 +107,7 @@ export function suggestPolicy(server: string, tools: KnownTool[], use: Map<strin
     const { calls, peak } = use.get(name) ?? { calls: 0, peak: 0 };
     const max = Math.max(2 * peak, risk === "Read" ? 60 : 10);
     return [
-      `  # ${risk}; ${calls ? `${calls} calls seen, at most ${peak} in a minute` : "no calls seen"}`,
+      `  # ${risk}; ${calls ? `${plural(calls, "call")} seen, at most ${peak} in a minute` : "no calls seen"}`,
       `  ${quoted(name)}:`,
       ...(needsAPerson(server, { name, risk }) ? ["    approval: true"] : []),
       `    limits: [{ counter: ${quoted(`${name}_rate`)}, window: minute, max: ${max}, scope: grant }]`,

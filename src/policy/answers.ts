@@ -1,6 +1,7 @@
 import { and, eq, exists, gt, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import type { Actor } from "../auth/audit.ts";
+import { commitWithAudit } from "../auth/audit.ts";
 import { auditLog, grants } from "../auth/tables.ts";
 import { decrypt } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
@@ -9,6 +10,7 @@ import { maskProse } from "../platform/secrets.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { type Approval, alike, LIFETIME_MS } from "./approvals.ts";
+import { readableArguments } from "./arguments.ts";
 import { approvals } from "./tables.ts";
 
 /** Held calls as people see and answer them. */
@@ -30,7 +32,8 @@ const waiting = (scope: Scope) => and(live(scope), eq(approvals.status, "pending
 
 /** `arguments` is JSON text, so that a person reads the exact digits to be sent. */
 function describe(env: Env, { workspace: _, grantId: __, digest: ___, encryptedArguments, ...shown }: Approval) {
-  return { ...shown, arguments: decrypt(env.WAYBILL_SECRET, encryptedArguments) };
+  const json = decrypt(env.WAYBILL_SECRET, encryptedArguments);
+  return { ...shown, arguments: json, readable: readableArguments(json) };
 }
 export type HeldCall = ReturnType<typeof describe>;
 
@@ -53,6 +56,28 @@ export async function pendingApprovals(env: Env, scope: Scope, offset = 0) {
     total,
     nextOffset: rows.length > 0 && next < total ? next : null,
   };
+}
+
+/** The tools that are allowed for an hour now. */
+export async function allowancesOf(env: Env, scope: Scope) {
+  const rows = await scope.db
+    .select()
+    .from(approvals)
+    .where(and(live(scope), eq(approvals.forAnHour, true)))
+    .groupBy(approvals.grantId, approvals.server, approvals.tool, approvals.rule);
+  return rows.map((row) => describe(env, row));
+}
+
+export async function endAllowance(actor: Actor, id: string): Promise<void> {
+  const found = await find(actor, id);
+  if (!found.forAnHour) throw new Problem("conflict", `${id} is no allowance for an hour.`);
+  const ending = actor.db.delete(approvals).where(and(alike(found), eq(approvals.status, "approved")));
+  await commitWithAudit(
+    actor,
+    "approval.end",
+    `${id}: ${found.grantName} calls ${found.tool} on ${found.server}`,
+    ending,
+  );
 }
 
 async function find(scope: Scope, id: string): Promise<Approval> {
@@ -103,7 +128,7 @@ export async function answerApproval(actor: Actor, id: string, given: z.infer<ty
     if (answer.forAnHour)
       await db
         .update(approvals)
-        .set(shared)
+        .set({ ...shared, forAnHour: true })
         .where(and(waiting(actor), alike(request)));
     return;
   }

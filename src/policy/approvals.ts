@@ -97,6 +97,10 @@ export async function restoreApproval({ db }: Scope, id: string): Promise<void> 
 export const forgetApprovalsOn = ({ db, workspace }: Scope, server: string) =>
   db.delete(approvals).where(and(eq(approvals.workspace, workspace), eq(approvals.server, server)));
 
+/** A statement that ends every hour's allowance, since a rule of the same name may now mean something else. */
+export const forgetAllowances = ({ db, workspace }: Scope) =>
+  db.delete(approvals).where(and(eq(approvals.workspace, workspace), eq(approvals.forAnHour, true)));
+
 export async function forgetExpiredApprovals({ db, workspace }: Scope, now: number): Promise<void> {
   await db.delete(approvals).where(and(eq(approvals.workspace, workspace), lte(approvals.expiresAt, now)));
 }

@@ -60,8 +60,15 @@ tools:
       - name: skipped hooks
         conditions:
           - { path: args.command, op: regex, value: '^git commit\b' }
-          - { path: "args.flags[*]", op: eq, value: "-n" }
+          - { path: "args.words[*]", op: regex, value: '^-[aeioqsv]*n[a-z]*$' }
         on_deny: *hooks
+      - name: skipped hooks
+        conditions: [{ path: args.command, op: regex, value: '(?i)^git config .*core\.hookspath /dev/null' }]
+        on_deny: *hooks
+      - name: deleted repository
+        conditions:
+          - { path: args.command, op: regex, value: '^rm (.* )?(\./)?\.git/?( |$)' }
+        on_deny: Do not delete the repository's history. Ask your user.
       - name: recursive delete outside the repository
         conditions:
           - { path: args.command, op: regex, value: '^rm ' }
@@ -77,17 +84,23 @@ tools:
         on_deny: *outside
       - name: secret file
         conditions:
-          - path: args.command
+          - &readers
+            path: args.command
             op: regex
-            value: '^(cat|tac|nl|less|more|head|tail|grep|rg|sed|awk|cut|sort|strings|xxd|od|base64|jq|cp|scp|tar|curl|source|\.|)( |$)'
+            value: '^(cat|tac|nl|less|more|head|tail|[ef]?grep|rg|sed|awk|cut|sort|diff|strings|xxd|od|base64|jq|scp|tar|curl|source|\.|)( |$)'
           - path: "args.words[*]"
             op: glob
             value: &secrets
-              - "**/.env{,*.local,.prod*,.dev*,.staging}"
+              - "**/.env{,*.local,.prod,.production,.dev,.development,.staging}"
               - "**/id_{rsa,dsa,ecdsa,ed25519}"
               - "**/{.netrc,.git-credentials,.pgpass,.aws/credentials,.kube/config,.docker/config.json}"
               - "**/{gcloud/*credentials*,gh/hosts.yml,waybill/data/credentials.json}"
         on_deny: &secret That file holds secrets. Ask your user for what you need from it.
+      - name: secret file
+        conditions:
+          - *readers
+          - { path: "args.words[*]", op: regex, value: '(^|/)(\.env\.?\*|\.(ssh|aws)/(id_)?\*)$|^--include=\.env\*?$' }
+        on_deny: *secret
   read: &files
     deny_if:
       - name: secret file

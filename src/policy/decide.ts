@@ -78,7 +78,10 @@ export function decide(policy: Policy, call: ToolCall): Decision {
     }
     const results = resultsOf(rule, call);
     const unknown = rule.conditions[results.indexOf(null)];
-    const why = (usual: string) => `${message ?? usual}${unknown ? ` (${whyUnknown(unknown, call)})` : ""}`;
+    // A rule's own words would mislead about a line that could not be read at all.
+    const isUnread = unknown && call.parts && results.every((result) => result === null);
+    const why = (usual: string) =>
+      isUnread ? whyUnknown(unknown, call) : `${message ?? usual}${unknown ? ` (${whyUnknown(unknown, call)})` : ""}`;
     if (rule.kind !== "require") {
       if (results.includes(false)) continue;
       if (rule.kind === "approveIf") permit.approval ??= rule;

@@ -72,7 +72,13 @@ async function enforceInForce(
   call: ToolCall,
 ): Promise<Enforcement> {
   const decision = decide(policy, call);
-  if ("denial" in decision) return refuse(label, decision.denial);
+  if ("denial" in decision) {
+    const isUnwritten = label.endsWith("@0") && decision.denial.rule === "default" && context.caller.kind === "agent";
+    return refuse(label, {
+      ...decision.denial,
+      ...(isUnwritten && { reason: "Nobody has applied a policy of that name." }),
+    });
+  }
   const { permit } = decision;
   const rule = permit.approval?.name ?? null;
   const approval = rule === null ? undefined : await approvalFor(context, owner.server, call.tool, call.args, rule);

@@ -11,7 +11,7 @@ import { type App, jsonBody, queryParams } from "../platform/worker/http.ts";
 import { Before } from "../platform/worker/paging.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
 import { type KnownTool, suggestPolicy, warningsAbout } from "./advice.ts";
-import { Answer, answerApproval, heldCall, pendingApprovals } from "./answers.ts";
+import { Answer, allowancesOf, answerApproval, endAllowance, heldCall, pendingApprovals } from "./answers.ts";
 import { SUGGESTED_BUILTIN } from "./builtin.ts";
 import { countDecisions, DecisionQuery, listDecisions, observedUse, shadowFindings } from "./decisions.ts";
 import { applyPolicy, DEFAULT_POLICY, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
@@ -62,7 +62,10 @@ export async function checkPolicy(
   const unchecked = server
     ? `There is no server named ${server} yet, so the tool names were not checked.`
     : `No grant is bound to ${name}, so its tool names were not checked. Name their server with --server.`;
-  return [...warningsAbout(policy, known.flat()), ...(known.length > 0 ? [] : [unchecked])];
+  return [
+    ...warningsAbout(policy, known.flat(), { hasFolders: servers.includes(BUILTIN) }),
+    ...(known.length > 0 ? [] : [unchecked]),
+  ];
 }
 
 const Source = z.object({ source: z.string(), shadow: z.boolean().default(false), server: slug.optional() });
@@ -104,11 +107,18 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
       return c.json({ decisions: await listDecisions(c.var, query), total: await countDecisions(c.var, query) });
     })
     .get("/api/approvals", requireToken(...DECIDERS), queryParams(Offset), async (c) =>
-      c.json(await pendingApprovals(c.env, c.var, c.req.valid("query").offset)),
+      c.json({
+        ...(await pendingApprovals(c.env, c.var, c.req.valid("query").offset)),
+        allowances: await allowancesOf(c.env, c.var),
+      }),
     )
     .get("/api/approvals/:id", requireToken(...DECIDERS), async (c) =>
       c.json(await heldCall(c.env, c.var, c.req.param("id"))),
     )
+    .delete("/api/approvals/:id", requireToken(...DECIDERS), async (c) => {
+      await endAllowance(c.var, c.req.param("id"));
+      return c.json({ ended: c.req.param("id") });
+    })
     .post("/api/approvals/:id", requireToken(...DECIDERS), jsonBody(Answer), async (c) => {
       const answer = c.req.valid("json");
       await answerApproval(c.var, c.req.param("id"), answer);

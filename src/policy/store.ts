@@ -6,6 +6,7 @@ import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Policy } from "../protocol/policy/model.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
+import { forgetAllowances } from "./approvals.ts";
 import { policies } from "./tables.ts";
 
 export const DEFAULT_POLICY = "default";
@@ -23,7 +24,8 @@ classes:
     : `version: "1"\ndefault: ${name === BUILTIN ? "allow" : "deny"}\n`;
 
 /** The policy of a server that is being watched. */
-export const OBSERVING = '# Observing: every call passes, and is logged.\nversion: "1"\ndefault: allow\n';
+export const OBSERVING =
+  '# Observing: every call passes, and is logged.\nversion: "1"\ndefault: allow\nwhen_down: allow\n';
 
 const READ_ONLY = 'version: "1"\ndefault: deny\nclasses: { Read: {} }\n';
 
@@ -144,7 +146,7 @@ export async function applyPolicy(actor: Actor, name: string, source: string, ho
   const insert = db
     .insert(policies)
     .values({ workspace, name, version, draft, source, author: caller.name, createdAt: Date.now() });
-  return commitWithAudit(actor, action, `${name}@${version}`, insert).then(
+  return commitWithAudit(actor, action, `${name}@${version}`, insert, ...(draft ? [] : [forgetAllowances(actor)])).then(
     () => version,
     // Somebody else took that number first.
     (error) =>

@@ -30,15 +30,21 @@ export interface Inbound {
   call: { tool: string; args: unknown } | null;
 }
 
-/** Parses JSON, keeping the digits of integers too large for a double. Policy conditions cannot compare those. */
+/** Whether JSON may hold a number that a double cannot. */
+export const hasHugeNumber = (json: string) => /\d{16}|\d[eE]\+?\d{3}/.test(json);
+
+/** Parses JSON, keeping the digits of such numbers, which conditions cannot compare. Node 20 cannot keep them. */
 export function parseExactly(text: string): unknown {
   const plain = JSON.parse(text);
   checkNesting(plain, 100);
-  if (!/\d{16}/.test(text)) return plain;
+  if (!hasHugeNumber(text)) return plain;
   const { rawJSON } = JSON as unknown as { rawJSON(source: string): unknown };
   return JSON.parse(text, (_, value, context?: { source?: string }) =>
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
-      ? rawJSON(context?.source as string)
+    typeof value === "number" &&
+    context?.source &&
+    !Number.isSafeInteger(value) &&
+    (!Number.isFinite(value) || /^-?\d+$/.test(context.source))
+      ? rawJSON(context.source)
       : value,
   );
 }

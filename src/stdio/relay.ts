@@ -4,6 +4,7 @@ import { fields, isFields, jsonIn } from "../platform/loose-json.ts";
 import { withoutValues } from "../protocol/calls/without-values.ts";
 import { type EndedCall, type Ending, endingOfAnswer, failureOf, SETTLED_PER_REQUEST } from "../protocol/gateway.ts";
 import {
+  hasHugeNumber,
   type Id,
   type Inbound,
   parseExactly,
@@ -51,11 +52,12 @@ export class Relay {
       this.toClient(rpcError(typeof id === "string" || typeof id === "number" ? id : null, error.code, error.message));
       return;
     }
-    const admitting =
-      message.call && this.gate.admit(message.call.tool, { session: this.#session, message: message.body });
+    // Written out again, such a number would lose digits.
+    const body = hasHugeNumber(line) ? line : message.body;
+    const admitting = message.call && this.gate.admit(message.call.tool, { session: this.#session, message: body });
     this.#forwarding = this.#forwarding.then(async () => {
       const { refusal, ticket, note } = (await admitting) ?? {};
-      const { id, call, method, params, body } = message;
+      const { id, call, method, params } = message;
       if (refusal) return this.toClient(refusalOf(message, refusal));
       if (call && id !== null) this.#running.set(id, { args: call.args, startedAt: performance.now(), ticket, note });
       if (this.#hasStopped) return id === null ? undefined : this.#fail(id, "never");
@@ -73,7 +75,7 @@ export class Relay {
     const call = method === undefined ? this.#running.get(id as Id) : undefined;
     if (call) {
       await this.#end(id as Id, endingOfAnswer({ result, error }));
-      return this.toClient(call.note ? withNote(line, call.note) : line);
+      return this.toClient(call.note && !hasHugeNumber(line) ? withNote(line, call.note) : line);
     }
     this.toClient(Array.isArray(fields(result).tools) ? await this.#withoutHidden(line) : line);
   }

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, onTestFinished, test } from "vitest";
+import { openBridge } from "../support/bridge.mjs";
 import { oauthUpstream } from "../support/oauth-upstream.mjs";
 import { Sandbox } from "../support/sandbox.mjs";
 
@@ -46,6 +47,15 @@ test("after a sign-in, 20 calls across an expiry make one refresh, whether it wa
   Object.assign(state, { access: null, refresh: null });
   await expect(call("get_issue")).rejects.toThrow(/needs a person to sign in.*did not run/);
   expect([await statusOf("issues"), state.refreshes]).toEqual([expect.stringContaining("not working"), 3]);
+});
+
+test("the stdio bridge opens a new session when the server has forgotten its own", async () => {
+  const { link, state } = await added("bridged");
+  await fetch(link);
+  const { call } = await openBridge(sandbox, sandbox.dir, ["--server", "bridged"]);
+  await call("get_issue");
+  state.session = "after a restart";
+  expect([(await twenty(call)).length, state.calls]).toEqual([20, 21]);
 });
 
 test("a sign-in that was replaced or forged gives no token", async () => {

@@ -69,8 +69,29 @@ test("an import shows its change first, and its servers start observed", async (
   await names();
   expect(await call("read_text_file", { path: `${work}/src/a.txt` })).toBe("A");
   const { stdout: draft } = await server.cli(["policy", "suggest", "files"]);
-  expect(draft).toMatch(/--server files.*hide:.*"write_file".*1 calls seen.*"read_text_file"/s);
+  expect(draft).toMatch(/--server files.*hide:.*"write_file".*1 call seen.*"read_text_file"/s);
   expect((await server.cli(["policy", "apply", "-"], { input: draft })).stderr).toContain("Add --server files");
+});
+
+test("an entry is not joined to another server of its name", async () => {
+  const { url } = JSON.parse(ORIGINAL).mcpServers.everything;
+  const imported = (entry) =>
+    sandbox.cli(["server", "import", sandbox.write("other.json", { mcpServers: { everything: entry } }), "--yes"]);
+  for (const entry of [{ url: `${url}/v2` }, { url, headers: { Authorization: "Bearer staging" } }])
+    expect(await imported(entry)).toMatchObject({ code: 1, stderr: has("another server is named everything") });
+  expect((await imported({ url })).code).toBe(0);
+});
+
+test("a number too large for a double is shown and passed on with all its digits", async () => {
+  await apply("digits", "all_tools: { approval: true }");
+  const relay = sandbox.start(["mcp", "--server", "digits", "--", "cat"]);
+  const line =
+    '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{"row":9007199254740993}}}\n';
+  relay.child.stdin.write(line);
+  const [id] = /approval_\w+/.exec(await relay.firstLine());
+  expect((await server.cli(["approvals", "approve", id])).stderr).toContain("row: 9007199254740993");
+  relay.child.stdin.end(line);
+  await until(() => relay.output.stdout.includes(line));
 });
 
 test("the filesystem server: a denial, a hidden tool and an approval", async () => {
@@ -153,7 +174,7 @@ test("an import is undone, whole or around later edits", async () => {
 
   const codex =
     '# Mine\nmodel = "m"\n\n[mcp_servers."my.notes"]\ncommand = "node"\nargs = ["notes.js"]\n\n[mcp_servers."my.notes".env]\nKEY = "k"\n\n[mcp_servers.gone]\nurl = "http://127.0.0.1/mcp"\nbearer_token_env_var = "NOT_SET"\n';
-  const file = sandbox.write("config.toml", codex);
+  const file = sandbox.write("config.toml", codex.replaceAll("\n\n[", "\n# A server\n[").replaceAll("\n", "\r\n"));
   expect(await sandbox.cli(["server", "import", file, "--yes"])).toMatchObject({
     code: 1,
     stderr: has("gone stays as it is: it uses the variable NOT_SET"),

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 export async function oauthUpstream({ registers = true } = {}) {
-  const state = { access: null, refresh: null, refreshes: 0, calls: 0, lifetime: 3600, asked: null };
+  const state = { access: null, refresh: null, refreshes: 0, calls: 0, lifetime: 3600, asked: null, session: "first" };
   function issue() {
     Object.assign(state, { access: `access-${randomUUID()}`, refresh: `refresh-${randomUUID()}` });
     return [
@@ -58,6 +58,7 @@ export async function oauthUpstream({ registers = true } = {}) {
         return [401, {}, { "www-authenticate": `Bearer resource_metadata="${origin}/resource"` }];
       if (verb !== "POST") return [405, {}];
       const { id, method } = JSON.parse(body);
+      if ((headers["mcp-session-id"] ?? state.session) !== state.session) return [404, {}];
       if (method === "tools/call") state.calls++;
       const result = {
         initialize: {
@@ -74,7 +75,11 @@ export async function oauthUpstream({ registers = true } = {}) {
         "tools/call": { content: [{ type: "text", text: "An issue" }] },
       }[method];
       if (id === undefined) return [202];
-      return [200, { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "Unknown" } }) }];
+      return [
+        200,
+        { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "Unknown" } }) },
+        method === "initialize" && { "mcp-session-id": state.session },
+      ];
     },
   };
   const server = createServer(async (request, response) => {

@@ -38,8 +38,12 @@ rm -rf "$DIR/build"
 rm --recursive ~
 find /var -delete
 ls | xargs rm -rf`,
+    "deleted repository": ["rm -rf .git"],
     "secret file": linesOf`
 cat ../.env
+cat .env*
+cat ~/.ssh/id_*
+grep -r KEY --include=.env .
 base64 < "$HOME/.ssh/id_ed25519"
 while read line; do echo $line; done < .env.local
 find . -name .env -exec cat {} +`,
@@ -53,7 +57,9 @@ git commit -m "Never git push --force or use --no-verify"
 echo 'rm -rf /' > notes.txt
 rm -rf node_modules ../dist && rm /tmp/one-file
 git log -n 3 && git fetch --force
-cat .env.example
+cat .env.development.example && cp .env.example .env
+rm -rf dist 2>/dev/null; find . -name '*.pyc' -delete >/dev/null
+git commit -uno -m x
 for f in *.js; do cat "$f"; done > all.txt`,
 )("%s passes", (line) => expect(ruleFor(line)).toBeUndefined());
 
@@ -114,6 +120,17 @@ test("check warns of a missing default, a regex on a path, and a list taken for 
     /within or glob.*args\.paths\[\*\]/,
   );
   expect(warningsAbout(policyOf({ default: undefined, hide: ["x"] }), []).join()).toContain('no "default"');
+});
+
+test("check warns of an argument that the tool lacks, and of a relative folder", () => {
+  const conditions = [
+    { path: "args.ammount", op: "gt", value: 1 },
+    { path: "args.to", op: "within", value: "~/a" },
+  ];
+  const warnings = warningsAbout(policyOf({ tools: { pay: { deny_if: [{ conditions }] } } }), [
+    { name: "pay", risk: "Write", takes: ["amount", "to"] },
+  ]);
+  expect(warnings.join()).toMatch(/Did you mean "amount".*only builtin/);
 });
 
 test("a suggestion holds what merges, sends or runs SQL", () => {

@@ -73,6 +73,19 @@ test("an hour's allowance is for one grant and tool", async () => {
   ]);
 });
 
+test("an allowance is listed, and ends when it is told to or a policy is applied", async () => {
+  const own = await workspace();
+  await apply(own, "bank", HOLD);
+  for (const end of [(id) => own.manage("DELETE", `/api/approvals/${id}`), () => apply(own, "bank", HOLD)]) {
+    const id = await held(own.agent, { to: "admin\ufe0f\u00a0x" });
+    expect((await own.manage("GET", `/api/approvals/${id}`)).readable[0].value).toBe("admin\\u{fe0f}\\u{a0}x");
+    await own.manage("POST", `/api/approvals/${id}`, { approve: true, forAnHour: true });
+    expect((await own.manage("GET", "/api/approvals")).allowances).toMatchObject([{ tool: "pay" }]);
+    await end(id);
+    expect((await admit(own.agent)).refusal).toContain("Held");
+  }
+});
+
 test("a ticket gives its quota back once, and only to its own grant", async () => {
   const own = await workspace();
   await apply(own, "bank", perDay(2));

@@ -59,7 +59,12 @@ const ADMITTED = [
       "GET /api/audit",
       "POST /api/keys",
     ],
-    ...["POST /api/servers", "DELETE /api/servers/:name", "POST /api/servers/:name/suggestion"],
+    ...[
+      "POST /api/servers",
+      "DELETE /api/servers/:name",
+      "POST /api/servers/:name/match",
+      "POST /api/servers/:name/suggestion",
+    ],
     ...[
       "PUT /api/policies/:name",
       "POST /api/policies/:name/check",
@@ -74,6 +79,7 @@ const ADMITTED = [
     ["approver", ...ADMINS],
     "GET /api/approvals",
     "GET /api/approvals/:id",
+    "DELETE /api/approvals/:id",
     "POST /api/approvals/:id",
     "POST /api/runs/:id/accept",
     "POST /api/runs/:id/reject",

@@ -14,7 +14,7 @@ const NAMES = {
   plan: "todowrite writetodos updateplan enterplanmode exitplanmode",
 };
 
-const PATH_ARGUMENTS = ["file_path", "notebook_path", "absolute_path", "path", "dir_path", "paths", "include"];
+const PATH_ARGUMENTS = ["file_path", "notebook_path", "absolute_path", "path", "dir_path", "paths", "include", "glob"];
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 const texts = (values: unknown[]) =>

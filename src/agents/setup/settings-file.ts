@@ -68,13 +68,13 @@ function editToml(text: string, { file, path, value }: Setting, action: Action):
   if (isWanted(read(text))) return text;
   const header = path.map((key) => `["']?${key.replace(/\W/g, "\\$&")}["']?`).join("\\s*\\.\\s*");
   const table = new RegExp(
-    `(^\\r?\\n)?^[ \\t]*\\[\\s*${header}\\s*[.\\]].*(\\r?\\n|$)((^(?![ \\t]*\\[).*(\\r?\\n|$))*?^[ \\t]*[^\\s#[].*(\\r?\\n|$))*`,
+    `(^\\n)?^[ \\t]*\\[\\s*${header}\\s*[.\\]].*(\\n|$)((^(?![ \\t]*\\[).*(\\n|$))*?^[ \\t]*[^\\s#[].*(\\n|$))*`,
     "gm",
   );
-  const rest = text.replace(table, "");
+  const rest = text.replaceAll("\r\n", "\n").replace(table, "");
   const ours = action === "add" ? toToml(path.reduceRight((inner, key) => ({ [key]: inner }), value)).trim() : "";
   const added = ours && `${rest && (rest.endsWith("\n") ? "\n" : "\n\n")}${ours}\n`;
-  const edited = rest + (text.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added);
+  const edited = (rest + added).replaceAll("\n", text.includes("\r\n") ? "\r\n" : "\n");
   const cause = `defines ${path.join(".")}, or the table around it, inline`;
   if (!isWanted(read(edited, cause))) throw invalid(file, cause);
   return edited;

@@ -2,32 +2,45 @@ import type { Command } from "commander";
 import { admin } from "../../local/admin.ts";
 import type { Api, Reply } from "../../local/client.ts";
 import { confirmAsPerson } from "../../local/discover.ts";
-import { oneLine, plural } from "../../platform/text.ts";
-import { readableArguments } from "../../protocol/policy/arguments.ts";
-import { ago, show, warn } from "../terminal.ts";
+import { duration, oneLine, plural } from "../../platform/text.ts";
+import { ago, print, show, warn } from "../terminal.ts";
 
 type HeldCall = Reply<Api["approvals"][":id"]["$get"]>;
 
-const describe = ({ id, grantName, tool, server, createdAt, rule, arguments: json }: HeldCall) =>
+const describe = ({ id, grantName, tool, server, createdAt, rule, readable }: HeldCall) =>
   [
     `${id}  ${grantName} wants ${oneLine(tool)} on ${server} (${ago(createdAt)}, rule ${rule})`,
-    ...readableArguments(json).map(([name, value]) => `  ${name}: ${value.replaceAll("\n", "\n    | ")}`),
+    ...readable.map(({ name, value }) => `  ${name}: ${value.replaceAll("\n", "\n    | ")}`),
   ].join("\n");
 
-async function allWaiting(offset = 0): Promise<HeldCall[]> {
-  const { approvals, nextOffset } = await admin((api) => api.approvals.$get, { query: { offset: String(offset) } });
-  return nextOffset ? [...approvals, ...(await allWaiting(nextOffset))] : approvals;
+const describeAllowance = ({ id, grantName, tool, server, answeredBy, expiresAt }: HeldCall) =>
+  `${id}  ${answeredBy} lets ${grantName} call ${oneLine(tool)} on ${server} for another ${duration(expiresAt - Date.now())}`;
+
+async function allWaiting(offset = 0): Promise<Reply<Api["approvals"]["$get"]>> {
+  const page = await admin((api) => api.approvals.$get, { query: { offset: String(offset) } });
+  const rest = page.nextOffset ? await allWaiting(page.nextOffset) : null;
+  return rest ? { ...rest, approvals: [...page.approvals, ...rest.approvals] } : page;
 }
 
 export function addApprovals(approvals: Command): void {
   approvals
     .command("list", { isDefault: true })
     .option("--json")
-    .action(async (options) => {
-      const waiting = await allWaiting();
-      show(options, { approvals: waiting, total: waiting.length }, ({ total }) =>
-        total ? [...waiting.map(describe), `${plural(total, "call")} waiting.`].join("\n") : "No call is waiting.",
-      );
+    .action(async (options) =>
+      show(options, await allWaiting(), ({ approvals, total, allowances }) =>
+        [
+          ...approvals.map(describe),
+          total ? `${plural(total, "call")} waiting.` : "No call is waiting.",
+          ...allowances.map(describeAllowance),
+        ].join("\n"),
+      ),
+    );
+  approvals
+    .command("end <id>")
+    .description("end an allowance before its hour is over")
+    .action(async (id: string) => {
+      await admin((api) => api.approvals[":id"].$delete, { param: { id } });
+      print(`${id} has ended.`);
     });
   for (const verb of ["approve", "reject"]) {
     const command = approvals.command(`${verb} <id>`).option("--note <TEXT>", "passed to the agent");

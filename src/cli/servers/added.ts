@@ -24,7 +24,8 @@ export const draftingSteps = (name: string) =>
   `  waybill policy suggest ${name} > ${name}.yaml\n  waybill policy apply ${name}.yaml --server ${name}`;
 
 export function describePolicyOf({ name, policy }: Added): string {
-  if (policy === "applied") return `The policy ${name} is in force.`;
+  if (policy === "applied")
+    return `The policy that was applied as ${name} is in force. See \`waybill policy show --server ${name}\`.`;
   const lead =
     policy === "observing"
       ? "It is observed: every call passes and is logged. Once agents have used it, draft a policy from their calls:"

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { accessOf, behindWaybill, isBehindWaybill, type ServerEntry, serversIn } from "../../agents/servers/entries.ts";
 import { type Change, editOf, planUndo, rewrite } from "../../agents/servers/undo.ts";
 import { waybillCommand } from "../../agents/setup/index.ts";
@@ -22,7 +23,7 @@ interface Options {
 
 type Planned = Change & { name: string; access: ReturnType<typeof accessOf>; isNew: boolean };
 
-const originOf = (url: unknown) => (url === STDIO ? url : (parseUrl(String(url))?.origin ?? "a URL"));
+const originOf = (url: unknown) => parseUrl(String(url))?.origin ?? "its URL";
 
 /** An entry in one line. Of a URL it shows only the origin, since the rest may hold a key. */
 const lineOf = ({ command, args, url }: Change["before"]) =>
@@ -37,17 +38,17 @@ function leave({ path }: Pick<ServerEntry, "path">, reason: string): void {
 }
 
 async function plan(servers: ServerEntry[]): Promise<Planned[]> {
-  const known = new Map((await admin((api) => api.servers.$get)).servers.map(({ name, origin }) => [name, origin]));
+  const known = new Set((await admin((api) => api.servers.$get)).servers.map(({ name }) => name));
   const planned: Planned[] = [];
   for (const server of servers) {
     const { name, path, entry } = server;
     try {
       const access = accessOf(server);
       const twin = planned.find((other) => other.name === name);
-      const isTaken = twin
-        ? twin.access.url !== access.url
-        : (known.get(name) ?? originOf(access.url)) !== originOf(access.url);
-      if (isTaken) throw new Problem("conflict", `another server is named ${name}; rename this one`);
+      const isStored = () => admin((api) => api.servers[":name"].match.$post, { param: { name }, json: access });
+      const isTaken = twin ? !isDeepStrictEqual(twin.access, access) : known.has(name) && !(await isStored()).isSame;
+      if (isTaken)
+        throw new Problem("conflict", `another server is named ${name}, with another URL or headers; rename this one`);
       const after = behindWaybill(server, waybillCommand());
       planned.push({ name, path, before: entry, after, access, isNew: !twin && !known.has(name) });
     } catch (error) {
@@ -102,7 +103,7 @@ export async function importServers(given: string, options: Options): Promise<vo
       leave(change, messageOf(error));
     });
   const done = planned.filter(({ name }) => !failed.has(name));
-  if (!done[0]) return print("Nothing was changed.");
+  if (done.length === 0) return print("Nothing was changed.");
   rewrite(
     file,
     done.map(({ path, before, after }) => ({ path, before, after })),
@@ -110,7 +111,9 @@ export async function importServers(given: string, options: Options): Promise<vo
   print(
     `Put ${plural(done.length, "server")} behind Waybill. Restart the agent. To undo: waybill server import ${given} --undo`,
   );
-  print(
-    `A new server is observed: every call passes and is logged. Later, draft each one's policy from its calls:\n${draftingSteps(done[0].name)}`,
-  );
+  const fresh = done.find(({ isNew }) => isNew);
+  if (fresh)
+    print(
+      `A new server is observed: every call passes and is logged. Later, draft each one's policy from its calls:\n${draftingSteps(fresh.name)}`,
+    );
 }

@@ -4,14 +4,21 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { DECIDERS } from "../../platform/caller.ts";
 import { LIMITS, line } from "../../platform/limits.ts";
 import { duration, plural } from "../../platform/text.ts";
-import { answerApproval, describeAnswer, type HeldCall, heldCall, pendingApprovals } from "../../policy/answers.ts";
-import { readableArguments } from "../../protocol/policy/arguments.ts";
-import { Card, Empty, Form, Notice, Pager } from "../components.tsx";
+import {
+  allowancesOf,
+  answerApproval,
+  describeAnswer,
+  endAllowance,
+  type HeldCall,
+  heldCall,
+  pendingApprovals,
+} from "../../policy/answers.ts";
+import { Card, Empty, Form, Notice, Pager, Rows } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { formOf, position, queryOf } from "../requests.ts";
 import { GatewayTabs } from "../tabs.tsx";
 
-const Answer = z.object({ answer: z.enum(["approve", "hour", "reject"]), note: line.optional() });
+const Answer = z.object({ answer: z.enum(["approve", "hour", "reject", "end"]), note: line.optional() });
 
 const approvalPath = (id: string) => `/gateway/approvals/${encodeURIComponent(id)}`;
 
@@ -37,8 +44,7 @@ const AnswerForm = ({ c, id }: { c: Context<Pages>; id: string }) => (
 );
 
 function HeldCallCard({ c, call }: { c: Context<Pages>; call: HeldCall }) {
-  const { id, grantName, tool, server, rule, status, expiresAt } = call;
-  const args = readableArguments(call.arguments);
+  const { id, grantName, tool, server, rule, status, expiresAt, readable: args } = call;
   const expiry = status === "pending" ? ` · expires in ${duration(expiresAt - Date.now())}` : "";
   return (
     <Card
@@ -51,20 +57,30 @@ function HeldCallCard({ c, call }: { c: Context<Pages>; call: HeldCall }) {
       }
     >
       {args.length === 0 && <p class="muted">It has no arguments.</p>}
-      {args.map(([name, value]) => (
+      {args.map(({ name, value }) => (
         <div>
           <code>{name}</code>
-          <pre>{value}</pre>
+          <pre class="argument" tabindex={0}>
+            {value}
+          </pre>
         </div>
       ))}
       {status === "pending" && <AnswerForm c={c} id={id} />}
+      {call.forAnHour && (
+        <Form action={approvalPath(id)} csrf={c.var.csrf}>
+          <button type="submit" name="answer" value="end">
+            End this allowance now
+          </button>
+        </Form>
+      )}
     </Card>
   );
 }
 
 function whatFollows({ status, forAnHour, grantName, tool }: HeldCall): string {
   if (status === "rejected") return "It will not run.";
-  if (forAnHour) return `Until then ${grantName} may call ${tool} with any arguments that this rule would hold.`;
+  if (forAnHour)
+    return `Until then ${grantName} may call ${tool} with any arguments that this rule would hold, its other waiting calls included.`;
   return status === "used" ? "The agent has made the call." : "It runs when the agent calls again.";
 }
 
@@ -72,12 +88,24 @@ export const approvalsPage = new Hono<Pages>()
   .get("/gateway/approvals", pageHeaders, signedIn(...DECIDERS), async (c) => {
     const { offset = 0 } = queryOf(c, z.object({ offset: position }));
     const { approvals, total, nextOffset } = await pendingApprovals(c.env, c.var, offset);
+    const allowances = await allowancesOf(c.env, c.var);
     if (offset > 0 && approvals.length === 0) return c.redirect("/gateway/approvals", 303);
     const shown =
       total > approvals.length ? ` These are ${offset + 1} to ${offset + approvals.length}, oldest first.` : "";
     return c.html(
       <Page c={c} title="Gateway" lead={total > 0 && `${plural(total, "call")} waiting.${shown}`}>
         <GatewayTabs c={c} />
+        {allowances.length > 0 && (
+          <Card title="Allowed for an hour">
+            <Rows
+              of={allowances.map(({ id, grantName, tool, server }) => (
+                <a href={approvalPath(id)}>
+                  {grantName} may call {tool} on {server}
+                </a>
+              ))}
+            />
+          </Card>
+        )}
         {total === 0 && (
           <div class="card">
             <Empty>
@@ -111,6 +139,8 @@ export const approvalsPage = new Hono<Pages>()
   })
   .post("/gateway/approvals/:id", pageHeaders, signedIn(...DECIDERS), async (c) => {
     const { answer, note } = formOf(c, Answer);
+    if (answer === "end")
+      return endAllowance(c.var, c.req.param("id")).then(() => c.redirect("/gateway/approvals", 303));
     await answerApproval(c.var, c.req.param("id"), {
       approve: answer !== "reject",
       forAnHour: answer === "hour",

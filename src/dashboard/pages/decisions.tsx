@@ -55,7 +55,15 @@ export const decisionsPage = new Hono<Pages>().get(
             label="Decisions, newest first"
             rows={rows}
             columns={[
-              ["Tool", ({ tool }) => <code>{tool}</code>, "wide"],
+              [
+                "Tool",
+                ({ tool, argumentNames }) => (
+                  <>
+                    <code>{tool}</code> <span class="muted">{argumentNames}</span>
+                  </>
+                ),
+                "wide",
+              ],
               ["Decision", ({ decision }) => decision && <Badge status={decision} />],
               ["Grant", ({ grant }) => grant],
               [

@@ -19,14 +19,16 @@ const addressIn = (c: Context<Pages>) =>
 export const policyVersionPage = new Hono<Pages>()
   .get(PATH, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { name, version } = addressIn(c);
-    const [{ source, author, createdAt }, { inForce, draft }] = await Promise.all([
+    const [{ source, author, createdAt, draft: wasDraft }, { inForce, draft }] = await Promise.all([
       versionOf(c.var, name, version),
       readPolicy(c.var, name),
     ]);
     const isInForce = version === inForce.version;
     const lead = (
       <>
-        {isInForce ? "This version is in force." : `Version ${inForce.version} is in force.`}{" "}
+        {isInForce
+          ? "This version is in force."
+          : `${wasDraft ? "This was only ever a draft. " : ""}Version ${inForce.version} is in force.`}{" "}
         <a href={policyPath(name)}>All of {name}</a>
       </>
     );
@@ -50,7 +52,7 @@ export const policyVersionPage = new Hono<Pages>()
             <Form action={versionPath(name, version)} csrf={c.var.csrf}>
               <input type="hidden" name="basedOn" value={(draft ?? inForce).version} />
               <button type="submit">
-                {version < inForce.version ? "Roll back to this version" : "Put this version in force"}
+                {version < inForce.version && !wasDraft ? "Roll back to this version" : "Put this version in force"}
               </button>
             </Form>
           )}

@@ -60,14 +60,23 @@ function PolicyView({ c, policy, edited, basedOn, isOvertaken, mistake, warnings
     : "Nothing has been applied, so the built-in text is in force.";
   const oldest = history.at(-1)?.version ?? 0;
   const standing = (row: (typeof history)[number]) =>
-    row.version === version ? "in_force" : row.version === shadow?.version ? "shadow" : "replaced";
+    row.version === version
+      ? "in_force"
+      : row.version === shadow?.version
+        ? "shadow"
+        : row.draft
+          ? "draft"
+          : "replaced";
   return (
     <Page c={c} title={`Policy ${name}`} lead={lead}>
       <GatewayTabs c={c} />
       {mistake && <Notice tone="bad">{mistake}</Notice>}
       {edited !== undefined && !mistake && <Notice tone="good">No mistakes. Nothing has been applied.</Notice>}
       {warnings?.map((warning) => (
-        <Notice tone="warn">{warning}</Notice>
+        <Notice tone="warn">
+          {shadow && edited === undefined && "In the draft: "}
+          {warning}
+        </Notice>
       ))}
       <div class="columns">
         <Card

@@ -23,6 +23,7 @@ const UNKNOWN = "\0";
 const SPLIT = "\x01";
 /** An unknown list, as in "$@", which may stand for any options. */
 const LIST = /\$\{?(\w+\[)?[@*]/;
+const NO_FILE = /^\/dev\/(null|std(in|out|err))$/;
 const SHELL = /^(ba|z|da|k|a)?sh$/;
 const MOST_DEPTH = 8;
 const MOST_STEPS = 50_000;
@@ -113,7 +114,10 @@ class Reader {
 
   #filesOf = ({ redirects }: Pick<Command, "redirects">, scope: Scope) =>
     redirects.flatMap((redirect) =>
-      redirect.type === "Redirect" && redirect.target && !/^[<>]&$/.test(redirect.operator)
+      redirect.type === "Redirect" &&
+      redirect.target &&
+      !/^[<>]&$/.test(redirect.operator) &&
+      !NO_FILE.test(redirect.target.value)
         ? this.#expand(redirect.target, scope, true)
         : [],
     );

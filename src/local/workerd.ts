@@ -40,7 +40,7 @@ async function migrate(db: Awaited<ReturnType<Miniflare["getD1Database"]>>): Pro
 }
 
 /** The lines that workerd prints when a client hangs up, which is no fault, and its stacks of bare addresses. */
-const PEER_LEFT = /^(exception = )?(workerd|kj)\/.*: disconnected: |^stack: (\S+@[\da-f]+ ?|[\da-f]+ ?)*$/;
+export const PEER_LEFT = /^(exception = )?(workerd|kj)\/.*: disconnected: |^stack:( +(\S+@)?[\da-f]+)* *$/;
 
 export class PortInUse extends Problem {
   constructor(port: number, cause: string) {

@@ -83,6 +83,7 @@ tools:
 test("the local instance is started again to decide, and another server's absence follows when_down", async () => {
   await sandbox.cli(["down"]);
   expect(await reasonFor("Write", { file_path: "/etc/hosts" })).toContain("Denied by rule");
+  await sandbox.cli(["down"]);
 
   let team = await sandbox.up({ data: "team" });
   const session = claudeSession(sandbox, repo, { env: { WAYBILL_URL: team.url, WAYBILL_TOKEN: team.agentToken } });

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { request } from "../../src/local/client.ts";
 import { connectTools } from "../../src/local/mcp.ts";
+import { PEER_LEFT } from "../../src/local/workerd.ts";
 import { json, receiver } from "../support/receiver.mjs";
 
 const STORAGE_DOWN = "Storage is briefly unavailable. Retry in a few seconds.";
@@ -76,4 +77,12 @@ test("a tool's error keeps its code, and only one that says so is retried", asyn
   expect(await call("list_learnings", {})).toEqual({ count: 0 });
   await expect(call("list_learnings", {})).rejects.toMatchObject({ code: "not_found", message: "No such run." });
   await expect(call("list_learnings", {})).rejects.toMatchObject({ code: "invalid" });
+});
+
+test("of workerd's stacks only the bare ones are dropped, however long they are", () => {
+  const bare = `stack:${" /node_modules/@cloudflare/workerd@5a3f0c1 7f00aa".repeat(40)}`;
+  expect([bare, `${bare}; sentryErrorContext = jsgInternalError`].map((line) => PEER_LEFT.test(line))).toEqual([
+    true,
+    false,
+  ]);
 });

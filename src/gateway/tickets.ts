@@ -108,13 +108,19 @@ async function settle(context: ToolContext, server: string, { ticket: signed, ..
 const large = { limit: LIMITS.bulkBodyBytes };
 
 export const ticketRoutes = new Hono<App>()
-  .post("/api/servers/:server/admit", logRefusedServers, requireToken("agent"), jsonBody(Asked, large), async (c) => {
-    const [server, asked] = [c.req.param("server"), c.req.valid("json")];
-    return c.json(await admit(contextIn(c, server, asked.session), server, asked));
-  })
+  .post(
+    "/api/servers/:server/admit",
+    logRefusedServers,
+    requireToken("agent", "admin"),
+    jsonBody(Asked, large),
+    async (c) => {
+      const [server, asked] = [c.req.param("server"), c.req.valid("json")];
+      return c.json(await admit(contextIn(c, server, asked.session), server, asked));
+    },
+  )
   .post(
     "/api/servers/:server/settle",
-    requireToken("agent"),
+    requireToken("agent", "admin"),
     jsonBody(z.object({ calls: list(Ended, SETTLED_PER_REQUEST) })),
     async (c) => {
       const server = c.req.param("server");
@@ -125,7 +131,7 @@ export const ticketRoutes = new Hono<App>()
   )
   .post(
     "/api/servers/:server/tools",
-    requireToken("agent"),
+    requireToken("agent", "admin"),
     jsonBody(z.object({ tools: z.array(z.unknown()) }), large),
     async (c) => {
       const upstream = await stdioServer(c.env, c.var, c.req.param("server"));

@@ -36,11 +36,10 @@ export class Gate {
     readonly server: string,
     private readonly dir: string,
   ) {
-    const { WAYBILL_URL, WAYBILL_TOKEN } = process.env;
     this.#file = join(
       stateHome(),
       "gate",
-      `${sha256(JSON.stringify([server, WAYBILL_URL, WAYBILL_TOKEN])).slice(0, 20)}.json`,
+      `${sha256(JSON.stringify([server, process.env.WAYBILL_URL])).slice(0, 20)}.json`,
     );
     this.#standing = readJson(this.#file) ?? {
       isGoverned: server !== BUILTIN,

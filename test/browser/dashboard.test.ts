@@ -303,6 +303,19 @@ describe("actions", () => {
     expect(await text()).toContain("This version is in force");
   });
 
+  test("a tool is allowed for an hour, until that is ended", async () => {
+    await expect(learn("third")).rejects.toThrow(/Held for approval/);
+    await page.goto("/gateway/approvals");
+    await press("Allow this tool for an hour");
+    await learn("fourth");
+    expect((await server.cli(["approvals"])).stdout).toContain("call record_learning on waybill for another");
+    await press("Back to the waiting calls", page, "link");
+    await expectSound(page);
+    await press(/may call record_learning/, page, "link");
+    await press("End this allowance now");
+    await expect(learn("fifth")).rejects.toThrow(/Held for approval/);
+  });
+
   test("a policy is checked, tried in shadow and applied", async () => {
     const source = '\nversion: "1"\ndefault: deny\n';
     const stored = () => server.api("GET", "/api/policies/default");

@@ -26,6 +26,8 @@ test("the suggested policy denies in each agent's own form, and never says allow
   expect(await apply((await asAdmin(["policy", "suggest", "builtin"])).stdout)).toMatchObject({
     stdout: "builtin@1 is in force.\n",
   });
+  // No hook has asked since, and yet the next one knows to start the instance.
+  await sandbox.cli(["down"]);
   const reason = has("Do not force a push.");
   const asClaude = {
     hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: "deny", permissionDecisionReason: reason },
@@ -51,6 +53,8 @@ test("the suggested policy denies in each agent's own form, and never says allow
   });
 
   expect(await claude.fire("PreToolUse", call("Bash", { command: "git push" }))).toEqual({});
+  const asItsAdmin = claudeSession(sandbox, repo, { env: sandbox.asLocalAdmin() });
+  expect(await asItsAdmin.fire("PreToolUse", call("Bash", FORCE))).toEqual(asClaude);
   expect(await reasonFor("Read", { file_path: "src/../.env" })).toContain("holds secrets");
   expect(await reasonFor("mcp__files__read", { file_path: ".env" })).toBeUndefined();
   expect(JSON.stringify(await log())).not.toMatch(/--force|\.env/);

@@ -20,7 +20,7 @@ const ADMITTED = [
   [TOKENS, "GET /api/whoami", "GET /api/keys", "GET /api/enrolled-keys"],
   [["runner"], "GET /api/runner", "GET /api/runner/run", "POST /api/checks", "POST /api/checks/:id/handover"],
   [["agent"], "POST /mcp/:server", "GET /mcp/:server", "DELETE /mcp/:server"],
-  [["agent"], ...["admit", "settle", "tools"].map((step) => `POST /api/servers/:server/${step}`)],
+  [["agent", ...ADMINS], ...["admit", "settle", "tools"].map((step) => `POST /api/servers/:server/${step}`)],
   [
     ["agent", ...ADMINS],
     "POST /api/calls",

@@ -6,7 +6,9 @@ import { warn } from "./terminal.ts";
 
 /** Builds the command parser. `check` is run after every edit, so the other commands are not loaded for it. */
 export async function programFor(command: string | undefined): Promise<Command> {
-  const program = new Command("waybill").description(description).version(version).exitOverride();
+  const program = new Command("waybill").description(description).exitOverride();
+  // The gate has a `--version` of its own, which this one would answer with exit code 0.
+  if (command !== "gate") program.version(version);
   addCheck(program);
   if (command !== "check") (await import("./commands/index.ts")).addOtherCommands(program);
   return program;

@@ -3,6 +3,7 @@ import type { Pages } from "../auth/sign-in.ts";
 import type { ToolsOf } from "../policy/routes.ts";
 import { assetRoutes } from "./assets.ts";
 import { approvalsPage } from "./pages/approvals.tsx";
+import { casePage } from "./pages/case.tsx";
 import { consentPage } from "./pages/consent.tsx";
 import { decisionsPage } from "./pages/decisions.tsx";
 import { dogfoodPage } from "./pages/dogfood.tsx";
@@ -32,6 +33,7 @@ export const dashboardRoutes = (toolsOf: ToolsOf) =>
     .route("/", runsPage)
     .route("/", runPage)
     .route("/", dogfoodPage)
+    .route("/", casePage)
     .route("/", dogfoodSessionPage)
     .route("/", patternsPage)
     .route("/", pairPage)

@@ -29,6 +29,7 @@ export function link(path: string, query: Record<string, string | number | undef
 
 export const runPath = (id: string) => `/runs/${encodeURIComponent(id)}`;
 export const dogfoodPath = (id: string) => `/dogfood/${encodeURIComponent(id)}`;
+export const casePath = (id: string) => `/dogfood/cases/${encodeURIComponent(id)}`;
 export const versionPath = (name: string, version: number) => `${policyPath(name)}/versions/${version}`;
 export const policyPath = (name: string) => `/gateway/policies/${encodeURIComponent(name)}`;
 /**

@@ -1,25 +1,39 @@
-import { and, count, desc, eq, inArray, sql } from "drizzle-orm";
+import { and, count, desc, eq, getTableColumns, inArray, isNull, ne, sql } from "drizzle-orm";
 import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { filled, line, name, quantity } from "../platform/limits.ts";
 import { sum } from "../platform/statistics.ts";
+import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { SEVERITIES } from "../protocol/rubric.ts";
 import { sessionOfRun } from "./judging.ts";
 import { findDogfoodSession, judgementsOf } from "./sessions.ts";
-import { type CASE_STATUSES, failureCases, fixAttempts, SEVERITIES } from "./tables.ts";
-import { knownTerm } from "./terms.ts";
+import { standingOf } from "./standing.ts";
+import { type CASE_STATUSES, failureCases, fixAttempts } from "./tables.ts";
+import { knownTerm, termsOf } from "./terms.ts";
 
 type Case = typeof failureCases.$inferSelect;
 export type CaseStatus = (typeof CASE_STATUSES)[number];
 
 const CASES_SHOWN = 50;
+const FIXES_SHOWN = 3;
 
 const caseWith = (workspace: string, id: string) => and(eq(failureCases.workspace, workspace), eq(failureCases.id, id));
 
-async function findCase({ db, workspace }: Scope, id: string): Promise<Case> {
-  const found = await db.select().from(failureCases).where(caseWith(workspace, id)).get();
+/** Whether a case was closed on its caller's word alone. */
+export const IS_CLAIMED =
+  sql<boolean>`(failure_cases.status = 'fixed' AND setBy IS NULL AND NOT EXISTS (SELECT 1 FROM fix_attempts f
+  WHERE f.workspace = failure_cases.workspace AND caseId = failure_cases.id AND f.status = 'verified' AND evidence = 'observed'))`.mapWith(
+    Boolean,
+  );
+
+const selectCases = ({ db }: Scope) =>
+  db.select({ ...getTableColumns(failureCases), claimed: IS_CLAIMED }).from(failureCases);
+
+export async function findCase(scope: Scope, id: string) {
+  const found = await selectCases(scope).where(caseWith(scope.workspace, id)).get();
   if (!found) throw new Problem("not_found", `There is no failure case "${id}". get_failure_triage lists them.`);
   return found;
 }
@@ -72,9 +86,9 @@ export const NewFix = z.object({
 });
 type Proof = NonNullable<z.infer<typeof NewFix>["replayProof"]>;
 
-/** The proof of a fix as its caller claims it. If both scores are given, they override `improved: true`. */
+/** The proof of a fix as its caller claims it. It takes two scores that rise: `improved: true` alone shows nothing. */
 function claimedProof({ priorScore, newScore, improved }: Proof) {
-  const rose = priorScore === undefined || newScore === undefined ? improved === true : newScore > priorScore;
+  const rose = priorScore !== undefined && newScore !== undefined && newScore > priorScore;
   const scores = { priorScore: priorScore ?? null, newScore: newScore ?? null };
   return { evidence: "claimed" as const, improved: rose && improved !== false, ...scores, proofSessionId: null };
 }
@@ -92,20 +106,25 @@ async function observedProof(scope: Scope, failure: Case, { sessionId, runId }: 
   if (!runId && after.loopType !== before.loopType) throw refuse(`is not of the failure's loop, ${before.loopType}`);
   const scored = (await judgementsOf(scope, [before.id, after.id])).filter(({ overall }) => overall !== null);
   const priorBy = (kind: string) =>
-    scored.findLast(
-      (judged) =>
-        judged.sessionId === before.id &&
-        judged.kind === kind &&
-        (before.id !== after.id || judged.judgedAt < failure.createdAt),
+    standingOf(
+      scored.filter(
+        (judged) =>
+          judged.sessionId === before.id &&
+          judged.kind === kind &&
+          (before.id !== after.id || judged.judgedAt < failure.createdAt),
+      ),
     );
   const later = scored.filter((judged) => judged.sessionId === after.id);
-  const current = later.findLast(({ kind }) => priorBy(kind)) ?? later.at(-1);
+  const current = standingOf(later.filter(({ kind }) => priorBy(kind))) ?? standingOf(later);
   const [priorScore, newScore] = [(current && priorBy(current.kind)?.overall) ?? null, current?.overall ?? null];
   const proof = { evidence: "observed" as const, priorScore, newScore, proofSessionId: after.id };
   if (runId) return { ...proof, improved: after.runVerified === true };
   if (priorScore === null || newScore === null)
     throw refuse(`and ${before.id} must both be judged, by the same kind of judge`);
-  return { ...proof, improved: newScore > priorScore };
+  const { independent } = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType) ?? {};
+  // The author's own score does not answer another's, nor a loop that asks for an independent judge.
+  const isOwnWord = current?.selfJudged && (independent || !priorBy(current.kind)?.selfJudged);
+  return { ...proof, evidence: isOwnWord ? ("claimed" as const) : proof.evidence, improved: newScore > priorScore };
 }
 
 export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
@@ -116,30 +135,44 @@ export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.in
   const { improved, ...proof } = named ? await observedProof(scope, failure, replayProof) : claimedProof(replayProof);
   const status = improved ? ("verified" as const) : ("proposed" as const);
   const attemptId = newId("fix");
-  await db.batch([
+  const { evidence, priorScore, newScore } = proof;
+  // Only a replay that was seen to fail reopens a case.
+  const mayChange =
+    improved || evidence === "observed" ? ne(failureCases.status, "wont_fix") : eq(failureCases.status, "open");
+  const [, , [after = failure]] = await db.batch([
     db
       .insert(fixAttempts)
       .values({ ...fix, ...proof, layerCorrected, status, workspace, id: attemptId, createdAt: Date.now() }),
     db
       .update(failureCases)
       .set({ status: improved ? "fixed" : "investigating", updatedAt: Date.now() })
-      .where(caseWith(workspace, failure.id)),
+      .where(and(caseWith(workspace, failure.id), isNull(failureCases.setBy), mayChange)),
+    db.select().from(failureCases).where(caseWith(workspace, failure.id)),
   ]);
-  const { evidence, priorScore, newScore } = proof;
-  return { attemptId, caseId: failure.id, status, evidence, priorScore, newScore, recorded: true };
+  const caseStatus = after.status;
+  return { attemptId, caseId: failure.id, status, evidence, caseStatus, priorScore, newScore, recorded: true };
 }
+
+/** The attempts to fix these cases, newest first. */
+export const fixesOf = ({ db, workspace }: Scope, caseIds: string[]) =>
+  db
+    .select()
+    .from(fixAttempts)
+    .where(and(eq(fixAttempts.workspace, workspace), inArray(fixAttempts.caseId, caseIds)))
+    .orderBy(desc(fixAttempts.createdAt), sql`rowid DESC`);
 
 export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus): Promise<void> {
   await findCase(actor, id);
   const update = actor.db
     .update(failureCases)
-    .set({ status, updatedAt: Date.now() })
+    .set({ status, setBy: actor.caller.name, updatedAt: Date.now() })
     .where(caseWith(actor.workspace, id));
   await commitWithAudit(actor, "case.status", `${id} ${status}`, update);
 }
 
 /** Lists failure cases by layer, the most severe first. With no status, lists those open or being investigated. */
-export async function triage({ db, workspace }: Scope, status?: CaseStatus) {
+export async function triage(scope: Scope, status?: CaseStatus, offset = 0) {
+  const { db, workspace } = scope;
   const match = and(
     eq(failureCases.workspace, workspace),
     inArray(failureCases.status, status ? [status] : ["open", "investigating"]),
@@ -152,15 +185,35 @@ export async function triage({ db, workspace }: Scope, status?: CaseStatus) {
       .where(match)
       .groupBy(failureCases.systemLayer)
       .orderBy(desc(count())),
-    db.select().from(failureCases).where(match).orderBy(desc(gravity), desc(failureCases.createdAt)).limit(CASES_SHOWN),
+    selectCases(scope)
+      .where(match)
+      .orderBy(desc(gravity), desc(failureCases.createdAt), failureCases.id)
+      .limit(CASES_SHOWN)
+      .offset(offset),
   ]);
+  const attempts = await fixesOf(
+    scope,
+    cases.map(({ id }) => id),
+  );
+  const fixes = (id: string) =>
+    attempts
+      .filter(({ caseId }) => caseId === id)
+      .slice(0, FIXES_SHOWN)
+      .map(({ id, description, status, evidence }) => ({
+        attemptId: id,
+        description: clip(description, 200),
+        status,
+        evidence,
+      }));
   const inLayer = (layer: string) =>
     cases
       .filter(({ systemLayer }) => systemLayer === layer)
-      .map(({ workspace: _, id, ...rest }) => ({ caseId: id, ...rest }));
+      .map(({ workspace: _, id, ...rest }) => ({ caseId: id, ...rest, fixes: fixes(id) }));
+  const totalCases = sum(layerSummary.map((layer) => layer.count));
   return {
     status: status ?? "open, investigating",
-    totalCases: sum(layerSummary.map((layer) => layer.count)),
+    totalCases,
+    nextOffset: offset + CASES_SHOWN < totalCases ? offset + CASES_SHOWN : null,
     byLayer: Object.fromEntries(layerSummary.map(({ layer }) => [layer, inLayer(layer)])),
     layerSummary,
   };

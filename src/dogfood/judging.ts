@@ -2,6 +2,8 @@ import { recordOutcomes } from "../calls/outcomes.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { type JudgeKind, overallOf, RUBRIC_VERSION, type Scoring } from "../protocol/rubric.ts";
 import type { DogfoodSession, Judgement } from "./sessions.ts";
+import { judgementsOf } from "./sessions.ts";
+import { standingOf } from "./standing.ts";
 import { judgements, sessions } from "./tables.ts";
 import { termsOf } from "./terms.ts";
 
@@ -63,13 +65,10 @@ export async function recordRunSession(
 }
 
 /** Records for the miner whether a dogfood session, and its agent session, met its loop's score threshold. */
-export async function recordScoreAsOutcome(
-  scope: Scope,
-  { id, callSession, loopType }: DogfoodSession,
-  overall: number,
-): Promise<void> {
+export async function recordScoreAsOutcome(scope: Scope, { id, callSession, loopType }: DogfoodSession): Promise<void> {
   const threshold = (await termsOf(scope)).loops.find(({ name }) => name === loopType)?.threshold;
-  if (!threshold) return;
+  const overall = standingOf(await judgementsOf(scope, [id]))?.overall;
+  if (!threshold || !overall) return;
   await recordOutcomes(
     scope,
     [id, callSession].flatMap((sessionId) => (sessionId ? [{ sessionId, succeeded: overall >= threshold }] : [])),

@@ -3,6 +3,7 @@ import { callsDuring } from "../calls/queries.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { pageByTime } from "../platform/worker/paging.ts";
+import { standingOf } from "./standing.ts";
 import { judgements, observations, sessions } from "./tables.ts";
 
 export type DogfoodSession = typeof sessions.$inferSelect;
@@ -65,7 +66,7 @@ export const judgementsOf = ({ db, workspace }: Scope, sessionIds: string[]) =>
     .orderBy(judgements.judgedAt, sql`rowid`);
 
 function describe({ id, workspace: _, grantId: __, callSession: ___, ...session }: DogfoodSession, all: Judgement[]) {
-  const latest = all.findLast((judgement) => judgement.sessionId === id && judgement.overall !== null);
+  const latest = standingOf(all.filter(({ sessionId }) => sessionId === id));
   const judgeScore = latest && {
     overall: latest.overall,
     ...latest.scores,

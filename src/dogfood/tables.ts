@@ -1,11 +1,11 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
-import { JUDGE_KINDS, type Reasons, type Scores } from "../protocol/rubric.ts";
+import { type Floors, JUDGE_KINDS, type Reasons, type Scores, SEVERITIES } from "../protocol/rubric.ts";
 
 const owned = () => ({ workspace: text().notNull(), id: text().notNull() });
 const flag = () => integer({ mode: "boolean" });
 
-/** A team's own loop types and failure layers, and its thresholds for the built-in loops. */
+/** A team's own loop types and failure layers, and its settings for the built-in loops. */
 export const dogfoodTerms = sqliteTable(
   "dogfood_terms",
   {
@@ -13,6 +13,10 @@ export const dogfoodTerms = sqliteTable(
     kind: text({ enum: ["loop", "layer"] }).notNull(),
     name: text().notNull(),
     threshold: real(),
+    floors: text({ mode: "json" }).$type<Floors>(),
+    /** The lowest severity of a failure case that fails the gate. */
+    blockOn: text({ enum: SEVERITIES }),
+    independent: flag(),
   },
   (table) => [primaryKey({ columns: [table.workspace, table.kind, table.name] })],
 );
@@ -94,7 +98,6 @@ export const observations = sqliteTable(
   ],
 );
 
-export const SEVERITIES = ["low", "medium", "high", "critical"] as const;
 export const CASE_STATUSES = ["open", "investigating", "fixed", "wont_fix"] as const;
 
 export const failureCases = sqliteTable(
@@ -109,6 +112,8 @@ export const failureCases = sqliteTable(
     severity: text({ enum: SEVERITIES }).notNull(),
     status: text({ enum: CASE_STATUSES }).notNull(),
     createdAt: integer().notNull(),
+    /** The person who set its status, which then only a person changes. */
+    setBy: text(),
     /** When its status was last set. Of two copies, the later one counts. */
     updatedAt: integer(),
   },
@@ -135,5 +140,8 @@ export const fixAttempts = sqliteTable(
     proofSessionId: text(),
     createdAt: integer().notNull(),
   },
-  (table) => [primaryKey({ columns: [table.workspace, table.id] })],
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.id] }),
+    index("fix_attempts_case").on(table.workspace, table.caseId),
+  ],
 );

@@ -3,7 +3,7 @@ import { newId } from "../platform/crypto.ts";
 import { days, filled, LIMITS, line, list, name, pageSize, quantity, text } from "../platform/limits.ts";
 import { uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool } from "../platform/worker/tool.ts";
-import { overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
+import { type Dimension, meaningsOf, overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
 import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
 import { insertJudgement, recordScoreAsOutcome } from "./judging.ts";
 import { Metrics, observe, recordQuestion, repeatCognition } from "./observations.ts";
@@ -17,6 +17,7 @@ const sessionId = name;
 const flag = z.boolean().optional();
 const [string, number, boolean] = [z.string(), z.number(), z.boolean()];
 const record = z.looseObject({});
+const scoreOf = (dimension: Dimension) => score.describe(meaningsOf(dimension));
 
 export const dogfoodTools = [
   defineTool({
@@ -64,16 +65,16 @@ export const dogfoodTools = [
   }),
   defineTool({
     name: "judge_session",
-    description: "Score a session: 1 unusable or wrong, 3 usable with rework, 5 nothing to improve.",
+    description: "Score a session on six dimensions, from 1 to 5. Another's score outranks the author's own.",
     risk: "Write",
     input: z.object({
       sessionId,
-      truthQuality: score,
-      compressionQuality: score,
-      anticipationQuality: score,
-      outputQuality: score,
-      delegationQuality: score,
-      trustQuality: score,
+      truthQuality: scoreOf("truth"),
+      compressionQuality: scoreOf("compression"),
+      anticipationQuality: scoreOf("anticipation"),
+      outputQuality: scoreOf("output"),
+      delegationQuality: scoreOf("delegation"),
+      trustQuality: scoreOf("trust"),
       notes: text.optional(),
       failureClasses: list(name).optional(),
     }),
@@ -99,7 +100,7 @@ export const dogfoodTools = [
         judgedAt: Date.now(),
       });
       const overallScore = overallOf(scores) as number;
-      await recordScoreAsOutcome(context, session, overallScore);
+      await recordScoreAsOutcome(context, session);
       return { runId: id, sessionId, overallScore, dimensions: scores, selfJudged };
     },
   }),
@@ -170,6 +171,7 @@ export const dogfoodTools = [
       caseId: string,
       status: z.enum(["verified", "proposed"]),
       evidence: z.enum(["observed", "claimed"]),
+      caseStatus: z.enum(CASE_STATUSES),
       priorScore: number.nullable(),
       newScore: number.nullable(),
       recorded: boolean,
@@ -198,29 +200,32 @@ export const dogfoodTools = [
   }),
   defineTool({
     name: "get_failure_triage",
-    description: "Failure cases by layer, worst first; by default the unresolved ones.",
+    description: "Failure cases and their fixes by layer, worst first; by default the unresolved ones.",
     risk: "Read",
-    input: z.object({ status: z.enum(CASE_STATUSES).optional() }),
+    input: z.object({ status: z.enum(CASE_STATUSES).optional(), offset: z.int().min(0).optional() }),
     output: z.object({
       status: string,
       totalCases: number,
+      nextOffset: number.nullable(),
       byLayer: z.record(string, z.array(record)),
       layerSummary: z.array(z.object({ layer: string, count: number, critical: number })),
     }),
-    handler: ({ status }, context) => triage(context, status),
+    handler: ({ status, offset }, context) => triage(context, status, offset),
   }),
   defineTool({
     name: "get_regression_gate",
-    description: "Whether any loop's latest score is under its threshold or has fallen beyond its usual spread.",
+    description:
+      "Whether any loop's scores are too low or have fallen, or a failure case blocks it; and what was ignored.",
     risk: "Read",
-    input: z.object({}),
+    input: z.object({ version: name.optional().describe("A packetVersionUsed"), maxAgeDays: days.optional() }),
     output: RegressionGate.extend({
       weeklyResetScore: number.nullable(),
       preDelegationScore: number.nullable(),
       companySearchScore: number.nullable(),
       openFailureCount: number,
     }),
-    handler: (_, context) => readRegressionGate(context),
+    handler: ({ version, maxAgeDays }, context) =>
+      readRegressionGate(context, { version, since: maxAgeDays && Date.now() - maxAgeDays * 86_400_000 }),
   }),
   defineTool({
     name: "get_repeat_cognition_metrics",

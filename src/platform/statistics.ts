@@ -4,12 +4,6 @@ export const sum = (values: number[]) => values.reduce((total, value) => total +
 
 export const mean = (values: number[]) => sum(values) / values.length;
 
-/** The sample standard deviation. */
-export function deviation(values: number[]): number {
-  const centre = mean(values);
-  return Math.sqrt(sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1));
-}
-
 /** ln Γ(x) by Stirling's series, after shifting the argument up to where that is accurate. */
 function logGamma(x: number): number {
   if (x < 12) return logGamma(x + 1) - Math.log(x);
@@ -18,18 +12,27 @@ function logGamma(x: number): number {
   );
 }
 
-/** P(T > t) for Student's t with whole degrees of freedom, by the finite series in the angle atan(t/√ν). */
-export function studentTail(t: number, freedom: number): number {
-  const angle = Math.atan(t / Math.sqrt(freedom));
-  const odd = freedom % 2;
-  let series = 0;
-  for (let power = odd, term = odd ? Math.cos(angle) : 1; power <= freedom - 2; power += 2) {
-    series += term;
-    term *= (Math.cos(angle) ** 2 * (power + 1)) / (power + 2);
+/**
+ * The exact one-sided rank-sum test: of all ways to choose `size` of the values, the share whose ranks add up to no
+ * more than those of the first `size`. Equal values share their mean rank.
+ */
+export function chanceOfRanksAsLow(values: number[], size: number): number {
+  // Doubled, so that a shared rank is a whole number.
+  const ranks = values.map((value) => sum(values.map((other) => Number(other < value) + Number(other <= value))));
+  const observed = sum(ranks.slice(0, size));
+  /** At `chosen * width + total`: the ways to choose that many with ranks of that total. */
+  const width = observed + 1;
+  const ways = new Float64Array((size + 1) * width).fill(1, 0, 1);
+  for (const rank of ranks) {
+    for (let row = size * width; row > 0; row -= width) {
+      for (let total = rank; total < width; total++)
+        ways[row + total] = (ways[row + total] as number) + (ways[row - width + total - rank] as number);
+    }
   }
-  const within = odd ? (2 / Math.PI) * (angle + Math.sin(angle) * series) : Math.sin(angle) * series;
-  return (1 - within) / 2;
+  return sum([...ways.subarray(size * width)]) / choose(values.length, size);
 }
+
+export const choose = (n: number, k: number): number => (k === 0 ? 1 : (choose(n - 1, k - 1) * n) / k);
 
 /** The lower end of Wilson's 95% interval for a rate. */
 export function rateAtLeast(hits: number, trials: number): number {

@@ -1,10 +1,14 @@
-export const clip = (text: string, length: number) => (text.length <= length ? text : `${text.slice(0, length - 1)}…`);
+/** Drops the half of a character that a cut has left at either end. */
+const whole = (part: string) => part.replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
+
+export const clip = (text: string, length: number) =>
+  text.length <= length ? text : `${whole(text.slice(0, length - 1))}…`;
 
 /** Keeps both ends of a long text, and more of the end, where tools print their verdict. */
 export function clipMiddle(text: string, length: number): string {
   if (text.length <= length) return text;
   const head = Math.floor(length / 4);
-  return `${text.slice(0, head)}\n[…]\n${text.slice(text.length - (length - head))}`;
+  return `${whole(text.slice(0, head))}\n[…]\n${whole(text.slice(text.length - (length - head)))}`;
 }
 
 /** Formats a count with its noun, as in "3 tests". Small counts avoid `Intl`, which takes 20 ms to load. */

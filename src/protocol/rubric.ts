@@ -44,6 +44,12 @@ export const score = z
 export const Scores = z.object(perDimension(() => z.number().nullable()));
 export type Scores = z.infer<typeof Scores>;
 
+/** The lowest score that passes, for each dimension that has one. */
+export const Floors = z.partialRecord(z.enum(DIMENSIONS), score);
+export type Floors = z.infer<typeof Floors>;
+
+export const SEVERITIES = ["low", "medium", "high", "critical"] as const;
+
 export type Reasons = Partial<Record<Dimension, string>>;
 
 /** A judge's answer. When `unjudged` says why there is none, every score is null. */
@@ -59,7 +65,7 @@ export function overallOf(scores: Scores): number | null {
   return given.length ? round(mean(given)) : null;
 }
 
-export const rubricText = () =>
-  DIMENSIONS.map(
-    (name) => `${name}: ${RUBRIC[name].map((meaning, at) => `${2 * at + 1} = ${meaning}`).join("; ")}`,
-  ).join("\n");
+export const meaningsOf = (dimension: Dimension) =>
+  RUBRIC[dimension].map((meaning, at) => `${2 * at + 1} = ${meaning}`).join("; ");
+
+export const rubricText = () => DIMENSIONS.map((name) => `${name}: ${meaningsOf(name)}`).join("\n");

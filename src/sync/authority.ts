@@ -2,6 +2,7 @@ import type { KeyObject } from "node:crypto";
 import type { Actor } from "../auth/audit.ts";
 import { callerById } from "../auth/grants.ts";
 import { runOfSession } from "../dogfood/judging.ts";
+import { findDogfoodSession } from "../dogfood/sessions.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { OWN_SERVER } from "../platform/caller.ts";
 import { Problem } from "../platform/errors.ts";
@@ -53,7 +54,10 @@ function remembering<Value>(lookUp: (id: string) => Promise<Value>) {
 /** Makes a function that gives a row as the caller may store it, or throws. `leaveOut` is told of what it drops. */
 export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyObject[]) {
   const { caller, workspace } = actor;
-  const grantHere = remembering((id) => callerById(env, id));
+  const isOthers = remembering(async (id) => {
+    const { grantId = caller.id } = await findDogfoodSession(actor, id).catch(() => ({ grantId: undefined }));
+    return grantId !== caller.id && (await callerById(env, grantId)) !== null;
+  });
   /** The seal of the run that a dogfood session belongs to, if the sender's keys signed it. */
   const sealFor = remembering(async (sessionId) => {
     const runId = runOfSession(sessionId);
@@ -65,8 +69,7 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
   });
 
   return async (type: string, given: Row, leaveOut: (reason: string) => void): Promise<Row> => {
-    const isOthers = typeof given.grantId === "string" && (await grantHere(given.grantId));
-    const row = isOthers ? { ...given, grantId: caller.id } : given;
+    const row = "grantId" in given ? { ...given, grantId: caller.id } : given;
     if (type === "call") return { ...row, ...NO_DECISION };
     if (type === "report") throw forbidden("Only an admin restores reports.");
     if (Object.entries(row).some(([name, value]) => isTime(name) && Number(value) > Date.now() + CLOCK_SKEW_MS))
@@ -79,13 +82,22 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
     const tool = TOOLS[type === "observation" ? String(row.kind) : type];
     if (tool) await requirePermit(actor, catalog, tool, { ...(row.details as Row), ...row });
     if (type === "session") return { ...row, runVerified: null };
-    if (type === "judgement") return { ...row, judge: caller.name };
+    if (type === "judgement") {
+      const selfJudged = !(await isOthers(String(row.sessionId)));
+      // The sender's second judge is not independent here, but keeps its name, so that the author cannot revise it.
+      return {
+        ...row,
+        selfJudged,
+        judge: selfJudged && !row.selfJudged ? `${caller.name} for ${row.judge}` : caller.name,
+      };
+    }
+    if (type === "fix") return { ...row, evidence: "claimed" };
     if (type === "learning") return { ...row, author: caller.name, pulled: null };
     if (type === "case" && (row.status === "wont_fix" || (row.status === "open" && row.updatedAt))) {
       leaveOut(`The case was taken, but only an admin sets its status to ${row.status}.`);
-      return { ...row, status: "open", updatedAt: null };
+      return { ...row, status: "open", setBy: null, updatedAt: null };
     }
     if (type === "case" && row.status !== "open") await requirePermit(actor, catalog, TOOLS.fix as string, row);
-    return row;
+    return type === "case" ? { ...row, setBy: null } : row;
   };
 }

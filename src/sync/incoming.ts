@@ -1,4 +1,5 @@
 import type { KeyObject } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { and, eq } from "drizzle-orm";
 import type { BatchItem } from "drizzle-orm/batch";
 import { z } from "zod";
@@ -102,11 +103,17 @@ async function takeRun(
 
 /** Adds a loop or a layer that the workspace has not set, as `waybill loops add` would. Returns why not, if not. */
 async function takeTerm(actor: Actor, id: string, row: Row): Promise<string | null> {
-  const term = parse(NewTerm, { ...row, threshold: row.threshold ?? undefined }, "term");
+  const term = parse(
+    NewTerm,
+    { ...row, floors: row.floors ?? {}, independent: row.independent ?? false, blockOn: row.blockOn ?? null },
+    "term",
+  );
   const { loops, layers } = await termsOf(actor);
-  const isSame = ({ name, threshold }: (typeof loops)[number]) => name === term.name && threshold === term.threshold;
-  if (term.kind === "loop" ? loops.some(isSame) : layers.includes(term.name)) return null;
-  const command = term.kind === "loop" ? `add ${term.name} --threshold ${term.threshold}` : `add-layer ${term.name}`;
+  const { kind, ...settings } = term;
+  if (kind === "loop" ? loops.some((loop) => isDeepStrictEqual(loop, settings)) : layers.includes(term.name))
+    return null;
+  const command =
+    kind === "loop" ? `add ${term.name} --threshold ${term.threshold ?? "none"}` : `add-layer ${term.name}`;
   if (actor.caller.kind !== "admin")
     return `That is the team's setting. An admin there can \`waybill loops ${command}\`.`;
   if ((await rowTypeOf("term")?.read(actor, [id]))?.length)

@@ -8,7 +8,7 @@ import { learningSources, learnings } from "../learnings/tables.ts";
 import { quantity } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { Report } from "../protocol/reports/report.ts";
-import { overallOf, perDimension, type Scores, score } from "../protocol/rubric.ts";
+import { Floors, overallOf, perDimension, type Scores, score } from "../protocol/rubric.ts";
 import { reports } from "../reports/tables.ts";
 import { incoming, type Row, type RowType, rowType } from "./row-type.ts";
 
@@ -62,7 +62,7 @@ export const learningRows = rowType(learnings, {
 });
 
 export const ROW_TYPES: Record<string, RowType> = {
-  term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name` }),
+  term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name`, schemas: { floors: Floors.nullish() } }),
   session: rowType(sessions, {
     merge: {
       key: [sessions.id],
@@ -88,10 +88,10 @@ export const ROW_TYPES: Record<string, RowType> = {
   case: rowType(failureCases, {
     merge: {
       key: [failureCases.id],
-      set: incoming("status", "updatedAt"),
+      set: incoming("status", "setBy", "updatedAt"),
       // With no time on either copy, a case only moves on: from open to investigating, and from those to closed.
-      when: sql.raw(`excluded.updatedAt > coalesce(updatedAt, 0)
-        OR (updatedAt IS NULL AND status IN ('open', 'investigating') AND excluded.status != 'open')`),
+      when: sql.raw(`(setBy IS NULL OR excluded.setBy IS NOT NULL) AND (excluded.updatedAt > coalesce(updatedAt, 0)
+        OR (updatedAt IS NULL AND status IN ('open', 'investigating') AND excluded.status != 'open'))`),
     },
   }),
   fix: rowType(fixAttempts),

@@ -81,18 +81,22 @@ test("a session is shown whole, and arguments are read as clients send them", as
 });
 
 test("a team's own loop has its own threshold, and the gate names a fall above it", async () => {
-  const { call, manage } = await workspace();
+  const { call, manage, admin } = await workspace();
+  const person = await connect(admin);
   await expect(call("start_dogfood_session", { loopType: "onboarding" })).rejects.toThrow(
     /weekly_reset, pre_delegation/,
   );
   await manage("POST", "/api/loops", { kind: "loop", name: "onboarding", threshold: 4.2 });
-  for (let n = 0; n < 7; n++) await judged(call, "onboarding", 5);
-  expect((await call("get_regression_gate")).status).toBe("pass");
-  const { sessionId } = await judged(call, "onboarding", 2, 5, 5, 5, 5, 5);
-  const gate = await call("get_regression_gate");
-  expect(gate).toMatchObject({
+  for (let n = 0; n < 10; n++) await judged(person.call, "onboarding", 5);
+  const sessions = [];
+  for (const _ of [1, 2, 3]) {
+    expect((await call("get_regression_gate")).status).toBe("pass");
+    sessions.unshift((await judged(call, "onboarding", 2, 5, 5, 5, 5, 5)).sessionId);
+  }
+  const [sessionId] = sessions;
+  expect(await call("get_regression_gate")).toMatchObject({
     passed: false,
-    regressions: [{ loop: "onboarding", dimension: "truth", sessions: [sessionId] }],
+    regressions: ["overall", "truth"].map((dimension) => ({ loop: "onboarding", dimension, sessions })),
   });
   await call("judge_session", { sessionId, ...scores(4) });
   expect((await call("get_regression_gate")).regressions[0]).toMatchObject({ kind: "threshold", expected: 4.2 });
@@ -131,6 +135,127 @@ test("a fix is verified by an improvement, and a named session's scores replace 
     priorScore: 2,
   });
   expect((await call("get_failure_triage")).totalCases).toBe(0);
+});
+
+const reasons = ({ ignored }) => ignored.map(({ reason }) => reason).sort();
+
+test("another's judgement outranks the author's, and no judge can revise another's", async () => {
+  const { call, admin } = await workspace();
+  const [person, ally] = [await connect(admin), await connect(await grant("agent", {}, admin))];
+  const { sessionId } = await call("start_dogfood_session", { loopType: "weekly_reset" });
+  await person.call("judge_session", { sessionId, ...scores(1) });
+  for (const again of [call, ally.call]) await again("judge_session", { sessionId, ...scores(5) });
+  // Nor does it help to leave the session open until it is abandoned.
+  await cron(Date.now() + 25 * 3_600_000);
+  expect(await call("get_regression_gate")).toMatchObject({
+    passed: false,
+    weeklyResetScore: 1,
+    ignored: [{ reason: "outranked", ids: [sessionId] }],
+  });
+  expect((await call("get_dogfood_sessions")).sessions[0].judgeScore.overall).toBe(1);
+  expect(await rows("SELECT succeeded FROM session_outcomes WHERE session = ?", sessionId)).toEqual([{ succeeded: 0 }]);
+  await person.call("judge_session", { sessionId, ...scores(4) });
+  const gate = await call("get_regression_gate");
+  expect([gate.passed, gate.weeklyResetScore, reasons(gate)]).toEqual([true, 4, ["outranked", "revised"]]);
+});
+
+test("a loop can set floors, block on cases and ask for an independent judge", async () => {
+  const { call, manage, admin } = await workspace();
+  const person = await connect(admin);
+  const set = (settings) => manage("POST", "/api/loops", { kind: "loop", name: "weekly_reset", ...settings });
+  const { sessionId } = await judged(call, "weekly_reset", 1, 5, 5, 5, 5, 1);
+  const { caseId } = await call("classify_failure", { ...failure(sessionId), severity: "critical" });
+  await call("classify_failure", { ...failure(sessionId), severity: "low" });
+  expect(await call("get_regression_gate")).toMatchObject({
+    passed: true,
+    openFailureCount: 2,
+    ignored: [{ ids: [caseId] }, { reason: "open_case" }],
+  });
+
+  for (const settings of [{ threshold: 3 }, { floors: { truth: 3 } }, { floors: { trust: 2 } }, { blockOn: "high" }])
+    await set(settings);
+  expect(await call("get_regression_gate")).toMatchObject({
+    status: "fail",
+    regressions: [
+      { kind: "floor", dimension: "truth", expected: 3 },
+      { kind: "floor", dimension: "trust" },
+    ],
+    blockingCases: [{ ids: [caseId] }],
+    details: { weekly_reset: { threshold: 3 } },
+  });
+
+  await set({ independent: true });
+  const replay = await judged(call, "weekly_reset", 5);
+  expect(await call("record_fix_attempt", fix(caseId, { sessionId: replay.sessionId }))).toMatchObject({
+    evidence: "claimed",
+    caseStatus: "fixed",
+  });
+  expect((await call("get_regression_gate")).summary).toContain("1 critical case closed only by a claimed fix");
+  await person.call("judge_session", { sessionId, ...scores(2) });
+  await person.call("judge_session", { sessionId: replay.sessionId, ...scores(4) });
+  await call("record_fix_attempt", fix(caseId, { sessionId: replay.sessionId }));
+  expect(await call("get_regression_gate")).toMatchObject({ passed: true, blockingCases: [], weeklyResetScore: 4 });
+
+  await person.call("judge_session", { sessionId: replay.sessionId, ...scores(2) });
+  for (let n = 0; n < 55; n++) await judged(person.call, "weekly_reset", 5);
+  const gate = await call("get_regression_gate");
+  expect([gate.status, gate.weeklyResetScore]).toEqual(["fail", 2]);
+  expect(reasons(gate)).toContain("self_judged");
+});
+
+test("the gate can be asked about one version and a maximum age, and does not pass a loop with neither", async () => {
+  const { call, name, manage } = await workspace();
+  for (const [loopType, packetVersionUsed, score] of [
+    ["company_search", "v1", 5],
+    ["weekly_reset", "v1", 2],
+    ["weekly_reset", "v2", 5],
+  ]) {
+    const { sessionId } = await call("start_dogfood_session", { loopType, packetVersionUsed });
+    await call("judge_session", { sessionId, ...scores(score) });
+  }
+  const gate = (question) => call("get_regression_gate", question);
+  expect(await gate({ version: "v1" })).toMatchObject({
+    status: "fail",
+    weeklyResetScore: 2,
+    ignored: [{ reason: "other_version" }],
+  });
+  expect(await gate({ version: "v2" })).toMatchObject({
+    passed: false,
+    status: "inconclusive",
+    summary: expect.stringContaining("company_search"),
+  });
+  expect((await gate({ version: "v3" })).passed).toBe(false);
+  await rows(
+    "UPDATE dogfood_sessions SET startedAt = startedAt - 3 * 86400000 WHERE workspace = ? AND loopType = 'company_search'",
+    name,
+  );
+  expect([(await gate({ maxAgeDays: 4 })).passed, (await gate({ maxAgeDays: 2 })).passed]).toEqual([true, false]);
+  await manage("POST", "/api/loops", { kind: "loop", name: "company_search", threshold: null });
+  const ungated = await gate({ version: "v2", maxAgeDays: 2 });
+  expect([ungated.passed, reasons(ungated)]).toEqual([true, ["not_gated", "other_version"]]);
+});
+
+test("a bare claim closes no case, a claimed fix is shown as one, and triage reaches every case", async () => {
+  const { call } = await workspace();
+  const { sessionId } = await judged(call, "weekly_reset", 2);
+  const { caseId } = await call("classify_failure", failure(sessionId));
+  const after = async (proof) => (await call("record_fix_attempt", fix(caseId, proof))).caseStatus;
+  expect([await after({ improved: true }), await after({ priorScore: 2, newScore: 4 }), await after()]).toEqual([
+    "investigating",
+    "fixed",
+    "fixed",
+  ]);
+  expect((await call("get_failure_triage", { status: "fixed" })).byLayer.ingestion).toMatchObject([
+    {
+      claimed: true,
+      fixes: [{ status: "proposed" }, { status: "verified", evidence: "claimed" }, { status: "proposed" }],
+    },
+  ]);
+  for (let n = 0; n < 51; n++) await call("classify_failure", failure(sessionId));
+  const first = await call("get_failure_triage");
+  const second = await call("get_failure_triage", { offset: first.nextOffset });
+  expect(new Set([first, second].flatMap(({ byLayer }) => byLayer.ingestion.map((one) => one.caseId))).size).toBe(51);
+  expect(second.nextOffset).toBeNull();
 });
 
 test("any text is a query for learnings", async () => {

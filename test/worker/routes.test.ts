@@ -109,6 +109,7 @@ const ADMITTED = [
       "GET /runs/:id",
       "GET /dogfood",
       "GET /dogfood/:id",
+      "GET /dogfood/cases/:id",
       "GET /gateway",
       "GET /gateway/decisions",
       "GET /gateway/policies/:name",

@@ -1,10 +1,14 @@
 import type { Command } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import type { Tools } from "../../contract.ts";
 import { admin } from "../../local/admin.ts";
 import type { Api, Reply } from "../../local/client.ts";
 import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
+import { olderServer } from "../../local/http.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
+import { DIMENSIONS, type Floors, SEVERITIES } from "../../protocol/rubric.ts";
 import { show, table } from "../terminal.ts";
+import { timeAgo } from "../times.ts";
 
 type RegressionGate = Tools["get_regression_gate"]["output"];
 type Terms = Reply<Api["loops"]["$get"]>;
@@ -12,7 +16,7 @@ type Terms = Reply<Api["loops"]["$get"]>;
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];
 
 function describeGate(
-  { status, summary, regressions, details }: RegressionGate,
+  { status, summary, regressions, blockingCases = [], ignored = [], details }: RegressionGate,
   { markdown }: { markdown?: boolean },
 ): string {
   const rows = Object.entries(details).flatMap(([loop, { byJudge, threshold }]) => {
@@ -25,7 +29,10 @@ function describeGate(
     ]);
     return judged.length ? judged : [[loop, "-", "no data", `${threshold}`, "-"]];
   });
-  const findings = regressions.length ? regressions.map(({ message }) => message) : [summary];
+  const findings = [
+    ...(status === "fail" ? [...regressions, ...blockingCases].map(({ message }) => message) : [summary]),
+    ...ignored.map(({ message }) => `Ignored in ${message}`),
+  ];
   if (!markdown)
     return [
       `Gate: ${status}`,
@@ -49,25 +56,52 @@ function describeGate(
 
 const describeTerms = ({ loops, layers }: Terms) =>
   `${table(
-    ["LOOP", "THRESHOLD"],
-    loops.map(({ name, threshold }) => [name, threshold ?? "not gated"]),
+    ["LOOP", "THRESHOLD", "FLOORS", "BLOCKS ON", "JUDGE"],
+    loops.map(({ name, threshold, floors = {}, blockOn, independent }) => [
+      name,
+      threshold ?? "not gated",
+      Object.entries(floors)
+        .map((floor) => floor.join("="))
+        .join(" ") || null,
+      blockOn,
+      independent ? "independent" : "any",
+    ]),
     "",
   )}\n\nLayers: ${layers.join(", ")}`;
+
+function scoreIn(text: string): number {
+  const value = Number(text.replace(",", "."));
+  if (value >= 1 && value <= 5) return value;
+  throw new InvalidArgumentError("A score is a number from 1 to 5.");
+}
+
+/** Adds `truth=3` to the floors given so far, or `3` for every dimension. */
+function floorIn(text: string, earlier: Floors = {}): Floors {
+  const [value = "", name] = text.split("=").reverse();
+  const named = DIMENSIONS.filter((dimension) => name === undefined || dimension === name.trim().toLowerCase());
+  if (named.length === 0) throw new InvalidArgumentError(`The dimensions are ${DIMENSIONS.join(", ")}.`);
+  return { ...earlier, ...Object.fromEntries(named.map((dimension) => [dimension, scoreIn(value)])) };
+}
 
 export function addDogfood(program: Command): void {
   program
     .command("gate")
     .description("the regression gate; exits 0 if it passed, 1 on a regression, 3 with no data")
+    .option("--version <VERSION>", "ask only about sessions with this packetVersionUsed")
+    .option("--max-age <AGE>", "ask only about sessions this recent, such as 7d", timeAgo)
     .option("--markdown")
     .option("--json")
     .action(async (options) => {
-      const gate = await (await toolsAs("admin"))("get_regression_gate", {});
+      const { version, maxAge: since } = options;
+      const maxAgeDays = since === undefined ? undefined : (Date.now() - since) / 86_400_000;
+      const gate = await (await toolsAs("admin"))("get_regression_gate", { version, maxAgeDays });
+      if (!gate.ignored && (version ?? maxAgeDays) !== undefined) throw olderServer();
       show(options, gate, () => describeGate(gate, options));
       process.exitCode = gate.passed ? 0 : gate.status === "fail" ? 1 : 3;
     });
 
   const loops = program.command("loops").description("loop types, their thresholds, and failure layers");
-  const add = async (json: { kind: "loop" | "layer"; name: string; threshold?: number }) =>
+  const add = async (json: Parameters<Api["loops"]["$post"]>[0]["json"]) =>
     show({}, await admin((api) => api.loops.$post, { json }), describeTerms);
   loops
     .command("list", { isDefault: true })
@@ -75,11 +109,26 @@ export function addDogfood(program: Command): void {
     .action(async (options) => show(options, await admin((api) => api.loops.$get), describeTerms));
   loops
     .command("add <name>")
-    .description("add a loop type, or change its threshold")
-    .option("--threshold <SCORE>", "from 1 to 5", (text) => Number(text.replace(",", ".")), 3.5)
-    .action(async (name: string, { threshold }) => {
-      await confirmAsPerson(`Gate ${name} at ${threshold}?`);
-      await add({ kind: "loop", name, threshold });
+    .description("add a loop type, or change what the gate asks of it")
+    .option("--threshold <SCORE>", "the lowest overall score that passes (at first 3.5), or none to stop gating it")
+    .option("--floor <[DIMENSION=]SCORE>", "the lowest score that passes on one dimension, or on each", floorIn)
+    .addOption(
+      new Option("--block-on <SEVERITY>", "fail while a case this severe is unresolved").choices([
+        ...SEVERITIES,
+        "none",
+      ]),
+    )
+    .option("--independent", "count no score that an author gives its own session")
+    .option("--no-independent")
+    .action(async (name: string, { threshold, floor: floors, blockOn, independent }) => {
+      const settings = {
+        threshold: threshold === "none" ? null : threshold && scoreIn(threshold),
+        floors,
+        blockOn: blockOn === "none" ? null : blockOn,
+        independent,
+      };
+      await confirmAsPerson(`Change what the gate asks of ${name}?`);
+      await add({ kind: "loop", name, ...settings });
     });
   loops
     .command("add-layer <name>")

@@ -2,22 +2,44 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { wholeSession } from "../../dogfood/sessions.ts";
+import { standingOf } from "../../dogfood/standing.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { duration } from "../../platform/text.ts";
 import { DIMENSIONS } from "../../protocol/rubric.ts";
 import { Badge, Card, Facts, Pager, Rows, Time } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { position, queryOf, runPath } from "../requests.ts";
+import { dogfoodPath, position, queryOf, runPath } from "../requests.ts";
 import { CallTable } from "../tables.tsx";
 
 type Session = Awaited<ReturnType<typeof wholeSession>>;
 
 const yesOrNo = (flag: boolean | null) => (flag === null ? null : flag ? "yes" : "no");
 
-const Judgement = ({ judged }: { judged: Session["judgements"][number] }) => (
+/** An observation's fields, as a reader would name them. */
+const LABELS: Record<string, string> = {
+  field: "What was corrected",
+  correctionType: "Kind",
+  beforeValue: "Before",
+  afterValue: "After",
+  question: "Question",
+  priorSessionId: "First asked in",
+  packetType: "Packet",
+  exported: "Exported",
+  delegated: "Delegated",
+  reused: "Reused",
+  abandoned: "Abandoned",
+  humanEditsCount: "Edits by a person",
+};
+
+function shown(name: string, value: unknown) {
+  if (value === null || typeof value === "boolean") return yesOrNo(value);
+  return name === "priorSessionId" ? <a href={dogfoodPath(String(value))}>{value}</a> : String(value);
+}
+
+const Judgement = ({ judged, counts }: { judged: Session["judgements"][number]; counts: boolean }) => (
   <Card
     title={judged.overall === null ? "Not scored" : `Scored ${judged.overall} of 5`}
-    aside={`${judged.kind} judge: ${judged.judge}${judged.selfJudged ? ", judging its own work" : ""}`}
+    aside={`${judged.kind} judge: ${judged.judge}${judged.selfJudged ? ", judging its own work" : ""}${counts ? "" : ". Another score counts in its place"}`}
   >
     <Facts
       of={{
@@ -29,9 +51,9 @@ const Judgement = ({ judged }: { judged: Session["judgements"][number] }) => (
             </>,
           ]),
         ),
-        why: judged.unjudged,
-        notes: judged.notes,
-        failures: judged.failureClasses.join(", ") || null,
+        "Why not": judged.unjudged,
+        Notes: judged.notes,
+        Failures: judged.failureClasses.join(", ") || null,
       }}
     />
   </Card>
@@ -45,8 +67,10 @@ function Observations({ title, of }: { title: string; of: Session["corrections"]
         of={of.map(({ id: _, at, ...details }) => (
           <Facts
             of={{
-              ...Object.fromEntries(Object.entries(details).map(([name, value]) => [name, String(value)])),
-              recorded: <Time at={at} />,
+              ...Object.fromEntries(
+                Object.entries(details).map(([name, value]) => [LABELS[name] ?? name, shown(name, value)]),
+              ),
+              Recorded: <Time at={at} />,
             }}
           />
         ))}
@@ -64,7 +88,13 @@ export const dogfoodSessionPage = new Hono<Pages>().get("/dogfood/:id", pageHead
       <div class="columns">
         <div class="stack">
           {session.judgements.toReversed().map((judged) => (
-            <Judgement judged={judged} />
+            <Judgement
+              judged={judged}
+              counts={
+                judged.overall === null ||
+                judged === standingOf(session.judgements.filter(({ kind }) => kind === judged.kind))
+              }
+            />
           ))}
           <Card title="Tool calls">
             <CallTable calls={session.calls} offset={offset} />

@@ -2,22 +2,23 @@ import type { Context } from "hono";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
-import { setCaseStatus, triage } from "../../dogfood/failures.ts";
-import type { RegressionGate, Series } from "../../dogfood/regression.ts";
-import { readRegressionGate, readSeries } from "../../dogfood/regression-gate.ts";
+import { triage } from "../../dogfood/failures.ts";
+import type { Series } from "../../dogfood/falls.ts";
+import { decideRegressionGate, type RegressionGate } from "../../dogfood/regression.ts";
+import { readEvidence } from "../../dogfood/regression-gate.ts";
 import { listDogfoodSessions } from "../../dogfood/sessions.ts";
-import { CASE_STATUSES, SEVERITIES } from "../../dogfood/tables.ts";
-import { termsOf } from "../../dogfood/terms.ts";
+import { CASE_STATUSES } from "../../dogfood/tables.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { clip, plural } from "../../platform/text.ts";
-import { DIMENSIONS } from "../../protocol/rubric.ts";
-import { Badge, Card, count, Form, Notice, Options, Pager, Table, Tabs, Time, toneOf, words } from "../components.tsx";
+import { DIMENSIONS, SEVERITIES } from "../../protocol/rubric.ts";
+import { Badge, Card, count, Notice, Pager, Rows, Table, Tabs, Time, toneOf, words } from "../components.tsx";
+import { failuresOf, linked } from "../gate.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { dogfoodPath, formOf, isAdmin, link, PAGE_SIZE, position, queryOf } from "../requests.ts";
+import { casePath, dogfoodPath, link, PAGE_SIZE, position, queryOf } from "../requests.ts";
 import { Trend } from "../trend.tsx";
+import { CaseStatus, FixBadge } from "./case.tsx";
 
-const CaseStatus = z.enum(CASE_STATUSES);
-const Query = z.object({ cases: CaseStatus.optional(), before: position });
+const Query = z.object({ cases: z.enum(CASE_STATUSES).optional(), offset: position, before: position });
 
 function Trends({ series: { loop, judge, points }, gate }: { series: Series; gate: RegressionGate }) {
   const standing = gate.details[loop];
@@ -65,31 +66,19 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
         columns={[
           [
             "Symptom and cause",
-            ({ sessionId, symptom, rootCause }) => (
+            ({ caseId, symptom, rootCause }) => (
               <>
-                <a href={dogfoodPath(sessionId)}>{symptom}</a>
+                <a href={casePath(caseId)}>{symptom}</a>
                 <div class="muted">{rootCause}</div>
               </>
             ),
             "wide",
           ],
+          ["Latest fix", ({ fixes: [fix] }) => fix && <FixBadge {...fix} />],
           ["Layer", ({ systemLayer }) => systemLayer],
           ["Severity", ({ severity }) => <Badge status={severity} />],
           ["Opened", ({ createdAt }) => <Time at={createdAt} />],
-          [
-            "Status",
-            ({ caseId, status, symptom }) =>
-              isAdmin(c) ? (
-                <Form action={`/dogfood/cases/${encodeURIComponent(caseId)}`} csrf={c.var.csrf}>
-                  <select name="status" aria-label={`Status of: ${clip(symptom, 60)}`}>
-                    <Options of={CASE_STATUSES} chosen={status} />
-                  </select>
-                  <button type="submit">Set</button>
-                </Form>
-              ) : (
-                <Badge status={status} />
-              ),
-          ],
+          ["Status", (found) => <CaseStatus c={c} of={{ ...found, id: found.caseId }} />],
         ]}
         empty={
           <>
@@ -99,58 +88,63 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
       />
       {found.totalCases > cases.length && (
         <p class="muted">
-          These are the worst {cases.length} of {count(found.totalCases)}.
+          These are {cases.length} of {count(found.totalCases)}, worst first.
         </p>
       )}
+      <Pager c={c} by="offset" next={found.nextOffset} />
     </Card>
   );
 }
 
-export const dogfoodPage = new Hono<Pages>()
-  .get("/dogfood", pageHeaders, signedIn(...PEOPLE), async (c) => {
-    const query = queryOf(c, Query);
-    const loops = (await termsOf(c.var)).loops.map(({ name }) => name);
-    const [gate, series, found, sessions] = await Promise.all([
-      readRegressionGate(c.var),
-      readSeries(c.var, loops),
-      triage(c.var, query.cases),
-      listDogfoodSessions(c.var, { limit: PAGE_SIZE, before: query.before }),
-    ]);
-    const before = sessions.at(-1)?.startedAt;
-    const hasMore = sessions.length >= PAGE_SIZE && (await listDogfoodSessions(c.var, { limit: 1, before })).length > 0;
-    return c.html(
-      <Page c={c} title="Dogfood">
-        <Notice tone={toneOf(gate.status)}>
-          <strong>Gate: {gate.status}.</strong> {gate.summary}
-        </Notice>
-        {series.map((one) => one.points.length > 0 && <Trends series={one} gate={gate} />)}
-        <div id="failures">
-          <Triage c={c} found={found} shown={query.cases} />
-        </div>
-        <Card title="Sessions">
-          <Table
-            label="Sessions, newest first"
-            rows={sessions}
-            columns={[
-              ["Loop", ({ sessionId, loopType }) => <a href={dogfoodPath(sessionId)}>{loopType}</a>],
-              ["Notes", ({ notes }) => notes && clip(notes, 140), "wide"],
-              ["Status", ({ status }) => <Badge status={status} />],
-              ["Score", ({ judgeScore }) => judgeScore?.overall, "number"],
-              ["Started", ({ startedAt }) => <Time at={startedAt} />, "number"],
-            ]}
-            empty={
-              <>
-                No sessions yet. Have an agent call <code>start_dogfood_session</code>, then <code>judge_session</code>.
-                Every run also adds one.
-              </>
-            }
-          />
-          <Pager c={c} by="before" next={hasMore ? before : null} />
+export const dogfoodPage = new Hono<Pages>().get("/dogfood", pageHeaders, signedIn(...PEOPLE), async (c) => {
+  const query = queryOf(c, Query);
+  const [evidence, found, sessions] = await Promise.all([
+    readEvidence(c.var),
+    triage(c.var, query.cases, query.offset),
+    listDogfoodSessions(c.var, { limit: PAGE_SIZE, before: query.before }),
+  ]);
+  const gate = decideRegressionGate(evidence);
+  const before = sessions.at(-1)?.startedAt;
+  const hasMore = sessions.length >= PAGE_SIZE && (await listDogfoodSessions(c.var, { limit: 1, before })).length > 0;
+  return c.html(
+    <Page c={c} title="Dogfood">
+      <Notice tone={toneOf(gate.status)}>
+        <strong>Gate: {gate.status}.</strong>{" "}
+        {gate.status === "fail" ? failuresOf(gate).map((failure) => [<br />, failure]) : gate.summary}
+      </Notice>
+      {gate.ignored.length > 0 && (
+        <Card title="What the gate ignored">
+          <Rows of={linked(gate.ignored)} />
         </Card>
-      </Page>,
-    );
-  })
-  .post("/dogfood/cases/:id", pageHeaders, signedIn("admin"), async (c) => {
-    await setCaseStatus(c.var, c.req.param("id"), formOf(c, z.object({ status: CaseStatus })).status);
-    return c.redirect("/dogfood#failures", 303);
-  });
+      )}
+      {evidence
+        .flatMap(({ series }) => series)
+        .map((one) => (
+          <Trends series={one} gate={gate} />
+        ))}
+      <div id="failures">
+        <Triage c={c} found={found} shown={query.cases} />
+      </div>
+      <Card title="Sessions">
+        <Table
+          label="Sessions, newest first"
+          rows={sessions}
+          columns={[
+            ["Loop", ({ sessionId, loopType }) => <a href={dogfoodPath(sessionId)}>{loopType}</a>],
+            ["Notes", ({ notes }) => notes && clip(notes, 140), "wide"],
+            ["Status", ({ status }) => <Badge status={status} />],
+            ["Score", ({ judgeScore }) => judgeScore?.overall, "number"],
+            ["Started", ({ startedAt }) => <Time at={startedAt} />, "number"],
+          ]}
+          empty={
+            <>
+              No sessions yet. Have an agent call <code>start_dogfood_session</code>, then <code>judge_session</code>.
+              Every run also adds one.
+            </>
+          }
+        />
+        <Pager c={c} by="before" next={hasMore ? before : null} />
+      </Card>
+    </Page>,
+  );
+});

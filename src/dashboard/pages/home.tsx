@@ -8,6 +8,7 @@ import { PERIODS } from "../../protocol/reports/report.ts";
 import { storedReports } from "../../reports/schedule.ts";
 import { listRuns } from "../../runs/list.ts";
 import { Badge, Card, Rows, Stats } from "../components.tsx";
+import { failuresOf } from "../gate.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { RiskyTable, RunTable, WaitingCalls } from "../tables.tsx";
 
@@ -31,7 +32,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
     newRisks(c.var),
   ]);
   const stopped = [...attention, ...paused];
-  const calm = approvals.total + stopped.length + gate.regressions.length + risks.length === 0;
+  const calm = approvals.total + stopped.length + failuresOf(gate).length + risks.length === 0;
   return c.html(
     <Page c={c} title="Home" lead={calm ? "Nothing needs a person right now." : "What needs a person now."}>
       <Stats
@@ -50,7 +51,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
       )}
       {gate.status === "fail" && (
         <Card title="The regression gate is failing" aside={<a href="/dogfood">Trends</a>}>
-          <Rows of={gate.regressions.map(({ message }) => message)} />
+          <Rows of={failuresOf(gate)} />
         </Card>
       )}
       {risks.length > 0 && (

@@ -1,0 +1,103 @@
+/** Chooses the scores that the regression gate counts, and names those that it does not. Pure. */
+
+import { z } from "zod";
+import { plural, some } from "../platform/text.ts";
+import { JUDGE_KINDS, RUBRIC_VERSION } from "../protocol/rubric.ts";
+import { type Point, SESSIONS_COMPARED, type Series } from "./falls.ts";
+import type { DogfoodSession, Judgement } from "./sessions.ts";
+import { standingOf } from "./standing.ts";
+import type { Loop } from "./terms.ts";
+
+export type JudgedSession = Pick<DogfoodSession, "id" | "startedAt" | "status" | "packetVersionUsed"> & {
+  /** Oldest first. */
+  judgements: Judgement[];
+};
+
+/** What the gate is asked about: the dogfood sessions of one version, or those started since a time. */
+export interface Question {
+  version?: string;
+  since?: number;
+}
+
+const REASONS = {
+  outranked: "with a score that another judge's outranks",
+  revised: "with an earlier score that its judge has since changed",
+  self_judged: "judged by nobody but the author",
+  unjudged: "with no score",
+  abandoned: "never ended, and judged by nobody but the author",
+  other_version: "of another version, or of none",
+  too_old: "older than the maximum age",
+  unscored_floor: "with no score on a dimension that has a floor",
+  not_gated: "in a loop that has no threshold",
+  open_case: "unresolved, but blocking nothing",
+  claimed_fix: "closed by a claimed fix, but blocking nothing",
+};
+type Reason = keyof typeof REASONS;
+
+export const Ignored = z.object({
+  loop: z.string(),
+  reason: z.enum(Object.keys(REASONS) as Reason[]),
+  count: z.number(),
+  /** The first few dogfood sessions or failure cases. */
+  ids: z.array(z.string()),
+  message: z.string(),
+});
+export type Ignored = z.infer<typeof Ignored>;
+
+export const IDS_NAMED = 3;
+
+export function ignoring(loop: string, reason: Reason, ids: string[], count = ids.length, noun = "session"): Ignored {
+  const message = `${loop}: ${plural(count, noun)} ${REASONS[reason]} (${some(ids, IDS_NAMED, count)}).`;
+  return { loop, reason, count, ids: ids.slice(0, IDS_NAMED), message };
+}
+
+/** A loop's series, one for each kind of judge, from its dogfood sessions, which come newest first. */
+export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since = 0 }: Question) {
+  const left = new Map<Reason, Set<string>>();
+  const leave = (reason: Reason, id: string) => left.set(reason, (left.get(reason) ?? new Set()).add(id));
+  const chosen = JUDGE_KINDS.map((judge) => ({ judge, current: [] as Point[], earlier: [] as Point[] }));
+  let wasJudged = false;
+
+  for (const { id, startedAt, status, packetVersionUsed, judgements } of sessions) {
+    const scored = judgements.filter(({ overall, rubricVersion }) => overall && rubricVersion === RUBRIC_VERSION);
+    const isOfVersion = version === undefined || packetVersionUsed === version;
+    const isCurrent = isOfVersion && startedAt >= since;
+    if (!isCurrent) leave(isOfVersion ? "too_old" : "other_version", id);
+    else if (scored.length === 0) leave("unjudged", id);
+    const note = (reason: Reason) => isCurrent && leave(reason, id);
+
+    for (const { judge, current, earlier } of chosen) {
+      const own = scored.filter(({ kind }) => kind === judge);
+      const standing = standingOf(own);
+      if (!standing) continue;
+      if (standing.selfJudged && status === "abandoned") {
+        note("abandoned");
+        continue;
+      }
+      wasJudged = true;
+      if (standing.selfJudged && loop.independent) {
+        note("self_judged");
+        continue;
+      }
+      for (const other of judge === "caller" ? own : []) {
+        if (other.overall !== standing.overall) note(other.judge === standing.judge ? "revised" : "outranked");
+      }
+      const point = { sessionId: id, startedAt, overall: standing.overall as number, scores: standing.scores };
+      if (isCurrent) current.push(point);
+      else if (current.length > 0) earlier.push(point);
+    }
+  }
+
+  const series = chosen
+    .filter(({ current }) => current.length > 0)
+    .map(({ judge, current, earlier }): Series => {
+      const points = [...current, ...earlier].slice(0, SESSIONS_COMPARED);
+      return { loop: loop.name, judge, points, current: Math.min(current.length, points.length) };
+    });
+  const all = sessions.map(({ id }) => id);
+  const ignored =
+    loop.threshold === null
+      ? [ignoring(loop.name, "not_gated", all)]
+      : Array.from(left, ([reason, ids]) => ignoring(loop.name, reason, [...ids]));
+  return { series, ignored: ignored.filter(({ count }) => count > 0), wasJudged };
+}

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { checkRequest } from "./auth/guards.ts";
 import { oauthRoutes } from "./auth/oauth-routes.ts";
 import { authRoutes } from "./auth/routes.ts";
+import { otlpError } from "./calls/otlp-receiver.ts";
 import { callRoutes } from "./calls/routes.ts";
 import { dashboardRoutes } from "./dashboard/index.ts";
 import { errorPage } from "./dashboard/pages/error.tsx";
@@ -17,6 +18,7 @@ import { toProblem } from "./platform/worker/faults.ts";
 import type { App } from "./platform/worker/http.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { reportTools } from "./reports/index.ts";
+import { reportRoutes } from "./reports/routes.ts";
 import { dismissRunners, runRoutes, runTools } from "./runs/index.ts";
 import { noteGivenUp } from "./runs/repeats.ts";
 import { syncRoutes } from "./sync/index.ts";
@@ -46,6 +48,7 @@ export const app = new Hono<App>()
   .route("/", dogfoodRoutes)
   .route("/", callRoutes)
   .route("/", patternRoutes)
+  .route("/", reportRoutes)
   .route("/", webhookRoutes)
   .route("/", policyRoutes(toolsOf))
   .route("/", syncRoutes(catalog))
@@ -56,7 +59,9 @@ export const app = new Hono<App>()
     throw problem;
   })
   .onError((error, c) => {
-    const { code, message, status, retryable } = toProblem(error);
+    const problem = toProblem(error);
+    const { code, message, status, retryable } = problem;
     if (retryable) c.header("Retry-After", "2");
+    if (c.req.path.startsWith("/v1/")) return otlpError(c, problem);
     return c.json({ error: { code, message, retryable } }, status);
   });

@@ -1,8 +1,12 @@
+import type { Actor } from "../auth/audit.ts";
 import { newId, sha256 } from "../platform/crypto.ts";
 import { batchOf, type Scope } from "../platform/worker/database.ts";
-import type { CallRecord, Ingested, Outcome } from "../protocol/calls/record.ts";
-import { type CallRow, insertCalls, queueLateResults, sanitized } from "./log.ts";
+import { kindOfLogged } from "../protocol/calls/failure-kind.ts";
+import type { CallBatch, CallRecord, Ingested } from "../protocol/calls/record.ts";
+import { queueLateResults } from "./late-results.ts";
+import { type CallRow, insertCalls, sanitized } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
+import { storeUsage } from "./usage.ts";
 
 /** Counts the rows that the preceding insert added. A batch is one transaction, so they are the newest rows. */
 const TALLY = `SELECT count(*) AS imported, total(status = 'error') AS failedCalls, total(status = 'refused') AS refusedCalls
@@ -25,24 +29,43 @@ export async function storeCalls(scope: Scope, given: CallRow[]): Promise<Ingest
   };
 }
 
-export const toRow = (call: CallRecord, now: number): CallRow => ({
-  key: call.id ? sha256(call.id).slice(0, 24) : newId("call"),
-  session: call.sessionId,
-  at: call.timestamp ?? now,
-  position: call.position ?? 0,
-  tool: call.toolName,
-  status: call.resultStatus,
-  durationMs: call.durationMs,
-  error: call.error,
-  phase: call.phase,
+const keyOf = (id: string) => sha256(id).slice(0, 24);
+
+const toRow = (
+  { id, sessionId, timestamp, position = 0, toolName, resultStatus, harmless, rerun, ...same }: CallRecord,
+  now: number,
+): CallRow => ({
+  ...same,
+  key: id ? keyOf(id) : newId("call"),
+  session: sessionId,
+  at: timestamp ?? now,
+  position,
+  tool: toolName,
+  status: resultStatus,
+  kind: same.kind ?? kindOfLogged(resultStatus, toolName, same.error),
+  harmless: harmless ? 1 : null,
+  rerun: rerun ? 1 : null,
 });
 
-export async function ingest(scope: Scope, calls: CallRecord[], outcomes: Outcome[] = []): Promise<Ingested> {
-  const now = Date.now();
+export async function ingest(
+  actor: Actor,
+  { calls = [], outcomes = [], usage = [] }: Partial<CallBatch>,
+): Promise<Ingested> {
+  const [now, grantId] = [Date.now(), actor.caller.id];
   const ingested = await storeCalls(
-    scope,
-    calls.map((call) => toRow(call, now)),
+    actor,
+    calls.map((call) => ({ ...toRow(call, now), grantId })),
   );
-  await recordOutcomes(scope, outcomes);
+  await storeUsage(
+    actor,
+    usage.map(({ id, sessionId, timestamp = now, ...used }) => ({
+      ...used,
+      key: keyOf(`usage ${id}`),
+      session: sessionId,
+      at: timestamp,
+      grantId,
+    })),
+  );
+  await recordOutcomes(actor, outcomes);
   return ingested;
 }

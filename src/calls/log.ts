@@ -4,7 +4,9 @@ import { clip, oneLine } from "../platform/text.ts";
 import { batchOf, overRows, perWorkspace, type Scope } from "../platform/worker/database.ts";
 import { logFault } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
-import { loggedDuration, loggedName, shortError } from "../protocol/calls/record.ts";
+import { kindOfLogged } from "../protocol/calls/failure-kind.ts";
+import { loggedDuration, loggedName, loggedOrigin, shortError } from "../protocol/calls/record.ts";
+import { queueLateResults } from "./late-results.ts";
 import { calls } from "./tables.ts";
 
 export type ServedCall = Omit<CallRow, "position">;
@@ -27,6 +29,9 @@ export const sanitized = (call: CallRow): CallRow => ({
   argumentNames: call.argumentNames && clip(maskSecrets(oneLine(call.argumentNames)), 500),
   error: call.error ? shortError(call.error) : null,
   durationMs: loggedDuration(call.durationMs),
+  waitedMs: loggedDuration(call.waitedMs),
+  path: call.path && loggedName(call.path),
+  ...loggedOrigin(call),
 });
 
 export const insertCalls = (scope: Scope, rows: CallRow[]) =>
@@ -34,18 +39,6 @@ export const insertCalls = (scope: Scope, rows: CallRow[]) =>
     scope,
     INSERT,
     rows.map((row) => COLUMNS.map((column) => row[column] ?? null)),
-  );
-
-/** Queues results for calls that were stored without one. The miner applies them, so that counts stay exact. */
-const QUEUE_LATE_RESULTS = `INSERT OR IGNORE INTO late_results (workspace, callId, status, error, durationMs)
-  SELECT ?1, calls.id, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)
-  CROSS JOIN calls ON calls.workspace = ?1 AND calls.key = value ->> 0 AND calls.status = 'partial'`;
-
-export const queueLateResults = (scope: Scope, rows: CallRow[]) =>
-  overRows(
-    scope,
-    QUEUE_LATE_RESULTS,
-    rows.filter(({ status }) => status !== "partial").map((row) => [row.key, row.status, row.error, row.durationMs]),
   );
 
 const GATHER_MS = 25;
@@ -96,7 +89,8 @@ export function logServedCall(context: ToolContext, call: ServedCall, { isLate =
   if (buffer.waiting.size >= MOST_WAITING) {
     console.error(`the call log's buffer of workspace ${workspace} is full; a call to ${call.tool} was not logged`);
   } else {
-    buffer.waiting.set(call.key, { ...sanitized({ ...call, position: buffer.position++ }), isLate });
+    const kind = kindOfLogged(call.status, call.tool, call.error);
+    buffer.waiting.set(call.key, { ...sanitized({ ...call, kind, position: buffer.position++ }), isLate });
   }
   const now = Date.now();
   // Rely on the scheduled write only if it is over 5 ms away, so that this call is buffered before it begins.

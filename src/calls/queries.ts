@@ -1,9 +1,21 @@
-import { and, between, eq, sql } from "drizzle-orm";
+import { and, between, eq } from "drizzle-orm";
 import type { Scope } from "../platform/worker/database.ts";
 import { flushCallLog } from "./log.ts";
 import { calls } from "./tables.ts";
 
 const CALLS_PER_PAGE = 100;
+
+/** A call as tools and pages show it. */
+export const SHOWN_CALL = {
+  toolName: calls.tool,
+  resultStatus: calls.status,
+  timestamp: calls.at,
+  durationMs: calls.durationMs,
+  error: calls.error,
+  kind: calls.kind,
+  waitedMs: calls.waitedMs,
+  path: calls.path,
+};
 
 /** One page of a grant's calls within a span of time, plus any logged under the agent session id `session`. */
 export async function callsDuring(
@@ -13,8 +25,8 @@ export async function callsDuring(
 ) {
   const { db, workspace } = scope;
   await flushCallLog(scope);
-  const { id, at, position, tool, status, durationMs, error } = calls;
-  const select = () => db.select({ id, at, position, tool, status, durationMs, error }).from(calls);
+  const { id, at, position } = calls;
+  const select = () => db.select({ id, position, ...SHOWN_CALL }).from(calls);
   const rows = await select()
     .where(and(eq(calls.workspace, workspace), eq(calls.grantId, grantId), between(at, from, until)))
     .union(select().where(and(eq(calls.workspace, workspace), eq(calls.session, session))))
@@ -22,19 +34,7 @@ export async function callsDuring(
     .limit(CALLS_PER_PAGE + 1)
     .offset(offset);
   return {
-    calls: rows.slice(0, CALLS_PER_PAGE).map((row) => ({
-      toolName: row.tool,
-      resultStatus: row.status,
-      timestamp: row.at,
-      durationMs: row.durationMs,
-      error: row.error,
-    })),
+    calls: rows.slice(0, CALLS_PER_PAGE).map(({ id: _, position: __, ...call }) => call),
     nextCallOffset: rows.length > CALLS_PER_PAGE ? offset + CALLS_PER_PAGE : null,
   };
 }
-
-/** A call's result may be waiting for the miner to apply it. */
-export const withLateResult = <Value>(column: string) =>
-  sql<Value>`${sql.raw(
-    `coalesce((SELECT l.${column} FROM late_results l WHERE l.workspace = calls.workspace AND l.callId = calls.id), calls.${column})`,
-  )}`;

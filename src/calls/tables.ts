@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { CALL_STATUSES } from "../protocol/calls/record.ts";
+import { CALL_STATUSES, FAILURE_KINDS, perTokenType } from "../protocol/calls/record.ts";
+import type { PriceTable } from "../protocol/prices.ts";
 
 export const calls = sqliteTable(
   "calls",
@@ -17,8 +18,18 @@ export const calls = sqliteTable(
     durationMs: integer(),
     error: text(),
     phase: text(),
-    /** The columns from here to `shadowRule` hold the policy decision on a call that Waybill itself served. */
+    /** The columns from here to `path` are as in `CallRecord`. Releases before 0.3.0 stored none of them. */
+    kind: text({ enum: FAILURE_KINDS }),
+    repo: text(),
+    agent: text(),
+    model: text(),
+    waitedMs: integer(),
+    harmless: integer(),
+    rerun: integer(),
+    path: text(),
+    /** The grant that made the call, or that sent it. */
     grantId: text(),
+    /** The columns from here to `shadowRule` hold the policy decision on a call that Waybill itself served. */
     server: text(),
     decision: text({ enum: ["allowed", "denied", "held"] }),
     policy: text(),
@@ -48,14 +59,18 @@ export const expiredCalls = sqliteTable(
   (table) => [primaryKey({ columns: [table.workspace, table.key] })],
 );
 
+/** What was learnt of a call after it was stored. The miner applies it, so that counts stay exact. */
 export const lateResults = sqliteTable(
   "late_results",
   {
     workspace: text().notNull(),
     callId: integer().notNull(),
+    /** `partial` if the call's result stays as it is. */
     status: text({ enum: CALL_STATUSES }).notNull(),
     error: text(),
     durationMs: integer(),
+    /** A JSON object of its other new values, by column. */
+    details: text(),
   },
   (table) => [primaryKey({ columns: [table.workspace, table.callId] })],
 );
@@ -74,3 +89,50 @@ export const sessionOutcomes = sqliteTable(
     index("session_outcomes_pending").on(table.workspace).where(sql`counted IS NOT succeeded`),
   ],
 );
+
+/** The tokens of each message of a model. */
+export const usage = sqliteTable(
+  "usage",
+  {
+    workspace: text().notNull(),
+    key: text().notNull(),
+    session: text().notNull(),
+    at: integer().notNull(),
+    repo: text(),
+    agent: text(),
+    model: text(),
+    grantId: text(),
+    ...perTokenType(() => integer().notNull()),
+    /** Set once the miner has noted its agent session. */
+    counted: integer(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.key] }),
+    index("usage_session").on(table.workspace, table.session, table.at),
+    index("usage_pending").on(table.workspace).where(sql`counted IS NULL`),
+  ],
+);
+
+/** Notes on recent spans, by which those of one call are joined when they come in separate exports. */
+export const spanNotes = sqliteTable(
+  "span_notes",
+  {
+    workspace: text().notNull(),
+    span: text().notNull(),
+    parent: text(),
+    facts: text().notNull(),
+    storedAt: integer().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.span] }),
+    index("span_notes_parent").on(table.workspace, table.parent).where(sql`parent IS NOT NULL`),
+    index("span_notes_stored").on(table.workspace, table.storedAt),
+  ],
+);
+
+/** The price table with which a workspace has replaced the built-in one. Null if it has gone back to that. */
+export const priceTables = sqliteTable("price_tables", {
+  workspace: text().primaryKey(),
+  prices: text({ mode: "json" }).$type<PriceTable>(),
+  updatedAt: integer().notNull(),
+});

@@ -9,11 +9,12 @@ import { warn } from "./terminal.ts";
 
 /** The folders of local agent history, once their owner has said yes. */
 export async function offerHistory(): Promise<string[]> {
-  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME, COPILOT_HOME, GEMINI_CLI_HOME } = process.env;
   const gemini = join(GEMINI_CLI_HOME || homedir(), ".gemini", "tmp");
   const usual = [
     join(CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "projects"),
-    join(CODEX_HOME || join(homedir(), ".codex"), "sessions"),
+    ...["sessions", "archived_sessions"].map((folder) => join(CODEX_HOME || join(homedir(), ".codex"), folder)),
+    join(COPILOT_HOME || join(homedir(), ".copilot"), "session-state"),
     ...listing(gemini).map((project) => join(gemini, project, "chats")),
   ];
   const found = usual.filter((folder) => existsSync(folder));
@@ -26,7 +27,9 @@ export async function offerHistory(): Promise<string[]> {
       `No path was given. To import your local history, run:\n  waybill import ${found.map(quote).join(" ")}`,
     );
   }
-  warn("Only tool names, statuses, timing and short masked errors are sent.");
+  warn(
+    "Only the names of tools, models and repositories, statuses, timing, token counts and short masked errors are sent.",
+  );
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const reply = await terminal
     .question(`Import ${found.join(" and ")}? [y/N] `)

@@ -3,7 +3,7 @@ import { mostCommon, mostErrors } from "../patterns/findings.ts";
 import { round, sum } from "../platform/statistics.ts";
 import { clip, plural } from "../platform/text.ts";
 import { percent } from "./components.tsx";
-import { pairPath } from "./requests.ts";
+import { sequencePath, type WindowQuery } from "./requests.ts";
 
 const [GAP, LEAST_ROW, BANDS_HEIGHT] = [8, 12, 280];
 const [COMMONEST, MOST_FAILING] = [22, 8];
@@ -52,6 +52,20 @@ function ribbon(from: number, to: number, width: number): string {
   return `M0 ${from}c50 0 50 ${fall} 100 ${fall}v${width}c-50 0 -50 ${-fall} -100 ${-fall}z`;
 }
 
+const LONGEST_LABEL = 42;
+const shortened = (tool: string) => {
+  const name = tool.replace(/^mcp__/, "");
+  return name.length > LONGEST_LABEL ? `${clip(name, 12)}${[...name].slice(12 - LONGEST_LABEL).join("")}` : name;
+};
+
+/** A tool's name with its middle cut out or, if another would then read alike, from where the two differ. */
+function labelOf(tool: string, all: { tool: string }[]): string {
+  const twin = all.find((other) => other.tool !== tool && shortened(other.tool) === shortened(tool));
+  if (!twin) return shortened(tool);
+  const differs = tool.split("").findIndex((letter, at) => letter !== twin.tool[at]);
+  return `…${clip(tool.slice(Math.max(0, differs - 10)), LONGEST_LABEL)}`;
+}
+
 /** One column of tool names. It is a separate SVG because the bands' SVG stretches to the width of the page. */
 function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" | "right"; height: number }) {
   const [x, away] = props.side === "left" ? ["100%", -1] : ["0", 1];
@@ -62,7 +76,7 @@ function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" |
           <title>{tool}</title>
           <line x1={x} x2={x} y1={y} y2={round(y + height)} />
           <text x={x} dx={away * 10} y={round(y + height / 2 + 4)}>
-            {clip(tool, 24)}
+            {labelOf(tool, props.nodes)}
           </text>
         </g>
       ))}
@@ -70,8 +84,11 @@ function Tools(props: { nodes: ReturnType<typeof stack>["nodes"]; side: "left" |
   );
 }
 
-/** A Sankey diagram of the commonest and most failing pairs of calls: a tool on the left, the next on the right. */
-export function Flow({ pairs }: { pairs: Pattern[] }) {
+/**
+ * A Sankey diagram of the commonest and most failing pairs of calls: a tool on the left, the next on the right.
+ * A phone has no room for it, and shows the same pairs as a list.
+ */
+export function Flow({ pairs, window }: { pairs: Pattern[]; window: WindowQuery }) {
   const chosen = [
     ...new Set([
       ...pairs.toSorted(mostCommon).slice(0, COMMONEST),
@@ -87,6 +104,7 @@ export function Flow({ pairs }: { pairs: Pattern[] }) {
   const [left, right] = [stack(bands, 0), stack(bands, 1)];
   const height = Math.max(left.height, right.height);
   const rateOf = ({ pattern }: Band) => pattern.errors / pattern.occurrences;
+  const sizeOf = (band: Band) => `${plural(band.pattern.occurrences, "time")}, ${percent(rateOf(band))} failed`;
   return (
     <>
       <div class="flow">
@@ -96,9 +114,9 @@ export function Flow({ pairs }: { pairs: Pattern[] }) {
           {bands
             .toSorted((a, b) => rateOf(a) - rateOf(b))
             .map((band) => {
-              const label = `${band.tools.join(" → ")}: ${plural(band.pattern.occurrences, "time")}, ${percent(rateOf(band))} failed`;
+              const label = `${band.tools.join(" → ")}: ${sizeOf(band)}`;
               return (
-                <a href={pairPath(...band.tools)} class={heatOf(rateOf(band))} aria-label={label}>
+                <a href={sequencePath(band.tools, window)} class={heatOf(rateOf(band))} aria-label={label}>
                   <title>{label}</title>
                   <path d={ribbon(left.ends.get(band) ?? 0, right.ends.get(band) ?? 0, band.width)} />
                 </a>
@@ -107,8 +125,18 @@ export function Flow({ pairs }: { pairs: Pattern[] }) {
         </svg>
         <Tools nodes={right.nodes} side="right" height={height} />
       </div>
+      <ul class="rows flow-list">
+        {bands.map((band) => (
+          <li>
+            <a href={sequencePath(band.tools, window)}>
+              <code>{band.tools.join(" → ")}</code>
+            </a>
+            <div class={`swatch ${heatOf(rateOf(band))}`}>{sizeOf(band)}</div>
+          </li>
+        ))}
+      </ul>
       <p class="legend">
-        Width is how often. Colour is how often the second call fails:
+        Colour is how often the second call fails:
         {HEATS.map(({ from, name }) => (
           <span class={`swatch ${heatOf(from)}`}>{name}</span>
         ))}

@@ -2,7 +2,10 @@ import type { Context } from "hono";
 import { z } from "zod";
 import type { Pages } from "../auth/sign-in.ts";
 import { DECIDERS } from "../platform/caller.ts";
-import { parse } from "../platform/errors.ts";
+import { Problem, parse } from "../platform/errors.ts";
+import { Slice } from "../protocol/reports/breakdown.ts";
+import type { Example } from "../protocol/reports/outline.ts";
+import { PERIODS } from "../protocol/reports/report.ts";
 
 /** Helpers for pages: parsing queries and forms, and building URLs. */
 
@@ -36,5 +39,21 @@ export const policyPath = (name: string) => `/gateway/policies/${encodeURICompon
  * These URLs put tool names and agent session ids in the query. Other programs choose them, so they may hold text such
  * as `..` that a path cannot.
  */
-export const sessionPath = (id: string) => link("/patterns/session", { id });
-export const pairPath = (from: string, to: string) => link("/patterns/pair", { from, to });
+export const sessionPath = ({ session, at, tools, error }: Example) =>
+  `${link("/patterns/session", { id: session, at, tools: tools?.join("\n"), error })}${(at ?? tools) ? "#found" : ""}`;
+export const sequencePath = ([from, to, then]: string[], window: WindowQuery = {}) =>
+  link("/patterns/pair", { from, to, next: then, ...window });
+
+/** The days and the filter of a page of patterns. `last` is the last day that is included. */
+export const WindowQuery = Slice.extend({ first: z.iso.date().optional(), last: z.iso.date().optional() });
+export type WindowQuery = z.infer<typeof WindowQuery>;
+
+export function windowOf({ first, last, ...slice }: WindowQuery) {
+  if (first && last && first > last) throw new Problem("invalid", "The first day is after the last. Swap them.");
+  const startOf = (day: string) => Math.max(0, Date.parse(day));
+  return {
+    ...slice,
+    since: first ? startOf(first) : undefined,
+    until: last ? startOf(last) + PERIODS.daily.length : undefined,
+  };
+}

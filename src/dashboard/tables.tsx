@@ -1,11 +1,14 @@
 import type { Context } from "hono";
 import type { Pages } from "../auth/sign-in.ts";
 import type { HeldCall } from "../policy/answers.ts";
+import { type CallStatus, FAILURES, type FailureKind } from "../protocol/calls/record.ts";
 import type { RiskySequence } from "../protocol/reports/findings.ts";
+import { examplesOf } from "../protocol/reports/outline.ts";
 import type { RunListing } from "../protocol/view.ts";
 import { labelOf } from "../verdict/label.ts";
 import { Badge, Card, count, percent, Table, Time, took } from "./components.tsx";
-import { mayDecide, pairPath, runPath, sessionPath } from "./requests.ts";
+import { Examples } from "./examples.tsx";
+import { mayDecide, runPath, sequencePath, type WindowQuery } from "./requests.ts";
 
 /** Lists that more than one page shows. */
 
@@ -63,17 +66,15 @@ export const WaitingCalls = ({ c, approvals, total }: { c: Context<Pages>; appro
     </Card>
   );
 
-export const Examples = ({ sessions }: { sessions: string[] }) => (
-  <span class="tabs">
-    {sessions.slice(0, 3).map((session, at) => (
-      <a href={sessionPath(session)} title={session} aria-label={`Example ${at + 1}: session ${session}`}>
-        {at + 1}
-      </a>
-    ))}
-  </span>
-);
-
-export const RiskyTable = ({ sequences }: { sequences: RiskySequence[] }) => (
+export const RiskyTable = ({
+  sequences,
+  retained,
+  window,
+}: {
+  sequences: RiskySequence[];
+  retained: Set<string>;
+  window: WindowQuery;
+}) => (
   <Table
     label="Risky sequences"
     rows={sequences}
@@ -81,7 +82,7 @@ export const RiskyTable = ({ sequences }: { sequences: RiskySequence[] }) => (
       [
         "Sequence",
         ({ sequence }) => (
-          <a href={pairPath(...(sequence.slice(-2) as [string, string]))}>
+          <a href={sequencePath(sequence, window)}>
             <code>{sequence.join(" → ")}</code>
           </a>
         ),
@@ -90,7 +91,10 @@ export const RiskyTable = ({ sequences }: { sequences: RiskySequence[] }) => (
       ["Last call fails", ({ errorRate }) => <strong>{percent(errorRate)}</strong>, "number"],
       ["Otherwise", ({ otherwiseRate }) => percent(otherwiseRate), "number"],
       ["Failures", ({ errorCount, totalCount }) => `${count(errorCount)} of ${count(totalCount)}`, "number"],
-      ["Examples", ({ exampleSessions }) => <Examples sessions={exampleSessions} />],
+      [
+        "Examples",
+        ({ exampleSessions, sequence }) => <Examples of={examplesOf(exampleSessions, sequence)} retained={retained} />,
+      ],
     ]}
     empty="No tool fails more after another than chance would explain."
   />
@@ -98,23 +102,34 @@ export const RiskyTable = ({ sequences }: { sequences: RiskySequence[] }) => (
 
 export interface ShownCall {
   toolName: string;
-  resultStatus: string;
+  resultStatus: CallStatus;
   timestamp: number;
   durationMs: number | null;
   error: string | null;
+  kind: FailureKind | null;
+  waitedMs: number | null;
+  path: string | null;
 }
 
-export const CallTable = ({ calls, offset }: { calls: ShownCall[]; offset: number }) => (
+export const CallTable = ({ calls, offset, found }: { calls: ShownCall[]; offset: number; found?: number }) => (
   <Table
     label="Calls in order"
     rows={calls.map((call, at) => ({ ...call, number: offset + at + 1 }))}
     columns={[
-      ["#", ({ number }) => <span class="muted">{number}</span>],
+      [
+        "#",
+        ({ number }) => (
+          <span class="muted" id={number === found ? "found" : undefined}>
+            {number}
+          </span>
+        ),
+      ],
       [
         "Tool",
-        ({ toolName, error }) => (
+        ({ toolName, error, kind, path }) => (
           <>
-            <code>{toolName}</code>
+            <code>{toolName}</code> {path && <code class="muted">{path}</code>}
+            {kind && <div>{FAILURES[kind]}</div>}
             {error && <div class="muted prose">{error}</div>}
           </>
         ),
@@ -122,6 +137,7 @@ export const CallTable = ({ calls, offset }: { calls: ShownCall[]; offset: numbe
       ],
       ["Result", ({ resultStatus }) => <Badge status={resultStatus} />],
       ["Took", ({ durationMs }) => took(durationMs), "number"],
+      ["Waited", ({ waitedMs }) => took(waitedMs || null), "number"],
       ["When", ({ timestamp }) => <Time at={timestamp} />, "number"],
     ]}
     empty="No tool calls were logged."

@@ -11,6 +11,7 @@ export const PatternTabs = ({ current }: { current: string }) => (
     current={current}
     of={[
       ["Overview", "/patterns"],
+      ["What to change", "/patterns/reports/now"],
       ["Reports", "/patterns/reports"],
     ]}
   />

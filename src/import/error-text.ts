@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { maskSecrets, secretsIn } from "../platform/secrets.ts";
-import { shortError } from "../protocol/calls/record.ts";
+import { BROKEN } from "../protocol/calls/failure-kind.ts";
+import { type FailureKind, shortError } from "../protocol/calls/record.ts";
 
 const SHORT = 200;
 const EXIT = /^Exit code -?\d+$/;
@@ -13,7 +14,7 @@ const TELLING = [
 export const secrets = secretsIn(process.env);
 
 /** Prepares an error for upload: all of a short one, the most informative line of a long one, secrets masked. */
-export function briefError(error: string): string {
+export function briefError(error: string, kind?: FailureKind): string {
   const text = maskSecrets(stripVTControlCharacters(error), secrets)
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
@@ -28,6 +29,7 @@ export function briefError(error: string): string {
   // A Python traceback ends in its cause; most other tools begin with it.
   if (text.includes("Traceback (most recent call last)")) lines.reverse();
   let telling: string | undefined;
-  for (const sign of TELLING) telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
+  for (const sign of kind === "environment" ? [BROKEN, ...TELLING] : TELLING)
+    telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
   return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"));
 }

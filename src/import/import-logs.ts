@@ -11,6 +11,7 @@ export interface Imported extends Ingested {
   skipped: number;
   outcomes: number;
   files: number;
+  filesWithoutCalls: number;
   /** The skipped records, each as `file:line: cause`. */
   skippedRecords: string[];
   warnings: string[];
@@ -24,10 +25,11 @@ export async function importLogs(
   const uploader = new Uploader(target);
   const skippedRecords: string[] = [];
   const warnings: string[] = [];
-  const seen = { bytes: 0, calls: 0, outcomes: 0, skipped: 0 };
+  const seen = { bytes: 0, calls: 0, outcomes: 0, skipped: 0, filesWithoutCalls: 0 };
 
   async function importFile(source: Source): Promise<void> {
     const before = seen.calls + seen.outcomes;
+    let hasTokens = false;
     const skip = (where: string, reason: string) => {
       if (seen.skipped++ < MOST_NAMED) skippedRecords.push(`${where}: ${reason}.`);
     };
@@ -41,8 +43,13 @@ export async function importLogs(
           seen.outcomes++;
           uploader.outcome(outcome);
         },
+        usage(usage) {
+          hasTokens = true;
+          uploader.usage(usage);
+        },
       },
       (line, reason) => skip(`${source.name}:${line}`, reason),
+      source.path,
     );
     let hasContent = false;
     try {
@@ -58,14 +65,16 @@ export async function importLogs(
     }
     reader.end();
     seen.bytes += source.size;
-    if (hasContent && seen.calls + seen.outcomes === before) {
+    if (seen.calls + seen.outcomes > before) return;
+    seen.filesWithoutCalls++;
+    // A conversation with no tool call is still understood.
+    if (hasContent && !hasTokens)
       warnings.push(`${source.name} has content but gave no tool call. \`waybill import --help\` lists the formats.`);
-    }
   }
 
   for (const source of sources) await importFile(source);
   await uploader.finish();
   if (sources.length === 0) warnings.push("No .json, .jsonl or .ndjson file was found. Name other files one by one.");
-  const { skipped, outcomes } = seen;
-  return { ...uploader.totals, skipped, outcomes, files: sources.length, skippedRecords, warnings };
+  const { skipped, outcomes, filesWithoutCalls } = seen;
+  return { ...uploader.totals, skipped, outcomes, files: sources.length, filesWithoutCalls, skippedRecords, warnings };
 }

@@ -4,10 +4,11 @@ import { callLineFormat } from "./formats/call-lines.ts";
 import { chatFormat } from "./formats/chat.ts";
 import { claudeFormat } from "./formats/claude.ts";
 import { codexFormat } from "./formats/codex.ts";
+import { copilotFormat } from "./formats/copilot.ts";
 import type { Format, Sink } from "./formats/format.ts";
 import { geminiFormat } from "./formats/gemini.ts";
 import { hookFormat } from "./formats/hooks.ts";
-import { traceFormat } from "./formats/traces.ts";
+import { otlpFormat } from "./formats/otlp.ts";
 import { outgoing } from "./outgoing.ts";
 import { RecordSplitter } from "./records.ts";
 
@@ -21,16 +22,20 @@ const isMessageList = (value: unknown): value is unknown[] =>
   Array.isArray(value) && value.some((item) => "role" in fields(item));
 
 /** Turns the text of one file into calls and outcomes. Each record goes to the format that knows it. */
-export function logReader(destination: Sink, skip: (line: number, reason: string) => void) {
+export function logReader(destination: Sink, skip: (line: number, reason: string) => void, file = "") {
   let line = 0;
   const checked = outgoing(destination);
   const sink: Sink = {
     call: (call) => attempt(() => checked.call(call)),
     outcome: (outcome) => attempt(() => checked.outcome(outcome)),
+    usage: checked.usage,
   };
-  const formats = [geminiFormat, callLineFormat, hookFormat, traceFormat, codexFormat, claudeFormat, chatFormat].map(
-    (make) => make(sink),
-  );
+  const formats = [
+    geminiFormat(sink, file),
+    ...[callLineFormat, hookFormat, otlpFormat, copilotFormat, codexFormat, claudeFormat, chatFormat].map((make) =>
+      make(sink),
+    ),
+  ];
 
   function attempt(work: () => void, where = ""): void {
     try {

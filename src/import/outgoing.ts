@@ -1,6 +1,6 @@
 import { Problem } from "../platform/errors.ts";
 import { LIMITS } from "../platform/limits.ts";
-import { loggedName } from "../protocol/calls/record.ts";
+import { loggedName, loggedOrigin } from "../protocol/calls/record.ts";
 import { briefError, secrets } from "./error-text.ts";
 import type { Sink } from "./formats/format.ts";
 
@@ -19,9 +19,23 @@ function checkLengths(names: Record<string, string | undefined>): void {
 export const outgoing = (sink: Sink): Sink => ({
   call(call) {
     checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });
-    const error = call.error && call.resultStatus !== "success" ? briefError(call.error) : undefined;
-    sink.call({ ...call, toolName: loggedName(call.toolName, secrets), error: error || undefined });
+    const error = call.error && call.resultStatus !== "success" ? briefError(call.error, call.kind) : undefined;
+    const path = call.path && loggedName(call.path, secrets);
+    sink.call({
+      ...call,
+      ...loggedOrigin(call),
+      toolName: loggedName(call.toolName, secrets),
+      error: error || undefined,
+      path,
+    });
   },
+  usage: (usage) =>
+    sink.usage({
+      ...usage,
+      ...loggedOrigin(usage),
+      id: usage.id.slice(0, 500),
+      sessionId: loggedName(usage.sessionId),
+    }),
   outcome(outcome) {
     checkLengths({ sessionId: outcome.sessionId });
     sink.outcome(outcome);

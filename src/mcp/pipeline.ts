@@ -3,7 +3,9 @@ import { logServedCall, type ServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
+import { fields } from "../platform/loose-json.ts";
 import { maskInput } from "../platform/secrets.ts";
+import { clip, some } from "../platform/text.ts";
 import { logFault, toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import type { ToolCall } from "../policy/decide.ts";
@@ -129,10 +131,14 @@ async function admitAndRun(
       return toolError("The client disconnected.");
     }
     await admitted.finish({ outcome: "succeeded", status: "success" });
+    const unknown = Object.keys(fields(args)).filter((name) => !Object.hasOwn(tool.input.shape, name));
+    const takes = Object.keys(tool.input.shape).join(", ") || "no arguments";
+    const notUnderstood = `Ignored: ${clip(some(unknown), 200)}. ${tool.name} takes ${takes}.`;
+    const whole = unknown.length > 0 ? { ...result, notUnderstood } : result;
     // Clients show either the text or the structured content, so each holds the whole result.
     const answer: CallToolResult = {
-      content: [{ type: "text", text: JSON.stringify(result) }],
-      structuredContent: result,
+      content: [{ type: "text", text: JSON.stringify(whole) }],
+      structuredContent: whole,
     };
     addNote(answer, admitted.note);
     return answer;

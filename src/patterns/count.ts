@@ -1,4 +1,4 @@
-import type { CallStatus } from "../protocol/calls/record.ts";
+import type { CallStatus, FailureKind } from "../protocol/calls/record.ts";
 import { signatureOf } from "./signature.ts";
 
 /** The miner's arithmetic. Pure. */
@@ -7,6 +7,7 @@ export interface CountedCall {
   tool: string;
   status: CallStatus;
   error: string | null;
+  kind?: FailureKind | null;
   at: number;
   durationMs: number | null;
 }
@@ -20,6 +21,10 @@ export interface CountedCall {
  * | error           | tool, signature        | errors          | whose retry succeeded | errors           |           |
  * | recovery        | tool, signature, steps | retries that way| that succeeded        |                  |           |
  * | loop            | tool, signature        | loops           |                       | calls in them    | time lost |
+ * | failed(In)      | its kind(, the tool)   | calls           | with exit code 0      | that erred       |           |
+ *
+ * `excused` counts the `errors` that were no fault: a search with no match, a refusal, a cancelled call. Those are in no
+ * error, recovery or loop. A check that found a fault is no `error` either, since the tool did its job.
  *
  * Three more count like a tool, a bigram and a trigram, but only calls soon after an error: `again` where the same
  * tool failed within two calls, `after1` where the first call failed, and `after2` by which of the first two did.
@@ -32,22 +37,27 @@ export type PatternKind =
   | "error"
   | "recovery"
   | "loop"
+  | "failed"
+  | "failedIn"
   | "again"
   | "after1"
   | "after2";
 
 export const failureMask = (failed: boolean[]) => failed.map(Number).join("");
 
-export const COUNTERS = ["occurrences", "successes", "errors", "ms", "timed"] as const;
+export const COUNTERS = ["occurrences", "successes", "errors", "excused", "ms", "timed"] as const;
 export type Tally = Record<(typeof COUNTERS)[number], number>;
 
 export const noTally = (): Tally => ({
   occurrences: 0,
   successes: 0,
   errors: 0,
+  excused: 0,
   ms: 0,
   timed: 0,
 });
+
+export const faultsOf = ({ errors, excused }: Tally) => errors - excused;
 
 /** Separates a key's parts. It sorts below every character of a name, so keys with one prefix form one range. */
 export const SEPARATOR = "\x01";
@@ -56,20 +66,22 @@ export const kindOf = (key: string) => key.split(SEPARATOR, 1)[0] as PatternKind
 export const partsOf = (key: string) => key.split(SEPARATOR).slice(1);
 
 /** How many calls later a call to the same tool still counts as a retry. */
-const REACH = 4;
+export const REACH = 4;
 /** How many neighbouring calls can affect a count. The miner rereads only these, not all of the history. */
 export const CONTEXT = 3 * REACH;
 /** The most that one gap between two failures adds to the time lost. Anything longer is taken to be a break. */
-const LONGEST_GAP_MS = 10 * 60_000;
+export const LONGEST_GAP_MS = 10 * 60_000;
+
+export const isFault = ({ status, kind }: Pick<CountedCall, "status" | "kind">) =>
+  status === "error" && kind !== "no_match" && kind !== "cancelled" && kind !== "refusal";
 
 /** Adds one agent session's calls, which must be in order, to `tallies`; or subtracts them, with a `sign` of -1. */
 export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), sign = 1): Map<string, Tally> {
   const tallyFor = (key: string) => tallies.get(key) ?? (tallies.set(key, noTally()).get(key) as Tally);
   const tools = calls.map(({ tool }) => tool.replaceAll(SEPARATOR, " "));
-  const signatures = calls.map(({ status, error }) =>
-    status === "error" ? signatureOf(error).replaceAll(SEPARATOR, " ") : null,
-  );
+  const signatures = calls.map((call) => (isFault(call) ? signatureOf(call.error).replaceAll(SEPARATOR, " ") : null));
   const succeeded = (at: number) => calls[at]?.status === "success";
+  const erred = (at: number) => calls[at]?.status === "error";
 
   /** The nearest call to the same tool in one direction, if it is within reach. */
   function sameTool(from: number, step: 1 | -1): number | null {
@@ -86,16 +98,16 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
 
   function countSequence(key: string, at: number, length: number): Tally {
     const tally = tallyFor(key);
-    const erred = signatures[at] !== null;
     tally.occurrences += sign;
     if (succeeded(at) && (length < 2 || succeeded(at - 1)) && (length < 3 || succeeded(at - 2)))
       tally.successes += sign;
-    if (erred) tally.errors += sign;
+    if (erred(at)) tally.errors += sign;
+    if (erred(at) && signatures[at] === null) tally.excused += sign;
     return tally;
   }
 
   function countRecovery(at: number, tool: string, signature: string): void {
-    const error = tallyFor(keyOf("error", tool, signature));
+    const error = calls[at]?.kind === "check" ? noTally() : tallyFor(keyOf("error", tool, signature));
     error.occurrences += sign;
     error.errors += sign;
     const retry = sameTool(at, 1);
@@ -103,7 +115,8 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
     const steps = tools.slice(at + 1, retry + 1).filter((step, index, all) => step !== all[index - 1]);
     const recovery = tallyFor(keyOf("recovery", tool, signature, ...steps));
     recovery.occurrences += sign;
-    if (succeeded(retry)) for (const tally of [error, recovery]) tally.successes += sign;
+    if (succeeded(retry) && (calls[retry]?.kind ?? "no_match") === "no_match")
+      for (const tally of [error, recovery]) tally.successes += sign;
   }
 
   /** Counts stuck loops. The same failure three times in a row makes a loop, and each further one lengthens it. */
@@ -120,7 +133,7 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
     loop.ms += sign * (gap(second, at) + (begins ? gap(first, second) : 0));
   }
 
-  for (const [at, { durationMs }] of calls.entries()) {
+  for (const [at, { durationMs, kind }] of calls.entries()) {
     const tool = tools[at] as string;
     countSequence(keyOf("all"), at, 1);
     const own = countSequence(keyOf("tool", tool), at, 1);
@@ -128,10 +141,11 @@ export function count(calls: CountedCall[], tallies = new Map<string, Tally>(), 
       own.ms += sign * durationMs;
       own.timed += sign;
     }
+    if (kind) for (const key of [keyOf("failed", kind), keyOf("failedIn", kind, tool)]) countSequence(key, at, 1);
     if (at >= 1) countSequence(keyOf("bigram", ...tools.slice(at - 1, at + 1)), at, 2);
     if (at >= 2) countSequence(keyOf("trigram", ...tools.slice(at - 2, at + 1)), at, 3);
-    const failed = [at - 2, at - 1].map((earlier) => Boolean(signatures[earlier]));
-    if (failed.some((erred, back) => erred && tools[at - 2 + back] === tool))
+    const failed = [at - 2, at - 1].map(erred);
+    if (failed.some((hasFailed, back) => hasFailed && tools[at - 2 + back] === tool))
       countSequence(keyOf("again", tool), at, 1);
     if (failed[1]) countSequence(keyOf("after1", ...tools.slice(at - 1, at + 1)), at, 2);
     if (at >= 2 && failed.includes(true))
@@ -176,8 +190,8 @@ export function addToPatterns(
     examples: [],
   };
   patterns.set(key, pattern);
-  if (change.errors > 0 && pattern.errors <= 0) pattern.examples = [];
-  const isExample = change.errors > 0 || (change.occurrences > 0 && pattern.errors <= 0);
+  if (faultsOf(change) > 0 && faultsOf(pattern) <= 0) pattern.examples = [];
+  const isExample = faultsOf(change) > 0 || (change.occurrences > 0 && faultsOf(pattern) <= 0);
   if (isExample && pattern.examples.length < MOST_EXAMPLES) pattern.examples.push(session);
   for (const counter of COUNTERS) pattern[counter] += change[counter];
   pattern.sessions += presence;

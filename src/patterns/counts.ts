@@ -1,19 +1,8 @@
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
-import { type Coverage, MOST_CALLS_READ } from "../protocol/reports/findings.ts";
-import {
-  type AgentSession,
-  type CountedCall,
-  countSessions,
-  keyOf,
-  kindOf,
-  noTally,
-  type Pattern,
-  type PatternKind,
-  SEPARATOR,
-} from "./count.ts";
-import { runQueued } from "./queue.ts";
+import { FAILURE_KINDS } from "../protocol/calls/record.ts";
+import { faultsOf, keyOf, kindOf, noTally, type Pattern, type PatternKind, SEPARATOR } from "./count.ts";
 
-/** Where an analysis gets its patterns from: the stored counts of all time, or a count of retained calls. */
+/** Patterns to analyse, and the stored counts of all time. */
 
 /** Patterns to analyse. They may be all there are, or the commonest and most failing of each kind. */
 export class Counts {
@@ -38,6 +27,13 @@ export class Counts {
     return this.#byKind.get(kind) ?? [];
   }
 
+  /** The same patterns, with only faults as their errors. */
+  withoutExcused(): Counts {
+    return new Counts(
+      new Map(Array.from(this.patterns, ([key, one]) => [key, { ...one, errors: faultsOf(one), excused: 0 }])),
+    );
+  }
+
   /** Patterns of a kind whose parts begin with these. */
   extending(kind: PatternKind, ...parts: string[]): Pattern[] {
     const prefix = keyOf(kind, ...parts, "");
@@ -54,18 +50,22 @@ const extensions = (prefixes: string) =>
   `SELECT p.* FROM (${prefixes}) AS prefixes CROSS JOIN pattern_counts p
     ON p.workspace = ?1 AND p.key > prefix || char(1) AND p.key < prefix || char(2)`;
 
-const MOST_ERRORS = 20;
-const LEADERS = [
+const USUAL_ERRORS = 20;
+const WAYS_PER_ERROR = 10;
+const leaders = (errors: number) => [
   top("all", "common", 1),
   top("tool", "common", 200),
   top("bigram", "common", 100),
   top("trigram", "common", 50),
   top("bigram", "failing", 100),
   top("trigram", "failing", 50),
-  top("error", "failing", MOST_ERRORS),
-  top("loop", "failing", 10),
-  `${extensions(`SELECT 'recovery' || substr(key, 6) AS prefix FROM (${top("error", "failing", MOST_ERRORS)})`)}
-    WHERE p.successes > 0 ORDER BY p.successes DESC LIMIT 100`,
+  top("failed", "common", FAILURE_KINDS.length),
+  top("failedIn", "common", 200),
+  top("error", "failing", errors),
+  top("loop", "failing", errors),
+  `SELECT p.* FROM (SELECT 'recovery' || substr(key, 6) AS prefix FROM (${top("error", "failing", errors)}))
+    CROSS JOIN pattern_counts p ON p.rowid IN (SELECT rowid FROM pattern_counts WHERE workspace = ?1
+      AND key > prefix || char(1) AND key < prefix || char(2) AND successes > 0 ORDER BY successes DESC LIMIT ${WAYS_PER_ERROR})`,
 ];
 
 type Row = Omit<Pattern, "examples"> & { examples: string };
@@ -74,10 +74,10 @@ type Row = Omit<Pattern, "examples"> & { examples: string };
  * Reads the commonest and most failing stored patterns of each kind, and those whose keys extend `prefixes`. The rows
  * read grow only with the number of distinct recoveries from the top errors.
  */
-export async function storedCounts(scope: Scope, prefixes: string[] = []): Promise<Counts> {
+export async function storedCounts(scope: Scope, prefixes: string[] = [], errors = 0): Promise<Counts> {
   const [rows] = await batchOf<[Row]>(scope, [
     [
-      ...LEADERS.map((sql) => scope.db.$client.prepare(sql).bind(scope.workspace)),
+      ...leaders(Math.max(errors, USUAL_ERRORS)).map((sql) => scope.db.$client.prepare(sql).bind(scope.workspace)),
       ...overRows(scope, `${extensions("SELECT value AS prefix FROM json_each(?2)")} LIMIT 2000`, prefixes),
     ],
   ]);
@@ -93,67 +93,3 @@ export async function storedRecoveries(scope: Scope, tool: string, ...signature:
     .all<Row>();
   return new Counts(new Map(results.map((row) => [row.key, { ...row, examples: [] }])));
 }
-
-export interface Window {
-  since?: number;
-  until?: number;
-  /** A literal substring of the agent session's id. */
-  sessionFilter?: string;
-  sessionId?: string;
-}
-
-type RetainedCall = [
-  string,
-  number | null,
-  string | null,
-  string,
-  CountedCall["status"],
-  string | null,
-  number,
-  number | null,
-];
-
-/** A window's calls, each agent session's newest first. Of too many, it reads the newest: one more than the limit. */
-async function readRetained({ db, workspace }: Scope, window: Window): Promise<RetainedCall[]> {
-  const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;
-  const read = (from: number, order: string) =>
-    db.$client
-      .prepare(`SELECT s.session, o.succeeded, c.phase, c.tool, c.status, c.error, c.at, c.durationMs FROM mined_sessions s
-        LEFT JOIN session_outcomes o ON o.workspace = ?1 AND o.session = s.session
-        CROSS JOIN calls c INDEXED BY calls_session ON c.workspace = ?1 AND c.session = s.session AND c.at >= ?2 AND c.at < ?3 AND c.unmined IS NULL
-        WHERE s.workspace = ?1 AND s.lastAt >= ?2 AND s.firstAt < ?3 AND ${sessionId === undefined ? "instr(s.session, ?4)" : "s.session = ?4"}
-        ORDER BY ${order}c.at DESC, c.position DESC, c.id DESC LIMIT ${MOST_CALLS_READ + 1}`)
-      .bind(workspace, from, until, sessionId ?? sessionFilter)
-      .raw<RetainedCall>();
-  const rows = await read(since, "s.lastAt DESC, s.rowid DESC, ");
-  if (rows.length <= MOST_CALLS_READ) return rows;
-  // The newest calls are no older than the oldest of these, so only that much has to be sorted.
-  return read(
-    rows.reduce((oldest, row) => Math.min(oldest, row[6]), until),
-    "",
-  );
-}
-
-async function countRetained(scope: Scope, window: Window) {
-  const rows = await readRetained(scope, window);
-  const coverage: Coverage = {
-    source: "retained_calls",
-    from: null,
-    to: null,
-    truncated: rows.length > MOST_CALLS_READ,
-  };
-  const sessions = new Map<string, AgentSession>();
-  const phases = new Map<string, number>();
-  for (const [session, succeeded, phase, tool, status, error, at, durationMs] of rows.slice(0, MOST_CALLS_READ)) {
-    if (!sessions.has(session)) sessions.set(session, { session, succeeded, calls: [] });
-    sessions.get(session)?.calls.push({ tool, status, error, at, durationMs });
-    if (phase) phases.set(phase, (phases.get(phase) ?? 0) + 1);
-    coverage.from = Math.min(coverage.from ?? at, at);
-    coverage.to = Math.max(coverage.to ?? at, at);
-  }
-  for (const { calls } of sessions.values()) calls.reverse();
-  return { counts: new Counts(countSessions(sessions.values())), phases, coverage };
-}
-
-/** Counts the retained calls of a window afresh. */
-export const retainedCounts = (scope: Scope, window: Window) => runQueued(scope, () => countRetained(scope, window));

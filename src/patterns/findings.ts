@@ -61,7 +61,8 @@ export const failureProne = (counts: Counts, least: number): z.infer<typeof Fail
     }));
 
 /** Sequences whose last tool fails more than it does otherwise, by more than chance. The costliest come first. */
-export function riskySequences(counts: Counts, most: number): RiskySequence[] {
+export function riskySequences(all: Counts, most: number): RiskySequence[] {
+  const counts = all.withoutExcused();
   const found = [...counts.of("bigram"), ...counts.of("trigram")].flatMap(({ key, errors, occurrences, examples }) => {
     const sequence = partsOf(key);
     const tool = counts.find("tool", sequence.at(-1) as string);

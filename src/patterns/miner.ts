@@ -1,7 +1,10 @@
+import { AMENDABLE, amended } from "../calls/late-results.ts";
 import { flushCallLog } from "../calls/log.ts";
+import { sum } from "../platform/statistics.ts";
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import { logFault } from "../platform/worker/faults.ts";
 import { LONGEST_CALL_MS } from "../protocol/calls/record.ts";
+import { type Activity, activityStatements } from "./activity.ts";
 import {
   addToPatterns,
   CONTEXT,
@@ -14,6 +17,7 @@ import {
   tracksSessions,
 } from "./count.ts";
 import { CURSOR, commitAt, type MiningCursor, readCursor } from "./cursor.ts";
+import { FACET_COLUMNS, type Faceted } from "./facets.ts";
 import { runQueued } from "./queue.ts";
 
 /**
@@ -23,14 +27,17 @@ import { runQueued } from "./queue.ts";
  */
 
 const CALLS_PER_BATCH = 2000;
-const OTHERS_PER_BATCH = 200;
+const OUTCOMES_PER_BATCH = 200;
 
-interface Stored extends CountedCall {
+interface Stored extends CountedCall, Faceted {
   id: number;
   session: string;
   position: number;
   unmined: number | null;
 }
+
+/** A call with its late result applied, and that result as it was read. */
+type Amended = Stored & Record<(typeof AMENDABLE)[number], unknown> & { lateStatus: string; details: string | null };
 
 interface OutcomeChange {
   session: string;
@@ -40,17 +47,22 @@ interface OutcomeChange {
 
 interface Batch {
   fresh: Stored[];
-  late: Stored[];
+  late: Amended[];
+  usage: (Activity & { id: number })[];
   outcomes: OutcomeChange[];
 }
 
 /** The errors that a row's values cause, and that would come again at every try. */
 const IS_ABOUT_DATA = /SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)|overflow|malformed JSON|^RangeError/;
 
-const FIELDS = "c.id, c.session, c.at, c.position, c.tool, c.unmined";
-const durationOf = (table: string) =>
-  `iif(${table}.durationMs BETWEEN 0 AND ${LONGEST_CALL_MS}, ${table}.durationMs, NULL) AS durationMs`;
-const CALL = `${FIELDS}, c.status, c.error, ${durationOf("c")}`;
+const PLACE = "c.id, c.session, c.at, c.position, c.unmined";
+const FACETED = Object.values(FACET_COLUMNS).join(", ");
+const possible = (ms: string) => `iif(${ms} BETWEEN 0 AND ${LONGEST_CALL_MS}, ${ms}, NULL)`;
+const CALL = `${PLACE}, c.tool, c.status, c.error, c.kind, ${possible("c.durationMs")} AS durationMs`;
+const AMENDED = AMENDABLE.map(
+  (column) => `${column === "durationMs" ? possible(amended(column)) : amended(column)} AS ${column}`,
+);
+
 const inOrder = (a: Stored, b: Stored) => a.at - b.at || a.position - b.position || a.id - b.id;
 
 /**
@@ -82,22 +94,21 @@ const SUMMED = [...COUNTERS, "sessions", "goodSessions", "badSessions"] as const
 const ADD_COUNTS = `INSERT INTO pattern_counts (workspace, key, kind, examples, ${SUMMED.join(", ")})
   SELECT ?1, value ->> 0, value ->> 1, value -> 2, ${SUMMED.map((_, at) => `value ->> ${at + 3}`).join(", ")} FROM json_each(?2) WHERE true
   ON CONFLICT DO UPDATE SET ${SUMMED.map((name) => `${name} = ${name} + excluded.${name}`).join(", ")},
-    examples = iif(excluded.errors > 0 OR (errors = 0 AND excluded.occurrences > 0), excluded.examples, examples)`;
+    examples = iif(excluded.errors > excluded.excused OR (errors = excused AND excluded.occurrences > 0), excluded.examples, examples)`;
 
 const SESSION_PATTERNS = `SELECT p.session, p.key, p.occurrences FROM json_each(?2)
   CROSS JOIN pattern_sessions p ON p.workspace = ?1 AND p.session = value ->> 0 AND p.key = value ->> 1`;
 const ADD_SESSION_PATTERNS = `INSERT INTO pattern_sessions SELECT ?1, value ->> 0, value ->> 1, value ->> 2 FROM json_each(?2) WHERE true
   ON CONFLICT DO UPDATE SET occurrences = occurrences + excluded.occurrences`;
 const OUTCOMES = `SELECT o.session, o.counted FROM json_each(?2) CROSS JOIN session_outcomes o ON o.workspace = ?1 AND o.session = value ->> 0`;
-const ADD_SESSIONS = `INSERT INTO mined_sessions SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value ->> 3, ?3 FROM json_each(?2) WHERE true
-  ON CONFLICT DO UPDATE SET firstAt = min(firstAt, excluded.firstAt), lastAt = max(lastAt, excluded.lastAt),
-    calls = calls + excluded.calls, countedAt = ?3`;
-
+/** Each input row is [id, the late result's status and details, the new values]. One that has changed since stays queued. */
 const APPLY_RESULTS = [
-  `UPDATE calls SET status = l.status, error = l.error, durationMs = l.durationMs FROM late_results l
-    WHERE l.workspace = ?1 AND l.callId IN (SELECT value FROM json_each(?2)) AND calls.id = l.callId`,
-  "DELETE FROM late_results WHERE workspace = ?1 AND callId IN (SELECT value FROM json_each(?2))",
+  `UPDATE calls SET ${AMENDABLE.map((column, at) => `${column} = value ->> ${at + 3}`).join(", ")}
+    FROM json_each(?2) WHERE calls.id = value ->> 0 AND +calls.workspace = ?1`,
+  `DELETE FROM late_results WHERE rowid IN (SELECT l.rowid FROM json_each(?2) CROSS JOIN late_results l
+    ON l.workspace = ?1 AND l.callId = value ->> 0 AND l.status = value ->> 1 AND l.details IS value ->> 2)`,
 ];
+const MARK_USAGE = "UPDATE usage SET counted = 1 WHERE +workspace = ?1 AND rowid IN (SELECT value FROM json_each(?2))";
 const APPLY_OUTCOMES = [
   `UPDATE pattern_counts SET goodSessions = goodSessions + change.good, badSessions = badSessions + change.bad FROM (
     SELECT p.key, sum((value ->> 1 IS 1) - (value ->> 2 IS 1)) AS good, sum((value ->> 1 IS 0) - (value ->> 2 IS 0)) AS bad
@@ -125,12 +136,7 @@ function difference(known: Stored[], arrived: Stored[]): [string, Tally][] {
   );
 }
 
-async function countStatements(
-  scope: Scope,
-  cursor: number,
-  arrived: Stored[],
-  now: number,
-): Promise<D1PreparedStatement[]> {
+async function countStatements(scope: Scope, cursor: number, arrived: Stored[]): Promise<D1PreparedStatement[]> {
   const sessions = [...bySession(arrived)].map(([session, calls]) => ({
     session,
     calls,
@@ -176,34 +182,31 @@ async function countStatements(
     pattern.examples,
     ...SUMMED.map((name) => pattern[name]),
   ]);
-  const seen = sessions.map(({ session, first, last, calls }) => [
-    session,
-    first.at,
-    last.at,
-    calls.filter(({ id }) => id > cursor).length,
-  ]);
-  return [
-    ...overRows(scope, ADD_COUNTS, rows),
-    ...overRows(scope, ADD_SESSION_PATTERNS, moved),
-    ...overRows(scope, ADD_SESSIONS, seen, now),
-  ];
+  return [...overRows(scope, ADD_COUNTS, rows), ...overRows(scope, ADD_SESSION_PATTERNS, moved)];
 }
+
+const sizeOf = (batch: Batch) => sum(Object.values(batch).map(({ length }) => length));
 
 /** Mines one batch in one transaction. Returns false if there was nothing to do. */
 export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<boolean> {
   const query = (sql: string) => [scope.db.$client.prepare(sql).bind(scope.workspace)];
-  const [[position], fresh, late, outcomes] = await batchOf<[MiningCursor, Stored, Stored, OutcomeChange]>(scope, [
+  const [[position], fresh, late, usage, outcomes] = await batchOf<
+    [MiningCursor, Stored, Amended, Batch["usage"][number], OutcomeChange]
+  >(scope, [
     [readCursor(scope)],
     query(
-      `SELECT ${CALL} FROM calls c INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR} ORDER BY id LIMIT ${size}`,
+      `SELECT ${CALL}, ${FACETED} FROM calls c INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR} ORDER BY id LIMIT ${size}`,
     ),
-    query(`SELECT ${FIELDS}, l.status, l.error, ${durationOf("l")} FROM late_results l CROSS JOIN calls c ON c.id = l.callId
-      WHERE l.workspace = ?1 AND l.callId <= ${CURSOR} LIMIT ${OTHERS_PER_BATCH}`),
+    query(`SELECT ${PLACE}, ${AMENDED.join(", ")}, l.status AS lateStatus, l.details FROM late_results l
+      CROSS JOIN calls c ON c.id = l.callId WHERE l.workspace = ?1 AND l.callId <= ${CURSOR} LIMIT ${size}`),
+    query(`SELECT rowid AS id, session, at, ${FACETED} FROM usage INDEXED BY usage_pending
+      WHERE workspace = ?1 AND counted IS NULL LIMIT ${size}`),
     query(`SELECT session, succeeded, counted FROM session_outcomes INDEXED BY session_outcomes_pending
-      WHERE workspace = ?1 AND counted IS NOT succeeded LIMIT ${OTHERS_PER_BATCH}`),
+      WHERE workspace = ?1 AND counted IS NOT succeeded LIMIT ${OUTCOMES_PER_BATCH}`),
   ]);
-  if (!position || fresh.length + late.length + outcomes.length === 0) return false;
-  await commitOrSplit(scope, position, { fresh, late, outcomes });
+  const batch = { fresh, late, usage, outcomes };
+  if (!position || sizeOf(batch) === 0) return false;
+  await commitOrSplit(scope, position, batch);
   return true;
 }
 
@@ -215,9 +218,9 @@ async function commitOrSplit(scope: Scope, position: MiningCursor, batch: Batch)
     const rows = batch.fresh.length > 0 ? "fresh" : "late";
     const [first] = batch[rows];
     if (!first || !IS_ABOUT_DATA.test(String(error))) throw error;
-    if (batch.fresh.length + batch.late.length + batch.outcomes.length > 1) {
+    if (sizeOf(batch) > 1) {
       const part = batch[rows].slice(0, Math.ceil(batch[rows].length / 2));
-      return commitOrSplit(scope, position, { fresh: [], late: [], outcomes: [], [rows]: part });
+      return commitOrSplit(scope, position, { fresh: [], late: [], usage: [], outcomes: [], [rows]: part });
     }
     logFault(`call ${first.id} of workspace ${scope.workspace} cannot be counted, and is left out`, error);
     const leaveOut =
@@ -231,15 +234,26 @@ async function commitOrSplit(scope: Scope, position: MiningCursor, batch: Batch)
   }
 }
 
-async function commitBatch(scope: Scope, position: MiningCursor, { fresh, late, outcomes }: Batch): Promise<void> {
+async function commitBatch(
+  scope: Scope,
+  position: MiningCursor,
+  { fresh, late, usage, outcomes }: Batch,
+): Promise<void> {
+  const activity = [...fresh.map((call) => ({ ...call, isNewCall: true })), ...late, ...usage];
+  const results = late.map((call) => [
+    call.id,
+    call.lateStatus,
+    call.details,
+    ...AMENDABLE.map((column) => call[column]),
+  ]);
   await commitAt(scope, { ...position, cursor: fresh.at(-1)?.id ?? position.cursor }, [
-    ...(await countStatements(scope, position.cursor, [...fresh, ...late], Date.now())),
-    ...APPLY_RESULTS.flatMap((sql) =>
-      overRows(
-        scope,
-        sql,
-        late.map(({ id }) => id),
-      ),
+    ...(await countStatements(scope, position.cursor, [...fresh, ...late])),
+    ...activityStatements(scope, activity, Date.now()),
+    ...APPLY_RESULTS.flatMap((sql) => overRows(scope, sql, results)),
+    ...overRows(
+      scope,
+      MARK_USAGE,
+      usage.map(({ id }) => id),
     ),
     ...APPLY_OUTCOMES.flatMap((sql) =>
       overRows(
@@ -256,6 +270,9 @@ export const catchUp = (scope: Scope, batches: number): Promise<number> =>
   runQueued(scope, async () => {
     await flushCallLog(scope);
     for (let done = 0; done < batches; done++) if (!(await mineBatch(scope))) return 0;
-    const pending = `SELECT count(*) AS calls FROM calls INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR}`;
+    const pending = `SELECT max(
+      (SELECT count(*) FROM calls INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR})
+        + (SELECT count(*) FROM late_results WHERE workspace = ?1 AND callId <= ${CURSOR}),
+      EXISTS (SELECT 1 FROM usage INDEXED BY usage_pending WHERE workspace = ?1 AND counted IS NULL)) AS calls`;
     return (await scope.db.$client.prepare(pending).bind(scope.workspace).first<number>("calls")) ?? 0;
   });

@@ -14,7 +14,10 @@ const EMPTIED = `workspace = ?1 AND session IN (SELECT value FROM json_each(?2) 
 const EXPIRE = [
   `INSERT OR IGNORE INTO expired_calls SELECT workspace, key FROM ${SOME_CALLS}`,
   `DELETE FROM ${SOME_CALLS}`,
-  ...["pattern_sessions", "mined_sessions", "session_outcomes"].map((table) => `DELETE FROM ${table} WHERE ${EMPTIED}`),
+  `INSERT OR IGNORE INTO expired_calls SELECT workspace, key FROM usage WHERE ${EMPTIED}`,
+  ...["usage", "session_facets", "pattern_sessions", "mined_sessions", "session_outcomes"].map(
+    (table) => `DELETE FROM ${table} WHERE ${EMPTIED}`,
+  ),
 ];
 
 /** Deletes the raw calls of agent sessions that have been quiet for the retention time and are wholly counted. */

@@ -4,11 +4,14 @@ import { subjectWords } from "../learnings/terms.ts";
 import { round } from "../platform/statistics.ts";
 import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { roleOf } from "../protocol/calls/commands.ts";
+import type { Filter } from "../protocol/reports/breakdown.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
 import { partsOf } from "./count.ts";
-import { type Counts, storedCounts } from "./counts.ts";
+import type { Counts } from "./counts.ts";
 import { rate, recoveries, riskySequences } from "./findings.ts";
 import { forecast, prefixesFor, type RecentCalls } from "./forecast.ts";
+import { countsIn } from "./retained.ts";
 
 export const Prediction = z.object({
   risk: z.string(),
@@ -52,14 +55,15 @@ function nextCallRisks(counts: Counts, recent: RecentCalls): Risk[] {
     }));
 }
 
-/** Errors and sequences whose tool the task names, or whose message it shares two words with. */
+/** Errors and sequences whose tool the task names, or whose message it shares two words or a check's name with. */
 function risksOfTask(counts: Counts, task: string): Risk[] {
   const [words, subjects] = [new Set(stems(task)), new Set(subjectWords(task))];
   const named = (tool: string) => stems(tool).some((word) => words.has(word));
+  const isAbout = (error: string) =>
+    new Set(subjectWords(error).filter((word) => subjects.has(word))).size >= 2 ||
+    stems(error).some((word) => words.has(word) && roleOf(word) === "check");
   const errors = recoveries(counts, 2, 20)
-    .filter(
-      ({ tool, error }) => named(tool) || new Set(subjectWords(error).filter((word) => subjects.has(word))).size >= 2,
-    )
+    .filter(({ tool, error }) => named(tool) || isAbout(error))
     .flatMap(({ tool, error, occurrences, nextSteps: [way] }): Risk[] => {
       const calls = counts.find("tool", tool)?.occurrences;
       const evidence = `${occurrences} of ${calls} calls.${way ? ` Afterwards, ${describeWayOut(way)}.` : ""}`;
@@ -86,11 +90,31 @@ function risksOfTask(counts: Counts, task: string): Risk[] {
         tools: sequence.slice(-1),
       }),
     );
-  return [...errors, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
+  const checks = counts.extending("failedIn", "check").flatMap(({ key, occurrences }): Risk[] => {
+    const tool = partsOf(key)[1] as string;
+    const calls = counts.find("tool", tool)?.occurrences;
+    if (!calls || occurrences < 2 || !named(tool)) return [];
+    const evidence = `${occurrences} of ${calls} calls.`;
+    return [
+      {
+        risk: `${tool} finds a fault`,
+        confidence: rate(occurrences, calls),
+        evidence,
+        category: "recurring_error",
+        tools: [tool],
+      },
+    ];
+  });
+  return [...errors, ...checks, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
 }
 
-export async function countedRisks(scope: Scope, task: string, recent?: RecentCalls): Promise<Risk[]> {
-  const counts = await storedCounts(scope, recent && prefixesFor(recent));
+export async function countedRisks(
+  scope: Scope,
+  task: string,
+  recent?: RecentCalls,
+  filter: Filter = {},
+): Promise<Risk[]> {
+  const counts = await countsIn(scope, filter, recent && prefixesFor(recent));
   return [...(recent ? nextCallRisks(counts, recent) : []), ...risksOfTask(counts, task)];
 }
 
@@ -99,9 +123,10 @@ export async function predictRisks(
   task: string,
   recent: RecentCalls | undefined,
   most: number,
+  filter: Filter,
 ): Promise<Prediction[]> {
   const [risks, learnings] = await Promise.all([
-    countedRisks(scope, task, recent),
+    countedRisks(scope, task, recent, filter),
     relevantLearnings(scope, task, most),
   ]);
   const counted = risks.slice(0, most).map(async ({ tools, ...risk }) => ({

@@ -16,6 +16,7 @@ export const patternCounts = sqliteTable(
     occurrences: counter(),
     successes: counter(),
     errors: counter(),
+    excused: counter().default(0),
     ms: counter(),
     timed: counter(),
     sessions: counter(),
@@ -56,4 +57,27 @@ export const minedSessions = sqliteTable(
     index("mined_sessions_last").on(table.workspace, table.lastAt),
     index("mined_sessions_counted").on(table.workspace, table.countedAt),
   ],
+);
+
+/** The repositories, agents, models and grants of each retained agent session, by which a filter finds sessions. */
+export const sessionFacets = sqliteTable(
+  "session_facets",
+  {
+    workspace: text().notNull(),
+    session: text().notNull(),
+    facet: text().notNull(),
+    value: text().notNull(),
+    lastAt: counter(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.workspace, table.session, table.facet, table.value] }),
+    index("session_facets_value").on(table.workspace, table.facet, table.value, table.lastAt),
+  ],
+);
+
+/** How often the miner has changed each UTC day's calls. A stored report tells from it that it is out of date. */
+export const minedDays = sqliteTable(
+  "mined_days",
+  { workspace: text().notNull(), day: counter(), changes: counter() },
+  (table) => [primaryKey({ columns: [table.workspace, table.day] })],
 );

@@ -1,12 +1,14 @@
 import { z } from "zod";
-import { storeCalls, toRow } from "../calls/ingest.ts";
+import { ingest } from "../calls/ingest.ts";
 import { learningsAbout } from "../learnings/store.ts";
+import { groupBy } from "../platform/collections.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { days, filled, list, name, pageSize, text } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { CALL_STATUSES, LONGEST_CALL_MS } from "../protocol/calls/record.ts";
+import { Failures, Filter, Group, Slice, Spend } from "../protocol/reports/breakdown.ts";
 import {
   Coverage,
   FailureProne,
@@ -16,10 +18,12 @@ import {
   Sequence,
   StuckLoop,
 } from "../protocol/reports/findings.ts";
+import { failuresByKind, groupsOf, spendOf } from "./breakdown.ts";
 import { partsOf } from "./count.ts";
-import { retainedCounts, storedCounts } from "./counts.ts";
+import { storedCounts } from "./counts.ts";
 import * as findings from "./findings.ts";
 import { catchUp } from "./miner.ts";
+import { isNarrowed, retainedCounts } from "./retained.ts";
 import { Prediction, predictRisks } from "./risks.ts";
 
 /** A query first counts up to this many batches of backlog, so that it includes calls made a moment ago. */
@@ -55,19 +59,20 @@ export const patternTools = [
     output: z.object({ id: string, sessionId: string, toolName: string, resultStatus: string, logged: z.boolean() }),
     async handler({ id = newId("call"), ...given }, context) {
       const call = { ...given, sessionId: given.sessionId ?? context.agentSession };
-      await storeCalls(context, [toRow({ ...call, id }, Date.now())]);
+      await ingest(context, { calls: [{ ...call, id }] });
       return { id, sessionId: call.sessionId, toolName: call.toolName, resultStatus: call.resultStatus, logged: true };
     },
   }),
   defineTool({
     name: "get_trajectory_analysis",
-    description: "Which tools were used and which erred, in one session or lately.",
+    description: "Which tools were used, which erred and what it cost, in one session or lately.",
     risk: "Read",
     unmined: true,
     input: z.object({
       sessionId: name.optional(),
       sinceDaysAgo: days.default(30),
       limit: pageSize(15),
+      ...Slice.shape,
     }),
     output: z.object({
       totalCalls: number,
@@ -78,14 +83,19 @@ export const patternTools = [
       phaseDistribution: z.array(z.object({ phase: string, count: number })),
       topPatterns: z.array(Sequence),
       errorProneTools: z.array(ToolUse),
+      failures: z.array(Failures),
+      spend: Spend,
+      groups: z.array(Group).nullable(),
       pendingCalls: number,
     }),
-    async handler({ sessionId, sinceDaysAgo, limit }, context) {
+    async handler({ sinceDaysAgo, limit, groupBy: facet, ...window }, context) {
       const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
-      const { counts, phases, coverage } = await retainedCounts(context, {
-        sessionId,
-        since: Date.now() - sinceDaysAgo * DAY,
-      });
+      const retained = await retainedCounts(context, { ...window, since: Date.now() - sinceDaysAgo * DAY });
+      const { counts, sessions, coverage } = retained;
+      const phases = groupBy(
+        sessions.flatMap(({ calls }) => calls.flatMap(({ phase }) => phase ?? [])),
+        String,
+      );
       const tools = counts
         .of("tool")
         .sort(findings.mostCommon)
@@ -102,7 +112,7 @@ export const patternTools = [
         uniqueSessions: counts.all.sessions,
         timeRange: coverage,
         topTools: tools.slice(0, limit),
-        phaseDistribution: Array.from(phases, ([phase, count]) => ({ phase, count }))
+        phaseDistribution: Array.from(phases, ([phase, { length }]) => ({ phase, count: length }))
           .sort((a, b) => b.count - a.count)
           .slice(0, limit),
         topPatterns: findings.commonSequences(counts, "bigram", 1, limit),
@@ -110,6 +120,9 @@ export const patternTools = [
           .filter(({ errors }) => errors > 0)
           .sort((a, b) => b.errors - a.errors)
           .slice(0, limit),
+        failures: failuresByKind(counts),
+        spend: spendOf(retained),
+        groups: await groupsOf(context, retained, facet),
         pendingCalls,
       };
     },
@@ -123,16 +136,19 @@ export const patternTools = [
     unmined: true,
     input: z.object({
       minOccurrences: z.int().min(1).default(2),
-      maxPatterns: pageSize(20),
+      maxPatterns: z.int().min(1).max(100).optional().describe("Default: 20 pairs, and 5 of each finding"),
       sessionFilter: z.string().max(200).optional(),
       since: time,
       until: time,
+      ...Slice.shape,
     }),
     output: z.object({
       totalSessions: number,
       totalCalls: number,
       pendingCalls: number,
       coverage: Coverage,
+      failures: z.array(Failures),
+      groups: z.array(Group).nullable(),
       riskySequences: z.array(RiskySequence),
       recoveries: z.array(Recovery),
       stuckLoops: z.array(StuckLoop),
@@ -148,15 +164,12 @@ export const patternTools = [
         avgBigramSuccessRate: number.nullable(),
       }),
     }),
-    async handler({ minOccurrences, maxPatterns, ...window }, context) {
+    async handler({ minOccurrences, maxPatterns: given, ...window }, context) {
+      const [maxPatterns, most] = [given ?? 20, Math.max(given ?? 0, FINDINGS)];
       const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
-      const { counts, coverage } =
-        window.sessionFilter || window.since || window.until
-          ? await retainedCounts(context, window)
-          : {
-              counts: await storedCounts(context),
-              coverage: { source: "counts" as const, from: null, to: null, truncated: false },
-            };
+      const retained = isNarrowed(window) ? await retainedCounts(context, window) : null;
+      const counts = retained?.counts ?? (await storedCounts(context, [], most));
+      const coverage = retained?.coverage ?? { source: "counts" as const, from: null, to: null, truncated: false };
       const bigramPatterns = findings.commonSequences(counts, "bigram", minOccurrences, maxPatterns);
       const trigramPatterns = findings.commonSequences(
         counts,
@@ -165,8 +178,8 @@ export const patternTools = [
         Math.max(5, Math.floor(maxPatterns / 2)),
       );
       const failureProneSequences = findings.failureProne(counts, minOccurrences);
-      const riskySequences = findings.riskySequences(counts, FINDINGS);
-      const recoveries = findings.recoveries(counts, minOccurrences, FINDINGS);
+      const riskySequences = findings.riskySequences(counts, most);
+      const recoveries = findings.recoveries(counts, minOccurrences, most);
       const troubled = [
         ...riskySequences.flatMap(({ sequence }) => sequence.slice(-1)),
         ...recoveries.map(({ tool }) => tool),
@@ -177,10 +190,12 @@ export const patternTools = [
         totalCalls: counts.all.occurrences,
         pendingCalls,
         coverage,
+        failures: failuresByKind(counts),
+        groups: retained && (await groupsOf(context, retained, window.groupBy)),
         riskySequences,
         recoveries,
-        stuckLoops: findings.stuckLoops(counts, FINDINGS),
-        outcomes: findings.outcomeLinks(counts, FINDINGS),
+        stuckLoops: findings.stuckLoops(counts, most),
+        outcomes: findings.outcomeLinks(counts, most),
         learnings: learnings.map(({ key, content }) => ({ key, content: clip(content, 300) })),
         bigramPatterns,
         trigramPatterns,
@@ -200,16 +215,17 @@ export const patternTools = [
       maxPredictions: z.int().min(1).max(20).default(5),
       recentTools: list(name).default([]),
       recentStatuses: list(z.enum(CALL_STATUSES)).optional().describe("One for each of recentTools"),
+      ...Filter.shape,
     }),
     output: z.object({ predictions: z.array(Prediction) }),
-    async handler({ taskDescription, maxPredictions, recentTools, recentStatuses }, context) {
+    async handler({ taskDescription, maxPredictions, recentTools, recentStatuses, ...filter }, context) {
       if (recentStatuses && recentStatuses.length !== recentTools.length) {
         throw new Problem("invalid", "recentStatuses: give one status for each of recentTools.");
       }
       const failed = recentStatuses?.slice(-2).map((status) => status === "error") ?? null;
       const recent = recentTools.length ? { tools: recentTools.slice(-2), failed } : undefined;
       await catchUp(context, BATCHES_PER_QUERY);
-      return { predictions: await predictRisks(context, taskDescription, recent, maxPredictions) };
+      return { predictions: await predictRisks(context, taskDescription, recent, maxPredictions, filter) };
     },
   }),
 ];

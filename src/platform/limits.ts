@@ -13,6 +13,7 @@ export const LIMITS = {
   lineLength: 2000,
   textLength: 20_000,
   listLength: 100,
+  pricedModels: 1000,
   /** Any number that is added up or averaged. A million of them still sum exactly enough, and without overflow. */
   quantity: 1e12,
 } as const;
@@ -41,12 +42,12 @@ export function checkNesting(value: unknown, room: number = LIMITS.nesting): voi
   for (const child of Object.values(value)) checkNesting(child, room - 1);
 }
 
-export function parseJson(source: string): unknown {
+export function parseJson(source: string, what = "The body"): unknown {
   let value: unknown;
   try {
     value = JSON.parse(source);
   } catch (error) {
-    throw new Problem("invalid", `The body is not valid JSON: ${(error as Error).message}`);
+    throw new Problem("invalid", `${what} is not valid JSON: ${(error as Error).message}`);
   }
   checkNesting(value);
   return value;

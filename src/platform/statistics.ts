@@ -40,6 +40,8 @@ export function rateAtLeast(hits: number, trials: number): number {
   return (hits + z ** 2 / 2 - z * Math.sqrt((hits * (trials - hits)) / trials + z ** 2 / 4)) / (trials + z ** 2);
 }
 
+export const rateAtMost = (hits: number, trials: number) => 1 - rateAtLeast(trials - hits, trials);
+
 const logChoose = (n: number, k: number) => logGamma(n + 1) - logGamma(k + 1) - logGamma(n - k + 1);
 
 /** One-sided Fisher's exact test: the chance of at least `hits` in `trials` drawn from `all`, which has `allHits`. */

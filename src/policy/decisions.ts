@@ -1,8 +1,8 @@
 import { and, type Column, count, desc, eq, isNotNull, lt, max, sql } from "drizzle-orm";
 import { z } from "zod";
 import { grants } from "../auth/tables.ts";
+import { withLateResult } from "../calls/late-results.ts";
 import { flushCallLog } from "../calls/log.ts";
-import { withLateResult } from "../calls/queries.ts";
 import { calls } from "../calls/tables.ts";
 import { minedName } from "../platform/caller.ts";
 import { LIMITS } from "../platform/limits.ts";

@@ -21,7 +21,15 @@ export const secretIdOf = (secret: string) => mac(secret, "secret id").slice(0, 
 
 /** What a whole backup adds, before the other records and after them. */
 export const SETTING_TYPES = ["grant", "policy", "server", "webhook", "signing_key"] as const;
-export const HISTORY_TYPES = ["enrolled_key", "audit", "cleared_tree", "expired_call", "count"] as const;
+export const HISTORY_TYPES = [
+  "enrolled_key",
+  "audit",
+  "cleared_tree",
+  "expired_call",
+  "count",
+  "prices",
+  "fixed_finding",
+] as const;
 export type BackupType = (typeof SETTING_TYPES | typeof HISTORY_TYPES)[number];
 
 export const RecordName = z.object({ type: z.string(), id: z.string() });

@@ -48,7 +48,8 @@ export function compare(now: Counts, then: Counts) {
   const gone = then
     .of("error")
     .filter((error) => !now.find("error", ...partsOf(error.key)) && higherIn(then, now, error));
-  const known = new Set(riskySequences(then, 100).map(({ sequence }) => sequence.join()));
+  const known = new Set(riskySequences(then, Infinity).map(({ sequence }) => sequence.join()));
+  const risky = riskySequences(now, Infinity);
   return {
     volume: volumeOf(now),
     previous: comparable ? volumeOf(then) : null,
@@ -62,9 +63,10 @@ export function compare(now: Counts, then: Counts) {
         const [tool = "", error = ""] = partsOf(key);
         return { tool, error, before: errors };
       }),
-    riskySequences: riskySequences(now, SHOWN.others).map((risky) => ({
-      ...risky,
-      isNew: comparable ? !known.has(risky.sequence.join()) : null,
+    riskyCount: risky.length,
+    riskySequences: risky.slice(0, SHOWN.others).map((one) => ({
+      ...one,
+      isNew: comparable ? !known.has(one.sequence.join()) : null,
     })),
     stuckLoops: stuckLoops(now, SHOWN.others),
     outcomes: outcomeLinks(now, SHOWN.others),

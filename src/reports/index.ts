@@ -1,20 +1,23 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
+import { isFiltered } from "../patterns/facets.ts";
 import { catchUp } from "../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../patterns/tools.ts";
 import { Problem } from "../platform/errors.ts";
 import { time } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { defineTool } from "../platform/worker/tool.ts";
+import { Slice } from "../protocol/reports/breakdown.ts";
 import { renderReport } from "../protocol/reports/render.ts";
 import { PERIODS, Report } from "../protocol/reports/report.ts";
 import { buildReport } from "./build.ts";
-import { storedReports } from "./schedule.ts";
+import { storedReports } from "./stored.ts";
 
 const Query = z.object({
   period: z.enum(["daily", "weekly"]).optional(),
   since: time.optional(),
   until: time.optional(),
+  ...Slice.shape,
 });
 
 /** A report's default start: seven days back or, if those had no calls, the start of all that is retained. */
@@ -27,19 +30,24 @@ async function usualStart({ db, workspace }: Scope, until: number): Promise<numb
   return Math.min(first ?? week, week);
 }
 
-export async function reportFor(scope: Scope, { period, since, until }: z.infer<typeof Query>): Promise<Report> {
+export async function reportFor(
+  scope: Scope,
+  { period, since, until, ...slice }: z.infer<typeof Query>,
+): Promise<Report> {
   const [stored] = period && since === undefined && until === undefined ? await storedReports(scope, period, 1) : [];
-  if (stored?.report) return stored.report;
+  if (stored && !isFiltered(slice) && !slice.groupBy) return stored.report;
+  if (stored) return buildReport(scope, stored.report.period, stored.report.since, stored.report.until, slice);
   const end = until ?? (period && since !== undefined ? since + PERIODS[period].length : Date.now() + 1);
   const start = since ?? (period ? end - PERIODS[period].length : await usualStart(scope, end));
   if (start >= end) throw new Problem("invalid", "since must be before until.");
-  return buildReport(scope, "span", start, end);
+  return buildReport(scope, "span", start, end, slice);
 }
 
 export const reportTools = [
   defineTool({
     name: "get_pattern_report",
-    description: "What is new, worse and resolved: the latest daily or weekly report, or one over any span (epoch ms).",
+    description:
+      "What to change, and where time and tokens go: the latest daily or weekly report, or one over any span (epoch ms).",
     risk: "Read",
     unmined: true,
     input: Query,

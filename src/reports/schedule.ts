@@ -1,25 +1,17 @@
-import { and, desc, eq, isNotNull, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { sha256 } from "../platform/crypto.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { renderReport } from "../protocol/reports/render.ts";
 import { isEmpty, PERIODS, type Period, periodStart } from "../protocol/reports/report.ts";
 import { enqueue } from "../webhooks/outbox.ts";
 import { buildReport } from "./build.ts";
+import { revisionOf } from "./stored.ts";
 import { reports } from "./tables.ts";
 
 /** The most reports of one period to build in a cron tick. The rest wait for the next. */
 const REPORTS_PER_TICK = 3;
 /** A period is reported this long after it ends, so that calls logged just after their answer are in it. */
 const SETTLE_MS = 60_000;
-
-export const storedReports = ({ db, workspace }: Scope, period: Period, limit: number, offset = 0) =>
-  db
-    .select()
-    .from(reports)
-    .where(and(eq(reports.workspace, workspace), eq(reports.period, period), isNotNull(reports.report)))
-    .orderBy(desc(reports.since))
-    .limit(limit)
-    .offset(offset);
 
 /** Stores and announces the reports of the periods that have ended. */
 export async function publishDue(scope: Scope, period: Period, now: number): Promise<void> {
@@ -31,10 +23,11 @@ export async function publishDue(scope: Scope, period: Period, now: number): Pro
   const newest = periodStart(period, now - SETTLE_MS) - length;
   const first = last === null ? periodStart(period, createdAt) - length : last + length;
   for (let since = first; since <= Math.min(newest, first + (REPORTS_PER_TICK - 1) * length); since += length) {
+    const revision = await revisionOf(scope, since, since + length);
     const report = await buildReport(scope, period, since, since + length);
     const store = db
       .insert(reports)
-      .values({ workspace, period, since, report: isEmpty(report) ? null : report })
+      .values({ workspace, period, since, revision, report: isEmpty(report) ? null : report })
       .onConflictDoNothing();
     if (!isEmpty(report)) {
       const event = {

@@ -71,6 +71,7 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
   return async (type: string, given: Row, leaveOut: (reason: string) => void): Promise<Row> => {
     const row = "grantId" in given ? { ...given, grantId: caller.id } : given;
     if (type === "call") return { ...row, ...NO_DECISION };
+    if (type === "usage") return row;
     if (type === "report") throw forbidden("Only an admin restores reports.");
     if (Object.entries(row).some(([name, value]) => isTime(name) && Number(value) > Date.now() + CLOCK_SKEW_MS))
       throw new Problem("invalid", "It is dated in the future. Set the sender's clock.");

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { forgetCallers, isNameTaken, signOutEverywhere } from "../auth/grants.ts";
 import { auditLog, grants, signingKeys } from "../auth/tables.ts";
-import { expiredCalls } from "../calls/tables.ts";
+import { expiredCalls, priceTables } from "../calls/tables.ts";
 import { servers } from "../gateway/tables.ts";
 import { COUNTERS } from "../patterns/count.ts";
 import { patternCounts } from "../patterns/tables.ts";
@@ -17,7 +17,10 @@ import type { Env } from "../platform/worker/env.ts";
 import { policies } from "../policy/tables.ts";
 import { STDIO } from "../protocol/gateway.ts";
 import { parsePolicy } from "../protocol/policy/parse.ts";
+import { PriceTable } from "../protocol/prices.ts";
+import { FixedFinding } from "../protocol/reports/advice.ts";
 import { type BackupType, RECORDS_PER_REQUEST, SETTING_TYPES, type SyncRecord } from "../protocol/sync.ts";
+import { fixedFindings } from "../reports/tables.ts";
 import { clearedTrees } from "../runs/tables.ts";
 import { webhooks } from "../webhooks/tables.ts";
 import { incoming, type Row, type RowType, rowType } from "./row-type.ts";
@@ -51,11 +54,18 @@ const TYPES: Record<BackupType, RowType> = {
   audit: rowType(auditLog, { local: ["id"] }),
   cleared_tree: rowType(clearedTrees, { id: sql`runId`, schemas: { acceptance: z.looseObject({}).nullable() } }),
   expired_call: rowType(expiredCalls, { id: sql`key` }),
+  prices: rowType(priceTables, {
+    id: sql`updatedAt`,
+    schemas: { prices: PriceTable.nullable() },
+    merge: { key: [], set: incoming("prices", "updatedAt"), when: sql`excluded.updatedAt > updatedAt` },
+  }),
+  fixed_finding: rowType(fixedFindings, { schemas: { finding: FixedFinding } }),
   // The calls that were retained have been counted again by now. A higher count also holds those that had expired.
   count: rowType(patternCounts, {
     id: sql`key`,
     schemas: {
       ms: z.number().min(-1e18).max(1e18),
+      excused: z.number().default(0),
       examples: z.string().refine((text) => Array.isArray(jsonIn(text))),
     },
     merge: {

@@ -7,6 +7,7 @@ import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { liveGrant } from "../auth/grants.ts";
 import { storeCalls } from "../calls/ingest.ts";
 import type { CallRow } from "../calls/log.ts";
+import { storeUsage, type UsageRow } from "../calls/usage.ts";
 import { addTerm, NewTerm, termsOf } from "../dogfood/terms.ts";
 import type { Catalog } from "../mcp/catalog.ts";
 import { mayUseCheckout } from "../platform/caller.ts";
@@ -145,7 +146,7 @@ export async function takeRecords(
   const limit = limitsOf(env, actor, catalog, trusted);
   const [refused, leftOut]: [Remark[], Remark[]] = [[], []];
   const writes: BatchItem<"sqlite">[] = [];
-  const calls: CallRow[] = [];
+  const [calls, usage]: [CallRow[], UsageRow[]] = [[], []];
 
   async function take(record: SyncRecord): Promise<unknown> {
     const { type, id, data } = record;
@@ -163,6 +164,7 @@ export async function takeRecords(
     if (type === "term") return leaveOut(await takeTerm(actor, id, given));
     const row = caller.kind === "admin" ? given : await limit(type, given, leaveOut);
     if (type === "call") return calls.push(row as CallRow);
+    if (type === "usage") return usage.push(row as UsageRow);
     // An outcome has no time by which to tell the newer of two.
     return writes.push(...rows.write(actor, maskInput(row), { onlyAdd: isRestore && type === "outcome" }));
   }
@@ -174,6 +176,7 @@ export async function takeRecords(
     });
   }
   await storeCalls(actor, calls);
+  await storeUsage(actor, usage);
   const [first, ...rest] = writes;
   if (first) await db.batch([first, ...rest]);
   cacheOf(actor).clear();

@@ -1,12 +1,13 @@
 import { and, eq, lt, sql } from "drizzle-orm";
 import { z } from "zod";
-import { withLateResult } from "../calls/queries.ts";
-import { calls, sessionOutcomes } from "../calls/tables.ts";
+import { AMENDABLE, withLateResult } from "../calls/late-results.ts";
+import { calls, sessionOutcomes, usage } from "../calls/tables.ts";
 import { dogfoodTerms, failureCases, fixAttempts, judgements, observations, sessions } from "../dogfood/tables.ts";
 import { termsOf } from "../learnings/store.ts";
 import { learningSources, learnings } from "../learnings/tables.ts";
 import { quantity } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { perTokenType } from "../protocol/calls/record.ts";
 import { Report } from "../protocol/reports/report.ts";
 import { Floors, overallOf, perDimension, type Scores, score } from "../protocol/rubric.ts";
 import { reports } from "../reports/tables.ts";
@@ -32,7 +33,7 @@ export const callRows = rowType(calls, {
   id: sql`key`,
   local: ["id"],
   schemas: { position: z.int().min(0) },
-  reads: Object.fromEntries(["status", "error", "durationMs"].map((column) => [column, withLateResult(column)])),
+  reads: Object.fromEntries(AMENDABLE.map((column) => [column, withLateResult(column)])),
 });
 
 /** Releases before 0.3.0 stored no `updatedAt`. */
@@ -105,10 +106,12 @@ export const ROW_TYPES: Record<string, RowType> = {
   }),
   report: rowType(reports, {
     id: sql`period || ' ' || since`,
+    local: ["revision"],
     schemas: { report: Report.nullable() },
     merge: { key: [reports.period, reports.since], set: incoming("report"), when: sql`reports.report IS NULL` },
   }),
   call: callRows,
+  usage: rowType(usage, { id: sql`key`, local: ["counted"], schemas: perTokenType(() => quantity.int().min(0)) }),
 };
 
 export const rowTypeOf = (type: string) => (Object.hasOwn(ROW_TYPES, type) ? ROW_TYPES[type] : undefined);

@@ -4,7 +4,7 @@ import { briefError } from "../../src/import/error-text.ts";
 import { logReader } from "../../src/import/log-reader.ts";
 import { RecordSplitter } from "../../src/import/records.ts";
 import { parseTime } from "../../src/import/time.ts";
-import { qualifiedName } from "../../src/protocol/calls/shell.ts";
+import { qualifiedName } from "../../src/protocol/calls/intent.ts";
 
 const jsonl = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 const long = (name) => `toolu_${name.padEnd(24, "0")}`;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { briefError } from "../../src/import/error-text.ts";
 import { maskSecrets, secretsIn } from "../../src/platform/secrets.ts";
+import { qualifiedName } from "../../src/protocol/calls/intent.ts";
 import { shortError } from "../../src/protocol/calls/record.ts";
-import { qualifiedName } from "../../src/protocol/calls/shell.ts";
 import { Capture, KEPT_BYTES } from "../../src/runner/capture.ts";
 import { seeded } from "../support/random.mjs";
 

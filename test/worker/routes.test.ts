@@ -127,7 +127,13 @@ const ADMITTED = [
   ],
   [
     ["admin cookie"],
-    ...["POST /runs/:id/resume", "POST /runs/:id/cancel", "POST /dogfood/cases/:id", "POST /gateway/policies/:name"],
+    ...[
+      "POST /runs/:id/resume",
+      "POST /runs/:id/cancel",
+      "POST /dogfood/cases/:id",
+      "POST /patterns/reports/fixed",
+      "POST /gateway/policies/:name",
+    ],
     ...["POST /gateway/policies/:name/versions/:version", "GET /oauth/authorize", "POST /oauth/authorize"],
   ],
 ].flatMap(([admitted, ...routes]) => routes.map((route) => [route, admitted]));

@@ -1,18 +1,7 @@
 import { type Fields, fields } from "../../platform/loose-json.ts";
+import { familyOf } from "../../protocol/calls/families.ts";
 
 /** The agents' own tools, under the names and arguments by which the policy `builtin` knows them. */
-
-/** For each common name, the agents' names, in lower case and with no underscores. */
-const NAMES = {
-  shell: "bash shell runshellcommand execcommand shellcommand monitor",
-  read: "read readfile readmanyfiles view viewimage notebookread",
-  search: "grep grepsearch searchfilecontent glob ls listdirectory listdir",
-  edit: "edit multiedit write writefile replace strreplace notebookedit applypatch create delete",
-  fetch: "webfetch",
-  web_search: "websearch googlewebsearch",
-  agent: "task agent spawnagent",
-  plan: "todowrite writetodos updateplan enterplanmode exitplanmode",
-};
 
 const PATH_ARGUMENTS = ["file_path", "notebook_path", "absolute_path", "path", "dir_path", "paths", "include", "glob"];
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
@@ -35,8 +24,7 @@ function argumentsOf(tool: string, input: Fields): Fields {
 /** Null for an MCP tool, which its own server's policy judges. What an edit writes is left out. */
 export function builtinToolOf({ tool_name: given, tool_input: sent }: Fields) {
   if (typeof given !== "string" || /^mcp[_:]/i.test(given)) return null;
-  const name = given.toLowerCase().replaceAll("_", "");
-  const tool = Object.entries(NAMES).find(([, names]) => names.split(" ").includes(name))?.[0] ?? given;
+  const tool = familyOf(given) ?? given;
   const input = fields(sent);
   const [folder] = tool === "shell" ? texts([input.workdir, input.working_directory, input.dir_path, input.cwd]) : [];
   return { tool, args: argumentsOf(tool, input), folder };

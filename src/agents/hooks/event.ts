@@ -1,4 +1,4 @@
-import { sessionOf } from "../../import/formats/hook-payload.ts";
+import { type Sender, senderOf, sessionOf } from "../../import/formats/hook-payload.ts";
 import { type Fields, word } from "../../platform/loose-json.ts";
 import type { AgentName } from "../../protocol/config.ts";
 import type { EventKind } from "../agent.ts";
@@ -6,8 +6,7 @@ import { AGENTS } from "../index.ts";
 
 /** A hook's payload, in the terms that all agents share. */
 export interface HookEvent {
-  /** Who sent it. Cursor and Copilot also run the hooks in Claude Code's settings. */
-  sender: AgentName | "copilot";
+  sender: Sender;
   name: string;
   kind: EventKind;
   session: string;
@@ -20,15 +19,6 @@ const KINDS = new Map(
     Object.entries(events).map(([name, kind]) => [name.toLowerCase(), kind]),
   ),
 );
-
-function senderOf(payload: Fields, installedFor: AgentName | undefined): HookEvent["sender"] {
-  if ("cursor_version" in payload || "conversation_id" in payload) return "cursor";
-  if (installedFor && installedFor !== "claude") return installedFor;
-  const transcript = word(payload.transcript_path) ?? "";
-  if (/^(Before|After)/.test(String(payload.hook_event_name)) || transcript.includes("/.gemini/")) return "gemini";
-  if ("turn_id" in payload || /\/rollout-[^/]*$/.test(transcript)) return "codex";
-  return "tool_result" in payload || "timestamp" in payload ? "copilot" : "claude";
-}
 
 /** Null for an event that Waybill has no use for. */
 export function eventOf(payload: Fields, installedFor: AgentName | undefined): HookEvent | null {

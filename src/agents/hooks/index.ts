@@ -38,7 +38,7 @@ async function onCall(event: HookEvent): Promise<Answer> {
   recordWrites(event);
   await logLater(event);
   const ending = endingOf(event.payload);
-  if (!("text" in ending) || (ending.status === "unknown" && !COMPLAINT.test(ending.text))) return {};
+  if (ending.status !== "error" && !(ending.status === "unknown" && COMPLAINT.test(ending.text))) return {};
   return (await import("./recovery.ts")).adviseOn(event, ending.text);
 }
 

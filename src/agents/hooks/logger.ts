@@ -27,7 +27,7 @@ const countIn = (file: string) => (key: string) => {
 async function logCall(event: HookEvent, endedAt: number): Promise<void> {
   const uploader = new Uploader(await findServer("agent", event.cwd));
   const geminiId = geminiCallIds(countIn(sessionFile(event, "calls")));
-  hookFormat(outgoing(uploader), { endedAt, geminiId }).read(event.payload);
+  hookFormat(outgoing(uploader), { endedAt, sender: event.sender, geminiId }).read(event.payload);
   await uploader.finish();
 }
 

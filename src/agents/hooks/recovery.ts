@@ -4,7 +4,7 @@ import { toolOf } from "../../import/formats/hook-payload.ts";
 import { request } from "../../local/client.ts";
 import { findServer } from "../../local/discover.ts";
 import { sha256 } from "../../platform/crypto.ts";
-import { qualifiedName } from "../../protocol/calls/shell.ts";
+import { qualifiedName } from "../../protocol/calls/intent.ts";
 import { describeWayOut } from "../../protocol/reports/findings.ts";
 import type { Answer } from "../agent.ts";
 import type { HookEvent } from "./event.ts";
@@ -12,7 +12,7 @@ import { sessionFile } from "./state.ts";
 
 const TIMEOUT_MS = 1000;
 /** A tool's name, with a shell's program and subcommand. Other sessions wrote these, so nothing longer is passed on. */
-const TOOL_NAME = /^[\w./-]{1,80}(:[\w.+-]{1,30}( [\w:.-]{1,20}){0,2})?$/;
+const TOOL_NAME = /^[\w./-]{1,80}(:[\w.+-]{1,30}( [\w:.-]{1,30}){0,2})?$/;
 
 /** After a failed call: the recovery that has worked for its error, once a session. It quotes no error text. */
 export async function adviseOn(event: HookEvent, error: string): Promise<Answer> {

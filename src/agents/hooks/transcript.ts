@@ -12,7 +12,7 @@ export async function showsNoCall({ sender, payload: { transcript_path: path } }
   const doubt = () => {
     isClear = false;
   };
-  const reader = logReader({ call: doubt, outcome() {} }, doubt);
+  const reader = logReader({ call: doubt, outcome() {}, usage() {} }, doubt, source.path);
   for await (const [text] of readText(source)) {
     reader.write(text);
     if (!isClear) return false;

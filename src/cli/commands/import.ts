@@ -2,25 +2,29 @@ import type { Command } from "commander";
 import { type Imported, importLogs } from "../../import/import-logs.ts";
 import { findSources } from "../../import/sources.ts";
 import { findServer } from "../../local/discover.ts";
-import { plural } from "../../platform/text.ts";
+import { oneLine, plural, some } from "../../platform/text.ts";
 import { offerHistory } from "../offer-history.ts";
 import { progressBar } from "../progress.ts";
 import { show, warn } from "../terminal.ts";
 
 const MOST_SHOWN = 50;
 const FORMATS = `
-Formats, as UTF-8 JSON or JSON Lines, plain or .gz:
-  Claude Code transcripts, Codex rollouts, Gemini CLI chats, agents' hook payloads,
-  OpenAI-style message lists, OTLP/JSON traces,
+Formats, as UTF-8 JSON or JSON Lines, plain, .gz or .zst:
+  Claude Code transcripts, Codex rollouts, Gemini CLI chats, Copilot CLI events, agents' hook payloads,
+  OpenAI-style message lists, OTLP/JSON traces, Claude Code's OTLP/JSON logs,
   {"sessionId", "toolName", "resultStatus", "timestamp", "durationMs", "error"} for a call,
   {"sessionId", "succeeded"} for a session's outcome.`;
 
-function describe({ imported, failedCalls, refusedCalls, duplicates, skipped, outcomes, files }: Imported): string {
+function describe(result: Imported & { otherFiles: string[] }): string {
+  const { imported, failedCalls, refusedCalls, duplicates, skipped, outcomes, files, filesWithoutCalls, otherFiles } =
+    result;
   return [
     `Imported ${plural(imported, "call")} from ${plural(files, "file")}: ${failedCalls} failed, ${refusedCalls} refused.`,
     outcomes && `Recorded ${plural(outcomes, "outcome")}.`,
     duplicates && `Left out ${plural(duplicates, "call")} already there.`,
     skipped && `Skipped ${plural(skipped, "record")}.`,
+    filesWithoutCalls && `${plural(filesWithoutCalls, "file")} had no call.`,
+    otherFiles.length && `Passed over ${plural(otherFiles.length, "other file")}: ${some(otherFiles.map(oneLine), 3)}.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -30,11 +34,12 @@ export function addImport(program: Command): void {
   program
     .command("import")
     .description("read tool calls from agent logs")
-    .argument("[PATH...]", "files or folders (default: offer the local Claude Code and Codex history)")
+    .argument("[PATH...]", "files or folders (default: offer your agents' local history)")
     .option("--json", "print the result as JSON")
     .addHelpText("after", FORMATS)
     .action(async (paths: string[], options: { json?: boolean }) => {
-      const sources = findSources(paths.length ? paths : await offerHistory());
+      const otherFiles: string[] = [];
+      const sources = findSources(paths.length ? paths : await offerHistory(), (name) => otherFiles.push(name));
       const progress = progressBar(sources.reduce((sum, { size }) => sum + size, 0));
       const result = await importLogs(await findServer("agent"), sources, progress.update).finally(progress.clear);
       if (!options.json) {
@@ -43,6 +48,6 @@ export function addImport(program: Command): void {
           if (notes.length > MOST_SHOWN) warn("There are more like these. Add --json to see them.");
         }
       }
-      show(options, result, describe);
+      show(options, { ...result, otherFiles }, describe);
     });
 }

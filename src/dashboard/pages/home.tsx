@@ -4,10 +4,12 @@ import { readRegressionGate } from "../../dogfood/regression-gate.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import type { Scope } from "../../platform/worker/database.ts";
 import { pendingApprovals } from "../../policy/answers.ts";
+import { day } from "../../protocol/reports/outline.ts";
 import { PERIODS } from "../../protocol/reports/report.ts";
-import { storedReports } from "../../reports/schedule.ts";
+import { storedReports } from "../../reports/stored.ts";
 import { listRuns } from "../../runs/list.ts";
 import { Badge, Card, Rows, Stats } from "../components.tsx";
+import { retainedOf } from "../examples.tsx";
 import { failuresOf } from "../gate.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { RiskyTable, RunTable, WaitingCalls } from "../tables.tsx";
@@ -16,9 +18,14 @@ const STOPPED_SHOWN = 10;
 
 /** The risky sequences that are new in the latest daily report, unless that report is over a week old. */
 async function newRisks(scope: Scope) {
-  const [stored] = await storedReports(scope, "daily", 1);
-  if (!stored?.report || stored.since < Date.now() - PERIODS.weekly.length) return [];
-  return stored.report.riskySequences.filter(({ isNew }) => isNew !== false);
+  const { report } = (await storedReports(scope, "daily", 1))[0] ?? {};
+  const isRecent = report && report.since >= Date.now() - PERIODS.weekly.length;
+  const sequences = isRecent ? report.riskySequences.filter(({ isNew }) => isNew !== false) : [];
+  const retained = await retainedOf(
+    scope,
+    sequences.flatMap(({ exampleSessions }) => exampleSessions),
+  );
+  return { sequences, retained, window: { first: day(report?.since ?? 0), last: day(report?.since ?? 0) } };
 }
 
 export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOPLE), async (c) => {
@@ -32,7 +39,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
     newRisks(c.var),
   ]);
   const stopped = [...attention, ...paused];
-  const calm = approvals.total + stopped.length + failuresOf(gate).length + risks.length === 0;
+  const calm = approvals.total + stopped.length + failuresOf(gate).length + risks.sequences.length === 0;
   return c.html(
     <Page c={c} title="Home" lead={calm ? "Nothing needs a person right now." : "What needs a person now."}>
       <Stats
@@ -40,7 +47,7 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
           "Approvals waiting": approvals.total,
           "Runs to look at": stopped.length > STOPPED_SHOWN ? `${STOPPED_SHOWN}+` : stopped.length,
           "Regression gate": <Badge status={gate.status} />,
-          "New risky sequences": risks.length,
+          "New risky sequences": risks.sequences.length,
         }}
       />
       <WaitingCalls c={c} {...approvals} />
@@ -54,9 +61,9 @@ export const homePage = new Hono<Pages>().get("/", pageHeaders, signedIn(...PEOP
           <Rows of={failuresOf(gate)} />
         </Card>
       )}
-      {risks.length > 0 && (
+      {risks.sequences.length > 0 && (
         <Card title="New risky sequences" aside={<a href="/patterns/reports">Reports</a>}>
-          <RiskyTable sequences={risks} />
+          <RiskyTable {...risks} />
         </Card>
       )}
       <Card title="Recent runs" aside={<a href="/runs">All runs</a>}>

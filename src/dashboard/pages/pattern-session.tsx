@@ -1,38 +1,70 @@
-import { and, eq, sql } from "drizzle-orm";
+import { and, type Column, eq, sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { grants } from "../../auth/tables.ts";
+import { SHOWN_CALL } from "../../calls/queries.ts";
 import { calls } from "../../calls/tables.ts";
+import { spendOf } from "../../patterns/breakdown.ts";
+import { isFault } from "../../patterns/count.ts";
+import { retainedCounts } from "../../patterns/retained.ts";
+import { signatureOf } from "../../patterns/signature.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
+import { sum } from "../../platform/statistics.ts";
 import type { Scope } from "../../platform/worker/database.ts";
-import { count, Pager, Stats, took } from "../components.tsx";
+import { MOST_CALLS_READ } from "../../protocol/reports/findings.ts";
+import { dollars } from "../../protocol/reports/outline.ts";
+import { count, Facts, Stats, took } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { position, queryOf } from "../requests.ts";
-import { CallTable } from "../tables.tsx";
+import { link, position, queryOf } from "../requests.ts";
+import { CallTable, type ShownCall } from "../tables.tsx";
 
 const CALLS_PER_PAGE = 100;
+const CALLS_BEFORE_EXAMPLE = 5;
 
-function readSession({ db, workspace }: Scope, session: string, offset: number) {
-  const { id, at, tool, status, durationMs, error } = calls;
+const Query = z.object({
+  id: z.string(),
+  offset: position,
+  at: position,
+  tools: z
+    .string()
+    .transform((names) => names.split("\n"))
+    .optional(),
+  error: z.string().optional(),
+});
+
+/** The index of the call that an example is about, or -1. It prefers a call that failed. */
+function indexOfExample(shown: ShownCall[], { at, tools = [], error }: z.infer<typeof Query>): number {
+  const all = shown.map((call) => ({ ...call, status: call.resultStatus }));
+  const matches = all.flatMap((call, index) => {
+    const isSequence =
+      tools.length > 0 && tools.every((tool, step) => all[index + 1 - tools.length + step]?.toolName === tool);
+    const isError = error === undefined || (isFault(call) && signatureOf(call.error) === error);
+    return (isSequence && isError) || call.timestamp === at ? [{ call, index }] : [];
+  });
+  return (matches.find(({ call }) => isFault(call)) ?? matches[0])?.index ?? -1;
+}
+
+function readSession({ db, workspace }: Scope, session: string) {
   const own = and(eq(calls.workspace, workspace), eq(calls.session, session));
-  return db.batch([
-    db
+  const names = (column: Column) => sql<string | null>`replace(group_concat(DISTINCT ${column}), ',', ', ')`;
+  return {
+    totals: db
       .select({
         total: sql<number>`count(*)`,
-        failed: sql<number>`total(${status} = 'error')`,
-        ms: sql<number>`max(${at}) - min(${at})`,
+        failed: sql<number>`total(${calls.status} = 'error')`,
+        ms: sql<number>`max(${calls.at}) - min(${calls.at})`,
+        repo: names(calls.repo),
+        agent: names(calls.agent),
+        model: names(calls.model),
+        grant: names(grants.name),
       })
       .from(calls)
+      .leftJoin(grants, eq(grants.id, calls.grantId))
       .where(own),
-    db
-      .select({ toolName: tool, resultStatus: status, timestamp: at, durationMs, error })
-      .from(calls)
-      .where(own)
-      .orderBy(at, calls.position, id)
-      .limit(CALLS_PER_PAGE)
-      .offset(offset),
-  ]);
+    inOrder: () => db.select(SHOWN_CALL).from(calls).where(own).orderBy(calls.at, calls.position, calls.id),
+  };
 }
 
 export const patternSessionPage = new Hono<Pages>().get(
@@ -40,19 +72,44 @@ export const patternSessionPage = new Hono<Pages>().get(
   pageHeaders,
   signedIn(...PEOPLE),
   async (c) => {
-    const { id, offset = 0 } = queryOf(c, z.object({ id: z.string(), offset: position }));
-    const [[session], shown] = await readSession(c.var, id, offset);
-    if (!session?.total) throw new Problem("not_found", `No calls of session "${id}" are kept. It may have expired.`);
+    const query = queryOf(c, Query);
+    const { totals, inOrder } = readSession(c.var, query.id);
+    const session = await totals.get();
+    if (!session?.total)
+      throw new Problem("not_found", `No calls of session "${query.id}" are kept. It may have expired.`);
+    const all = await inOrder().limit((query.at ?? query.tools) ? MOST_CALLS_READ : 0);
+    const found = indexOfExample(all, query);
+    const offset = query.offset ?? Math.max(0, found - CALLS_BEFORE_EXAMPLE);
     const next = offset + CALLS_PER_PAGE;
+    const { tokens, costUsd } = spendOf(await retainedCounts(c.var, { sessionId: query.id }));
     return c.html(
-      <Page c={c} title="Session" lead={<code>{id}</code>}>
+      <Page c={c} title="Session" lead={<code>{query.id}</code>}>
         <Stats
-          of={{ Calls: count(session.total), "Failed calls": count(session.failed), Lasted: took(session.ms || null) }}
+          of={{
+            Calls: count(session.total),
+            "Failed calls": count(session.failed),
+            Lasted: took(session.ms || null),
+            Tokens: tokens && count(sum(Object.values(tokens))),
+            Cost: costUsd === null ? null : dollars(costUsd),
+          }}
         />
         <div class="card">
-          <CallTable calls={shown} offset={offset} />
+          <Facts of={{ Repository: session.repo, Agent: session.agent, Model: session.model, Grant: session.grant }} />
+          <CallTable calls={await inOrder().limit(CALLS_PER_PAGE).offset(offset)} offset={offset} found={found + 1} />
         </div>
-        <Pager c={c} by="offset" next={next < session.total ? next : null} />
+        <nav class="actions" aria-label="Pages">
+          {Object.entries({
+            "Earlier calls": offset > 0 && Math.max(0, offset - CALLS_PER_PAGE),
+            "Later calls": next < session.total && next,
+          }).map(
+            ([name, to]) =>
+              to !== false && (
+                <a class="button" href={link(c.req.path, { ...c.req.query(), offset: to })}>
+                  {name}
+                </a>
+              ),
+          )}
+        </nav>
       </Page>,
     );
   },

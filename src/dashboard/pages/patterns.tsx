@@ -1,17 +1,25 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { failuresByKind, groupsOf } from "../../patterns/breakdown.ts";
 import { type Counts, storedCounts } from "../../patterns/counts.ts";
+import { facetValues } from "../../patterns/facets.ts";
 import { recoveries, riskySequences, stuckLoops } from "../../patterns/findings.ts";
 import { catchUp } from "../../patterns/miner.ts";
+import { isNarrowed, retainedCounts } from "../../patterns/retained.ts";
 import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
-import { describeWayOut } from "../../protocol/reports/findings.ts";
-import { Card, count, Empty, Notice, percent, Stats, Table, took } from "../components.tsx";
+import type { Scope } from "../../platform/worker/database.ts";
+import { describeWayOut, MOST_CALLS_READ, type Recovery, type StuckLoop } from "../../protocol/reports/findings.ts";
+import { describeFailures, describeGroup, examplesOf } from "../../protocol/reports/outline.ts";
+import { Card, count, Empty, Notice, percent, Rows, Stats, Table, took } from "../components.tsx";
+import { Examples, retainedOf } from "../examples.tsx";
 import { Flow } from "../flow.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { Examples, RiskyTable } from "../tables.tsx";
+import { link, queryOf, WindowQuery, windowOf } from "../requests.ts";
+import { RiskyTable } from "../tables.tsx";
 import { PatternTabs } from "../tabs.tsx";
+import { WindowForm } from "../window-form.tsx";
 
 const FINDINGS = 10;
 
@@ -22,9 +30,22 @@ const Failure = ({ tool, error }: { tool: string; error: string }) => (
   </>
 );
 
-function Findings({ counts }: { counts: Counts }) {
+async function findings(scope: Scope, counts: Counts, window: WindowQuery) {
   const { occurrences, sessions, errors } = counts.all;
-  const pairs = counts.of("bigram");
+  const pairs = counts.withoutExcused().of("bigram");
+  const [risky, failing, loops] = [
+    riskySequences(counts, FINDINGS),
+    recoveries(counts, 1, FINDINGS),
+    stuckLoops(counts, FINDINGS),
+  ];
+  const retained = await retainedOf(
+    scope,
+    [...risky, ...failing, ...loops].flatMap(({ exampleSessions }) => exampleSessions),
+  );
+  const examples = ({ exampleSessions, tool, error }: Recovery | StuckLoop) => (
+    <Examples of={examplesOf(exampleSessions, [tool], error)} retained={retained} />
+  );
+  const failures = failuresByKind(counts).map(describeFailures);
   return (
     <>
       <Stats
@@ -35,35 +56,40 @@ function Findings({ counts }: { counts: Counts }) {
           "Failure rate": percent(errors / occurrences),
         }}
       />
-      <Card title="Which tool follows which" aside="Choose a band for its sessions">
-        {pairs.length ? <Flow pairs={pairs} /> : <Empty>No session has two calls yet.</Empty>}
+      {failures.length > 0 && (
+        <Card title="Failures by kind" aside={<a href={link("/patterns/reports/now", window)}>What to change</a>}>
+          <Rows of={failures} />
+        </Card>
+      )}
+      <Card title="Which tool follows which" aside="Choose a pair for its sessions">
+        {pairs.length ? <Flow pairs={pairs} window={window} /> : <Empty>No session has two calls yet.</Empty>}
       </Card>
       <Card title="Risky sequences">
-        <RiskyTable sequences={riskySequences(counts, FINDINGS)} />
+        <RiskyTable sequences={risky} retained={retained} window={window} />
       </Card>
       <Card title="Errors, and what got past them">
         <Table
           label="Commonest errors"
-          rows={recoveries(counts, 1, FINDINGS)}
+          rows={failing}
           columns={[
             ["Error", (found) => <Failure {...found} />, "wide"],
             ["Best way out", ({ nextSteps: [way] }) => way && describeWayOut(way), "wide"],
             ["Times", (found) => count(found.occurrences), "number"],
-            ["Examples", ({ exampleSessions }) => <Examples sessions={exampleSessions} />],
+            ["Examples", examples],
           ]}
-          empty="No call has failed."
+          empty="No tool has failed to do what it was asked."
         />
       </Card>
       <Card title="Stuck loops">
         <Table
           label="Repeated failures"
-          rows={stuckLoops(counts, FINDINGS)}
+          rows={loops}
           columns={[
             ["Error", (found) => <Failure {...found} />, "wide"],
             ["Loops", ({ loops }) => count(loops), "number"],
             ["Calls", ({ failedCalls }) => count(failedCalls), "number"],
             ["Time lost", ({ timeLostMs }) => took(timeLostMs), "number"],
-            ["Examples", ({ exampleSessions }) => <Examples sessions={exampleSessions} />],
+            ["Examples", examples],
           ]}
           empty="No agent has kept repeating a failing call."
         />
@@ -74,17 +100,31 @@ function Findings({ counts }: { counts: Counts }) {
 
 export const patternsPage = new Hono<Pages>().get("/patterns", pageHeaders, signedIn(...PEOPLE), async (c) => {
   const pending = await catchUp(c.var, BATCHES_PER_QUERY);
-  const counts = await storedCounts(c.var);
+  const query = queryOf(c, WindowQuery);
+  const window = windowOf(query);
+  const retained = isNarrowed(window) ? await retainedCounts(c.var, window) : null;
+  const counts = retained?.counts ?? (await storedCounts(c.var));
+  const groups = retained && (await groupsOf(c.var, retained, query.groupBy));
   return c.html(
     <Page c={c} title="Patterns">
       <PatternTabs current="/patterns" />
       {pending > 0 && <Notice tone="busy">Still to be counted: {plural(pending, "call")}. Reload for more.</Notice>}
+      <WindowForm action="/patterns" query={query} values={await facetValues(c.var)} />
+      {retained?.coverage.truncated && (
+        <Notice tone="warn">Only the newest {plural(MOST_CALLS_READ, "call")} were read.</Notice>
+      )}
+      {groups?.length ? (
+        <Card title={`By ${query.groupBy}`}>
+          <Rows of={groups.map(describeGroup)} />
+        </Card>
+      ) : null}
       {counts.all.occurrences > 0 ? (
-        <Findings counts={counts} />
+        await findings(c.var, counts, query)
       ) : (
         <div class="card">
           <Empty>
-            No tool calls yet. <code>waybill import</code> reads the agent logs that you already have.
+            {retained ? "No retained call matches." : "No tool calls yet."} <code>waybill import</code> reads the agent
+            logs that you already have.
           </Empty>
         </div>
       )}

@@ -1,47 +1,101 @@
-import { and, eq } from "drizzle-orm";
 import type { Context } from "hono";
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { facetValues } from "../../patterns/facets.ts";
 import { catchUp } from "../../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { Problem, parse } from "../../platform/errors.ts";
-import { outline, titleOf } from "../../protocol/reports/render.ts";
+import type { Finding } from "../../protocol/reports/advice.ts";
+import { day, openingOf, sectionsOf, sizeOf, titleOf } from "../../protocol/reports/outline.ts";
 import type { Report } from "../../protocol/reports/report.ts";
+import { Fix, markFixed } from "../../reports/follow-ups.ts";
 import { reportFor } from "../../reports/index.ts";
-import { storedReports } from "../../reports/schedule.ts";
-import { reports } from "../../reports/tables.ts";
-import { Card, count, Pager, Rows, Table, Tabs } from "../components.tsx";
+import { storedReports } from "../../reports/stored.ts";
+import { Card, count, Form, Pager, Rows, Table, Tabs } from "../components.tsx";
+import { Examples, retainedOf } from "../examples.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { link, PAGE_SIZE, position, queryOf } from "../requests.ts";
+import { isAdmin, link, PAGE_SIZE, position, queryOf, WindowQuery, windowOf } from "../requests.ts";
 import { PatternTabs } from "../tabs.tsx";
+import { WindowForm } from "../window-form.tsx";
 
 const LIST = "/patterns/reports";
 const Period = z.enum(["daily", "weekly"]);
 
-function ReportPage({ c, report }: { c: Context<Pages>; report: Report }) {
-  const { opening, sections } = outline(report);
+const NOW = `${LIST}/now`;
+
+function FindingCard({
+  c,
+  finding,
+  report,
+  retained,
+}: {
+  c: Context<Pages>;
+  finding: Finding;
+  report: Report;
+  retained: Set<string>;
+}) {
+  const { id, title, change, examples } = finding;
+  const { groupBy: _, ...filter } = report.filter;
   return (
-    <Page c={c} title={titleOf(report)} lead={opening}>
-      <PatternTabs current={LIST} />
+    <Card title={title} aside={`Lost: ${sizeOf(finding)}`}>
+      <p>{change.action}:</p>
+      <pre class="prose">{change.text}</pre>
+      <div class="spread">
+        <p>
+          Examples: <Examples of={examples} retained={retained} />
+        </p>
+        {isAdmin(c) && (
+          <Form action={link(`${LIST}/fixed`, { id, since: report.since, ...filter })} csrf={c.var.csrf}>
+            <button type="submit" aria-label={`Mark fixed: ${title}`}>
+              Mark fixed
+            </button>
+          </Form>
+        )}
+      </div>
+    </Card>
+  );
+}
+
+async function reportPage(c: Context<Pages>, report: Report) {
+  const sections = sectionsOf(report);
+  const examples = [...report.findings, ...sections.flatMap(([, lines]) => lines)].flatMap((one) => one.examples ?? []);
+  const retained = await retainedOf(
+    c.var,
+    examples.map(({ session }) => session),
+  );
+  const query = { ...report.filter, first: day(report.since), last: day(report.until - 1) };
+  return c.html(
+    <Page c={c} title={titleOf(report)} lead={openingOf(report)}>
+      <PatternTabs current={report.period === "span" ? NOW : LIST} />
+      <WindowForm action={NOW} query={query} values={await facetValues(c.var)} />
+      {report.findings.map((finding) => (
+        <FindingCard {...{ c, finding, report, retained }} />
+      ))}
       {sections.map(([title, lines]) => (
-        <Card title={title}>
-          <Rows of={lines} />
+        <Card
+          title={title}
+          aside={title.startsWith("Risky") && <a href={link("/patterns", query)}>Patterns of these days</a>}
+        >
+          <Rows
+            of={lines.map(({ text, examples = [] }) => [text, " ", <Examples of={examples} retained={retained} />])}
+          />
         </Card>
       ))}
-    </Page>
+    </Page>,
   );
 }
 
 export const reportPages = new Hono<Pages>()
   .get(LIST, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { period, offset = 0 } = queryOf(c, z.object({ period: Period.default("daily"), offset: position }));
-    const stored = await storedReports(c.var, period, PAGE_SIZE + 1, offset);
+    await catchUp(c.var, BATCHES_PER_QUERY);
+    const stored = await storedReports(c.var, period, PAGE_SIZE + 1, { offset });
     return c.html(
       <Page c={c} title="Patterns">
         <PatternTabs current={LIST} />
-        <Card title="Past reports" aside={<a href={`${LIST}/now`}>Report on recent calls now</a>}>
+        <Card title="Past reports" aside={<a href={NOW}>Report on recent calls now</a>}>
           <Tabs
             label="Period"
             current={link(LIST, { period })}
@@ -49,12 +103,17 @@ export const reportPages = new Hono<Pages>()
           />
           <Table
             label="Reports, newest first"
-            rows={stored.slice(0, PAGE_SIZE).flatMap(({ report }) => report ?? [])}
+            rows={stored.slice(0, PAGE_SIZE).map(({ report, isStale }) => ({ ...report, isStale }))}
             columns={[
               ["Report", (report) => <a href={`${LIST}/${period}/${report.since}`}>{titleOf(report)}</a>, "wide"],
-              ["Calls", ({ volume }) => count(volume.calls), "number"],
-              ["Failed", ({ volume }) => count(volume.errors), "number"],
-              ["Risky sequences", ({ riskySequences }) => riskySequences.length, "number"],
+              ["Calls", ({ volume, isStale }) => (isStale ? "open it to update" : count(volume.calls)), "number"],
+              ["Failed", ({ volume, isStale }) => (isStale ? null : count(volume.errors)), "number"],
+              [
+                "Risky sequences",
+                ({ riskyCount, riskySequences: { length }, isStale }) =>
+                  isStale ? null : (riskyCount ?? (length < 3 ? length : "3 or more")),
+                "number",
+              ],
               ["Runs", ({ runs }) => runs.total, "number"],
             ]}
             empty={`No ${period} report yet. One is written after each UTC ${period === "daily" ? "day" : "week"} with calls or runs in it.`}
@@ -64,14 +123,19 @@ export const reportPages = new Hono<Pages>()
       </Page>,
     );
   })
-  .get(`${LIST}/now`, pageHeaders, signedIn(...PEOPLE), async (c) => {
+  .get(NOW, pageHeaders, signedIn(...PEOPLE), async (c) => {
     await catchUp(c.var, BATCHES_PER_QUERY);
-    return c.html(<ReportPage c={c} report={await reportFor(c.var, {})} />);
+    return reportPage(c, await reportFor(c.var, windowOf(queryOf(c, WindowQuery))));
+  })
+  .post(`${LIST}/fixed`, pageHeaders, signedIn("admin"), async (c) => {
+    const { id, since, ...filter } = queryOf(c, Fix.omit({ at: true }).extend({ since: position }));
+    await markFixed(c.var, { id, since, ...filter });
+    return c.redirect(link(NOW, filter), 303);
   })
   .get(`${LIST}/:period/:since`, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { period, since } = parse(z.object({ period: Period, since: z.coerce.number() }), c.req.param(), "address");
-    const match = and(eq(reports.workspace, c.var.workspace), eq(reports.period, period), eq(reports.since, since));
-    const stored = await c.var.db.select().from(reports).where(match).get();
-    if (!stored?.report) throw new Problem("not_found", "There is no such report.");
-    return c.html(<ReportPage c={c} report={stored.report} />);
+    await catchUp(c.var, BATCHES_PER_QUERY);
+    const [stored] = await storedReports(c.var, period, 1, { since });
+    if (!stored) throw new Problem("not_found", "There is no such report.");
+    return reportPage(c, stored.report);
   });

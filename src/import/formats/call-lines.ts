@@ -45,6 +45,9 @@ function callIn(line: Fields): CallRecord {
   };
 }
 
+/** Fields that a call's id does not depend on, so that adding them to a file adds no call. */
+const originIn = (line: Fields) => ({ repo: word(line.repo), agent: word(line.agent), model: word(line.model) });
+
 /** Reads records that hold the arguments of `log_tool_call`, or an outcome as `{sessionId, succeeded}`. */
 export function callLineFormat(sink: Sink): Format {
   const sessions = new Map<string, { id: string; position: number; timestamp?: number }>();
@@ -78,7 +81,7 @@ export function callLineFormat(sink: Sink): Format {
           timestamp: call.timestamp ?? last?.timestamp,
         };
         sessions.set(call.sessionId, place);
-        sink.call(Object.assign(call, place));
+        sink.call(Object.assign(call, place, originIn(line)));
       } else if ("succeeded" in line) {
         const succeeded = YES_OR_NO.get(String(line.succeeded).trim().toLowerCase());
         if (succeeded === undefined) throw refuse("succeeded", line.succeeded, "true or false");

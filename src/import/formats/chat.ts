@@ -1,5 +1,5 @@
 import { fields, items, word } from "../../platform/loose-json.ts";
-import { qualifiedName } from "../../protocol/calls/shell.ts";
+import { intentOf } from "../../protocol/calls/intent.ts";
 import { digest, type Format, required, type Sink, textOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
@@ -24,12 +24,12 @@ export function chatFormat(sink: Sink, sessionId?: string): Format {
         const callId = word(call.id) ?? tool;
         history = digest(history, callId, tool, input);
         sessionId ??= `chat-${history.slice(0, 16)}`;
-        pairing.start({ sessionId, toolName: qualifiedName(tool, input), callId, id: history });
+        pairing.start({ sessionId, intent: intentOf(tool, input), callId, id: history });
       }
       if (role === "tool" || role === "function") {
         pairing.finish(
           required(message.tool_call_id ?? message.name, "tool_call_id"),
-          /^error\b/i.test(text) ? { resultStatus: "error", error: text } : { resultStatus: "success" },
+          /^error\b/i.test(text) ? { resultStatus: "error", error: text } : { resultStatus: "success", output: text },
         );
       }
       return true;

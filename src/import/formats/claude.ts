@@ -1,7 +1,9 @@
-import { type Fields, fields, items, word } from "../../platform/loose-json.ts";
-import { CLAUDE_REFUSAL } from "../../protocol/calls/record.ts";
-import { qualifiedName } from "../../protocol/calls/shell.ts";
-import { type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
+import { amount, type Fields, fields, isFields, items, word } from "../../platform/loose-json.ts";
+import { intentOf } from "../../protocol/calls/intent.ts";
+import { CLAUDE_REFUSAL, tokensOf } from "../../protocol/calls/record.ts";
+import { type Repository, repositoryAt } from "../repository.ts";
+import { originOf } from "./describe.ts";
+import { eachOf, type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
 /** Fields that identify a transcript's line, which has a type and one of these, whatever else it holds. */
@@ -13,12 +15,30 @@ export function claudeResult(error: string | undefined, { interrupted }: { inter
   return error === undefined ? { resultStatus: "success" } : { resultStatus: "error", error };
 }
 
+/** Claude Code first reports on a running command after about this long. */
+const UNREPORTED_MS = 3000;
+
+function tokensIn(usage: Fields) {
+  const cacheWrite1h = amount(fields(usage.cache_creation).ephemeral_1h_input_tokens) ?? 0;
+  return tokensOf({
+    input: usage.input_tokens,
+    output: usage.output_tokens,
+    cacheRead: usage.cache_read_input_tokens,
+    cacheWrite: (amount(usage.cache_creation_input_tokens) ?? 0) - cacheWrite1h,
+    cacheWrite1h,
+  });
+}
+
 /** Claude Code transcripts. */
 export function claudeFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
   /** Maps a line's uuid to that of its chain's first line, which names a sub-agent: version 1 gives it no id. */
   const chainStarts = new Map<unknown, string>();
+  /** How long each command had run at its last report. Only some versions report, and only on the main agent's. */
+  const ran = new Map<unknown, number | undefined>();
+  let reportsProgress = false;
   let session: string | undefined;
+  let repository: Repository | undefined;
 
   function agentOf(line: Fields): string | undefined {
     if (line.isSidechain !== true) return word(line.parent_tool_use_id);
@@ -28,27 +48,58 @@ export function claudeFormat(sink: Sink): Format {
     return start;
   }
 
+  function finish(block: Fields, line: Fields): void {
+    const [callId, text] = [required(block.tool_use_id, "tool_use_id"), textOf(block.content)];
+    const error = /^true$/i.test(String(block.is_error)) ? text : undefined;
+    const result = claudeResult(error, { interrupted: fields(line.toolUseResult).interrupted === true });
+    pairing.finish(callId, { ...result, output: text, ranMs: ran.get(callId) }, timeOf(line.timestamp));
+    ran.delete(callId);
+  }
+
+  function readMessage(line: Fields, agent: string | undefined): void {
+    const { content, model, id, usage } = fields(line.message);
+    const sessionId = () => required(session, "sessionId") + (agent ? `:${agent}` : "");
+    const setting = { agent: "claude", model: word(model), repository };
+    const blocks = items(content).map((block) => ({ block, kind: word(block.type)?.toLowerCase() ?? "" }));
+    if (line.type === "user" && !agent && !blocks.some(({ kind }) => kind === "tool_result")) pairing.interrupt();
+    const [tokens, usageId] = [tokensIn(fields(usage)), word(line.requestId ?? id)];
+    if (tokens && usageId && session)
+      sink.usage({
+        id: usageId,
+        sessionId: sessionId(),
+        timestamp: timeOf(line.timestamp),
+        ...originOf(setting),
+        ...tokens,
+      });
+    eachOf(blocks, ({ block, kind }) => {
+      if (kind.endsWith("tool_result")) finish(block, line);
+      if (!kind.endsWith("tool_use")) return;
+      const [tool, callId] = [required(block.name, "the tool's name"), required(block.id, "the call's id")];
+      if (tool === "Bash" && reportsProgress && !agent) ran.set(callId, UNREPORTED_MS);
+      pairing.start({
+        sessionId: sessionId(),
+        intent: intentOf(tool, block.input),
+        callId,
+        at: timeOf(line.timestamp),
+        setting,
+      });
+    });
+  }
+
   return {
     read(line) {
       const type = word(line.type)?.toLowerCase();
       if (!type || !(MARKS.some((mark) => mark in line) || BARE_TYPES.test(type))) return false;
       session = word(line.sessionId ?? line.session_id) ?? session;
-      const agent = agentOf(line);
-      for (const block of items(fields(line.message).content)) {
-        const kind = word(block.type)?.toLowerCase();
-        if (kind === "tool_use") {
-          pairing.start({
-            sessionId: required(session, "sessionId") + (agent ? `:${agent}` : ""),
-            toolName: qualifiedName(required(block.name, "the tool's name"), block.input),
-            callId: required(block.id, "the call's id"),
-            at: timeOf(line.timestamp),
-          });
-        } else if (kind === "tool_result") {
-          const error = /^true$/i.test(String(block.is_error)) ? textOf(block.content) : undefined;
-          const result = claudeResult(error, { interrupted: fields(line.toolUseResult).interrupted === true });
-          pairing.finish(required(block.tool_use_id, "tool_use_id"), result, timeOf(line.timestamp));
-        }
-      }
+      // Later lines have the folder that the agent's shell has moved to.
+      repository ??= repositoryAt(word(line.cwd));
+      const progress = type === "progress" ? fields(line.data) : {};
+      if (progress.type === "bash_progress") {
+        reportsProgress = true;
+        ran.set(line.parentToolUseID, 1000 * ((amount(progress.elapsedTimeSeconds) ?? 0) + 1));
+      } else if (isFields(progress.message)) {
+        readMessage({ timestamp: line.timestamp, ...progress.message }, word(progress.agentId ?? line.parentToolUseID));
+      } else readMessage(line, agentOf(line));
       return true;
     },
     end: () => pairing.end(),

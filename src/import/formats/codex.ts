@@ -1,38 +1,25 @@
 import { amount, type Fields, fields, isFields, jsonIn, word } from "../../platform/loose-json.ts";
-import { qualifiedName } from "../../protocol/calls/shell.ts";
-import { type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
+import { intentOf } from "../../protocol/calls/intent.ts";
+import { tokensOf } from "../../protocol/calls/record.ts";
+import { nameIn, repositoryAt } from "../repository.ts";
+import { mcpFailureOf, resultOf } from "./codex-results.ts";
+import { originOf, type Setting } from "./describe.ts";
+import { digest, type Format, type Result, required, type Sink, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
+import { Polling } from "./polling.ts";
 
-const CALL = /^(function|custom_tool|local_shell)_call$/;
-const OUTPUT = /^(function|custom_tool|local_shell)_call_output$/;
-const OTHER_ITEM = /^(message|reasoning|web_search_call)$/;
-const HEADER = /^(Command: |Chunk ID: |Wall time|Exit code: |Process |Script )/;
-const REFUSAL = /^((exec command |patch )?rejected by user|aborted( by user|$)|exec_command failed.*rejected by user)/i;
-/** Codex's own words for a call that it could not start. */
-const NOT_RUN =
-  /^(apply_patch verification failed|failed to parse function arguments|unsupported call|(exec_command|write_stdin) failed|execution error|failed in sandbox)/;
+const OUTPUT = /_call_output$|^tool_search_output$/;
+/** Calls that the model's provider runs, whose one item also tells how they ended. */
+const HOSTED = /^(web_search|image_generation)_call$/;
+const OTHER_ITEM = /^(message|reasoning)$/;
 
-const exited = (code: number, output: string): Result =>
-  code === 0 ? { resultStatus: "success" } : { resultStatus: "error", error: `Exit code ${code}\n${output}` };
-
-/** Reads a call's result from its output's header or metadata, since what a command printed can say anything. */
-function resultOf(output: unknown): Result {
-  const text = textOf(output);
-  const wrapped = fields(text.startsWith("{") ? jsonIn(text) : output);
-  const { exit_code: code, duration_seconds: duration } = fields(wrapped.metadata);
-  if (REFUSAL.test(textOf(wrapped.output) || text) && code !== 0) return { resultStatus: "refused" };
-  if (typeof code === "number") {
-    const seconds = amount(duration);
-    return { ...exited(code, textOf(wrapped.output)), durationMs: seconds && seconds * 1000 };
-  }
-  if (NOT_RUN.test(text)) return { resultStatus: "error", error: text };
-  if (!HEADER.test(text)) return { resultStatus: "success" };
-  const divider = /^Output:\s*$/m.exec(text);
-  const header = text.slice(0, divider?.index);
-  const body = divider ? text.slice(divider.index + divider[0].length).trim() : "";
-  if (/^aborted by user/m.test(header)) return { resultStatus: "refused" };
-  if (header.startsWith("Script failed")) return { resultStatus: "error", error: body };
-  return exited(Number(/^(?:Process exited with code|Exit code:) (-?\d+)/m.exec(header)?.[1] ?? 0), body);
+function tokensIn(usage: Fields) {
+  const [input = 0, cacheRead = 0, cacheWrite = 0] = [
+    usage.input_tokens,
+    usage.cached_input_tokens,
+    usage.cache_write_input_tokens,
+  ].map(amount);
+  return tokensOf({ input: input - cacheRead - cacheWrite, cacheRead, cacheWrite, output: usage.output_tokens });
 }
 
 /**
@@ -41,41 +28,81 @@ function resultOf(output: unknown): Result {
  */
 export function codexFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
+  const polling = new Polling(pairing);
+  const mcpFailures = new Map<unknown, Result | null>();
   let session: { id: string; at?: number; forkedFrom?: string } | undefined;
+  /** The oldest agent session whose history this one repeats. Forks count their shared messages under it, and so once. */
+  let ancestor: string | undefined;
+  let setting: Setting = { agent: "codex" };
 
   function begin(meta: Fields): void {
     const id = required(meta.id, "the session's id");
-    // A forked agent session repeats its parent's header line, which is skipped.
-    if (id === session?.forkedFrom) return;
+    ancestor = id;
+    // A forked agent session repeats its parents' header lines, which are skipped.
+    if (id === session?.forkedFrom) {
+      session.forkedFrom = word(meta.forked_from_id);
+      return;
+    }
     const root = word(meta.session_id) ?? id;
     session = {
       id: root === id ? id : `${root}:${id}`,
       at: timeOf(meta.timestamp),
       forkedFrom: word(meta.forked_from_id),
     };
+    const [found, remote] = [repositoryAt(word(meta.cwd)), word(fields(meta.git).repository_url)];
+    setting = { agent: "codex", repository: remote ? { root: found?.root ?? "", name: nameIn(remote) } : found };
+  }
+
+  function start(type: string, item: Fields, at: number | undefined): void {
+    const sessionId = required(session?.id, "the rollout's first line, with the session's id,");
+    const input = item.arguments ?? item.action;
+    const intent = intentOf(word(item.name) ?? type.replace(/_call$/, ""), input);
+    const namespace = word(item.namespace)?.replace(/_+$/, "");
+    if (namespace && namespace !== "functions") intent.name = `${namespace}__${intent.name}`;
+    const isHosted = HOSTED.test(type);
+    const callId = isHosted ? (word(item.id) ?? digest(ancestor, at, item)) : required(item.call_id, "call_id");
+    pairing.start({ sessionId, intent, callId, at: at ?? session?.at, setting });
+    if (isHosted) pairing.finish(callId, { resultStatus: item.status === "failed" ? "error" : "success" });
+    const { session_id: process, cell_id: cell } = fields(typeof input === "string" ? jsonIn(input) : input);
+    if (item.name === "write_stdin") polling.poll(callId, `session ${process}`);
+    if (item.name === "wait" && cell) polling.poll(callId, `cell ${cell}`);
+  }
+
+  function countTokens(
+    { total_token_usage: total, last_token_usage: last }: Fields,
+    timestamp: number | undefined,
+  ): void {
+    const tokens = tokensIn(fields(last));
+    // An event is often repeated. The running total tells one message from the next.
+    const id = digest(ancestor, tokensIn(fields(total)));
+    if (tokens && session) sink.usage({ id, sessionId: session.id, timestamp, ...originOf(setting), ...tokens });
   }
 
   return {
     read(line) {
       const enveloped = "type" in line && isFields(line.payload);
       const item = enveloped ? fields(line.payload) : line;
-      const type = word(item.type)?.toLowerCase() ?? "";
+      const [envelope, type = ""] = [line.type, item.type].map((given) => word(given)?.toLowerCase());
       const isFirstLine = enveloped
-        ? word(line.type)?.toLowerCase() === "session_meta"
+        ? envelope === "session_meta"
         : !type &&
           "id" in line &&
           "timestamp" in line &&
           ("instructions" in line || "git" in line || Object.keys(line).length === 2);
       if (isFirstLine) begin(item);
-      else if (CALL.test(type)) {
-        pairing.start({
-          sessionId: required(session?.id, "the rollout's first line, with the session's id,"),
-          toolName: qualifiedName(word(item.name) ?? type.replace(/_call$/, ""), item.arguments ?? item.action),
-          callId: required(item.call_id, "call_id"),
-          at: timeOf(line.timestamp) ?? session?.at,
-        });
-      } else if (OUTPUT.test(type)) {
-        pairing.finish(required(item.call_id, "call_id"), resultOf(item.output), timeOf(line.timestamp));
+      else if (envelope === "turn_context") setting = { ...setting, model: word(item.model) };
+      else if (type === "token_count") countTokens(fields(item.info), timeOf(line.timestamp));
+      else if (type === "user_message") pairing.interrupt();
+      else if (type === "mcp_tool_call_end") mcpFailures.set(item.call_id, mcpFailureOf(item));
+      else if (type === "item_completed" && /^mcp_?tool_?call$/i.test(String(fields(item.item).type)))
+        mcpFailures.set(fields(item.item).id, mcpFailureOf(fields(item.item)));
+      else if (envelope === "event_msg") return enveloped;
+      else if (type.endsWith("_call") && (enveloped || session || "call_id" in item))
+        start(type, item, timeOf(line.timestamp));
+      else if (OUTPUT.test(type)) {
+        const result = mcpFailures.get(item.call_id) ?? resultOf(item.output);
+        mcpFailures.delete(item.call_id);
+        polling.finish(required(item.call_id, "call_id"), result, timeOf(line.timestamp));
       } else return enveloped || OTHER_ITEM.test(type) || "record_type" in line;
       return true;
     },

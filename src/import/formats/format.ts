@@ -3,12 +3,13 @@ import { sha256 } from "../../platform/crypto.ts";
 import { Problem } from "../../platform/errors.ts";
 import { type Fields, items, word } from "../../platform/loose-json.ts";
 import { oneLine } from "../../platform/text.ts";
-import type { CallRecord, Outcome } from "../../protocol/calls/record.ts";
+import type { CallRecord, Outcome, UsageRecord } from "../../protocol/calls/record.ts";
 import { parseTime } from "../time.ts";
 
 export interface Sink {
   call(call: CallRecord): void;
   outcome(outcome: Outcome): void;
+  usage(usage: UsageRecord): void;
 }
 
 /** Reads one kind of record from one file. */
@@ -18,7 +19,15 @@ export interface Format {
   end?(): void;
 }
 
-export type Result = Pick<CallRecord, "resultStatus" | "error" | "durationMs">;
+export interface Result extends Pick<CallRecord, "resultStatus" | "error" | "durationMs"> {
+  /** What a call that did not fail printed. It is read here, and never sent. */
+  output?: string;
+  /** How long the call itself ran, where the log tells that apart from its wait for a person. */
+  ranMs?: number;
+}
+
+export const exited = (code: number, output: string): Result =>
+  code === 0 ? { resultStatus: "success", output } : { resultStatus: "error", error: `Exit code ${code}\n${output}` };
 
 export const digest = (...parts: unknown[]) => sha256(JSON.stringify(parts).normalize()).slice(0, 32);
 
@@ -41,3 +50,16 @@ export const textOf = (content: unknown): string =>
     : items(content)
         .flatMap(({ text }) => (typeof text === "string" ? text : []))
         .join("\n");
+
+/** Reads every part of a record, and then throws what the first unusable one threw. */
+export function eachOf<Part>(parts: Part[], read: (part: Part) => void): void {
+  const errors: unknown[] = [];
+  for (const part of parts) {
+    try {
+      read(part);
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length > 0) throw errors[0];
+}

@@ -5,20 +5,22 @@ import { amount, type Fields, fields, jsonIn, word } from "../../platform/loose-
 /** The events that follow a tool call, in lower case. */
 export const AFTER_CALL = ["posttooluse", "posttoolusefailure", "aftertool"];
 
+export type Sender = "claude" | "codex" | "gemini" | "cursor" | "copilot";
+
 /** `unknown`: Codex gives a command's output and not its exit code. */
-export type Ending = { status: "success" | "refused" } | { status: "error" | "unknown"; text: string };
+export type Ending = { status: "success" | "refused"; text?: string } | { status: "error" | "unknown"; text: string };
 
 const exited = (code: unknown, output: unknown): Ending =>
   word(code) && word(code) !== "0"
     ? { status: "error", text: `Exit code ${code}\n${word(output) ?? ""}` }
-    : { status: "success" };
+    : { status: "success", text: typeof output === "string" ? output : undefined };
 
 /** How a call ended, by the text that Gemini CLI gives its model. A command's exit code follows its output. */
 export function geminiEnding(output: unknown, error: unknown): Ending {
   if (error) return { status: "error", text: word(fields(error).message ?? error) ?? "" };
   const text = typeof output === "string" ? output.replace(/^<untrusted_context>\n|\n<\/untrusted_context>$/g, "") : "";
   const exit = /\nExit Code: (-?\d+)(\n(Signal|Background PIDs|Process Group PGID):.*)*$/.exec(text);
-  return exited(exit?.[1], text.slice(0, exit?.index).replace(/^Output: /, ""));
+  return exited(exit?.[1], text.slice(0, exit?.index).replace(/^Output: |\nProcess Group PGID:.*$/g, ""));
 }
 
 export function endingOf(payload: Fields): Ending {
@@ -44,7 +46,12 @@ export function endingOf(payload: Fields): Ending {
   if (response.isError === true)
     return { status: "error", text: word(fields([response.content].flat()[0]).text) ?? "" };
   const isOutputAlone = "turn_id" in payload && typeof payload.tool_response === "string";
-  return isOutputAlone ? { status: "unknown", text: String(payload.tool_response) } : { status: "success" };
+  if (isOutputAlone) return { status: "unknown", text: String(payload.tool_response) };
+  const printed = response.numFiles === 0 && !response.content ? "" : undefined;
+  return {
+    status: "success",
+    text: typeof response.stdout === "string" ? `${response.stdout}\n${response.stderr ?? ""}` : printed,
+  };
 }
 
 /** The tool's name as the agent's transcript has it, so that both count as one tool. */
@@ -54,3 +61,13 @@ export const toolOf = (payload: Fields) =>
 export const sessionOf = (payload: Fields) => payload.conversation_id ?? payload.session_id;
 
 export const durationOf = (payload: Fields) => amount(payload.duration_ms ?? payload.duration);
+
+/** Which agent sent a payload. Cursor and Copilot also run the hooks in Claude Code's settings. */
+export function senderOf(payload: Fields, installedFor?: Sender): Sender {
+  if ("cursor_version" in payload || "conversation_id" in payload) return "cursor";
+  if (installedFor && installedFor !== "claude") return installedFor;
+  const transcript = word(payload.transcript_path) ?? "";
+  if (/^(Before|After)/.test(String(payload.hook_event_name)) || transcript.includes("/.gemini/")) return "gemini";
+  if ("turn_id" in payload || /\/rollout-[^/]*$/.test(transcript)) return "codex";
+  return "tool_result" in payload || "timestamp" in payload ? "copilot" : "claude";
+}

@@ -1,11 +1,24 @@
 import { z } from "zod";
 import { LIMITS, list, name, time } from "../../platform/limits.ts";
+import { amount } from "../../platform/loose-json.ts";
 import { maskSecrets } from "../../platform/secrets.ts";
 import { clip, oneLine } from "../../platform/text.ts";
 
 /** `partial`: no result was seen. `refused`: a person or a policy stopped it, which is not the tool's failure. */
 export const CALL_STATUSES = ["success", "error", "partial", "refused"] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
+
+/** Kinds of failure, each with what it means. */
+export const FAILURES = {
+  tool: "the tool could not do it",
+  check: "a check ran and found a fault",
+  no_match: "a search found nothing",
+  refusal: "a person or a policy refused",
+  cancelled: "cancelled because a sibling call failed",
+  environment: "the environment is broken",
+};
+export type FailureKind = keyof typeof FAILURES;
+export const FAILURE_KINDS = Object.keys(FAILURES) as [FailureKind, ...FailureKind[]];
 
 /** Matches Claude Code's messages for a person's refusal or interruption, which it marks as errors. */
 export const CLAUDE_REFUSAL =
@@ -26,8 +39,17 @@ export const LONGEST_CALL_MS = 2_592_000_000;
 export const loggedDuration = (ms: number | null | undefined) =>
   typeof ms === "number" && ms >= 0 && ms <= LONGEST_CALL_MS ? Math.round(ms) : null;
 
+/** Where a call or a model's message came from. The server adds the grant. */
+const Origin = z.object({ repo: name.optional(), agent: name.optional(), model: name.optional() });
+export type Origin = z.infer<typeof Origin>;
+
+export function loggedOrigin({ repo, agent, model }: { [Field in keyof Origin]?: string | null }): Origin {
+  const kept = (given?: string | null) => (given ? loggedName(given) : undefined);
+  return { repo: kept(repo), agent: kept(agent), model: kept(model) };
+}
+
 /** One tool call, as sent to the call log. It has no field for a prompt, an argument or a result. */
-export const CallRecord = z.object({
+export const CallRecord = Origin.extend({
   sessionId: name,
   toolName: name,
   resultStatus: z.enum(CALL_STATUSES).default("success"),
@@ -39,8 +61,41 @@ export const CallRecord = z.object({
   durationMs: z.number().min(0).optional(),
   error: z.string().optional(),
   phase: name.optional(),
+  kind: z.enum(FAILURE_KINDS).optional(),
+  /** How long it waited for a person. */
+  waitedMs: z.number().min(0).optional(),
+  /** A shell line that only reads or checks, and that a rule allowing its name would cover. */
+  harmless: z.boolean().optional(),
+  /** A check that had already run, with nothing changed since. */
+  rerun: z.boolean().optional(),
+  /** The file that a failed call named, from the repository's root. Sent only if the user has turned that on. */
+  path: z.string().max(LIMITS.nameLength).optional(),
 });
 export type CallRecord = z.infer<typeof CallRecord>;
+
+/** Types of token, which have different prices. `input` leaves out the cache's, and `output` includes reasoning. */
+export const TOKEN_TYPES = ["input", "output", "cacheRead", "cacheWrite", "cacheWrite1h"] as const;
+export type Tokens = Record<(typeof TOKEN_TYPES)[number], number>;
+export const perTokenType = <Value>(value: (type: keyof Tokens) => Value) =>
+  Object.fromEntries(TOKEN_TYPES.map((type) => [type, value(type)])) as Record<keyof Tokens, Value>;
+
+/** Reads counts that others wrote. One that is absent or cannot be true is 0. Null if all are. */
+export function tokensOf(given: Partial<Record<keyof Tokens, unknown>>): Tokens | null {
+  const tokens = perTokenType((type) => {
+    const count = Math.round(amount(given[type]) ?? 0);
+    return count <= LIMITS.quantity ? count : 0;
+  });
+  return Object.values(tokens).some(Boolean) ? tokens : null;
+}
+
+/** The tokens of one message of a model. Of several records with one id, the largest counts stand. */
+export const UsageRecord = Origin.extend({
+  id: z.string().min(1).max(500),
+  sessionId: name,
+  timestamp: time.optional(),
+  ...perTokenType(() => z.int().min(0).max(LIMITS.quantity).default(0)),
+});
+export type UsageRecord = z.infer<typeof UsageRecord>;
 
 export const Outcome = z.object({ sessionId: name, succeeded: z.boolean() });
 export type Outcome = z.infer<typeof Outcome>;
@@ -51,7 +106,9 @@ export const CALLS_PER_REQUEST = 10_000;
 export const CallBatch = z.object({
   calls: list(CallRecord, CALLS_PER_REQUEST).default([]),
   outcomes: list(Outcome, CALLS_PER_REQUEST).default([]),
+  usage: list(UsageRecord, CALLS_PER_REQUEST).default([]),
 });
+export type CallBatch = z.infer<typeof CallBatch>;
 
 /** The counts from storing a batch of calls. `imported` includes `failedCalls` and `refusedCalls`. */
 export interface Ingested {

@@ -2,7 +2,7 @@ import { fields, jsonIn } from "../../platform/loose-json.ts";
 import { maskSecrets, SECRET_NAME } from "../../platform/secrets.ts";
 import { SUBCOMMANDS } from "./shell-subcommands.ts";
 
-const SHELL_TOOL = /^(bash|shell|shell_command|local_shell|exec_command|run_shell_command|execute_bash)$/i;
+const SHELL_TOOL = /^(bash|shell|shell_command|local_shell|exec_command|run_shell_command|execute_bash|powershell)$/i;
 const SHELL = /^(ba|z|da)?sh$/;
 /** Commands that only prepare for the next one. */
 const SETUP = /^(cd|pushd|popd|export|unset|set|source|\.|for|done|fi|true|:|ulimit|umask|trap)$/;
@@ -16,21 +16,22 @@ const LONGEST_SCRIPT = 4000;
 const TOKEN =
   /#.*|[;&|()\n]|(?:'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|\$\([^()]*\)|\$\{[^{}]*\}|\\[\s\S]|[<>]&|\$(?![({])|[^\s;&|()'"`\\$])+|(\S)/g;
 
-/** The words of each command, as far as the script can be split with certainty. */
-function* commandsIn(script: string): Generator<string[]> {
+/** The words of each command, as far as the script can be split with certainty. Null stands for the rest. */
+function* wordsIn(script: string): Generator<string[] | null> {
   let words: string[] = [];
   for (const [token, unmatched] of script
     .slice(0, LONGEST_SCRIPT)
     .replace(/\\\r?\n/g, " ")
     .matchAll(TOKEN)) {
     // What follows a here-document or an array's opening is data.
-    if (unmatched || token.includes("<<") || (token === "(" && words.length > 0)) break;
+    if (unmatched || token.includes("<<") || (token === "(" && words.length > 0)) return yield* [words, null];
     if (/^[;&|()\n]$/.test(token)) {
       yield words;
       words = [];
     } else if (!token.startsWith("#")) words.push(token.replace(/^(["'])([\s\S]*)\1$/, "$2"));
   }
   yield words;
+  if (script.length > LONGEST_SCRIPT) yield null;
 }
 
 function subcommandIn(program: string, args: string[]): string | undefined {
@@ -46,14 +47,27 @@ function subcommandIn(program: string, args: string[]): string | undefined {
 
 const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 
-function nameOfWords(words: string[]): string | undefined {
-  const [path = "", ...args] = words;
+export interface ShellCommand {
+  /** Its program, with a subcommand if that is a known one. Undefined if it cannot be named. */
+  program?: string;
+  /** The words after its program. */
+  args: string[];
+  /** Its words as they were written, with the variables and wrappers before its program. */
+  words: string[];
+  /** Whether it only prepares for the next command, as `cd` does. */
+  isSetup?: boolean;
+}
+
+function commandsOfWords(own: string[], words = own): ShellCommand[] {
+  const [path = "", ...args] = own;
   const program = baseName(path);
-  if (!PROGRAM.test(program) || isSecret(program) || path.startsWith("-") || /[<>]/.test(path)) return;
+  if (!PROGRAM.test(program) || isSecret(program) || path.startsWith("-") || /[<>]/.test(path))
+    return [{ args, words }];
   const script = SHELL.test(program) && /^-[a-z]*c$/.test(args[0] ?? "") && args[1];
-  if (script) return nameOfScript(script) ?? program;
+  const inner = script ? commandsIn(script) : [];
+  if (inner.find(({ isSetup }) => !isSetup)?.program) return inner;
   const subcommand = subcommandIn(program, args);
-  return subcommand ? `${program} ${subcommand}` : program;
+  return [{ program: subcommand ? `${program} ${subcommand}` : program, args, words }];
 }
 
 /** Whether a word is a secret that stands where the program would, as after the stray space in `GH_TOKEN= value`. */
@@ -61,26 +75,26 @@ const isSecret = (word: string, before = "") =>
   maskSecrets(word) !== word ||
   (before.endsWith("=") && SECRET_NAME.test(before.slice(0, -1)) && /^(?=.*[^a-z./-]).{8}/.test(word));
 
-function nameOfScript(script: string): string | undefined {
-  for (const words of commandsIn(script)) {
+function commandsIn(script: string): ShellCommand[] {
+  return [...wordsIn(script)].flatMap((words): ShellCommand[] => {
+    if (!words) return [{ args: [], words: [] }];
+    if (words.length === 0) return [];
     const start = words.findIndex(
       (word, at) =>
         !ASSIGNMENT.test(word) && !PREFIX.test(word) && !/^[\d.]+[smh]?$/.test(word) && !isSecret(word, words[at - 1]),
     );
     const first = words[start];
-    if (first === undefined || SETUP.test(first) || words[0] === ".") continue;
+    if (first === undefined || SETUP.test(first) || words[0] === ".") return [{ args: [], words, isSetup: true }];
     // The next word may be this option's value, so the prefix is all that can be named.
-    return nameOfWords(
-      first.startsWith("-") ? words.filter((word) => PREFIX.test(word)).slice(0, 1) : words.slice(start),
-    );
-  }
+    const own = first.startsWith("-") ? words.filter((word) => PREFIX.test(word)).slice(0, 1) : words.slice(start);
+    return commandsOfWords(own, words);
+  });
 }
 
-/** A call's logged name: like `Bash:git push` for a shell tool, else the tool's. `input` is an object or its JSON. */
-export function qualifiedName(tool: string, input: unknown): string {
-  if (!SHELL_TOOL.test(tool)) return tool;
+/** The simple commands of a call to a shell tool, and none for any other. `input` is an object or its JSON. */
+export function commandsOf(tool: string, input: unknown): ShellCommand[] {
+  if (!SHELL_TOOL.test(tool)) return [];
   const { command, cmd } = fields(typeof input === "string" ? jsonIn(input) : input);
   const given = command ?? cmd;
-  const name = Array.isArray(given) ? nameOfWords(given.map(String)) : typeof given === "string" && nameOfScript(given);
-  return name ? `${tool}:${name}` : tool;
+  return Array.isArray(given) ? commandsOfWords(given.map(String)) : typeof given === "string" ? commandsIn(given) : [];
 }

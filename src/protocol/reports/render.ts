@@ -1,98 +1,38 @@
-import { duration, escapeMarkdown, oneLine, plural } from "../../platform/text.ts";
-import { describeWayOut, MOST_CALLS_READ } from "./findings.ts";
-import { isEmpty, type Report } from "./report.ts";
+import { escapeMarkdown, oneLine, printable } from "../../platform/text.ts";
+import type { Finding } from "./advice.ts";
+import { openingOf, sectionsOf, sizeOf, titleOf } from "./outline.ts";
+import type { Report } from "./report.ts";
 
-const day = (time: number) => new Date(time).toISOString().slice(0, 10);
-const percent = (share: number, places = 0) => `${(100 * share).toFixed(places)}%`;
+type Form = "text" | "markdown";
 
-export function titleOf({ period, since, until }: Report): string {
-  const span = day(since) === day(until - 1) ? day(since) : `${day(since)} to ${day(until - 1)}`;
-  return `Waybill ${period === "span" ? "" : `${period} `}report, ${span}`;
+/** Indented text, which Markdown shows as code whatever it holds. */
+const indented = (text: string, spaces: number) => printable(text).replace(/^/gm, " ".repeat(spaces));
+
+function renderFinding(finding: Finding, rank: number, form: Form): string {
+  const { id, title, change, examples } = finding;
+  const [safe, gap] = form === "markdown" ? [escapeMarkdown, "\n"] : [oneLine, ""];
+  return [
+    `${rank}. ${safe(`${title}. Lost: ${sizeOf(finding)}.`)}`,
+    `   ${safe(change.action)}:`,
+    gap + indented(change.text, 7) + gap,
+    `   ${safe(`Examples: ${examples.map(({ session }) => session).join(", ")}. Once it is done: waybill fixed ${id}`)}`,
+  ].join("\n");
 }
 
-function opening(report: Report): string {
-  const { volume, previous, coverage } = report;
-  if (isEmpty(report)) return "Nothing was recorded in this span. `waybill import` reads the logs you already have.";
-  if (volume.calls === 0) return "No tool calls.";
-  const before = previous ? ` (${percent(previous.errors / previous.calls, 1)} in the span before)` : "";
-  const capped = coverage.truncated ? ` Only the newest ${plural(MOST_CALLS_READ, "call")} were read.` : "";
-  return `${plural(volume.calls, "call")} in ${plural(volume.sessions, "session")}; ${percent(volume.errors / volume.calls, 1)} failed${before}.${capped}`;
-}
-
-function describeError({
-  tool,
-  error,
-  occurrences,
-  uniqueSessions,
-  trend,
-  before,
-  nextSteps,
-  recovered,
-}: Report["errors"][number]): string {
-  const change = trend === "new" ? "New: " : trend === "worse" ? `Worse (was ${before}): ` : "";
-  // Recommend only steps that worked more than once, since a single success may be chance.
-  const way = nextSteps.find(({ succeeded }) => succeeded > 1);
-  const once = nextSteps.map(({ steps }) => steps.join(" → ")).join("; ");
-  const remedy = way
-    ? `Then ${describeWayOut(way)}.`
-    : recovered
-      ? `Each of these worked once: ${once}.`
-      : "No retry has worked.";
-  return `${change}${tool} failed ${occurrences} times in ${plural(uniqueSessions, "session")} with "${error}". ${remedy}`;
-}
-
-/** A report as an opening line and titled sections of sentences, worst first. */
-export function outline(report: Report): { opening: string; sections: [string, string[]][] } {
-  const { total, verified, failed, needsAttention } = report.runs;
-  const sections: [string, string[]][] = [
-    ["Errors", report.errors.map(describeError)],
-    [
-      "Stuck loops",
-      report.stuckLoops.map(
-        ({ tool, error, loops, failedCalls, timeLostMs, exampleSessions: [example] }) =>
-          `${tool} kept failing with "${error}": ${plural(loops, "loop")}, ${failedCalls} calls${timeLostMs ? `, ${duration(timeLostMs)}` : ""}. See ${example}.`,
-      ),
-    ],
-    [
-      "Risky sequences",
-      report.riskySequences.map(
-        ({ sequence, errorCount, totalCount, errorRate, otherwiseRate, isNew }) =>
-          `${isNew ? "New: " : ""}${sequence.at(-1)} fails ${percent(errorRate)} of the time after ${sequence.slice(0, -1).join(" → ")} (${errorCount} of ${totalCount}), and ${percent(otherwiseRate)} otherwise.`,
-      ),
-    ],
-    [
-      "Seen with failed sessions (association, not cause)",
-      report.outcomes.map(
-        ({ sequence, sessions, failureRate, otherwiseRate }) =>
-          `${sequence.join(" → ")}: ${percent(failureRate)} of its ${sessions} sessions failed, and ${percent(otherwiseRate)} of the others.`,
-      ),
-    ],
-    [
-      "Resolved",
-      report.resolved.map(({ tool, error, before }) => `${tool} no longer fails with "${error}" (was ${before}).`),
-    ],
-    [
-      "Dogfood",
-      report.dogfood.map(
-        ({ loop, judge, sessions, score, before }) =>
-          `${loop}: ${score}${before === null ? "" : ` (was ${before})`} over ${plural(sessions, "session")}, by the ${judge} judge.`,
-      ),
-    ],
-    [
-      "Runs",
-      total
-        ? [`${plural(total, "run")}: ${verified} verified, ${failed} failed, ${needsAttention} needing attention.`]
-        : [],
-    ],
-  ];
-  return { opening: opening(report), sections: sections.filter(([, lines]) => lines.length > 0) };
-}
-
-export function renderReport(report: Report, form: "text" | "markdown"): string {
-  const { opening, sections } = outline(report);
+export function renderReport(report: Report, form: Form): string {
   const [title, heading, safe] = form === "markdown" ? ["# ", "## ", escapeMarkdown] : ["", "", oneLine];
-  const blocks = sections.map(([name, lines]) =>
-    [heading + name, ...lines.map((line) => `- ${safe(line)}`)].join("\n"),
-  );
-  return [`${title}${titleOf(report)}\n${opening}`, ...blocks].join("\n\n");
+  const findings = report.findings.map((finding, at) => renderFinding(finding, at + 1, form));
+  return [
+    `${title}${safe(titleOf(report))}\n${openingOf(report)}`,
+    ...(findings.length > 0 ? [[`${heading}What to change`, ...findings].join("\n")] : []),
+    ...sectionsOf(report).map(([name, lines]) =>
+      [heading + name, ...lines.map(({ text }) => `- ${safe(text)}`)].join("\n"),
+    ),
+  ].join("\n\n");
 }
+
+/** A report's changes, each ready to paste under a line that says where. */
+export const renderFixes = ({ findings }: Report) =>
+  findings
+    .map(({ id, title, change }) => `# ${oneLine(`${title} (${id})`)}\n# ${oneLine(change.action)}:\n${change.text}`)
+    .join("\n\n") || "This report has no finding with a change to make.";

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { Finding, FollowUp } from "./advice.ts";
+import { Failures, Group, Slice, Spend, TimeSpent } from "./breakdown.ts";
 import { Coverage, OutcomeLink, Recovery, RiskySequence, StuckLoop } from "./findings.ts";
 
 const DAY = 86_400_000;
@@ -19,6 +21,16 @@ export const Report = z.object({
   since: number,
   until: number,
   coverage: Coverage,
+  // A report that a release before 0.3.0 stored has none of the fields with a default.
+  filter: Slice.default({}),
+  findings: z.array(Finding).default([]),
+  followUps: z.array(FollowUp).default([]),
+  failures: z.array(Failures).default([]),
+  time: TimeSpent.nullable().default(null),
+  spend: Spend.nullable().default(null),
+  groups: z.array(Group).nullable().default(null),
+  /** How many risky sequences there are. `riskySequences` has the worst. */
+  riskyCount: number.nullable().default(null),
   volume: Volume,
   /** The volume of the preceding span of equal length. Null if that had no calls; then nothing is marked as new. */
   previous: Volume.nullable(),
@@ -34,4 +46,5 @@ export const Report = z.object({
 });
 export type Report = z.infer<typeof Report>;
 
-export const isEmpty = ({ volume, dogfood, runs }: Report) => volume.calls + dogfood.length + runs.total === 0;
+export const isEmpty = ({ volume, dogfood, runs, spend }: Report) =>
+  volume.calls + dogfood.length + runs.total === 0 && !spend?.tokens;

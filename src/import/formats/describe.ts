@@ -1,0 +1,31 @@
+import { LIMITS } from "../../platform/limits.ts";
+import { failureKindOf } from "../../protocol/calls/failure-kind.ts";
+import type { Intent } from "../../protocol/calls/intent.ts";
+import type { Origin } from "../../protocol/calls/record.ts";
+import { pathWithin, type Repository } from "../repository.ts";
+import type { Result } from "./format.ts";
+
+/** Who made a call or wrote a message, and where. */
+export interface Setting {
+  agent?: string;
+  model?: string;
+  repository?: Repository;
+}
+
+export const originOf = ({ agent, model, repository }: Setting): Origin => ({ agent, model, repo: repository?.name });
+
+/** The fields of a call that its arguments, its result and its setting give. */
+export function describeCall(intent: Intent, { resultStatus, error, output }: Result, setting: Setting) {
+  const { repository } = setting;
+  const keepsPath = process.env.WAYBILL_KEEP_PATHS === "1" && resultStatus === "error";
+  const path = keepsPath && repository && intent.path ? pathWithin(repository, intent.path) : undefined;
+  return {
+    ...originOf(setting),
+    toolName: intent.name,
+    resultStatus,
+    error,
+    kind: failureKindOf(resultStatus, intent.roles, error ?? output),
+    harmless: intent.isHarmless || undefined,
+    path: path && path.length <= LIMITS.nameLength ? path : undefined,
+  };
+}

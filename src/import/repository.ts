@@ -1,0 +1,47 @@
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, posix } from "node:path";
+
+/** A repository's name, and its folder as the log spells it. */
+export interface Repository {
+  name: string | undefined;
+  root: string;
+}
+
+/** The folders in which agents and people keep a repository's further worktrees. */
+const WORKTREE = /\/(\.(claude|codex|cursor)\/worktrees|\.worktrees)\/.*/;
+
+/** The last part of a path or a remote's URL. It has no owner, so that clones and forks count as one. */
+export const nameIn = (place: string) => /([^\\/:]+?)(\.git)?[\\/]*$/.exec(place)?.[1];
+
+function git(cwd: string, ...args: string[]): string {
+  const { status, stdout } = spawnSync("git", args, { cwd, encoding: "utf8" });
+  return status === 0 ? stdout.trim() : "";
+}
+
+function lookUp(cwd: string): Repository {
+  const root = existsSync(cwd) && git(cwd, "rev-parse", "--show-toplevel");
+  if (!root) return { name: nameIn(cwd.replaceAll("\\", "/").replace(WORKTREE, "")), root: cwd };
+  const shared = git(cwd, "rev-parse", "--path-format=absolute", "--git-common-dir");
+  return {
+    name: nameIn(git(cwd, "config", "remote.origin.url") || (shared.endsWith("/.git") ? dirname(shared) : root)),
+    root,
+  };
+}
+
+const known = new Map<string, Repository>();
+
+/** The repository of an agent's folder: by its remote if the folder is on this machine, and else by its name. */
+export function repositoryAt(cwd: string | undefined): Repository | undefined {
+  if (cwd && !known.has(cwd)) known.set(cwd, lookUp(cwd));
+  return known.get(cwd ?? "");
+}
+
+/** A path from the repository's root. Undefined if it is outside. */
+export function pathWithin({ root }: Repository, path: string): string | undefined {
+  const [from = "", to = ""] = [root, path].map((text) =>
+    text.replaceAll("\\", "/").replace(/^\w:/, (drive) => `/${drive.toLowerCase()}`),
+  );
+  const inside = posix.relative(from, posix.resolve(from, to));
+  return /^(\.\.(\/|$)|~|$)/.test(inside) ? undefined : inside;
+}

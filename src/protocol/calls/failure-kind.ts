@@ -1,0 +1,87 @@
+/** Tells kinds of failure apart, from what a call ran and what it printed. Pure. */
+
+import { isCheck, type Role } from "./commands.ts";
+import { rolesOfName } from "./intent.ts";
+import { type CallStatus, CLAUDE_REFUSAL, type FailureKind } from "./record.ts";
+
+/** Of a long output, only this much at each end is read. */
+const ENDS = 20_000;
+const anyOf = (flags: string, ...patterns: RegExp[]) =>
+  new RegExp(patterns.map(({ source }) => source).join("|"), flags);
+
+const CANCELLED = /^(Sibling tool call errored|Cancelled: parallel tool call)/i;
+const NO_MATCH =
+  /^(\(?(Bash completed with )?no (output|content)\)?|\(empty\)|No (files|matches) (found|matched).{0,200})?$/is;
+const ONLY_ITS_CODE = /^(exit code:? -?\d+:?|<returncode>\d+<\/returncode>)\s*/i;
+
+/** What test runners, linters and compilers print of a fault. Task runners put a [label] before a line. */
+const FAULT = anyOf(
+  "m",
+  /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
+  /(?<![\w.-])[1-9]\d* (failed|failing|failures?)\b(?! [a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
+  /\berror( TS\d+|\[E\d+\]):|^error: could not compile|[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
+  /^(\[[\w:.-]+\] )?(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error): /,
+  /^[\w /-]{1,80}\tfail\t/,
+);
+const TASK_FAILED =
+  /\] ERROR task failed|^make(\[\d+\])?: \*\*\* .{0,200}Error \d|ELIFECYCLE|^error: [Rr]ecipe .{0,80} failed/m;
+
+/** A program that is missing or cannot start, no network, no sign-in, no room, or no right to act. */
+export const BROKEN = anyOf(
+  "im",
+  /command not found|: \d+: [\w.+-]{1,40}: not found|not recognized as (an internal|the name of|a name of)|executable file not found/,
+  /posix_spawn|spawn \S{1,300} (ENOENT|EACCES)|cannot execute|bad interpreter|error while loading shared libraries|No module named \w+$/,
+  /ENOSPC|No space left on device|Read-only file system|Operation not permitted|Too many open files|Cannot allocate memory/,
+  /Could not resolve host|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|Network is unreachable|Temporary failure in name resolution|error connecting to/,
+  /Cannot connect to the Docker daemon|Permission denied \(publickey|Authentication failed|gh auth login|not logged in|are not trusted/,
+  /failed in sandbox|sandbox denied|gpg failed to sign|MCP server .{0,80} (not connected|requires re-authorization)/,
+);
+
+/** A command that never got to its work. */
+const MISUSE = anyOf(
+  "im",
+  /^\(eval\):|^(\/\S+\/)?(ba|z)?sh: |^(error: )?(unknown|unrecognized) (flag|option|argument|command)|flag provided but not defined|^usage: /,
+  /no task \S+ found|Missing script|No rule to make target|directory not found|no Go files in|No test files found|no tests ran/,
+  /^Command timed out|matched no packages|file or directory not found/,
+);
+/** The first line of a failure whose exit code a pipe has hidden. */
+const COMPLAINT =
+  /^(fatal: |error: |Error: |\(eval\):|[\w.-]{1,20}: .{0,300}(No such file or directory|command not found))/;
+
+function kindOfError(roles: Role[], text: string): FailureKind {
+  const runsCheck = roles.some((role) => isCheck(role) || role === "format");
+  if (roles.includes("search") && NO_MATCH.test(text)) return "no_match";
+  if (/^Command timed out/.test(text)) return "tool";
+  // A test may well print "connection refused", so its own verdict comes first.
+  if (FAULT.test(text) && !/\[setup failed\]/.test(text)) return "check";
+  if (BROKEN.test(text)) return "environment";
+  return runsCheck && !MISUSE.test(text) ? "check" : "tool";
+}
+
+function kindOfSuccess(roles: Role[], text: string): FailureKind | undefined {
+  if (roles.some(isCheck) && (FAULT.test(text) || TASK_FAILED.test(text))) return kindOfError(roles, text);
+  if (roles.findLast((role) => role !== "filter") === "search" && NO_MATCH.test(text)) return "no_match";
+  const isHidden = roles.length > 1 && roles[0] !== "filter" && COMPLAINT.test(text);
+  return isHidden ? kindOfError(roles, text) : undefined;
+}
+
+/**
+ * Why a call failed, or undefined if it did not. A success has a kind too if its output shows a failure that its exit
+ * code hid, or that a search found nothing. `output` is undefined if it is not known.
+ */
+export function failureKindOf(status: CallStatus, roles: Role[], output: string | undefined): FailureKind | undefined {
+  if (status === "refused") return "refusal";
+  if (status === "partial" || (status === "success" && (roles.length === 0 || output === undefined))) return undefined;
+  const whole = output ?? "(unknown)";
+  const text = (whole.length > 2 * ENDS ? `${whole.slice(0, ENDS)}\n${whole.slice(-ENDS)}` : whole)
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes begin with ESC
+    .replace(/<\/?tool_use_error>|\r|\u001b\[[\d;]*m/g, "")
+    .trim();
+  if (status === "success") return kindOfSuccess(roles, text);
+  if (CLAUDE_REFUSAL.test(text)) return "refusal";
+  return CANCELLED.test(text) ? "cancelled" : kindOfError(roles, text.replace(ONLY_ITS_CODE, ""));
+}
+
+/** The kind of a call of which only the logged name and error are known. */
+export const kindOfLogged = (status: CallStatus, name: string, error?: string | null) =>
+  status === "success" ? undefined : failureKindOf(status, rolesOfName(name), error ?? undefined);

@@ -1,0 +1,95 @@
+/** What a call set out to do, as far as its tool and arguments tell. The arguments themselves are not kept. */
+
+import { fields, jsonIn, word } from "../../platform/loose-json.ts";
+import { isCheck, nameOf, type Role, roleOf } from "./commands.ts";
+import { asksAPerson, familyOf } from "./families.ts";
+import { commandsOf, type ShellCommand } from "./shell.ts";
+
+const MOST_JOINED = 3;
+export const AND = " && ";
+const HARMLESS_REDIRECT = /^(\d?>&\d|[\d&]?>\/dev\/null)$/;
+/** Words with which a command that only reads or checks would write, or run another. */
+const WRITING = /^([\d&]?>|-(exec\w*|ok\w*|delete|fprint\w*|-output|-pre|-fix|-write|-update\S*)(=|$))|\$\(|`/;
+
+export interface Intent {
+  /** Its name in the log: like `Bash:git push` for a shell tool, else the tool's. */
+  name: string;
+  /** The same with only a program and a known subcommand. Calls' ids are made from it, so it never changes. */
+  stableName: string;
+  /** The role of each of its commands. A tool that only reads or searches has one too. */
+  roles: Role[];
+  /** Whether it cannot have changed a file of the project. */
+  changesNothing: boolean;
+  /** Whether it also is so plain a shell line that a rule allowing its name would cover it. */
+  isHarmless: boolean;
+  /** Whether it ends at once when nothing holds it up. */
+  isInstant: boolean;
+  /** The checks that it runs, each as it was written. */
+  checks: string[];
+  /** The file that it names, if it is no shell command. */
+  path?: string;
+}
+
+function ofShell(tool: string, all: ShellCommand[]): Intent {
+  const commands = all
+    .filter(({ isSetup }) => !isSetup)
+    .map((command) => ({ ...command, name: nameOf(command), role: roleOf(nameOf(command)) }));
+  const [first] = commands;
+  // A line such as `make fmt && make lint` is named for all of them, since the first is seldom the one that fails.
+  const end = commands.findIndex(({ role }) => !isCheck(role) && role !== "format");
+  const leading = new Set(commands.slice(0, end < 0 ? undefined : Math.max(1, end)).map(({ name }) => name));
+  const kept = ({ words }: ShellCommand) => words.filter((word) => !HARMLESS_REDIRECT.test(word));
+  const changesNothing = commands.every(
+    (command) => !["format", "other"].includes(command.role) && !kept(command).some((word) => WRITING.test(word)),
+  );
+  const setup = all.filter(({ isSetup }) => isSetup).flatMap(kept);
+  const named = (name: string | undefined) => (name ? `${tool}:${name}` : tool);
+  return {
+    name: named([...leading].slice(0, MOST_JOINED).join(AND)),
+    stableName: named(first?.program),
+    roles: commands.map(({ role }) => role),
+    changesNothing,
+    isHarmless:
+      changesNothing &&
+      setup.length === 0 &&
+      first?.role !== "filter" &&
+      commands.every(({ name, words }) => name !== "find" && words.join(" ").startsWith(name)),
+    isInstant: commands.every(
+      ({ name, role }) =>
+        (role === "read" && !/^g[oh] /.test(name)) || (role === "filter" && !/^(sleep|tail)$/.test(name)),
+    ),
+    checks: commands.filter(({ role }) => isCheck(role)).map((command) => JSON.stringify([setup, kept(command)])),
+  };
+}
+
+/** `input` is an object or its JSON. */
+export function intentOf(tool: string, input: unknown): Intent {
+  const commands = commandsOf(tool, input);
+  if (commands.some(({ isSetup }) => !isSetup)) return ofShell(tool, commands);
+  const family = familyOf(tool);
+  const given = fields(typeof input === "string" ? jsonIn(input) : input);
+  return {
+    name: tool,
+    stableName: tool,
+    roles: family === "search" ? [family] : [],
+    changesNothing: ["read", "search", "fetch", "web_search", "plan"].includes(family ?? ""),
+    isHarmless: false,
+    isInstant: family === "read" || family === "edit" || asksAPerson(tool),
+    checks: [],
+    path: word(given.file_path ?? given.absolute_path ?? given.notebook_path ?? given.path),
+  };
+}
+
+export const qualifiedName = (tool: string, input: unknown) => intentOf(tool, input).name;
+
+/** A logged name's tool, and the commands after it. */
+export function partsOfName(name: string): { tool: string; commands: string[] } {
+  const [, tool = name, commands] = /^([^:]+):(.+)$/.exec(name) ?? [];
+  return { tool, commands: commands?.split(AND) ?? [] };
+}
+
+/** The roles that a logged name alone tells. */
+export function rolesOfName(name: string): Role[] {
+  const { tool, commands } = partsOfName(name);
+  return familyOf(tool) === "search" ? ["search"] : commands.map(roleOf);
+}

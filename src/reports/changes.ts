@@ -1,0 +1,127 @@
+/** The one change that answers each cause of lost time. Null where none is known. Pure. */
+
+import { oneLine } from "../platform/text.ts";
+import { familyOf } from "../protocol/calls/families.ts";
+import { partsOfName } from "../protocol/calls/intent.ts";
+import type { Change } from "../protocol/reports/advice.ts";
+import type { NextSteps } from "../protocol/reports/findings.ts";
+
+/** Others wrote the log, so only a name of this form is put into a rule. */
+export const isPlainName = (name: string) => /^\w[\w.:+-]*( [\w.:+-]+){0,3}$/.test(name);
+
+const code = (text: string) => `\`${oneLine(text).replaceAll("`", "'")}\``;
+export const codeList = (texts: string[]) => texts.map(code).join(", ");
+
+export const agentsLine = (line: string): Change => ({
+  type: "agents_md",
+  action: "Add to AGENTS.md or CLAUDE.md",
+  text: `- ${line}`,
+});
+const allowing = (action: string, text: string): Change => ({ type: "allow_rule", action, text });
+const claudeSettings = (permissions: object) =>
+  allowing("Merge into .claude/settings.json", JSON.stringify({ permissions }));
+
+export function allowEdits(agent: string | null): Change | null {
+  if (agent === "claude") return claudeSettings({ defaultMode: "acceptEdits" });
+  if (agent === "codex") return allowing("Add to ~/.codex/config.toml", 'sandbox_mode = "workspace-write"');
+  return agent === "copilot" ? allowing("Start Copilot CLI with", "--allow-tool write") : null;
+}
+
+export function allowCommands(agent: string | null, commands: string[]): Change | null {
+  if (agent === "claude") return claudeSettings({ allow: commands.map((command) => `Bash(${command}:*)`) });
+  if (agent === "copilot")
+    return allowing(
+      "Start Copilot CLI with",
+      commands.map((command) => `--allow-tool 'shell(${command}:*)'`).join(" "),
+    );
+  const rules = commands.map(
+    (command) => `prefix_rule(pattern = ${JSON.stringify(command.split(" "))}, decision = "allow")`,
+  );
+  return agent === "codex" ? allowing("Add to ~/.codex/rules/default.rules", rules.join("\n")) : null;
+}
+
+export function denyRule(name: string): Change | null {
+  const {
+    commands: [command],
+  } = partsOfName(name);
+  const [, server, tool] = /^mcp__([\w.-]+?)__([\w.-]+)$/.exec(name) ?? [];
+  if (server)
+    return { type: "policy_rule", action: `Add to the policy of the server ${server}`, text: `hide: [${tool}]` };
+  if (!command || !isPlainName(command)) return null;
+  const text = `tools:
+  shell:
+    deny_if:
+      - name: "${command}"
+        conditions: [{ path: args.command, op: regex, value: '^${command.replace(/[.+]/g, "\\$&")}( |$)' }]
+        on_deny: "People here refuse ${command}. Ask your user for another way."`;
+  return { type: "policy_rule", action: "Merge into the policy builtin", text };
+}
+
+const MISSING =
+  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found/;
+const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
+const REPAIRS: [RegExp, string][] = [
+  [/gh auth login/, "Sign in with `gh auth login`."],
+  [/Docker daemon/, "Start Docker before the agent."],
+  [/are not trusted/, "Run `mise trust` in each checkout and worktree."],
+  [/ENOSPC|No space left/, "Free some disk space."],
+  [/publickey/, "Load an SSH key with `ssh-add` before starting the agent."],
+  [
+    /resolve host|ENOTFOUND|EAI_AGAIN|unreachable|name resolution|error connecting/,
+    "Give the agent's sandbox the network, or fetch what it needs beforehand.",
+  ],
+];
+
+export function repair(error: string): Change | null {
+  const named = (pattern: RegExp) => pattern.exec(error)?.slice(1).find(Boolean);
+  const [missing, unstarted, module] = [MISSING, UNSTARTED, /No module named ([\w.]+)/].map(named);
+  const text =
+    (missing && `Install ${code(missing)}, and put it on the agent's PATH.`) ||
+    (unstarted &&
+      `Reinstall ${code(unstarted)}, and restart open agent sessions after each upgrade: they go on starting it from a path that is gone.`) ||
+    (module && `Install the Python module ${code(module)} for the interpreter on the agent's PATH.`) ||
+    REPAIRS.find(([pattern]) => pattern.test(error))?.[1];
+  return text ? { type: "install", action: "On the machines of those sessions", text } : null;
+}
+
+/** Lines for AGENTS.md, by the error that each prevents. */
+const LINES: [RegExp, (subject: string, found: RegExpExecArray) => string][] = [
+  [
+    /has not been read yet|modified since read/i,
+    () => "Read a file before you edit it, and again after a formatter or another program has changed it.",
+  ],
+  [
+    /String to replace not found|Failed to find expected lines|0 occurrences found|^No match found/i,
+    () => "Copy the text to replace from a fresh read of the file, and keep it short.",
+  ],
+  [/Found \d+ matches/i, () => "Give an edit enough lines around it to match in one place only."],
+  [/exceeds maximum allowed/i, () => "Search a large file first, then read only the lines that you need."],
+  [
+    /(?:unknown|unrecognized) (?:flag|option|argument):? ['`]?([\w-]+)/i,
+    (subject, [, flag = ""]) => `${subject} has no option ${code(flag)}.`,
+  ],
+  [
+    /no task ([\w:-]+) found|Missing script: "?([\w:-]+)|No rule to make target '([\w:-]+)/,
+    (_, found) => `There is no task ${code(found.slice(1).join(""))}. List the tasks before you run one.`,
+  ],
+  [
+    /timed out/i,
+    (subject) => `${subject} outlasts the usual time limit. Give it a longer one, or run it in the background.`,
+  ],
+  [/no matches found/, () => "The shell is zsh: quote every argument that has `*`, `?` or `[`."],
+  [/does not exist|No such file/i, () => "Use absolute paths, and find a file by a search before you name it."],
+];
+
+/** A line that prevents a tool's error: a known one, or else the way out that has mostly worked. */
+export function prevent(name: string, error: string, paths: string[], way: NextSteps | undefined): Change | null {
+  const { tool, commands } = partsOfName(name);
+  const subject = code(commands[0] ?? tool);
+  for (const [pattern, line] of LINES) {
+    const found = pattern.exec(error);
+    const files = paths.length > 0 && familyOf(tool) ? ` This goes wrong most with ${codeList(paths)}.` : "";
+    if (found) return agentsLine(line(subject, found) + files);
+  }
+  if (!way || way.steps.length < 2 || way.succeeded < 3 || way.successRate < 0.7) return null;
+  const first = way.steps.slice(0, -1).map((step) => partsOfName(step).commands[0] ?? step);
+  return first.every(isPlainName) ? agentsLine(`Before ${subject}, run ${codeList(first)}.`) : null;
+}

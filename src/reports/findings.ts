@@ -1,0 +1,158 @@
+/** Turns losses into a report's findings. Pure. docs/patterns.md has the method. */
+
+import { measured } from "../patterns/breakdown.ts";
+import type { Counts } from "../patterns/counts.ts";
+import { waysOut } from "../patterns/findings.ts";
+import type { Retained } from "../patterns/retained.ts";
+import { signatureOf } from "../patterns/signature.ts";
+import { groupBy } from "../platform/collections.ts";
+import { mean, round, sum } from "../platform/statistics.ts";
+import { duration, some } from "../platform/text.ts";
+import { roleOf } from "../protocol/calls/commands.ts";
+import { partsOfName } from "../protocol/calls/intent.ts";
+import type { Change, Finding } from "../protocol/reports/advice.ts";
+import { agentsLine, allowCommands, allowEdits, codeList, denyRule, isPlainName, prevent, repair } from "./changes.ts";
+import type { Loss } from "./losses.ts";
+
+const LEAST_CALLS = 3;
+const LEAST_LOST_MS = 60_000;
+/** An error whose usual detour is shorter is one that agents mend by themselves. */
+const SOON_MENDED_MS = 30_000;
+const MOST = { rules: 15, reruns: 3, paths: 3, examples: 3 };
+
+type Losses = [Loss, ...Loss[]];
+const msOf = (losses: Loss[]) => sum(losses.map(({ ms }) => ms ?? 0));
+const commandsOf = ({ call }: Loss) => partsOfName(call.tool).commands;
+const distinct = (texts: string[]) => [...new Set(texts)];
+
+/** The losses of the tools that lost most and lost often, tool by tool. */
+const worstTools = (losses: Loss[], most: number) =>
+  [...groupBy(losses, ({ call }) => call.tool).values()]
+    .filter(({ length }) => length >= LEAST_CALLS)
+    .sort((a, b) => msOf(b) - msOf(a))
+    .slice(0, most)
+    .flat();
+
+const toolsOf = (losses: Loss[]) =>
+  [...groupBy(losses, ({ call }) => call.tool)].sort(([, a], [, b]) => msOf(b) - msOf(a)).map(([tool]) => tool);
+
+const refusalsOf = (counts: Counts, tool: string) => counts.find("failedIn", "refusal", tool)?.occurrences ?? 0;
+
+/** For each cause: its title and change, and the losses that the change answers if those are not all. */
+const ADVICE: Record<
+  Loss["cause"],
+  (losses: Losses, counts: Counts) => { title: string; change: Change | null; answered?: Loss[] }
+> = {
+  edits_wait(losses, counts) {
+    const tools = toolsOf(losses);
+    const refused = sum(tools.map((tool) => refusalsOf(counts, tool)));
+    const price = refused ? ` (they refused ${refused} others, which would have to be caught in review)` : "";
+    return {
+      title: `${tools.join(" and ")} waited for people who then said yes${price}`,
+      change: allowEdits(losses[0].call.agent),
+    };
+  },
+  commands_wait(losses) {
+    const mayAllow = (command: string) =>
+      isPlainName(command) && !["other", "format", "filter"].includes(roleOf(command));
+    const answered = worstTools(
+      losses.filter((loss) => commandsOf(loss).length > 0 && commandsOf(loss).every(mayAllow)),
+      MOST.rules,
+    );
+    const commands = distinct(answered.flatMap(commandsOf));
+    return {
+      title: `Commands that only read or check waited for a person: ${some(commands, 4)}`,
+      change: allowCommands(losses[0].call.agent, commands),
+      answered,
+    };
+  },
+  rerun(losses) {
+    const answered = worstTools(
+      losses.filter((loss) => commandsOf(loss).every(isPlainName)),
+      MOST.reruns,
+    );
+    const commands = distinct(answered.flatMap(commandsOf));
+    const usual = duration(mean(answered.map(({ ms }) => ms ?? 0)));
+    const line = `Slow checks (${codeList(commands)}) take about ${usual}. Run one once with \`> /tmp/check.log 2>&1\` and search that file. Do not run it again until you have changed something.`;
+    return {
+      title: `Slow checks were run again with nothing changed: ${commands.join(", ")}`,
+      change: agentsLine(line),
+      answered,
+    };
+  },
+  refused(
+    [
+      {
+        call: { tool },
+      },
+    ],
+    counts,
+  ) {
+    const [refused, calls] = [refusalsOf(counts, tool), counts.find("tool", tool)?.occurrences ?? 0];
+    return {
+      title: `People refused ${tool} ${refused} times of ${calls}`,
+      change: 2 * refused > calls ? denyRule(tool) : null,
+    };
+  },
+  environment(losses) {
+    const error = losses[0].call.error ?? "";
+    return { title: `${some(toolsOf(losses), 3)} could not run: "${signatureOf(error)}"`, change: repair(error) };
+  },
+  error(losses, counts) {
+    const { tool, error } = losses[0].call;
+    const isSoonMended = 2 * losses.filter(({ ms }) => (ms ?? 0) < SOON_MENDED_MS).length >= losses.length;
+    const paths = [
+      ...groupBy(
+        losses.flatMap(({ call }) => call.path ?? []),
+        String,
+      ),
+    ]
+      .filter(([, { length }]) => length > 1)
+      .sort(([, a], [, b]) => b.length - a.length)
+      .slice(0, MOST.paths)
+      .map(([path]) => path);
+    const way = () => waysOut(counts.extending("recovery", tool, signatureOf(error)))[0];
+    return {
+      title: `${tool} failed with "${signatureOf(error)}"`,
+      change: isSoonMended ? null : prevent(tool, error ?? "", paths, way()),
+    };
+  },
+};
+
+/** A minute lost weighs as much as a dollar. */
+const weightOf = ({ timeLostMs, costLostUsd }: Finding) => (timeLostMs ?? 0) / 60_000 + (costLostUsd ?? 0);
+
+/** Every finding that has a change, the costliest first. */
+export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): Finding[] {
+  const costs = groupBy(used, ({ session }) => session);
+  const costOfCall = new Map(
+    sessions.map(({ session, calls }) => {
+      const cost = measured(costs.get(session)?.map(({ costUsd }) => costUsd) ?? []);
+      return [session, cost && cost / calls.length];
+    }),
+  );
+  const findings = [...groupBy(all, ({ id }) => id)].flatMap(([id, own]): Finding[] => {
+    if (own.length < LEAST_CALLS) return [];
+    const [{ cause }] = own as Losses;
+    const { title, change, answered: losses = own } = ADVICE[cause](own as Losses, counts);
+    if (!change || losses.length < LEAST_CALLS || (cause !== "environment" && msOf(losses) < LEAST_LOST_MS)) return [];
+    const bySession = groupBy(
+      losses.toSorted((a, b) => (b.ms ?? 0) - (a.ms ?? 0)),
+      ({ call }) => call.session,
+    );
+    const cost = cause.endsWith("_wait")
+      ? null
+      : measured(losses.map(({ call }) => costOfCall.get(call.session) ?? null));
+    const examples = [...bySession]
+      .slice(0, MOST.examples)
+      .map(([session, [worst]]) => ({ session, at: worst?.call.at ?? 0 }));
+    const size = {
+      calls: losses.length,
+      sessions: bySession.size,
+      timeLostMs: measured(losses.map(({ ms }) => ms)),
+      costLostUsd: cost && round(cost),
+    };
+    return [{ id, cause, title, tools: toolsOf(losses), ...size, examples, change }];
+  });
+  return findings.sort((a, b) => weightOf(b) - weightOf(a));
+}

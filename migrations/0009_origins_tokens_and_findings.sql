@@ -81,7 +81,7 @@ CREATE TRIGGER usage_update_change AFTER UPDATE OF input ON usage BEGIN
   INSERT INTO changes (workspace, type, id) VALUES (new.workspace, 'usage', new.key);
 END;
 --> statement-breakpoint
-CREATE TRIGGER usage_delete_change AFTER DELETE ON usage BEGIN
+CREATE TRIGGER usage_delete AFTER DELETE ON usage BEGIN
   DELETE FROM changes WHERE workspace = old.workspace AND type = 'usage' AND id = old.key;
 END;
 --> statement-breakpoint

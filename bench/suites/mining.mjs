@@ -11,11 +11,12 @@ import { startWaybill } from "../support/workers.mjs";
 const SIZES = [10_000, 100_000, 1_000_000];
 const HISTORY_MS = 21 * 86_400_000;
 const SEED_BATCH = 10_000;
+const RARE_CALLS = 1000;
 const TICK_CALLS = 1000;
 const IMPORT_CALLS = 100_000;
 /** As many as `waybill import` sends at a time. */
 const IMPORT_BATCH = 5000;
-const ROUNDS = { query: 40, duckdb: 3, tick: 15, import: 3 };
+const ROUNDS = { query: 40, filtered: 7, duckdb: 3, tick: 15, import: 3 };
 
 /** The commonest pairs and triples, from nothing. It leaves out the recoveries and loops that the tool also gives. */
 const RESCAN = `WITH steps AS MATERIALIZED (
@@ -51,7 +52,13 @@ async function withHistory(context, size) {
   let errors = 0;
   for (let done = 0; done < size; done += SEED_BATCH) {
     const length = Math.min(SEED_BATCH, size - done);
-    const calls = take(length, timeOf(done), timeOf(done + length));
+    // The oldest calls alone are of the repository "old", so that no reading from the newest end comes upon them.
+    const repo = (at) => (done + at < RARE_CALLS ? "old" : "main");
+    const calls = take(length, timeOf(done), timeOf(done + length)).map((call, at) => ({
+      ...call,
+      repo: repo(at),
+      agent: "claude",
+    }));
     appendFileSync(csv, calls.map(csvLine).join(""));
     errors += (await waybill.post("/api/calls", { calls })).failedCalls;
   }
@@ -118,6 +125,27 @@ async function queries(histories, duckdb) {
     ...rescans,
     ...ducks,
     ...bySize(histories, "D1 rows read by `mine_session_patterns`", reads, "rows"),
+  ];
+}
+
+/** A filter that few calls match, and one that matches more than a query reads. */
+async function filtered(histories) {
+  async function rows(some, filter, name, calls) {
+    const asks = [];
+    for (const { connect, size } of some) {
+      const call = await connect();
+      asks.push(() =>
+        timed(async () =>
+          assert.equal((await call("mine_session_patterns", filter)).totalCalls, Math.min(size, calls)),
+        ),
+      );
+    }
+    const times = (await interleaved(asks, { rounds: ROUNDS.filtered, warmUp: 2 })).map(median);
+    return bySize(some, `Filtered to ${name}`, times, "ms", atMost(1.5));
+  }
+  return [
+    ...(await rows(histories, { repo: "old", agent: "claude" }, `the oldest ${figure(RARE_CALLS)}`, RARE_CALLS)),
+    ...(await rows(histories.slice(1), { agent: "claude" }, "all of them (reads 50,000)", 50_000)),
   ];
 }
 
@@ -229,6 +257,7 @@ export default async function mining(context) {
   ]);
   progress("queries and rescans");
   const queried = await queries(histories, duckdb);
+  const narrowed = await filtered(histories);
   progress("ticks");
   const ticked = await ticks(histories);
   const { size, calls, errors, miningMs } = histories.at(-1);
@@ -236,6 +265,7 @@ export default async function mining(context) {
     title: "Mining",
     rows: [
       ...queried,
+      ...narrowed,
       ...ticked.rows,
       { name: `Counting a backlog of ${calls}`, value: (1000 * size) / miningMs, unit: "calls/s" },
       ...rates,
@@ -243,7 +273,7 @@ export default async function mining(context) {
     ],
     notes: [
       `Seeded calls to ${TOOLS.length} tools, ${figure((100 * errors) / size)}% of them errors drawn from ${ERRORS.length} messages. Each size has a Worker and a local D1 of its own.`,
-      `Medians of interleaved rounds: ${ROUNDS.query} for the tool, through the MCP client; ${ROUNDS.tick} for ticks, each of which adds its calls to the history; ${ROUNDS.import} for imports.`,
+      `Medians of interleaved rounds: ${ROUNDS.query} for the tool, through the MCP client; ${ROUNDS.filtered} with a filter; ${ROUNDS.tick} for ticks, each of which adds its calls to the history; ${ROUNDS.import} for imports.`,
       `The rescan counts pairs and triples only, and is checked against the tool's answer. D1 runs it once. DuckDB ${duckdb.version()} runs it in memory, in process and on all cores (median of ${ROUNDS.duckdb}, loading left out).`,
       ...ticked.notes,
       `The import's time is the whole command's, on JSON Lines. The bare insert is sent ready-made rows, ${figure(IMPORT_BATCH)} at a time.`,

@@ -26,6 +26,7 @@ const QUEUE = `INSERT INTO late_results (workspace, callId, status, error, durat
     SELECT ?1, c.id, iif(${HAS_RESULT}, ${given("status")}, 'partial') AS result, ${given("error")}, ${given("durationMs")},
       json_patch('{}', json_object(${NEW_VALUES.join(", ")})) AS news
     FROM json_each(?2) CROSS JOIN calls c ON c.workspace = ?1 AND c.key = value ->> 0
+    WHERE ${given("status")} != 'partial' OR c.status = 'partial'
   ) WHERE result != 'partial' OR news != '{}'
   ON CONFLICT DO UPDATE SET details = json_patch(excluded.details, coalesce(details, '{}')),
     ${RESULT.map((column) => `${column} = iif(status = 'partial', excluded.${column}, ${column})`).join(", ")}`;

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { maskSecrets, secretsIn } from "../platform/secrets.ts";
 import { BROKEN } from "../protocol/calls/failure-kind.ts";
+import { lineOfRule } from "../protocol/calls/lint-rules.ts";
 import { type FailureKind, shortError } from "../protocol/calls/record.ts";
 
 const SHORT = 200;
@@ -20,16 +21,16 @@ export function briefError(error: string, kind?: FailureKind): string {
     // Drop the file text that edit tools quote in their errors.
     .replace(/\nString: [\s\S]*|:\n(?<=Failed to find expected lines in .{1,500}:\n)[\s\S]*/, "")
     .trim();
-  if (text.length <= SHORT) return shortError(text);
   const lines = text
     .split("\n")
     .map((line) => line.trim())
     .filter(Boolean);
   const exit = EXIT.test(lines[0] ?? "") ? lines.shift() : undefined;
+  let telling = kind === "check" ? lineOfRule(lines) : undefined;
+  if (!telling && text.length <= SHORT) return shortError(text);
   // A Python traceback ends in its cause; most other tools begin with it.
   if (text.includes("Traceback (most recent call last)")) lines.reverse();
-  let telling: string | undefined;
-  for (const sign of kind === "environment" ? [BROKEN, ...TELLING] : TELLING)
+  for (const sign of [...(kind === "environment" ? [BROKEN] : []), ...TELLING])
     telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
   return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"));
 }

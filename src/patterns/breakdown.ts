@@ -1,7 +1,7 @@
 /** Where failures, time and tokens go. Pure, but for the names of groups. */
 
 import type { z } from "zod";
-import { groupBy } from "../platform/collections.ts";
+import { groupBy, memoized } from "../platform/collections.ts";
 import { round, sum } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { perTokenType } from "../protocol/calls/record.ts";
@@ -35,7 +35,7 @@ export type TimedCall = RetainedCall & { ms: number | null };
  * An agent session's calls, each with the time that is its own: parallel calls share theirs, and the first to begin
  * has it. A longer time or wait than `LONGEST_GAP_MS` counts as that, since the person has gone away.
  */
-export function timed({ calls }: RetainedSession): TimedCall[] {
+export const timed = memoized(({ calls }: RetainedSession): TimedCall[] => {
   let busyUntil = 0;
   return calls.map((call) => {
     const { at, durationMs } = call;
@@ -44,7 +44,7 @@ export function timed({ calls }: RetainedSession): TimedCall[] {
     busyUntil = Math.max(busyUntil, at + (durationMs ?? 0));
     return { ...call, waitedMs, ms: own === null ? waitedMs : Math.max(Math.min(own, LONGEST_GAP_MS), waitedMs ?? 0) };
   });
-}
+});
 
 /** The sum of the values that were measured, or null if none was. */
 export function measured(values: (number | null)[]): number | null {

@@ -58,7 +58,7 @@ export function denyRule(name: string): Change | null {
 }
 
 const MISSING =
-  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found/;
+  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found/;
 const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
 const REPAIRS: [RegExp, string][] = [
   [/gh auth login/, "Sign in with `gh auth login`."],

@@ -6,28 +6,30 @@ import { waysOut } from "../patterns/findings.ts";
 import type { Retained } from "../patterns/retained.ts";
 import { signatureOf } from "../patterns/signature.ts";
 import { groupBy } from "../platform/collections.ts";
-import { mean, round, sum } from "../platform/statistics.ts";
+import { round, sum } from "../platform/statistics.ts";
 import { duration, some } from "../platform/text.ts";
 import { roleOf } from "../protocol/calls/commands.ts";
 import { partsOfName } from "../protocol/calls/intent.ts";
+import { ruleIn } from "../protocol/calls/lint-rules.ts";
 import type { Change, Finding } from "../protocol/reports/advice.ts";
 import { agentsLine, allowCommands, allowEdits, codeList, denyRule, isPlainName, prevent, repair } from "./changes.ts";
 import type { Loss } from "./losses.ts";
 
 const LEAST_CALLS = 3;
 const LEAST_LOST_MS = 60_000;
-/** An error whose usual detour is shorter is one that agents mend by themselves. */
+/** A failure with a shorter detour is one that agents mend by themselves. */
 const SOON_MENDED_MS = 30_000;
-const MOST = { rules: 15, reruns: 3, paths: 3, examples: 3 };
+const MOST = { rules: 15, reruns: 3, lintRules: 6, paths: 3, examples: 3 };
 
 type Losses = [Loss, ...Loss[]];
 const msOf = (losses: Loss[]) => sum(losses.map(({ ms }) => ms ?? 0));
+const median = (losses: Loss[]) => losses.map(({ ms }) => ms ?? 0).sort((a, b) => a - b)[losses.length >> 1] ?? 0;
 const commandsOf = ({ call }: Loss) => partsOfName(call.tool).commands;
 const distinct = (texts: string[]) => [...new Set(texts)];
 
-/** The losses of the tools that lost most and lost often, tool by tool. */
-const worstTools = (losses: Loss[], most: number) =>
-  [...groupBy(losses, ({ call }) => call.tool).values()]
+/** The losses of the tools or rules that lost most and lost often, one after another. */
+const worst = (losses: Loss[], most: number, keyOf = ({ call }: Loss) => call.tool) =>
+  [...groupBy(losses, keyOf).values()]
     .filter(({ length }) => length >= LEAST_CALLS)
     .sort((a, b) => msOf(b) - msOf(a))
     .slice(0, most)
@@ -55,7 +57,7 @@ const ADVICE: Record<
   commands_wait(losses) {
     const mayAllow = (command: string) =>
       isPlainName(command) && !["other", "format", "filter"].includes(roleOf(command));
-    const answered = worstTools(
+    const answered = worst(
       losses.filter((loss) => commandsOf(loss).length > 0 && commandsOf(loss).every(mayAllow)),
       MOST.rules,
     );
@@ -67,15 +69,30 @@ const ADVICE: Record<
     };
   },
   rerun(losses) {
-    const answered = worstTools(
+    const answered = worst(
       losses.filter((loss) => commandsOf(loss).every(isPlainName)),
       MOST.reruns,
     );
     const commands = distinct(answered.flatMap(commandsOf));
-    const usual = duration(mean(answered.map(({ ms }) => ms ?? 0)));
+    const usual = duration(median(answered));
     const line = `Slow checks (${codeList(commands)}) take about ${usual}. Run one once with \`> /tmp/check.log 2>&1\` and search that file. Do not run it again until you have changed something.`;
     return {
       title: `Slow checks were run again with nothing changed: ${commands.join(", ")}`,
+      change: agentsLine(line),
+      answered,
+    };
+  },
+  lint_rules(losses) {
+    const ruleOf = ({ call }: Loss) => ruleIn(call.error) ?? "";
+    const answered = worst(
+      losses.filter(({ ms }) => (ms ?? 0) >= SOON_MENDED_MS),
+      MOST.lintRules,
+      ruleOf,
+    );
+    const rules = distinct(answered.map(ruleOf));
+    const line = `New code here most often breaks these lint rules: ${codeList(rules)}. Meet them as you write, before you run the linter.`;
+    return {
+      title: `The linter kept sending work back for the same rules: ${rules.join(", ")}`,
       change: agentsLine(line),
       answered,
     };
@@ -100,7 +117,7 @@ const ADVICE: Record<
   },
   error(losses, counts) {
     const { tool, error } = losses[0].call;
-    const isSoonMended = 2 * losses.filter(({ ms }) => (ms ?? 0) < SOON_MENDED_MS).length >= losses.length;
+    const isSoonMended = median(losses) < SOON_MENDED_MS;
     const paths = [
       ...groupBy(
         losses.flatMap(({ call }) => call.path ?? []),

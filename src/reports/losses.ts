@@ -7,6 +7,7 @@ import { isTelling, signatureOf } from "../patterns/signature.ts";
 import { sha256 } from "../platform/crypto.ts";
 import { sum } from "../platform/statistics.ts";
 import { familyOf } from "../protocol/calls/families.ts";
+import { ruleIn } from "../protocol/calls/lint-rules.ts";
 import type { Finding } from "../protocol/reports/advice.ts";
 
 const SLOW_MS = 10_000;
@@ -55,6 +56,7 @@ export function lossesIn(session: RetainedSession): Loss[] {
     if (waitedMs && call.harmless) losses.push(loss("commands_wait", waitedMs, agent));
     const ranMs = (call.ms ?? 0) - (waitedMs ?? 0);
     if (call.rerun && ranMs >= SLOW_MS) losses.push(loss("rerun", ranMs));
+    if (kind === "check" && ruleIn(call.error)) losses.push(loss("lint_rules", detour(calls, index)));
     const signature = status === "error" && (kind === "tool" || kind === "environment") && signatureOf(call.error);
     if (signature && isTelling(signature)) {
       const ms = detour(calls, index);

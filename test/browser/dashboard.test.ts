@@ -158,6 +158,77 @@ test("the flow leads to a session, whose calls page; decisions filter", async ()
   expect(await page.locator("tbody code").allTextContents()).toEqual(["record_learning"]);
 });
 
+test("an example opens at its call, a triple has its own page, and a phone gets the flow as a list", async () => {
+  await page.goto("/patterns");
+  await page.getByRole("region", { name: "Commonest errors" }).getByRole("link").first().click();
+  expect(await page.locator("tr:has(#found)").textContent()).toContain("File has not been read");
+  await page.goto(`/patterns/session?id=logs/0&at=${YESTERDAY + 111_000}#found`);
+  expect(await page.locator("#found").textContent()).toBe("112");
+
+  await page.goto(`/patterns/pair?${new URLSearchParams({ from: "Edit", to: TOOL })}`);
+  await press("Edit", page, "link");
+  expect(await page.locator("h1").textContent()).toBe(`Edit → ${TOOL} → Edit`);
+
+  const size = page.viewportSize();
+  await page.setViewportSize({ width: 375, height: 700 });
+  await page.goto("/patterns");
+  expect([await page.locator(".flow").isVisible(), await page.locator(".flow-list a").first().isVisible()]).toEqual([
+    false,
+    true,
+  ]);
+  await page.setViewportSize(size);
+});
+
+test("a report is narrowed to some days, and its finding is marked fixed", async () => {
+  const wait = { toolName: "Edit", agent: "claude", repo: NOTE, durationMs: 60_000, waitedMs: 60_000 };
+  await server.api("POST", "/api/calls", {
+    calls: [1, 2, 3].map((n) => ({ ...wait, sessionId: `w${n}`, timestamp: YESTERDAY - 3 * DAY })),
+  });
+  await page.goto("/patterns/reports/now");
+  await page.getByLabel("Last day").fill(new Date(YESTERDAY - 3 * DAY).toISOString().slice(0, 10));
+  await page.getByLabel("Group by").selectOption("repo");
+  await press("Show");
+  for (const words of ["3 calls in 3 sessions", "acceptEdits", `${NOTE}: 3 calls`])
+    expect(await text()).toContain(words);
+  await expectSound(page);
+  await press(/^Mark fixed/);
+  expect(await text()).toContain("Marked fixed on");
+  expect(await text()).not.toContain("acceptEdits");
+});
+
+test("a case shows its fixes, and the status that a person sets stands", async () => {
+  const { caseId } = await agent("classify_failure", {
+    sessionId,
+    symptom: "Slow",
+    rootCause: "r",
+    systemLayer: "ingestion",
+  });
+  const attempt = (replayProof) =>
+    agent("record_fix_attempt", {
+      caseId,
+      failureClass: "c",
+      rootCause: "r",
+      layerCorrected: "ingestion",
+      description: NOTE,
+      replayProof,
+    });
+  await attempt({ priorScore: 2, newScore: 4 });
+  await page.goto("/dogfood");
+  expect(await page.getByRole("alert").getByRole("link").textContent()).toBe(sessionId);
+  await press(caseId, page, "link");
+  for (const words of ["claimed fixed", NOTE, "2 before, 4 after"]) expect(await text()).toContain(words);
+  await expectSound(page);
+  for (const [status, proof] of [
+    ["open", { priorScore: 2, newScore: 5 }],
+    ["fixed", undefined],
+  ]) {
+    await page.goto(`/dogfood/cases/${caseId}`);
+    await page.getByLabel("Status of").selectOption(status);
+    await press("Set");
+    expect((await attempt(proof)).caseStatus).toBe(status);
+  }
+});
+
 describe("signing in", () => {
   test("a link works once, and only a person gets one", async () => {
     expect((await sandbox.cli(["dashboard"])).stderr).toContain("A person has to");

@@ -4,8 +4,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
+import { OTLPLogExporter } from "@opentelemetry/exporter-logs-otlp-proto";
 import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-trace-otlp-proto";
+import { BatchLogRecordProcessor, LoggerProvider } from "@opentelemetry/sdk-logs";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Sandbox, until } from "../support/sandbox.mjs";
@@ -130,6 +132,55 @@ test.each([
   expect(await imported(sandbox.write(`${name}.jsonl`, transcript(name)))).toMatchObject({
     imported: 0,
     duplicates: 1,
+  });
+});
+
+test("Claude Code's log events, sent by the OpenTelemetry exporter, give calls and tokens", async () => {
+  const exporter = new OTLPLogExporter({
+    url: `${server.url}/v1/logs`,
+    headers: { authorization: `Bearer ${server.agentToken}` },
+  });
+  const provider = new LoggerProvider({ processors: [new BatchLogRecordProcessor({ exporter })] });
+  const events = {
+    tool_result: {
+      tool_name: "Bash",
+      tool_use_id: long("event"),
+      success: "false",
+      duration_ms: "40",
+      error_type: "ShellError",
+    },
+    tool_decision: { tool_name: "Write", decision: "reject" },
+    api_request: { model: "claude-haiku-4-5", input_tokens: 1e6, request_id: "req_1" },
+    user_prompt: { prompt: "PRIVATE" },
+  };
+  for (const [name, given] of Object.entries(events))
+    provider.getLogger("test").emit({ body: `claude_code.${name}`, attributes: { "session.id": "events", ...given } });
+  await provider.shutdown();
+  const analysis = async () => (await server.connect()).call("get_trajectory_analysis", { sessionId: "events" });
+  expect(await analysis()).toMatchObject({
+    totalCalls: 2,
+    errorProneTools: [{ toolName: "Bash" }],
+    spend: { costUsd: 1 },
+  });
+  expect(stored()).not.toContain("PRIVATE");
+  // The transcript adds no call, and names the command.
+  expect(await imported(sandbox.write("event.jsonl", transcript("event")))).toMatchObject({ imported: 0 });
+  expect((await analysis()).topTools.map(({ toolName }) => toolName)).toContain("Bash:git push");
+});
+
+test("a Zstandard file is read, and a file that is passed over is counted", async () => {
+  const packed = Buffer.from(
+    "KLUv/QRobQMA8oUSEaBvKBKxrz+rnfz3eDluX98V4F4uZKDzuv3x2emp69dao4keVc7nOi4ffOkR3MvJGernxTYYTg1b7ecguKe78+CS0iUHw/51sg0MAARSQdZI+AZkoczqNM+zByz5wlKk4EAr+bMCf7HlCRg/3/A=",
+    "base64",
+  );
+  sandbox.write("archived_sessions/a.jsonl.zst", packed);
+  sandbox.write("archived_sessions/cut.jsonl.zst", packed.subarray(0, 40));
+  sandbox.write("archived_sessions/a.jsonl.xz", "");
+  expect(await imported("archived_sessions")).toMatchObject({
+    imported: 3,
+    skippedRecords: [expect.stringContaining("cut.jsonl.zst: not read to its end")],
+    filesWithoutCalls: 1,
+    otherFiles: ["archived_sessions/a.jsonl.xz"],
   });
 });
 

@@ -12,7 +12,11 @@ test.each(readdirSync(FOLDER))("the instance stored as %s opens whole", async (n
   for (const [path, content] of Object.entries(files)) sandbox.write(`${name}/${path}`, Buffer.from(content, "base64"));
   const server = await sandbox.up({ data: name });
   const [admin, agent] = [await server.connect(server.adminToken), await server.connect()];
-  for (const { tool, args, result } of answers) expect(await admin.call(tool, args), tool).toMatchObject(result);
+  for (const { tool, args, result } of answers) {
+    // The gate's summary is not stored. It describes the gate's method, which may change.
+    if (tool === "get_regression_gate") delete result.summary;
+    expect(await admin.call(tool, args), tool).toMatchObject(result);
+  }
   expect((await server.api("POST", "/api/calls", { calls })).imported).toBe(0);
   await expect(agent.call("delete_learning", { key: "k" })).rejects.toThrow(/rule "hide"/);
   expect((await agent.call("submit_delivery_stage", { runId: waiting, stage: "research" })).stage).toBe("plan");

@@ -54,7 +54,9 @@ async function openCase({ call }) {
 test("an agent's sync leaves the team's thresholds alone, and says so", async () => {
   await laptop.cli(["loops", "add", "weekly_reset", "--threshold", "1"]);
   const synced = await sync();
-  expect((await team.api("GET", "/api/loops")).loops).toContainEqual({ name: "weekly_reset", threshold: 3.5 });
+  expect((await team.api("GET", "/api/loops")).loops).toContainEqual(
+    expect.objectContaining({ name: "weekly_reset", threshold: 3.5 }),
+  );
   expect(synced).toMatchObject({ refused: [], leftOut: [{ id: "loop weekly_reset" }] });
 });
 
@@ -137,7 +139,7 @@ test("restoring an older export reopens no case, and erases no note or outcome",
   await laptop.call("end_dogfood_session", { sessionId, notes: "Kept" });
   await outcome(true);
   const fix = { failureClass: "c", rootCause: "r", layerCorrected: "ingestion", description: "d" };
-  await laptop.call("record_fix_attempt", { caseId, ...fix, replayProof: { improved: true } });
+  await laptop.call("record_fix_attempt", { caseId, ...fix, replayProof: { priorScore: 2, newScore: 4 } });
   expect((await laptop.cli(["restore", sandbox.path("older.jsonl")])).code).toBe(0);
   expect((await laptop.call("get_failure_triage", { status: "fixed" })).totalCases).toBe(1);
   expect((await laptop.call("get_dogfood_sessions", { sessionId })).sessions[0].notes).toBe("Kept");

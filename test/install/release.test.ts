@@ -135,3 +135,33 @@ test("an instance whose mining 0.1.0 has stopped with impossible durations is me
   const counts = (await upgraded.api("GET", "/api/backup?type=count&after=0")).records;
   expect(counts.find(({ data }) => data.kind === "tool").data).toMatchObject({ occurrences: 5, ms: 40, timed: 2 });
 });
+
+test("calls that 0.1.0 imported open with the new fields null, and the same log fills them in", async () => {
+  const line = (block) => ({
+    type: "assistant",
+    sessionId: "s",
+    cwd: "/gone/shop",
+    timestamp: Date.UTC(2026, 0, 5),
+    message: { id: "m", model: "claude-haiku-4-5", usage: { input_tokens: 1e6 }, content: [block] },
+  });
+  const lines = ["short", `toolu_${"0".repeat(24)}`].flatMap((id) => [
+    line({ type: "tool_use", id, name: "Bash", input: { command: "mise run lint" } }),
+    line({ type: "tool_result", tool_use_id: id, is_error: true, content: "Exit code 1\n2 issues:" }),
+  ]);
+  const log = sandbox.write("old.jsonl", lines.map((one) => JSON.stringify(one)).join("\n"));
+  const old = await asReleased(() => sandbox.up({ data: "imported" }));
+  expect((await asReleased(() => old.cli(["import", "--json", log]))).json().imported).toBe(2);
+  await old.api("POST", "/api/mine");
+  await old.kill();
+
+  const upgraded = await sandbox.up({ data: "imported" });
+  const groups = async () => (await upgraded.cli(["report", "--group-by", "repo", "--json"])).json().groups;
+  expect(await groups()).toMatchObject([{ value: null, calls: 2, tokens: null, costUsd: null }]);
+  expect((await upgraded.cli(["import", "--json", log])).json()).toMatchObject({ imported: 0, duplicates: 2 });
+  expect(await groups()).toMatchObject([{ value: "shop", calls: 2, costUsd: 1 }]);
+  expect(await (await upgraded.connect()).call("mine_session_patterns")).toMatchObject({
+    totalCalls: 2,
+    recoveries: [],
+    failures: [{ kind: "check", tools: [{ tool: "Bash:mise run lint", calls: 2 }] }],
+  });
+});

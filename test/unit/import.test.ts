@@ -1,27 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { briefError } from "../../src/import/error-text.ts";
-import { logReader } from "../../src/import/log-reader.ts";
 import { RecordSplitter } from "../../src/import/records.ts";
 import { parseTime } from "../../src/import/time.ts";
-import { qualifiedName } from "../../src/protocol/calls/intent.ts";
-
-const jsonl = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
-const long = (name) => `toolu_${name.padEnd(24, "0")}`;
-const T0 = Date.UTC(2026, 0, 31, 9, 30);
-const at = (seconds) => new Date(T0 + seconds * 1000).toISOString();
-const pick = (calls, ...keys) => calls.map((call) => keys.map((key) => call[key]));
-
-function read(content) {
-  const found = { calls: [], outcomes: [], skipped: [] };
-  const reader = logReader(
-    { call: (call) => found.calls.push(call), outcome: (outcome) => found.outcomes.push(outcome) },
-    (line, reason) => found.skipped.push(`${line}: ${reason}`),
-  );
-  reader.write(typeof content === "string" ? content : jsonl(content));
-  reader.end();
-  return found;
-}
+import { intentOf } from "../../src/protocol/calls/intent.ts";
+import { at, long, pick, read, T0 } from "../support/logs.mjs";
 
 test("any values, in any layout and cut into any pieces, are read back, and a torn one costs no other", () => {
   const entry = fc.record({
@@ -64,6 +47,14 @@ test.each([
   ["# note\nexport A=$(cat key); timeout 60 /usr/bin/python3 -m pytest -k x", "Bash:python3 pytest"],
   ['bash -lc "npm test 2>&1 | tail"', "Bash:npm test"],
   [["zsh", "-lc", "(cd core; go test ./...)"], "Bash:go test"],
+  ["mise run lint 2>&1 | tail", "Bash:mise run lint"],
+  ["npm run --silent test:unit -- hunter2", "Bash:npm run test:unit"],
+  ["make -C hunter2 -j 4 check", "Bash:make check"],
+  ["pnpm --filter hunter2 typecheck", "Bash:pnpm typecheck"],
+  ["just deploy hunter2", "Bash:just deploy"],
+  ["uv run ./hunter2.py", "Bash:uv run"],
+  ["gh pr view hunter2", "Bash:gh pr view"],
+  ["make fmt && make lint && git push", "Bash:make fmt && make lint"],
   ["echo hunter2", "Bash:echo"],
   ["git hunter2 push", "Bash:git"],
   ["kubectl --token hunter2 get pods", "Bash:kubectl get"],
@@ -73,7 +64,7 @@ test.each([
   [`A=\${B:-one hunter2 two} ls`, "Bash:ls"],
   ["source /dev/stdin <<END\nhunter2\nEND", "Bash"],
   ["A='unclosed hunter2", "Bash"],
-])("the shell command %j is named %s", (command, name) => expect(qualifiedName("Bash", { command })).toBe(name));
+])("the shell command %j is named %s", (command, name) => expect(intentOf("Bash", { command }).name).toBe(name));
 
 test("times are read with their zone, and never guessed", () => {
   for (const text of [
@@ -146,20 +137,20 @@ test("a Codex status comes from the header or metadata, not from what was printe
   ];
   const { calls } = read([
     { type: "session_meta", payload: { id: "s", timestamp: at(0) } },
-    ...outputs.flatMap((output) => [
+    ...outputs.flatMap((output, n) => [
       {
         type: "response_item",
-        payload: { type: "function_call", name: "exec_command", arguments: '{"cmd":"ls x"}', call_id: "c" },
+        payload: { type: "function_call", name: "exec_command", arguments: '{"cmd":"ls x"}', call_id: `c${n}` },
       },
-      { type: "response_item", payload: { type: "function_call_output", call_id: "c", output } },
+      { type: "response_item", payload: { type: "function_call_output", call_id: `c${n}`, output } },
     ]),
   ]);
   expect(pick(calls, "resultStatus", "error")).toEqual([
-    ["success", undefined],
     ["error", "Exit code 2\nboom"],
     ["error", "Exit code 1\nbang"],
     ["error", "crash"],
     ["refused", undefined],
+    ["partial", undefined],
   ]);
   expect(new Set(calls.map(({ id }) => id)).size).toBe(5);
   expect(calls[0].toolName).toBe("exec_command:ls");
@@ -199,6 +190,7 @@ test("call lines: repeats are distinct, two files of a session do not collide, a
     ]),
   ).toEqual({
     calls: [],
+    usage: [],
     outcomes: [{ sessionId: "s", succeeded: false }],
     skipped: [expect.stringContaining('1: resultStatus is "meh"'), expect.stringContaining("2: toolName is longer")],
   });

@@ -60,7 +60,7 @@ test("the tool reference is current", async () => {
   const sections = toolsets.flatMap((name) => [`## Toolset \`${name}\``, ...catalog.select(name).map(describe)]);
   const intro =
     "Generated from the tools' definitions by `npm run docs`. `/mcp?toolsets=runs,patterns` offers only some toolsets. " +
-    'Times are epoch milliseconds. Every tool also reads `"4"` as 4, `"true"` as true, null as absent, and JSON text as an object or list.';
+    'Times are epoch milliseconds. Every tool also reads `"4"` as 4, `"true"` as true, null as absent, and JSON text as an object or list. An argument that it does not know is ignored, and named in the result\'s `notUnderstood`.';
   await expect(`${["# Tools", intro, ...sections].join("\n\n")}\n`).toMatchFileSnapshot(`${ROOT}docs/tools.md`);
 });
 

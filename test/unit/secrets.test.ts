@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { briefError } from "../../src/import/error-text.ts";
 import { maskSecrets, secretsIn } from "../../src/platform/secrets.ts";
-import { qualifiedName } from "../../src/protocol/calls/intent.ts";
+import { intentOf } from "../../src/protocol/calls/intent.ts";
 import { shortError } from "../../src/protocol/calls/record.ts";
 import { Capture, KEPT_BYTES } from "../../src/runner/capture.ts";
 import { seeded } from "../support/random.mjs";
@@ -130,4 +130,4 @@ test.each([
   [`DB_PASSWORD= ${RANDOM} make test`, "Bash:make test"],
   ["GH_TOKEN= gh api user", "Bash:gh api"],
   [`ghp_${RANDOM}`, "Bash"],
-])("%s is logged as %s", (command, name) => expect(qualifiedName("Bash", { command })).toBe(name));
+])("%s is logged as %s", (command, name) => expect(intentOf("Bash", { command }).name).toBe(name));

@@ -16,6 +16,11 @@ const sessionOf = (sessionId, script, timestamp = undefined) =>
     toolName: word.replace("!", ""),
     ...(word.endsWith("!") && { resultStatus: "error", error: `No such file: /tmp/${sessionId}/${position}.txt` }),
   }));
+const KINDS = {
+  success: [undefined, undefined, "check"],
+  error: ["tool", "tool", "tool", "tool", "check", "check", "no_match"],
+  refused: ["refusal"],
+};
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at)).flat();
 
 test.each([1, 2, 3, 4, 5, 6])(
@@ -32,11 +37,17 @@ test.each([1, 2, 3, 4, 5, 6])(
         toolName: random.pick(["a", "a", "b", "c"]),
         resultStatus: random.pick(["success", "success", "error", "error", "error", "refused"]),
         error: random.pick(["boom", "boom", "bang"]),
-      })),
+      })).map((call) => ({ ...call, agent: "claude", kind: random.pick(KINDS[call.resultStatus]) })),
     ]);
     const calls = sessions.flat();
-    const unfinished = calls.filter(() => random() < 0.2).map((call) => ({ ...call, resultStatus: "partial" }));
-    const arrivals = random.shuffle([...calls, ...unfinished, ...calls.filter(() => random() < 0.1)]);
+    const unfinished = calls
+      .filter(() => random() < 0.2)
+      .map((call) => ({ ...call, resultStatus: "partial", kind: undefined }));
+    // An earlier release knew less of these: no agent, and the wrong name and result.
+    const misread = calls
+      .filter((call) => !unfinished.some(({ id }) => id === call.id) && random() < 0.2)
+      .map(({ agent: _, kind: __, ...call }) => ({ ...call, toolName: "z", resultStatus: "success" }));
+    const arrivals = random.shuffle([...calls, ...unfinished, ...misread, ...calls.filter(() => random() < 0.1)]);
     const outcomes = new Map();
     const scope = { workspace: name, db: { $client: env.DB } };
     /** A database whose nth request fails, before or after taking effect. */
@@ -81,6 +92,7 @@ test.each([1, 2, 3, 4, 5, 6])(
           tool: call.toolName,
           status: call.resultStatus,
           error: call.error,
+          kind: call.kind,
           at: call.timestamp,
           durationMs: null,
         })),

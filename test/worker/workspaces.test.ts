@@ -104,7 +104,8 @@ test("the triggers that note changes agree with the synced tables", async () => 
       .toSQL()
       .sql.includes("do update");
     // New calls are read by their row number, and only a change of status is noted.
-    const events = type === "call" ? ["UPDATE"] : replaced || type === "term" ? ["INSERT", "UPDATE"] : ["INSERT"];
+    const events =
+      type === "call" ? ["UPDATE"] : replaced || ["term", "usage"].includes(type) ? ["INSERT", "UPDATE"] : ["INSERT"];
     return events.map((event) => `${event} ${table} as ${type} by ${id}`);
   });
   const runs = ["INSERT runs as run by runId", "UPDATE runs as run by runId"];

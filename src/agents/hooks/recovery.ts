@@ -4,7 +4,8 @@ import { toolOf } from "../../import/formats/hook-payload.ts";
 import { request } from "../../local/client.ts";
 import { findServer } from "../../local/discover.ts";
 import { sha256 } from "../../platform/crypto.ts";
-import { qualifiedName } from "../../protocol/calls/intent.ts";
+import { failureKindOf } from "../../protocol/calls/failure-kind.ts";
+import { intentOf } from "../../protocol/calls/intent.ts";
 import { describeWayOut } from "../../protocol/reports/findings.ts";
 import type { Answer } from "../agent.ts";
 import type { HookEvent } from "./event.ts";
@@ -17,7 +18,8 @@ const TOOL_NAME = /^[\w./-]{1,80}(:[\w.+-]{1,30}( [\w:.-]{1,30}){0,2})?$/;
 /** After a failed call: the recovery that has worked for its error, once a session. It quotes no error text. */
 export async function adviseOn(event: HookEvent, error: string): Promise<Answer> {
   const { payload } = event;
-  const json = { tool: qualifiedName(String(toolOf(payload)), payload.tool_input), error: briefError(error) };
+  const { name, roles } = intentOf(String(toolOf(payload)), payload.tool_input);
+  const json = { tool: name, error: briefError(error, failureKindOf("error", roles, error)) };
   const recovery = await findServer("agent", event.cwd)
     .then((target) => request({ ...target, timeoutMs: TIMEOUT_MS }, (api) => api.recovery.$post, { json }))
     // The logger reports a server that cannot be used.

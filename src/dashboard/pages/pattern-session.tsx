@@ -99,8 +99,8 @@ export const patternSessionPage = new Hono<Pages>().get(
         </div>
         <nav class="actions" aria-label="Pages">
           {Object.entries({
-            "Earlier calls": offset > 0 && Math.max(0, offset - CALLS_PER_PAGE),
-            "Later calls": next < session.total && next,
+            "Previous page": offset > 0 && Math.max(0, offset - CALLS_PER_PAGE),
+            "Next page": next < session.total && next,
           }).map(
             ([name, to]) =>
               to !== false && (

@@ -5,7 +5,7 @@ import { exited, type Result, textOf } from "./format.ts";
 
 const HEADER = /^(Command: |Chunk ID: |Wall time|Exit code: |Process |Script )/;
 const REFUSAL =
-  /^((exec command |patch )?rejected by user|aborted( by user|$)|exec_command failed.*rejected by user|user (rejected|cancelled) MCP tool call)/i;
+  /^((exec command |patch )?rejected by user|aborted( by user|$)|exec_command failed.*(rejected by user|blocked by policy)|user (rejected|cancelled) MCP tool call)/i;
 /** Codex's own words for a call that it could not make. */
 const NOT_RUN =
   /^(apply_patch verification failed|failed to parse function arguments|unsupported call|(exec_command|write_stdin) failed|execution error|failed in sandbox|(err: ")?tool call error)/;

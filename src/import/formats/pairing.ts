@@ -1,5 +1,6 @@
 import { Problem } from "../../platform/errors.ts";
 import { isGlobalId } from "../../platform/loose-json.ts";
+import { familyOf } from "../../protocol/calls/families.ts";
 import type { Intent } from "../../protocol/calls/intent.ts";
 import type { CallRecord } from "../../protocol/calls/record.ts";
 import { describeCall, type Setting } from "./describe.ts";
@@ -67,7 +68,9 @@ export class Pairing {
     const call = describeCall(intent, result, setting);
     const elapsed = at !== undefined && open.at !== undefined && at >= open.at ? at - open.at : undefined;
 
-    const ranMs = result.ranMs ?? (intent.isInstant || call.kind === "refusal" ? 0 : undefined);
+    // A sub-agent is stopped while it works, and anything else mostly before it begins.
+    const neverRan = call.kind === "refusal" && familyOf(intent.name) !== "agent";
+    const ranMs = result.ranMs ?? (intent.isInstant || neverRan ? 0 : undefined);
     const waited = at && elapsed !== undefined && ranMs !== undefined ? at - session.lastEvent - ranMs : undefined;
     session.lastEvent = Math.max(session.lastEvent, at ?? 0);
 

@@ -18,7 +18,7 @@ const ONLY_ITS_CODE = /^(exit code:? -?\d+:?|<returncode>\d+<\/returncode>)\s*/i
 const FAULT = anyOf(
   "m",
   /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
-  /(?<![\w.-])[1-9]\d* (failed|failing|failures?)\b(?! [a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
+  /(?<![\w.-])[1-9]\d* (failed|failing|failures?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
   /\berror( TS\d+|\[E\d+\]):|^error: could not compile|[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
   /^(\[[\w:.-]+\] )?(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error): /,
   /^[\w /-]{1,80}\tfail\t/,

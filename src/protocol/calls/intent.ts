@@ -9,7 +9,7 @@ const MOST_JOINED = 3;
 export const AND = " && ";
 const HARMLESS_REDIRECT = /^(\d?>&\d|[\d&]?>\/dev\/null)$/;
 /** Words with which a command that only reads or checks would write, or run another. */
-const WRITING = /^([\d&]?>|-(exec\w*|ok\w*|delete|fprint\w*|-output|-pre|-fix|-write|-update\S*)(=|$))|\$\(|`/;
+const WRITING = /^\S*>|^-(exec\w*|ok\w*|delete|fprint\w*|-output|-pre|-fix|-write|-update\S*)(=|$)|\$\(|`/;
 
 export interface Intent {
   /** Its name in the log: like `Bash:git push` for a shell tool, else the tool's. */
@@ -79,8 +79,6 @@ export function intentOf(tool: string, input: unknown): Intent {
     path: word(given.file_path ?? given.absolute_path ?? given.notebook_path ?? given.path),
   };
 }
-
-export const qualifiedName = (tool: string, input: unknown) => intentOf(tool, input).name;
 
 /** A logged name's tool, and the commands after it. */
 export function partsOfName(name: string): { tool: string; commands: string[] } {

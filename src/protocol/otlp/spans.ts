@@ -9,6 +9,8 @@ import { type CallRecord, loggedName, shortError } from "../calls/record.ts";
 import { claudeCall, claudeUsage, type Exported } from "./claude-code.ts";
 import { type Attributes, attributesOf, hexId, microseconds, placeAt } from "./values.ts";
 
+/** Every call has a span for its permission. One that a rule answers is shorter than this. */
+const LEAST_WAIT_MS = 1000;
 const SESSION_ATTRIBUTES = ["gen_ai.conversation.id", "mcp.session.id", "session.id"];
 
 /** What is remembered of a span, for its parent or child that is yet to come. */
@@ -83,7 +85,10 @@ export function readSpans(request: Fields): Omit<Exported, "calls"> & { spans: S
 /** What one of Claude Code's child spans says of its parent's call. */
 function factsOf({ role, attributes, call }: Span): SpanNote["facts"] {
   if (role === "claude_code.tool.blocked_on_user")
-    return { waitedMs: call.durationMs, ...(attributes.get("decision") === "reject" && { resultStatus: "refused" }) };
+    return {
+      waitedMs: call.durationMs && (call.durationMs >= LEAST_WAIT_MS ? call.durationMs : 0),
+      ...(attributes.get("decision") === "reject" && { resultStatus: "refused" }),
+    };
   if (attributes.get("success") !== "false" && call.error === undefined) return { resultStatus: "success" };
   return { resultStatus: "error", error: shortError(attributes.get("error") ?? call.error ?? "") };
 }

@@ -5,7 +5,15 @@ import { Filter } from "./breakdown.ts";
 
 const [string, number] = [z.string(), z.number()];
 
-export const CAUSES = ["edits_wait", "commands_wait", "rerun", "refused", "environment", "error"] as const;
+export const CAUSES = [
+  "edits_wait",
+  "commands_wait",
+  "rerun",
+  "lint_rules",
+  "refused",
+  "environment",
+  "error",
+] as const;
 
 export const Change = z.object({
   type: z.enum(["agents_md", "allow_rule", "install", "policy_rule"]),

@@ -29,6 +29,8 @@ const percent = (share: number, places = 0) => `${(100 * share).toFixed(places)}
 const number = (value: number) => value.toLocaleString("en");
 export const dollars = (usd: number) =>
   `$${usd.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
+/** A sum of times, which reads better in hours than in days. */
+const spent = (ms: number) => (ms < 90 * 60_000 ? duration(ms) : `${(ms / 3_600_000).toFixed(1)} h`);
 const compact = (value: number) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 /** Joins the parts that there are. */
 const listed = (...parts: (string | number | false | null | undefined)[]) => parts.filter(Boolean).join(", ");
@@ -50,7 +52,7 @@ export function openingOf(report: Report): string {
 
 export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions }: Finding) =>
   listed(
-    timeLostMs && duration(timeLostMs),
+    timeLostMs && spent(timeLostMs),
     costLostUsd && `about ${dollars(costLostUsd)}`,
     `${plural(calls, "call")} in ${plural(sessions, "session")}`,
   );
@@ -66,7 +68,7 @@ function describeFollowUp({ title, fixedAt, before, after, difference, verdict }
 }
 
 const describeTime = ({ ms, waitedMs }: Pick<Group, "ms" | "waitedMs">) =>
-  ms === null ? null : duration(ms) + (waitedMs ? `, of which ${duration(waitedMs)} waiting for a person` : "");
+  ms === null ? null : spent(ms) + (waitedMs ? `, of which ${spent(waitedMs)} waiting for a person` : "");
 
 const describeCost = ({ tokens, costUsd }: Cost) =>
   tokens &&

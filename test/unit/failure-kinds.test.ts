@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { briefError } from "../../src/import/error-text.ts";
+import { failureKindOf } from "../../src/protocol/calls/failure-kind.ts";
+import { intentOf } from "../../src/protocol/calls/intent.ts";
+import { ruleIn } from "../../src/protocol/calls/lint-rules.ts";
+
+const intent = (call) => (/^[A-Z]\w+$/.test(call) ? intentOf(call, {}) : intentOf("Bash", { command: call }));
+
+test.each([
+  ["Read", "error", "File does not exist.", "tool"],
+  ["Edit", "error", "<tool_use_error>Sibling tool call errored</tool_use_error>", "cancelled"],
+  ["Edit", "refused", undefined, "refusal"],
+  ["Grep", "error", "ENOENT: no such file or directory, posix_spawn '/opt/agent'", "environment"],
+  ["Grep", "success", "No files found", "no_match"],
+  ["Read", "success", "--- FAIL: TestA", undefined],
+  ["rg needle src", "error", "Exit code 1", "no_match"],
+  ["rg needle src", "error", "Exit code 2\nrg: src: No such file or directory", "tool"],
+  ["grep -r needle . | head", "success", "", "no_match"],
+  ["go test ./...", "error", "Exit code 1\ndial: ECONNREFUSED\n--- FAIL: TestA (0.1s)", "check"],
+  ["go test ./... 2>&1 | tail -5", "success", "FAIL\texample/a\t0.1s\nFAIL", "check"],
+  ["go test ./... 2>&1 | tail -5", "success", "ok\texample/a\t0.1s", undefined],
+  ["npx vitest run | tail", "success", " Tests  \u001b[31m2 failed\u001b[39m | 9 passed (11)", "check"],
+  ["pytest -q | tail -1", "success", "1 failed, 4 passed in 0.2s", "check"],
+  ["pytest -q | tail -1", "success", "===== 3 failed in 0.21s =====", "check"],
+  ["pytest -q | tail -1", "success", "4 passed, 1 xfailed in 0.2s", undefined],
+  ["cargo test | tail", "success", "test result: ok. 5 passed; 0 failed", undefined],
+  ["npm test | tail", "success", "✓ retries 3 failed uploads\n9 passing", undefined],
+  ["npx tsc | head", "success", "a.ts(1,7): error TS2322: Type 'x' is wrong", "check"],
+  ["cat ci.log | tail", "success", "--- FAIL: TestA", undefined],
+  ["npm run lint", "error", 'Exit code 1\nnpm error Missing script: "lint"', "tool"],
+  ["npm run lint", "error", "Exit code 127\nsh: 1: eslint: not found", "environment"],
+  ["npm test", "error", "Command timed out after 2m 0s", "tool"],
+  ["git show x | head", "success", "fatal: bad revision 'x'", "tool"],
+  ["git push", "error", "Exit code 128\nssh: Could not resolve hostname example", "environment"],
+])("%s, ending in %s with %j, is of kind %s", (call, status, output, kind) =>
+  expect(failureKindOf(status, intent(call).roles, output)).toBe(kind),
+);
+
+test.each([
+  ["git log --oneline -5 2>&1 | head", true],
+  ["npm run test:unit 2>/dev/null", true],
+  ["git log && rm -rf build", false],
+  ["git -C ../other log", false],
+  ["cd .. && ls", false],
+  ["git diff > patch", false],
+  ["git diff>patch", false],
+  ["git show $(cat ref)", false],
+  ["npx eslint --fix .", false],
+  ["npm run test:reset-db", false],
+  ["make deploy-check", false],
+  ["find . -delete", false],
+  ["cat .env", false],
+  ["grep x <<END\nEND\nrm a", false],
+])("%s is harmless: %s", (command, expected) => expect(intent(command).isHarmless).toBe(expected));
+
+test.each([
+  ["[lint] a/b.go:9:2: Error return value is not checked (errcheck)", "errcheck"],
+  ["  3:7  error  'a' is never used  @typescript-eslint/no-unused-vars", "@typescript-eslint/no-unused-vars"],
+  ["app/a.py:1:8: F401 `os` imported but unused", "F401"],
+  ["a.ts:6:9 lint/style/useConst ━━━━", "lint/style/useConst"],
+  ["a/b.go:9:2: undefined: x (typecheck)", undefined],
+])("the rule in %j is %s", (line, rule) =>
+  expect(ruleIn(briefError(`Exit code 1\nERROR task failed\n${line}`, "check"))).toBe(rule),
+);

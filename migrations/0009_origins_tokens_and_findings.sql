@@ -55,9 +55,10 @@ CREATE INDEX `session_facets_value` ON `session_facets` (`workspace`,`facet`,`va
 CREATE TABLE `fixed_findings` (
 	`workspace` text NOT NULL,
 	`id` text NOT NULL,
+	`filter` text NOT NULL,
 	`fixedAt` integer NOT NULL,
 	`finding` text NOT NULL,
-	PRIMARY KEY(`workspace`, `id`)
+	PRIMARY KEY(`workspace`, `filter`, `id`)
 );
 --> statement-breakpoint
 ALTER TABLE `calls` ADD `kind` text;--> statement-breakpoint

@@ -4,11 +4,15 @@ import { casePath, dogfoodPath } from "./requests.ts";
 /** One of the gate's messages, with each dogfood session and failure case that it names as a link. */
 const Linked = ({ message }: { message: string }) => (
   <>
-    {message
-      .split(/(?<=[( ])((?:dogfood|case)_[\w-]+)(?=[,) ])/)
-      .map((part, at) =>
-        at % 2 ? <a href={(part.startsWith("case") ? casePath : dogfoodPath)(part)}>{part}</a> : part,
-      )}
+    {message.split(/(?<=[( ])((?:dogfood|case)_[\w-]+)(?=[,) ])/).map((part, at) =>
+      at % 2 ? (
+        <a class="in-text" href={(part.startsWith("case") ? casePath : dogfoodPath)(part)}>
+          {part}
+        </a>
+      ) : (
+        part
+      ),
+    )}
   </>
 );
 

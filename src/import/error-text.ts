@@ -26,6 +26,8 @@ export function briefError(error: string, kind?: FailureKind): string {
     .map((line) => line.trim())
     .filter(Boolean);
   const exit = EXIT.test(lines[0] ?? "") ? lines.shift() : undefined;
+  // What it printed is what the commands before it found.
+  if (kind === "no_match") return exit ?? "";
   let telling = kind === "check" ? lineOfRule(lines) : undefined;
   if (!telling && text.length <= SHORT) return shortError(text);
   // A Python traceback ends in its cause; most other tools begin with it.

@@ -28,7 +28,7 @@ export async function importLogs(
   const seen = { bytes: 0, calls: 0, outcomes: 0, skipped: 0, filesWithoutCalls: 0 };
 
   async function importFile(source: Source): Promise<void> {
-    const before = seen.calls + seen.outcomes;
+    const [before, skippedBefore] = [seen.calls + seen.outcomes, seen.skipped];
     let hasTokens = false;
     const skip = (where: string, reason: string) => {
       if (seen.skipped++ < MOST_NAMED) skippedRecords.push(`${where}: ${reason}.`);
@@ -68,8 +68,8 @@ export async function importLogs(
     if (seen.calls + seen.outcomes > before) return;
     seen.filesWithoutCalls++;
     // A conversation with no tool call is still understood.
-    if (hasContent && !hasTokens)
-      warnings.push(`${source.name} has content but gave no tool call. \`waybill import --help\` lists the formats.`);
+    const hint = seen.skipped > skippedBefore ? " `waybill import --help` lists the formats." : "";
+    if (hasContent && !hasTokens) warnings.push(`${source.name} has content but gave no tool call.${hint}`);
   }
 
   for (const source of sources) await importFile(source);

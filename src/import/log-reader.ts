@@ -13,7 +13,7 @@ import { outgoing } from "./outgoing.ts";
 import { RecordSplitter } from "./records.ts";
 
 const TORN =
-  "not complete JSON: cut short, or with a comment, a trailing comma, NaN or text that is not UTF-8. Mend it, or import again once it is fully written";
+  "not complete JSON: cut short, or with a comment, a trailing comma, NaN, lines that end in CR alone or text that is not UTF-8. Mend it, or import again once it is fully written";
 const UNKNOWN = "not a record of a known format. `waybill import --help` lists them";
 
 const isEmpty = (value: unknown) =>

@@ -12,7 +12,7 @@ export interface Repository {
 const WORKTREE = /\/(\.(claude|codex|cursor)\/worktrees|\.worktrees)\/.*/;
 
 /** The last part of a path or a remote's URL. It has no owner, so that clones and forks count as one. */
-export const nameIn = (place: string) => /([^\\/:]+?)(\.git)?[\\/]*$/.exec(place)?.[1];
+export const nameIn = (place: string) => /(?:^|[\\/:])(?!\.+(?:git)?$)([^\\/:]+?)(\.git)?[\\/]*$/.exec(place)?.[1];
 
 function git(cwd: string, ...args: string[]): string {
   const { status, stdout } = spawnSync("git", args, { cwd, encoding: "utf8" });
@@ -24,7 +24,7 @@ function lookUp(cwd: string): Repository {
   if (!root) return { name: nameIn(cwd.replaceAll("\\", "/").replace(WORKTREE, "")), root: cwd };
   const shared = git(cwd, "rev-parse", "--path-format=absolute", "--git-common-dir");
   return {
-    name: nameIn(git(cwd, "config", "remote.origin.url") || (shared.endsWith("/.git") ? dirname(shared) : root)),
+    name: nameIn(git(cwd, "config", "remote.origin.url")) ?? nameIn(shared.endsWith("/.git") ? dirname(shared) : root),
     root,
   };
 }

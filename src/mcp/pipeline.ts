@@ -134,7 +134,7 @@ async function admitAndRun(
     const unknown = Object.keys(fields(args)).filter((name) => !Object.hasOwn(tool.input.shape, name));
     const takes = Object.keys(tool.input.shape).join(", ") || "no arguments";
     const notUnderstood = `Ignored: ${clip(some(unknown), 200)}. ${tool.name} takes ${takes}.`;
-    const whole = unknown.length > 0 ? { ...result, notUnderstood } : result;
+    const whole = unknown.length > 0 ? { notUnderstood, ...result } : result;
     // Clients show either the text or the structured content, so each holds the whole result.
     const answer: CallToolResult = {
       content: [{ type: "text", text: JSON.stringify(whole) }],

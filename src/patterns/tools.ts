@@ -70,7 +70,7 @@ export const patternTools = [
     unmined: true,
     input: z.object({
       sessionId: name.optional(),
-      sinceDaysAgo: days.default(30),
+      sinceDaysAgo: days.optional().describe("Default: 30, or all of a named session"),
       limit: pageSize(15),
       ...Slice.shape,
     }),
@@ -90,7 +90,8 @@ export const patternTools = [
     }),
     async handler({ sinceDaysAgo, limit, groupBy: facet, ...window }, context) {
       const pendingCalls = await catchUp(context, BATCHES_PER_QUERY);
-      const retained = await retainedCounts(context, { ...window, since: Date.now() - sinceDaysAgo * DAY });
+      const age = sinceDaysAgo ?? (window.sessionId ? undefined : 30);
+      const retained = await retainedCounts(context, { ...window, since: age && Date.now() - age * DAY });
       const { counts, sessions, coverage } = retained;
       const phases = groupBy(
         sessions.flatMap(({ calls }) => calls.flatMap(({ phase }) => phase ?? [])),

@@ -77,6 +77,7 @@ export async function buildReport(
     until,
     coverage,
     filter: slice,
+    earliest: null,
     findings: findingsOf(unfixed(losses, fixed), retained).slice(0, MOST_FINDINGS),
     followUps: followUps(fixed, losses, sessions),
     failures: failuresByKind(counts),

@@ -1,10 +1,8 @@
 /** The one change that answers each cause of lost time. Null where none is known. Pure. */
 
 import { oneLine } from "../platform/text.ts";
-import { familyOf } from "../protocol/calls/families.ts";
 import { partsOfName } from "../protocol/calls/intent.ts";
 import type { Change } from "../protocol/reports/advice.ts";
-import type { NextSteps } from "../protocol/reports/findings.ts";
 
 /** Others wrote the log, so only a name of this form is put into a rule. */
 export const isPlainName = (name: string) => /^\w[\w.:+-]*( [\w.:+-]+){0,3}$/.test(name);
@@ -41,9 +39,7 @@ export function allowCommands(agent: string | null, commands: string[]): Change 
 }
 
 export function denyRule(name: string): Change | null {
-  const {
-    commands: [command],
-  } = partsOfName(name);
+  const command = partsOfName(name).commands.at(-1);
   const [, server, tool] = /^mcp__([\w.-]+?)__([\w.-]+)$/.exec(name) ?? [];
   if (server)
     return { type: "policy_rule", action: `Add to the policy of the server ${server}`, text: `hide: [${tool}]` };
@@ -62,6 +58,10 @@ const MISSING =
 const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
 const REPAIRS: [RegExp, string][] = [
   [/gh auth login/, "Sign in with `gh auth login`."],
+  [
+    /1Password|failed to sign/,
+    "Unlock the key that signs commits before the agent starts, and keep it unlocked while it works.",
+  ],
   [/Docker daemon/, "Start Docker before the agent."],
   [/are not trusted/, "Run `mise trust` in each checkout and worktree."],
   [/ENOSPC|No space left/, "Free some disk space."],
@@ -76,7 +76,8 @@ export function repair(error: string): Change | null {
   const named = (pattern: RegExp) => pattern.exec(error)?.slice(1).find(Boolean);
   const [missing, unstarted, module] = [MISSING, UNSTARTED, /No module named ([\w.]+)/].map(named);
   const text =
-    (missing && `Install ${code(missing)}, and put it on the agent's PATH.`) ||
+    (missing &&
+      `Install ${code(missing)} or, if it is there, add its folder to the PATH with which the agent is started.`) ||
     (unstarted &&
       `Reinstall ${code(unstarted)}, and restart open agent sessions after each upgrade: they go on starting it from a path that is gone.`) ||
     (module && `Install the Python module ${code(module)} for the interpreter on the agent's PATH.`) ||
@@ -112,16 +113,13 @@ const LINES: [RegExp, (subject: string, found: RegExpExecArray) => string][] = [
   [/does not exist|No such file/i, () => "Use absolute paths, and find a file by a search before you name it."],
 ];
 
-/** A line that prevents a tool's error: a known one, or else the way out that has mostly worked. */
-export function prevent(name: string, error: string, paths: string[], way: NextSteps | undefined): Change | null {
+/** The line that prevents a tool's error, if one is known. `paths` are the files that the error was most about. */
+export function prevent(name: string, error: string, paths: string[]): Change | null {
   const { tool, commands } = partsOfName(name);
-  const subject = code(commands[0] ?? tool);
+  const files = paths.length > 0 ? ` This goes wrong most with ${codeList(paths)}.` : "";
   for (const [pattern, line] of LINES) {
     const found = pattern.exec(error);
-    const files = paths.length > 0 && familyOf(tool) ? ` This goes wrong most with ${codeList(paths)}.` : "";
-    if (found) return agentsLine(line(subject, found) + files);
+    if (found) return agentsLine(line(code(commands.at(-1) ?? tool), found) + files);
   }
-  if (!way || way.steps.length < 2 || way.succeeded < 3 || way.successRate < 0.7) return null;
-  const first = way.steps.slice(0, -1).map((step) => partsOfName(step).commands[0] ?? step);
-  return first.every(isPlainName) ? agentsLine(`Before ${subject}, run ${codeList(first)}.`) : null;
+  return null;
 }

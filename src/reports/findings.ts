@@ -2,7 +2,6 @@
 
 import { measured } from "../patterns/breakdown.ts";
 import type { Counts } from "../patterns/counts.ts";
-import { waysOut } from "../patterns/findings.ts";
 import type { Retained } from "../patterns/retained.ts";
 import { signatureOf } from "../patterns/signature.ts";
 import { groupBy } from "../platform/collections.ts";
@@ -10,7 +9,7 @@ import { round, sum } from "../platform/statistics.ts";
 import { duration, some } from "../platform/text.ts";
 import { roleOf } from "../protocol/calls/commands.ts";
 import { partsOfName } from "../protocol/calls/intent.ts";
-import { ruleIn } from "../protocol/calls/lint-rules.ts";
+import { FORMATTING, ruleIn } from "../protocol/calls/lint-rules.ts";
 import type { Change, Finding } from "../protocol/reports/advice.ts";
 import { agentsLine, allowCommands, allowEdits, codeList, denyRule, isPlainName, prevent, repair } from "./changes.ts";
 import type { Loss } from "./losses.ts";
@@ -19,7 +18,8 @@ const LEAST_CALLS = 3;
 const LEAST_LOST_MS = 60_000;
 /** A failure with a shorter detour is one that agents mend by themselves. */
 const SOON_MENDED_MS = 30_000;
-const MOST = { rules: 15, reruns: 3, lintRules: 6, paths: 3, examples: 3 };
+const LONGEST_DELAY_MS = 20_000;
+const MOST = { rules: 15, reruns: 3, lintRules: 6, paths: 3, repos: 3, examples: 3 };
 
 type Losses = [Loss, ...Loss[]];
 const msOf = (losses: Loss[]) => sum(losses.map(({ ms }) => ms ?? 0));
@@ -90,7 +90,14 @@ const ADVICE: Record<
       ruleOf,
     );
     const rules = distinct(answered.map(ruleOf));
-    const line = `New code here most often breaks these lint rules: ${codeList(rules)}. Meet them as you write, before you run the linter.`;
+    const named = rules.filter((rule) => rule !== FORMATTING);
+    const line = [
+      rules.includes(FORMATTING) && "Run the formatter before the linter.",
+      named.length > 0 &&
+        `New code here most often breaks these lint rules: ${codeList(named)}. Meet them as you write.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
     return {
       title: `The linter kept sending work back for the same rules: ${rules.join(", ")}`,
       change: agentsLine(line),
@@ -115,9 +122,10 @@ const ADVICE: Record<
     const error = losses[0].call.error ?? "";
     return { title: `${some(toolsOf(losses), 3)} could not run: "${signatureOf(error)}"`, change: repair(error) };
   },
-  error(losses, counts) {
+  error(losses) {
     const { tool, error } = losses[0].call;
     const isSoonMended = median(losses) < SOON_MENDED_MS;
+    const isOneOff = distinct(losses.map(({ call }) => call.session)).length < 2;
     const paths = [
       ...groupBy(
         losses.flatMap(({ call }) => call.path ?? []),
@@ -128,13 +136,22 @@ const ADVICE: Record<
       .sort(([, a], [, b]) => b.length - a.length)
       .slice(0, MOST.paths)
       .map(([path]) => path);
-    const way = () => waysOut(counts.extending("recovery", tool, signatureOf(error)))[0];
     return {
       title: `${tool} failed with "${signatureOf(error)}"`,
-      change: isSoonMended ? null : prevent(tool, error ?? "", paths, way()),
+      change: isSoonMended || isOneOff ? null : prevent(tool, error ?? "", paths),
     };
   },
 };
+
+/** Leaves out short waits that are nearly all of one length. Those are a hook's or a timeout's, since people vary. */
+function withoutFixedDelays(losses: Loss[]): Loss[] {
+  if (!losses[0]?.cause.endsWith("_wait")) return losses;
+  const isFixed = (alike: Loss[]) =>
+    alike.length >= 10 && 3 * alike.length > losses.length && median(alike) <= LONGEST_DELAY_MS;
+  return [...groupBy(losses, ({ ms }) => String(Math.round((ms ?? 0) / 1000))).values()]
+    .filter((alike) => !isFixed(alike))
+    .flat();
+}
 
 /** A minute lost weighs as much as a dollar. */
 const weightOf = ({ timeLostMs, costLostUsd }: Finding) => (timeLostMs ?? 0) / 60_000 + (costLostUsd ?? 0);
@@ -148,7 +165,8 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
       return [session, cost && cost / calls.length];
     }),
   );
-  const findings = [...groupBy(all, ({ id }) => id)].flatMap(([id, own]): Finding[] => {
+  const findings = [...groupBy(all, ({ id }) => id)].flatMap(([id, found]): Finding[] => {
+    const own = withoutFixedDelays(found);
     if (own.length < LEAST_CALLS) return [];
     const [{ cause }] = own as Losses;
     const { title, change, answered: losses = own } = ADVICE[cause](own as Losses, counts);
@@ -160,6 +178,9 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     const cost = cause.endsWith("_wait")
       ? null
       : measured(losses.map(({ call }) => costOfCall.get(call.session) ?? null));
+    const repos = distinct(
+      worst(losses, MOST.repos, ({ call }) => call.repo ?? "").flatMap(({ call }) => call.repo ?? []),
+    );
     const examples = [...bySession]
       .slice(0, MOST.examples)
       .map(([session, [worst]]) => ({ session, at: worst?.call.at ?? 0 }));
@@ -169,7 +190,7 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
       timeLostMs: measured(losses.map(({ ms }) => ms)),
       costLostUsd: cost && round(cost),
     };
-    return [{ id, cause, title, tools: toolsOf(losses), ...size, examples, change }];
+    return [{ id, cause, title, tools: toolsOf(losses), repos, ...size, examples, change }];
   });
   return findings.sort((a, b) => weightOf(b) - weightOf(a));
 }

@@ -3,14 +3,14 @@
 import { and, desc, eq, lt } from "drizzle-orm";
 import type { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
-import { type RetainedSession, retainedCounts, type Window } from "../patterns/retained.ts";
+import { type RetainedCall, type RetainedSession, retainedCounts, type Window } from "../patterns/retained.ts";
 import { groupBy } from "../platform/collections.ts";
 import { Problem } from "../platform/errors.ts";
 import { name, time } from "../platform/limits.ts";
 import { rateAtLeast, rateAtMost, round, sum } from "../platform/statistics.ts";
 import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import type { Finding, FollowUp, Incidence, Rate } from "../protocol/reports/advice.ts";
+import type { FixedFinding, FollowUp, Incidence, Rate } from "../protocol/reports/advice.ts";
 import { FACETS, Filter } from "../protocol/reports/breakdown.ts";
 import { PERIODS } from "../protocol/reports/report.ts";
 import { findingsOf } from "./findings.ts";
@@ -21,23 +21,27 @@ const MOST_FOLLOWED = 10;
 
 type Fixed = typeof fixedFindings.$inferSelect;
 
-/** How often a finding's cause occurs among the calls since a time. */
+const filterKey = (filter: Filter) => JSON.stringify(FACETS.map((facet) => filter[facet]?.toLowerCase() ?? null));
+const placeOf = ({ repo, agent }: RetainedCall) => JSON.stringify([repo, agent]);
+
+/** How often a finding's cause occurs among the calls of its places since a time. */
 function incidenceOf(
   id: string,
-  { cause, tools }: Pick<Finding, "cause" | "tools">,
+  { cause, tools, places }: Omit<FixedFinding, "before">,
   losses: Loss[],
   sessions: RetainedSession[],
   since = 0,
 ): Incidence {
+  const counts = (call: RetainedCall) => call.at >= since && places.includes(placeOf(call));
   // These two changes answer only the commands that they name.
   const isAnswered = (tool: string) => !["commands_wait", "rerun"].includes(cause) || tools.includes(tool);
   const own = groupBy(
-    losses.filter(({ id: its, call }) => its === id && call.at >= since && isAnswered(call.tool)),
+    losses.filter(({ id: its, call }) => its === id && counts(call) && isAnswered(call.tool)),
     ({ call }) => call.session,
   );
   const clusters = sessions.map(({ session, calls }) => ({
     hits: own.get(session)?.length ?? 0,
-    calls: calls.filter(({ at }) => at >= since).length,
+    calls: calls.filter(counts).length,
   }));
   const [hits, calls] = [sum(clusters.map((one) => one.hits)), sum(clusters.map((one) => one.calls))];
   const rate = hits / calls;
@@ -52,8 +56,17 @@ async function baselineOf(scope: Scope, id: string, window: Window, earlier: Fix
   const losses = retained.sessions.flatMap(lossesIn);
   const found = findingsOf(unfixed(losses, earlier), retained).find((finding) => finding.id === id);
   if (!found) return null;
-  const { cause, title, tools } = found;
-  return { cause, title, tools, before: incidenceOf(id, found, losses, retained.sessions, earlier[0]?.fixedAt) };
+  const hits = [
+    ...groupBy(
+      losses.filter((loss) => loss.id === id),
+      ({ call }) => placeOf(call),
+    ),
+  ];
+  const most = Math.max(...hits.map(([, { length }]) => length));
+  // A busy week in a repository that never had the trouble must not pass for a fix.
+  const places = hits.filter(([, { length }]) => 10 * length >= most).map(([place]) => place);
+  const kept = { cause: found.cause, title: found.title, tools: found.tools, places };
+  return { ...kept, before: incidenceOf(id, kept, losses, retained.sessions, earlier[0]?.fixedAt) };
 }
 
 export const Fix = Filter.extend({
@@ -82,26 +95,28 @@ export async function markFixed(actor: Actor, { id, at, since, ...filter }: z.in
       "not_found",
       `The calls before that time have no finding "${clip(id, 40)}". \`waybill report\` gives each one's id.`,
     );
-  const set = { fixedAt, finding: { ...found, filter } };
+  const set = { filter: filterKey(filter), fixedAt, finding: found };
   const upsert = db
     .insert(fixedFindings)
     .values({ workspace, id, ...set })
-    .onConflictDoUpdate({ target: [fixedFindings.workspace, fixedFindings.id], set });
+    .onConflictDoUpdate({ target: [fixedFindings.workspace, fixedFindings.filter, fixedFindings.id], set });
   await commitWithAudit(actor, "finding.fixed", id, upsert);
   return { workspace, id, ...set };
 }
 
 /** The findings that were fixed before a time, for calls under this same filter, newest first. */
-export async function fixedBefore({ db, workspace }: Scope, until: number, filter: Filter): Promise<Fixed[]> {
-  const fixed = await db
+export const fixedBefore = ({ db, workspace }: Scope, until: number, filter: Filter) =>
+  db
     .select()
     .from(fixedFindings)
-    .where(and(eq(fixedFindings.workspace, workspace), lt(fixedFindings.fixedAt, until)))
+    .where(
+      and(
+        eq(fixedFindings.workspace, workspace),
+        eq(fixedFindings.filter, filterKey(filter)),
+        lt(fixedFindings.fixedAt, until),
+      ),
+    )
     .orderBy(desc(fixedFindings.fixedAt));
-  return fixed.filter(({ finding }) =>
-    FACETS.every((facet) => finding.filter[facet]?.toLowerCase() === filter[facet]?.toLowerCase()),
-  );
-}
 
 /** The losses that no fix has answered. One that comes back after its fix is a finding again. */
 export function unfixed(losses: Loss[], fixed: Fixed[]): Loss[] {

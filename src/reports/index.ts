@@ -21,13 +21,14 @@ const Query = z.object({
 });
 
 /** A report's default start: seven days back or, if those had no calls, the start of all that is retained. */
-async function usualStart({ db, workspace }: Scope, until: number): Promise<number> {
+async function usualStart({ db, workspace }: Scope, until: number) {
   const week = until - PERIODS.weekly.length;
-  const { first } = await db.get<{ first: number | null }>(sql`
-    SELECT iif(EXISTS (SELECT 1 FROM mined_sessions s CROSS JOIN calls c ON c.workspace = s.workspace AND c.session = s.session
-        WHERE s.workspace = ${workspace} AND s.lastAt >= ${week} AND c.at BETWEEN ${week} AND ${until} AND c.unmined IS NULL),
-      NULL, (SELECT min(firstAt) FROM mined_sessions WHERE workspace = ${workspace})) AS first`);
-  return Math.min(first ?? week, week);
+  const { first, wasBusy } = await db.get<{ first: number | null; wasBusy: number }>(sql`
+    SELECT (SELECT min(firstAt) FROM mined_sessions WHERE workspace = ${workspace}) AS first,
+      EXISTS (SELECT 1 FROM mined_sessions s CROSS JOIN calls c ON c.workspace = s.workspace AND c.session = s.session
+        WHERE s.workspace = ${workspace} AND s.lastAt >= ${week} AND c.at BETWEEN ${week} AND ${until} AND c.unmined IS NULL) AS wasBusy`);
+  const older = first !== null && first < week ? first : null;
+  return wasBusy ? { start: week, earliest: older } : { start: older ?? week, earliest: null };
 }
 
 export async function reportFor(
@@ -38,9 +39,10 @@ export async function reportFor(
   if (stored && !isFiltered(slice) && !slice.groupBy) return stored.report;
   if (stored) return buildReport(scope, stored.report.period, stored.report.since, stored.report.until, slice);
   const end = until ?? (period && since !== undefined ? since + PERIODS[period].length : Date.now() + 1);
-  const start = since ?? (period ? end - PERIODS[period].length : await usualStart(scope, end));
+  const given = since ?? (period && end - PERIODS[period].length);
+  const { start, earliest } = given === undefined ? await usualStart(scope, end) : { start: given, earliest: null };
   if (start >= end) throw new Problem("invalid", "since must be before until.");
-  return buildReport(scope, "span", start, end, slice);
+  return { ...(await buildReport(scope, "span", start, end, slice)), earliest };
 }
 
 export const reportTools = [

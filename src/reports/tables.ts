@@ -21,8 +21,10 @@ export const fixedFindings = sqliteTable(
   {
     workspace: text().notNull(),
     id: text().notNull(),
+    /** The filter under which it was marked, as `filterKey` spells it. */
+    filter: text().notNull(),
     fixedAt: integer().notNull(),
     finding: text({ mode: "json" }).$type<FixedFinding>().notNull(),
   },
-  (table) => [primaryKey({ columns: [table.workspace, table.id] })],
+  (table) => [primaryKey({ columns: [table.workspace, table.filter, table.id] })],
 );

@@ -59,7 +59,7 @@ const TYPES: Record<BackupType, RowType> = {
     schemas: { prices: PriceTable.nullable() },
     merge: { key: [], set: incoming("prices", "updatedAt"), when: sql`excluded.updatedAt > updatedAt` },
   }),
-  fixed_finding: rowType(fixedFindings, { schemas: { finding: FixedFinding } }),
+  fixed_finding: rowType(fixedFindings, { id: sql`id || filter`, schemas: { finding: FixedFinding } }),
   // The calls that were retained have been counted again by now. A higher count also holds those that had expired.
   count: rowType(patternCounts, {
     id: sql`key`,

@@ -49,10 +49,46 @@ test("a wait is counted once, and only where the log tells it from running", () 
     ...[use(0, "a", "Edit"), use(10, "b", "Edit"), result(70, "a"), result(71, "b")],
     ...[use(80, "c", "Bash", test), result(200, "c")],
     use(210, "d", "Bash", test),
-    progress({ type: "bash_progress", elapsedTimeSeconds: 19 }, { parentToolUseID: long("d") }),
-    result(260, "d"),
+    progress({ type: "bash_progress", elapsedTimeSeconds: 19 }, { parentToolUseID: long("d"), timestamp: at(260) }),
+    result(290, "d"),
+    // Its reports may come after its result, or never.
+    ...[use(300, "e", "Bash", test), result(400, "e")],
+    ...[
+      use(400, "f", "Bash", { command: "git status" }),
+      use(400, "g", "Bash", test),
+      result(460, "f"),
+      result(460, "g"),
+    ],
   ]);
-  expect(calls.map(({ waitedMs }) => waitedMs)).toEqual([60_000, 0, undefined, 30_000]);
+  expect(calls.map(({ waitedMs }) => waitedMs)).toEqual([
+    60_000,
+    0,
+    undefined,
+    30_000,
+    undefined,
+    undefined,
+    undefined,
+  ]);
+});
+
+test("nothing waits for a person whom the agent need not ask", () => {
+  const waits = (log) => read(log).calls.map(({ waitedMs }) => waitedMs);
+  const steps = ["Edit", "Read", "AskUserQuestion"].flatMap((tool, n) => [
+    use(60 * n, tool, tool),
+    result(60 * n + 30, tool),
+  ]);
+  const under = (permissionMode) => waits([claude("user", 0, { content: "Go" }, { permissionMode }), ...steps]);
+  expect(under("acceptEdits")).toEqual([0, 30_000, 30_000]);
+  expect(under("bypassPermissions")).toEqual([0, 0, 30_000]);
+  const status = [
+    call("a", "exec_command", { cmd: "git status" }),
+    output("a", "Wall time: 0 seconds\nProcess exited with code 0", 30),
+  ];
+  for (const [approval_policy, waited] of [
+    ["never", 0],
+    ["untrusted", 30_000],
+  ])
+    expect(waits([meta("s"), codex("turn_context", { approval_policy }), ...status])).toEqual([waited]);
 });
 
 test("a check is a rerun only if nothing can have changed since", () => {

@@ -26,6 +26,14 @@ test.each([
   ["cargo test | tail", "success", "test result: ok. 5 passed; 0 failed", undefined],
   ["npm test | tail", "success", "✓ retries 3 failed uploads\n9 passing", undefined],
   ["npx tsc | head", "success", "a.ts(1,7): error TS2322: Type 'x' is wrong", "check"],
+  ["bun run test", "success", "FAIL is only logged\n 5 pass\n 0 fail", undefined],
+  ["bun test | tail", "success", "error: Item 3 failed\n 5 pass\n 0 fail", undefined],
+  ["bun test | tail", "success", " 5 pass\n 2 fail", "check"],
+  ["git commit", "error", "Exit code 1\nhusky - pre-commit script failed (code 1)", "check"],
+  ["git commit", "error", "Exit code 128\nerror: 1Password: failed to fill whole buffer", "environment"],
+  ["command -v jq", "error", "Exit code 1", "no_match"],
+  ["rg a && rg b", "error", "Exit code 1\nsrc/a.ts:1:const a", "no_match"],
+  ["cd gone && rg b", "error", "Exit code 1\n(eval):cd:1: no such file or directory: gone", "tool"],
   ["cat ci.log | tail", "success", "--- FAIL: TestA", undefined],
   ["npm run lint", "error", 'Exit code 1\nnpm error Missing script: "lint"', "tool"],
   ["npm run lint", "error", "Exit code 127\nsh: 1: eslint: not found", "environment"],
@@ -58,7 +66,11 @@ test.each([
   ["  3:7  error  'a' is never used  @typescript-eslint/no-unused-vars", "@typescript-eslint/no-unused-vars"],
   ["app/a.py:1:8: F401 `os` imported but unused", "F401"],
   ["a.ts:6:9 lint/style/useConst ━━━━", "lint/style/useConst"],
+  ["src/a.ts format ━━━━", "formatting"],
   ["a/b.go:9:2: undefined: x (typecheck)", undefined],
 ])("the rule in %j is %s", (line, rule) =>
   expect(ruleIn(briefError(`Exit code 1\nERROR task failed\n${line}`, "check"))).toBe(rule),
 );
+
+test("what an earlier search found is not sent as a later one's error", () =>
+  expect(briefError("Exit code 1\nsrc/a.ts:1:const a", "no_match")).toBe("Exit code 1"));

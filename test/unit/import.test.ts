@@ -55,6 +55,7 @@ test.each([
   ["uv run ./hunter2.py", "Bash:uv run"],
   ["gh pr view hunter2", "Bash:gh pr view"],
   ["make fmt && make lint && git push", "Bash:make fmt && make lint"],
+  ["git add . && git commit -m hunter2 && git push", "Bash:git add && git commit"],
   ["echo hunter2", "Bash:echo"],
   ["git hunter2 push", "Bash:git"],
   ["kubectl --token hunter2 get pods", "Bash:kubectl get"],

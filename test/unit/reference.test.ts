@@ -30,7 +30,8 @@ const typeOf = (schema) =>
 function describe({ tool }) {
   const rows = fieldsOf(inputOf(tool)).map(({ path, schema, required }) => {
     const choices = (schema.enum ?? schema.items?.enum)?.join(", ");
-    const range = schema.maximum < 1e9 && `${schema.minimum} to ${schema.maximum}`;
+    const range =
+      schema.maximum < 1e9 && `${schema.minimum ?? `Over ${schema.exclusiveMinimum}, up`} to ${schema.maximum}`;
     const notes = [
       required && "Required",
       choices,

@@ -60,6 +60,12 @@ test("a report leads with at most five findings, the costliest first, each with 
   expect((await call("get_pattern_report")).report.findings.map(({ cause }) => cause)).toEqual(["lint_rules"]);
 });
 
+test("a delay that is always the same is not taken for a person", async () => {
+  const { call, manage } = await workspace();
+  await manage("POST", "/api/calls", { calls: sessions("s", 30, [waited("Edit", 10_020)]) });
+  expect((await call("get_pattern_report")).report.findings).toEqual([]);
+});
+
 test("a finding that is marked fixed is followed up, even once its calls have expired", async () => {
   const { name, call, manage } = await workspace();
   const edits = (ms) => [waited("Edit", ms), { toolName: "Read" }];
@@ -68,6 +74,10 @@ test("a finding that is marked fixed is followed up, even once its calls have ex
   const marks = await Promise.all([1, 2].map(() => manage("POST", "/api/findings/fixed", { id, at: TODAY - 2 * DAY })));
   expect((await manage("POST", "/api/findings/fixed", { id })).fixedAt).toBe(marks[0].fixedAt);
   await expect(manage("POST", "/api/findings/fixed", { id: "nope" })).rejects.toThrow(/no finding/);
+  await manage("POST", "/api/findings/fixed", { id, repo: "shop" });
+  const elsewhere = sessions("elsewhere", 30, [{ toolName: "Edit", repo: "blog" }], TODAY - DAY);
+  await manage("POST", "/api/calls", { calls: elsewhere });
+  expect((await call("get_pattern_report", { repo: "Shop" })).report.followUps).toHaveLength(1);
   const followUp = async () => (await call("get_pattern_report")).report.followUps[0];
   expect(await followUp()).toMatchObject({ id, before: { perThousand: 500 }, after: null, verdict: "unclear" });
 

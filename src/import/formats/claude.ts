@@ -17,6 +17,12 @@ export function claudeResult(error: string | undefined, { interrupted }: { inter
 
 /** Claude Code first reports on a running command after about this long. */
 const UNREPORTED_MS = 3000;
+const UNASKED = new Map<unknown, Result["unasked"]>([
+  ["acceptEdits", "edits"],
+  ["auto", "everything"],
+  ["dontAsk", "everything"],
+  ["bypassPermissions", "everything"],
+]);
 
 function tokensIn(usage: Fields) {
   const cacheWrite1h = amount(fields(usage.cache_creation).ephemeral_1h_input_tokens) ?? 0;
@@ -34,8 +40,11 @@ export function claudeFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
   /** Maps a line's uuid to that of its chain's first line, which names a sub-agent: version 1 gives it no id. */
   const chainStarts = new Map<unknown, string>();
-  /** How long each command had run at its last report. Only some versions report, and only on the main agent's. */
-  const ran = new Map<unknown, number | undefined>();
+  /** When each command began to run, by its reports. Only some versions report, and only on the main agent's. */
+  const began = new Map<unknown, number>();
+  /** The open commands that only read or search, and so are taken to be quick unless they report. */
+  const quick = new Set<string>();
+  let unasked: Result["unasked"];
   let reportsProgress = false;
   let session: string | undefined;
   let repository: Repository | undefined;
@@ -52,8 +61,10 @@ export function claudeFormat(sink: Sink): Format {
     const [callId, text] = [required(block.tool_use_id, "tool_use_id"), textOf(block.content)];
     const error = /^true$/i.test(String(block.is_error)) ? text : undefined;
     const result = claudeResult(error, { interrupted: fields(line.toolUseResult).interrupted === true });
-    pairing.finish(callId, { ...result, output: text, ranMs: ran.get(callId) }, timeOf(line.timestamp));
-    ran.delete(callId);
+    const [at, start] = [timeOf(line.timestamp), began.get(callId)];
+    const unreported = quick.delete(callId) ? UNREPORTED_MS : undefined;
+    began.delete(callId);
+    pairing.finish(callId, { ...result, output: text, ranMs: at && start ? at - start : unreported, unasked }, at);
   }
 
   function readMessage(line: Fields, agent: string | undefined): void {
@@ -75,10 +86,13 @@ export function claudeFormat(sink: Sink): Format {
       if (kind.endsWith("tool_result")) finish(block, line);
       if (!kind.endsWith("tool_use")) return;
       const [tool, callId] = [required(block.name, "the tool's name"), required(block.id, "the call's id")];
-      if (tool === "Bash" && reportsProgress && !agent) ran.set(callId, UNREPORTED_MS);
+      const intent = intentOf(tool, block.input);
+      const onlyLooks =
+        intent.changesNothing && intent.checks.length === 0 && !/^Bash:(gh|sleep|tail|find)\b/.test(intent.name);
+      if (tool === "Bash" && reportsProgress && !agent && onlyLooks) quick.add(callId);
       pairing.start({
         sessionId: sessionId(),
-        intent: intentOf(tool, block.input),
+        intent,
         callId,
         at: timeOf(line.timestamp),
         setting,
@@ -93,10 +107,12 @@ export function claudeFormat(sink: Sink): Format {
       session = word(line.sessionId ?? line.session_id) ?? session;
       // Later lines have the folder that the agent's shell has moved to.
       repository ??= repositoryAt(word(line.cwd));
+      if (line.permissionMode) unasked = UNASKED.get(line.permissionMode);
       const progress = type === "progress" ? fields(line.data) : {};
       if (progress.type === "bash_progress") {
         reportsProgress = true;
-        ran.set(line.parentToolUseID, 1000 * ((amount(progress.elapsedTimeSeconds) ?? 0) + 1));
+        const at = timeOf(line.timestamp);
+        if (at) began.set(line.parentToolUseID, at - 1000 * ((amount(progress.elapsedTimeSeconds) ?? 0) + 1));
       } else if (isFields(progress.message)) {
         readMessage({ timestamp: line.timestamp, ...progress.message }, word(progress.agentId ?? line.parentToolUseID));
       } else readMessage(line, agentOf(line));

@@ -33,6 +33,7 @@ export function codexFormat(sink: Sink): Format {
   let session: { id: string; at?: number; forkedFrom?: string } | undefined;
   /** The oldest agent session whose history this one repeats. Forks count their shared messages under it, and so once. */
   let ancestor: string | undefined;
+  let unasked: Result["unasked"];
   let setting: Setting = { agent: "codex" };
 
   function begin(meta: Fields): void {
@@ -50,7 +51,10 @@ export function codexFormat(sink: Sink): Format {
       forkedFrom: word(meta.forked_from_id),
     };
     const [found, remote] = [repositoryAt(word(meta.cwd)), word(fields(meta.git).repository_url)];
-    setting = { agent: "codex", repository: remote ? { root: found?.root ?? "", name: nameIn(remote) } : found };
+    setting = {
+      agent: "codex",
+      repository: remote ? { root: found?.root ?? "", name: nameIn(remote) ?? found?.name } : found,
+    };
   }
 
   function start(type: string, item: Fields, at: number | undefined): void {
@@ -90,8 +94,11 @@ export function codexFormat(sink: Sink): Format {
           "timestamp" in line &&
           ("instructions" in line || "git" in line || Object.keys(line).length === 2);
       if (isFirstLine) begin(item);
-      else if (envelope === "turn_context") setting = { ...setting, model: word(item.model) };
-      else if (type === "token_count") countTokens(fields(item.info), timeOf(line.timestamp));
+      else if (envelope === "turn_context") {
+        setting = { ...setting, model: word(item.model) };
+        const mayWrite = /write|full-access/.test(JSON.stringify(item.sandbox_policy ?? ""));
+        unasked = item.approval_policy === "never" ? "everything" : mayWrite ? "edits" : undefined;
+      } else if (type === "token_count") countTokens(fields(item.info), timeOf(line.timestamp));
       else if (type === "user_message") pairing.interrupt();
       else if (type === "mcp_tool_call_end") mcpFailures.set(item.call_id, mcpFailureOf(item));
       else if (type === "item_completed" && /^mcp_?tool_?call$/i.test(String(fields(item.item).type)))
@@ -102,7 +109,7 @@ export function codexFormat(sink: Sink): Format {
       else if (OUTPUT.test(type)) {
         const result = mcpFailures.get(item.call_id) ?? resultOf(item.output);
         mcpFailures.delete(item.call_id);
-        polling.finish(required(item.call_id, "call_id"), result, timeOf(line.timestamp));
+        polling.finish(required(item.call_id, "call_id"), { ...result, unasked }, timeOf(line.timestamp));
       } else return enveloped || OTHER_ITEM.test(type) || "record_type" in line;
       return true;
     },

@@ -41,7 +41,7 @@ function tokensIn(usage: Fields) {
 export function copilotFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
   const polling = new Polling(pairing);
-  const [shellCalls, usersOwn] = [new Set<string>(), new Set<unknown>()];
+  const [shellCalls, usersOwn, asked] = [new Set<string>(), new Set<unknown>(), new Set<unknown>()];
   let session: string | undefined;
   let setting: Setting = { agent: "copilot" };
   /** The output tokens of all messages so far, and of those before the last shutdown. */
@@ -104,12 +104,14 @@ export function copilotFormat(sink: Sink): Format {
       else if (type === "session.shutdown") countTokens(fields(data.modelMetrics), timeOf(line.timestamp));
       else if (type === "assistant.message") said.all += amount(data.outputTokens) ?? 0;
       else if (type === "user.message") pairing.interrupt();
+      else if (type === "permission.requested") asked.add(fields(data.permissionRequest).toolCallId);
       else if (type === "tool.user_requested") usersOwn.add(data.toolCallId);
       else if (usersOwn.has(data.toolCallId)) return true;
       else if (type === "tool.execution_start") start(data, timeOf(line.timestamp));
       else if (type === "tool.execution_complete") {
         const callId = required(data.toolCallId, "toolCallId");
-        polling.finish(callId, resultOf(data, shellCalls.delete(callId)), timeOf(line.timestamp));
+        const unasked = asked.delete(callId) ? undefined : "everything";
+        polling.finish(callId, { ...resultOf(data, shellCalls.delete(callId)), unasked }, timeOf(line.timestamp));
       }
       return true;
     },

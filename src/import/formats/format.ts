@@ -24,6 +24,8 @@ export interface Result extends Pick<CallRecord, "resultStatus" | "error" | "dur
   output?: string;
   /** How long the call itself ran, where the log tells that apart from its wait for a person. */
   ranMs?: number;
+  /** What the agent could do without asking a person when the call was made. */
+  unasked?: "edits" | "everything";
 }
 
 export const exited = (code: number, output: string): Result =>

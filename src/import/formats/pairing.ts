@@ -1,13 +1,13 @@
 import { Problem } from "../../platform/errors.ts";
 import { isGlobalId } from "../../platform/loose-json.ts";
-import { familyOf } from "../../protocol/calls/families.ts";
+import { asksAPerson, familyOf } from "../../protocol/calls/families.ts";
 import type { Intent } from "../../protocol/calls/intent.ts";
 import type { CallRecord } from "../../protocol/calls/record.ts";
 import { describeCall, type Setting } from "./describe.ts";
 import { digest, type Result, type Sink } from "./format.ts";
 
-/** A shorter delay may be a hook's or the machine's, and is not taken for a person's. */
-const LEAST_WAIT_MS = 5000;
+/** A shorter delay is not taken for a person's. It may be a hook's, or the 5 s that an edit gives a language server. */
+const LEAST_WAIT_MS = 6000;
 
 interface Start {
   sessionId: string;
@@ -25,6 +25,8 @@ interface Session {
   timestamp?: number;
   /** When a call last began or ended. Time before that belongs to the model, or to that other call. */
   lastEvent: number;
+  /** How many of its open calls may take a while. */
+  slow: number;
   /** The checks that have run since anything changed. */
   checked: Set<string>;
 }
@@ -32,6 +34,20 @@ interface Session {
 interface Open extends Start {
   place: Pick<CallRecord, "id" | "sessionId" | "timestamp" | "position">;
   session: Session;
+}
+
+/** How long a call that ended at `at` waited for a person. Undefined if the log does not tell that from running. */
+function waitOf({ intent, session }: Open, { resultStatus, ranMs, unasked }: Result, at: number): number | undefined {
+  const family = familyOf(intent.name);
+  // A sub-agent is stopped while it works, and anything else mostly before it begins.
+  const wasAsked = asksAPerson(intent.name) || (resultStatus === "refused" && family !== "agent");
+  if (!wasAsked && (unasked === "everything" || (unasked === "edits" && family === "edit"))) return 0;
+  // Agents may hold back a result until the slow call beside it has ended. Edits are made one at a time.
+  if (!wasAsked && session.slow > 0 && family !== "edit") return undefined;
+  const ran = ranMs ?? (wasAsked || intent.isInstant ? 0 : undefined);
+  if (ran === undefined) return undefined;
+  const waited = at - session.lastEvent - ran;
+  return waited >= LEAST_WAIT_MS ? waited : 0;
 }
 
 /** Joins calls to their results, which come later and in any order. A call keeps the place where it was made. */
@@ -45,13 +61,14 @@ export class Pairing {
   start(start: Start): void {
     const { sessionId, intent, callId, at } = start;
     const waiting = this.#open.get(callId) ?? [];
-    const session = this.#sessions.get(sessionId) ?? { position: 0, lastEvent: 0, checked: new Set() };
+    const session = this.#sessions.get(sessionId) ?? { position: 0, lastEvent: 0, slow: 0, checked: new Set() };
     const { position } = session;
     const id = start.id ?? (isGlobalId(callId) ? callId : digest(sessionId, callId, intent.stableName, at, position));
     if (waiting.some(({ place }) => place.id === id)) return;
     const timestamp = at === undefined ? session.timestamp : Math.max(at, session.timestamp ?? 0);
     const lastEvent = Math.max(session.lastEvent, at ?? 0);
     this.#sessions.set(sessionId, Object.assign(session, { position: position + 1, timestamp, lastEvent }));
+    if (!intent.isInstant) session.slow++;
     this.#started.add(callId);
     this.#open.set(callId, [...waiting, { ...start, session, place: { id, sessionId, timestamp, position } }]);
   }
@@ -68,10 +85,8 @@ export class Pairing {
     const call = describeCall(intent, result, setting);
     const elapsed = at !== undefined && open.at !== undefined && at >= open.at ? at - open.at : undefined;
 
-    // A sub-agent is stopped while it works, and anything else mostly before it begins.
-    const neverRan = call.kind === "refusal" && familyOf(intent.name) !== "agent";
-    const ranMs = result.ranMs ?? (intent.isInstant || neverRan ? 0 : undefined);
-    const waited = at && elapsed !== undefined && ranMs !== undefined ? at - session.lastEvent - ranMs : undefined;
+    if (!intent.isInstant) session.slow--;
+    const waitedMs = at && elapsed !== undefined ? waitOf(open, result, at) : undefined;
     session.lastEvent = Math.max(session.lastEvent, at ?? 0);
 
     const ran = call.kind === undefined || call.kind === "check" || call.kind === "no_match";
@@ -87,7 +102,7 @@ export class Pairing {
       ...place,
       ...call,
       durationMs: result.durationMs ?? elapsed,
-      waitedMs: waited === undefined ? undefined : waited >= LEAST_WAIT_MS ? waited : 0,
+      waitedMs,
       rerun: isRerun || undefined,
     });
   }

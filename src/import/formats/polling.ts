@@ -40,7 +40,7 @@ export class Polling {
       this.#running.delete(process);
       const whole =
         result.error === undefined ? { output: started.output + printed } : { error: `${printed}\n${started.output}` };
-      this.pairing.finish(started.callId, { resultStatus: result.resultStatus, ...whole }, at);
+      this.pairing.finish(started.callId, { resultStatus: result.resultStatus, unasked: result.unasked, ...whole }, at);
     }
   }
 }

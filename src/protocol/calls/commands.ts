@@ -17,7 +17,7 @@ const TESTS =
 const CHECKS =
   /^(lint|check|verify|validate|typecheck|vet|build|compile|clippy|tsc|eslint|biome|ruff|mypy|pyright|flake8|pylint|rubocop|shellcheck|staticcheck|checks)$/;
 const FORMATTERS = /^(fmt|format|gofmt|prettier|black|fix)$/;
-const SEARCHES = /^([ef]?grep|rg|ag|ack|find|fd|git grep|pgrep|which)$/;
+const SEARCHES = /^([ef]?grep|rg|ag|ack|find|fd|git grep|pgrep|which|command)$/;
 const READS =
   /^(ls|pwd|wc|tree|stat|file|diff|git (status|diff|log|show|blame|ls-files|ls-tree|rev-parse|rev-list|merge-base|cat-file|describe)|gh (pr|issue|run|repo|release) (view|list|diff|status|checks|watch)|go (doc|list|env|version))$/;
 /** What prints a file or shapes another command's output. */

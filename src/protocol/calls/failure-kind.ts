@@ -12,16 +12,16 @@ const anyOf = (flags: string, ...patterns: RegExp[]) =>
 const CANCELLED = /^(Sibling tool call errored|Cancelled: parallel tool call)/i;
 const NO_MATCH =
   /^(\(?(Bash completed with )?no (output|content)\)?|\(empty\)|No (files|matches) (found|matched).{0,200})?$/is;
-const ONLY_ITS_CODE = /^(exit code:? -?\d+:?|<returncode>\d+<\/returncode>)\s*/i;
+const EXIT_CODE = /^exit code:? (-?\d+):?\s*/i;
 
 /** What test runners, linters and compilers print of a fault. Task runners put a [label] before a line. */
 const FAULT = anyOf(
   "m",
   /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
-  /(?<![\w.-])[1-9]\d* (failed|failing|failures?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
+  /(^|Tests?:?|Files|Suites:|[,;|=\]]) {0,8}[1-9]\d* (fail(ed|ing|ures?)?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
   /\berror( TS\d+|\[E\d+\]):|^error: could not compile|[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
   /^(\[[\w:.-]+\] )?(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error): /,
-  /^[\w /-]{1,80}\tfail\t/,
+  /^[\w /-]{1,80}\tfail\t|^husky - [\w-]+ (script failed|hook exited)|^- hook id: /,
 );
 const TASK_FAILED =
   /\] ERROR task failed|^make(\[\d+\])?: \*\*\* .{0,200}Error \d|ELIFECYCLE|^error: [Rr]ecipe .{0,80} failed/m;
@@ -34,7 +34,7 @@ export const BROKEN = anyOf(
   /ENOSPC|No space left on device|Read-only file system|Operation not permitted|Too many open files|Cannot allocate memory/,
   /Could not resolve host|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|Network is unreachable|Temporary failure in name resolution|error connecting to/,
   /Cannot connect to the Docker daemon|Permission denied \(publickey|Authentication failed|gh auth login|not logged in|are not trusted/,
-  /failed in sandbox|sandbox denied|gpg failed to sign|MCP server .{0,80} (not connected|requires re-authorization)/,
+  /failed in sandbox|sandbox denied|gpg failed to sign|^error: 1Password: |MCP server .{0,80} (not connected|requires re-authorization)/,
 );
 
 /** A command that never got to its work. */
@@ -47,19 +47,24 @@ const MISUSE = anyOf(
 /** The first line of a failure whose exit code a pipe has hidden. */
 const COMPLAINT =
   /^(fatal: |error: |Error: |\(eval\):|[\w.-]{1,20}: .{0,300}(No such file or directory|command not found))/;
+const ANY_COMPLAINT = anyOf("im", COMPLAINT, MISUSE);
 
-function kindOfError(roles: Role[], text: string): FailureKind {
+function kindOfError(roles: Role[], text: string, code?: string): FailureKind {
   const runsCheck = roles.some((role) => isCheck(role) || role === "format");
   if (roles.includes("search") && NO_MATCH.test(text)) return "no_match";
   if (/^Command timed out/.test(text)) return "tool";
   // A test may well print "connection refused", so its own verdict comes first.
   if (FAULT.test(text) && !/\[setup failed\]/.test(text)) return "check";
   if (BROKEN.test(text)) return "environment";
+  // A search exits with 1 if it finds nothing, whatever the commands before it have printed.
+  if (code === "1" && roles.at(-1) === "search" && !runsCheck && !ANY_COMPLAINT.test(text)) return "no_match";
   return runsCheck && !MISUSE.test(text) ? "check" : "tool";
 }
 
 function kindOfSuccess(roles: Role[], text: string): FailureKind | undefined {
-  if (roles.some(isCheck) && (FAULT.test(text) || TASK_FAILED.test(text))) return kindOfError(roles, text);
+  // A check that ends its line has given the line its own exit code.
+  const mayBeHidden = roles.some((role, at) => isCheck(role) && roles.slice(at).some((later) => !isCheck(later)));
+  if (mayBeHidden && (FAULT.test(text) || TASK_FAILED.test(text))) return kindOfError(roles, text);
   if (roles.findLast((role) => role !== "filter") === "search" && NO_MATCH.test(text)) return "no_match";
   const isHidden = roles.length > 1 && roles[0] !== "filter" && COMPLAINT.test(text);
   return isHidden ? kindOfError(roles, text) : undefined;
@@ -79,7 +84,9 @@ export function failureKindOf(status: CallStatus, roles: Role[], output: string 
     .trim();
   if (status === "success") return kindOfSuccess(roles, text);
   if (CLAUDE_REFUSAL.test(text)) return "refusal";
-  return CANCELLED.test(text) ? "cancelled" : kindOfError(roles, text.replace(ONLY_ITS_CODE, ""));
+  return CANCELLED.test(text)
+    ? "cancelled"
+    : kindOfError(roles, text.replace(EXIT_CODE, ""), EXIT_CODE.exec(text)?.[1]);
 }
 
 /** The kind of a call of which only the logged name and error are known. */

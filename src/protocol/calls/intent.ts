@@ -35,9 +35,20 @@ function ofShell(tool: string, all: ShellCommand[]): Intent {
     .filter(({ isSetup }) => !isSetup)
     .map((command) => ({ ...command, name: nameOf(command), role: roleOf(nameOf(command)) }));
   const [first] = commands;
-  // A line such as `make fmt && make lint` is named for all of them, since the first is seldom the one that fails.
-  const end = commands.findIndex(({ role }) => !isCheck(role) && role !== "format");
-  const leading = new Set(commands.slice(0, end < 0 ? undefined : Math.max(1, end)).map(({ name }) => name));
+  // A line such as `make fmt && make lint` or `git add && git commit` is named for both, since the first seldom fails.
+  const end = commands.findIndex(({ name, role }) => !isCheck(role) && role !== "format" && name !== "git add");
+  const length =
+    end < 0
+      ? undefined
+      : commands[end - 1]?.name === "git add" && commands[end]?.role === "other"
+        ? end + 1
+        : Math.max(1, end);
+  const leading = new Set(
+    commands
+      .slice(0, length)
+      .map(({ name }) => name)
+      .filter((name, at) => name || at === 0),
+  );
   const kept = ({ words }: ShellCommand) => words.filter((word) => !HARMLESS_REDIRECT.test(word));
   const changesNothing = commands.every(
     (command) => !["format", "other"].includes(command.role) && !kept(command).some((word) => WRITING.test(word)),

@@ -14,6 +14,9 @@ const DIAGNOSTICS = [
   // Clippy
   /rust-clippy\/[\w.-]+\/index\.html#(\w+)$/,
 ];
+/** What Biome, Prettier, Ruff, Black and rustfmt say of a file that is not formatted. */
+const UNFORMATTED = /^\S+ format ━|Code style issues found|^[Ww]ould reformat|^Diff in \S+/;
+export const FORMATTING = "formatting";
 /** Code that does not compile breaks no rule that could be learnt. */
 const NO_RULE = "typecheck";
 const LONGEST_LINE = 1000;
@@ -21,7 +24,8 @@ const LONGEST_LINE = 1000;
 /** The first of these lines that names a broken rule, with the rule put first, so that no cut loses it. */
 export function lineOfRule(lines: string[]): string | undefined {
   for (const line of lines.filter(({ length }) => length < LONGEST_LINE)) {
-    const rule = DIAGNOSTICS.map((pattern) => pattern.exec(line)?.[1]).find(Boolean);
+    const rule =
+      DIAGNOSTICS.map((pattern) => pattern.exec(line)?.[1]).find(Boolean) ?? (UNFORMATTED.test(line) && FORMATTING);
     if (rule && rule !== NO_RULE) return `Rule ${rule} failed: ${line}`;
   }
 }

@@ -1,7 +1,6 @@
 /** Schemas for a report's findings, each of which says what to change, and for following them up. */
 
 import { z } from "zod";
-import { Filter } from "./breakdown.ts";
 
 const [string, number] = [z.string(), z.number()];
 
@@ -29,6 +28,8 @@ export const Finding = z.object({
   cause: z.enum(CAUSES),
   title: string,
   tools: z.array(string),
+  /** The repositories that lost most. */
+  repos: z.array(string),
   calls: number,
   sessions: number,
   /** Null where the calls carry no times. */
@@ -47,7 +48,8 @@ export type Incidence = z.infer<typeof Incidence>;
 
 /** What is kept of a finding that was marked fixed, since its calls will expire. */
 export const FixedFinding = Finding.pick({ cause: true, title: true, tools: true }).extend({
-  filter: Filter,
+  /** The repositories and agents that had most of it, each as JSON. Only their calls are compared. */
+  places: z.array(string),
   before: Incidence,
 });
 export type FixedFinding = z.infer<typeof FixedFinding>;

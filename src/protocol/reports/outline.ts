@@ -42,7 +42,16 @@ export function titleOf({ period, since, until, filter }: Report): string {
 }
 
 export function openingOf(report: Report): string {
-  const { volume, previous, coverage } = report;
+  const older =
+    report.earliest === null
+      ? ""
+      : ` Earlier calls go back to ${day(report.earliest)}: ask for a longer span to see them.`;
+  return volumeOf(report) + older;
+}
+
+function volumeOf(report: Report): string {
+  const { volume, previous, coverage, filter } = report;
+  if (isEmpty(report) && FACETS.some((facet) => filter[facet])) return "No call in this span matches the filter.";
   if (isEmpty(report)) return "Nothing was recorded in this span. `waybill import` reads the logs you already have.";
   if (volume.calls === 0) return "No tool calls.";
   const before = previous ? ` (${percent(previous.errors / previous.calls, 1)} in the span before)` : "";
@@ -50,11 +59,12 @@ export function openingOf(report: Report): string {
   return `${plural(volume.calls, "call")} in ${plural(volume.sessions, "session")}; ${percent(volume.errors / volume.calls, 1)} failed${before}.${capped}`;
 }
 
-export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions }: Finding) =>
+export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions, repos }: Finding) =>
   listed(
     timeLostMs && spent(timeLostMs),
     costLostUsd && `about ${dollars(costLostUsd)}`,
     `${plural(calls, "call")} in ${plural(sessions, "session")}`,
+    repos.length > 0 && `most in ${repos.join(" and ")}`,
   );
 
 function describeFollowUp({ title, fixedAt, before, after, difference, verdict }: FollowUp): Line {
@@ -63,7 +73,7 @@ function describeFollowUp({ title, fixedAt, before, after, difference, verdict }
   const since =
     after && difference
       ? `${word}: ${range(before)} in a thousand calls before, and ${range(after)} after, from ${number(after.hits)} of ${plural(after.calls, "call")}. The difference is ${range(difference)}.`
-      : `It was ${range(before)} in a thousand calls, and this report has no call since.`;
+      : `It was ${range(before)} in a thousand calls, and this report has no later call of the same repository and agent.`;
   return { text: `${title}. Marked fixed on ${day(fixedAt)}. ${since}` };
 }
 
@@ -127,7 +137,12 @@ function describeError(found: Report["errors"][number]): Line {
 /** The titled sections that follow a report's findings. */
 export function sectionsOf(report: Report): [string, Line[]][] {
   const { total, verified, failed, needsAttention } = report.runs;
+  const hasNoFinding = report.findings.length === 0 && report.volume.calls > 0 && report.time;
   const sections: [string, Line[]][] = [
+    [
+      "What to change",
+      hasNoFinding ? [{ text: "Nothing here lost enough time for a reason that Waybill has a change for." }] : [],
+    ],
     ["Since the fixes (with 95% intervals)", report.followUps.map(describeFollowUp)],
     [`By ${report.filter.groupBy}`, (report.groups ?? []).map((group) => ({ text: describeGroup(group) }))],
     ["Where time goes", timeLines(report)],

@@ -1,5 +1,7 @@
+import { quote } from "shlex";
 import { escapeMarkdown, oneLine, printable } from "../../platform/text.ts";
 import type { Finding } from "./advice.ts";
+import { FACETS } from "./breakdown.ts";
 import { openingOf, sectionsOf, sizeOf, titleOf } from "./outline.ts";
 import type { Report } from "./report.ts";
 
@@ -8,20 +10,21 @@ type Form = "text" | "markdown";
 /** Indented text, which Markdown shows as code whatever it holds. */
 const indented = (text: string, spaces: number) => printable(text).replace(/^/gm, " ".repeat(spaces));
 
-function renderFinding(finding: Finding, rank: number, form: Form): string {
+function renderFinding(finding: Finding, rank: number, { filter }: Report, form: Form): string {
   const { id, title, change, examples } = finding;
+  const flags = FACETS.map((facet) => (filter[facet] ? ` --${facet} ${quote(filter[facet])}` : ""));
   const [safe, gap] = form === "markdown" ? [escapeMarkdown, "\n"] : [oneLine, ""];
   return [
     `${rank}. ${safe(`${title}. Lost: ${sizeOf(finding)}.`)}`,
     `   ${safe(change.action)}:`,
     gap + indented(change.text, 7) + gap,
-    `   ${safe(`Examples: ${examples.map(({ session }) => session).join(", ")}. Once it is done: waybill fixed ${id}`)}`,
+    `   ${safe(`Examples: ${examples.map(({ session }) => session).join(", ")}. Once it is done: waybill fixed ${id}${flags.join("")}`)}`,
   ].join("\n");
 }
 
 export function renderReport(report: Report, form: Form): string {
   const [title, heading, safe] = form === "markdown" ? ["# ", "## ", escapeMarkdown] : ["", "", oneLine];
-  const findings = report.findings.map((finding, at) => renderFinding(finding, at + 1, form));
+  const findings = report.findings.map((finding, at) => renderFinding(finding, at + 1, report, form));
   return [
     `${title}${safe(titleOf(report))}\n${openingOf(report)}`,
     ...(findings.length > 0 ? [[`${heading}What to change`, ...findings].join("\n")] : []),

@@ -29,6 +29,8 @@ export const Report = z.object({
   time: TimeSpent.nullable().default(null),
   spend: Spend.nullable().default(null),
   groups: z.array(Group).nullable().default(null),
+  /** When the retained calls begin, if the span was chosen by default and leaves some out. */
+  earliest: number.nullable().default(null),
   /** How many risky sequences there are. `riskySequences` has the worst. */
   riskyCount: number.nullable().default(null),
   volume: Volume,

@@ -70,6 +70,7 @@ ALTER TABLE `calls` ADD `harmless` integer;--> statement-breakpoint
 ALTER TABLE `calls` ADD `rerun` integer;--> statement-breakpoint
 ALTER TABLE `calls` ADD `path` text;--> statement-breakpoint
 ALTER TABLE `late_results` ADD `details` text;--> statement-breakpoint
+ALTER TABLE `judgements` ADD `byPerson` integer;--> statement-breakpoint
 ALTER TABLE `pattern_counts` ADD `excused` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `reports` ADD `revision` integer;--> statement-breakpoint
 CREATE TRIGGER usage_insert_change AFTER INSERT ON usage BEGIN

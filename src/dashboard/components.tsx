@@ -143,9 +143,19 @@ export const Tabs = ({ label, of, current }: { label: string; of: [string, strin
 );
 
 /** Pagination links, which set the query parameter `by` and keep the others. */
-export function Pager({ c, by, next }: { c: Context<Pages>; by: string; next: number | null | undefined }) {
+export function Pager({
+  c,
+  by,
+  next,
+  hash = "",
+}: {
+  c: Context<Pages>;
+  by: string;
+  next: number | null | undefined;
+  hash?: string;
+}) {
   const query = c.req.query();
-  const to = (value?: number) => link(new URL(c.req.url).pathname, { ...query, [by]: value });
+  const to = (value?: number) => link(new URL(c.req.url).pathname, { ...query, [by]: value }) + hash;
   if (!query[by] && typeof next !== "number") return null;
   return (
     <nav class="actions" aria-label="Pages">

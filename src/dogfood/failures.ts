@@ -22,12 +22,12 @@ const FIXES_SHOWN = 3;
 
 const caseWith = (workspace: string, id: string) => and(eq(failureCases.workspace, workspace), eq(failureCases.id, id));
 
-/** Whether a case was closed on its caller's word alone. */
+/** Whether a case was closed on its caller's word alone, or on a replay that a judge has since found no better. */
 export const IS_CLAIMED =
   sql<boolean>`(failure_cases.status = 'fixed' AND setBy IS NULL AND NOT EXISTS (SELECT 1 FROM fix_attempts f
-  WHERE f.workspace = failure_cases.workspace AND caseId = failure_cases.id AND f.status = 'verified' AND evidence = 'observed'))`.mapWith(
-    Boolean,
-  );
+  WHERE f.workspace = failure_cases.workspace AND caseId = failure_cases.id AND f.status = 'verified' AND evidence = 'observed'
+    AND NOT EXISTS (SELECT 1 FROM judgements j WHERE j.workspace = f.workspace AND j.sessionId = proofSessionId
+      AND j.judgedAt > f.createdAt AND j.overall <= priorScore)))`.mapWith(Boolean);
 
 const selectCases = ({ db }: Scope) =>
   db.select({ ...getTableColumns(failureCases), claimed: IS_CLAIMED }).from(failureCases);
@@ -93,7 +93,7 @@ function claimedProof({ priorScore, newScore, improved }: Proof) {
   return { evidence: "claimed" as const, improved: rose && improved !== false, ...scores, proofSessionId: null };
 }
 
-async function observedProof(scope: Scope, failure: Case, { sessionId, runId }: Proof) {
+async function observedProof(scope: Actor, failure: Case, { sessionId, runId }: Proof) {
   const refuse = (why: string) => new Problem("invalid", `replayProof: ${runId ?? sessionId} ${why}.`);
   const before = await findDogfoodSession(scope, failure.sessionId);
   const after = await findDogfoodSession(scope, runId ? sessionOfRun(runId) : (sessionId as string)).catch((error) => {
@@ -121,13 +121,15 @@ async function observedProof(scope: Scope, failure: Case, { sessionId, runId }: 
   if (runId) return { ...proof, improved: after.runVerified === true };
   if (priorScore === null || newScore === null)
     throw refuse(`and ${before.id} must both be judged, by the same kind of judge`);
-  const { independent } = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType) ?? {};
-  // The author's own score does not answer another's, nor a loop that asks for an independent judge.
-  const isOwnWord = current?.selfJudged && (independent || !priorBy(current.kind)?.selfJudged);
+  const loop = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType);
+  const isOwn =
+    current?.kind === "caller" && !current.byPerson && (current.selfJudged || current.judge === scope.caller.name);
+  // An agent's own score does not answer another's, and lifts no block.
+  const isOwnWord = isOwn && (loop?.independent || loop?.blockOn || priorBy("caller")?.judge !== current.judge);
   return { ...proof, evidence: isOwnWord ? ("claimed" as const) : proof.evidence, improved: newScore > priorScore };
 }
 
-export async function recordFix(scope: Scope, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
+export async function recordFix(scope: Actor, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
   const { db, workspace } = scope;
   const failure = await findCase(scope, fix.caseId);
   const layerCorrected = await knownTerm(scope, "layer", "layerCorrected", fix.layerCorrected);

@@ -9,7 +9,7 @@ import { termsOf } from "./terms.ts";
 
 type NewJudgement = Scoring &
   Pick<Judgement, "id" | "kind" | "judgedAt"> &
-  Partial<Pick<Judgement, "selfJudged" | "notes" | "failureClasses">>;
+  Partial<Pick<Judgement, "selfJudged" | "byPerson" | "notes" | "failureClasses">>;
 
 export const insertJudgement = (
   { db, workspace }: Scope,

@@ -94,7 +94,7 @@ function weighCases({ name: loop, threshold, blockOn }: Loop, cases: Cases[]) {
     ignored: cases
       .filter((group) => !blocks(group))
       .map(({ severity, isClaimed, count, ids }) =>
-        ignoring(loop, isClaimed ? "claimed_fix" : "open_case", ids, count, `${severity} case`),
+        ignoring(loop, isClaimed ? "claimed_fix" : "open_case", ids, { count, noun: `${severity} case` }),
       ),
   };
 }
@@ -130,7 +130,7 @@ function decideLoop(evidence: LoopEvidence, test: ReturnType<typeof fallTest>) {
   const status = blockingCases.length > 0 ? "fail" : worst(judged.map(({ standing }) => standing.status));
   return {
     name: loop.name,
-    isInUse: (loop.threshold !== null && evidence.wasJudged) || status === "fail",
+    isInUse: (loop.threshold !== null && (evidence.wasJudged || loop.independent)) || status === "fail",
     regressions: judged.flatMap(({ regressions }) => regressions),
     blockingCases,
     ignored: [...evidence.ignored, ...unscored, ...ignored],

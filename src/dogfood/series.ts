@@ -1,11 +1,12 @@
 /** Chooses the scores that the regression gate counts, and names those that it does not. Pure. */
 
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { plural, some } from "../platform/text.ts";
-import { JUDGE_KINDS, RUBRIC_VERSION } from "../protocol/rubric.ts";
+import { JUDGE_KINDS, perDimension, RUBRIC_VERSION } from "../protocol/rubric.ts";
 import { type Point, SESSIONS_COMPARED, type Series } from "./falls.ts";
 import type { DogfoodSession, Judgement } from "./sessions.ts";
-import { standingOf } from "./standing.ts";
+import { countedOf } from "./standing.ts";
 import type { Loop } from "./terms.ts";
 
 export type JudgedSession = Pick<DogfoodSession, "id" | "startedAt" | "status" | "packetVersionUsed"> & {
@@ -46,15 +47,21 @@ export type Ignored = z.infer<typeof Ignored>;
 
 export const IDS_NAMED = 3;
 
-export function ignoring(loop: string, reason: Reason, ids: string[], count = ids.length, noun = "session"): Ignored {
-  const message = `${loop}: ${plural(count, noun)} ${REASONS[reason]} (${some(ids, IDS_NAMED, count)}).`;
+export function ignoring(
+  loop: string,
+  reason: Reason,
+  ids: string[],
+  { count = ids.length, noun = "session", labels = ids } = {},
+): Ignored {
+  const message = `${loop}: ${plural(count, noun)} ${REASONS[reason]} (${some(labels, IDS_NAMED, count)}).`;
   return { loop, reason, count, ids: ids.slice(0, IDS_NAMED), message };
 }
 
 /** A loop's series, one for each kind of judge, from its dogfood sessions, which come newest first. */
 export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since = 0 }: Question) {
-  const left = new Map<Reason, Set<string>>();
-  const leave = (reason: Reason, id: string) => left.set(reason, (left.get(reason) ?? new Set()).add(id));
+  const left = new Map<Reason, Map<string, string>>();
+  const leave = (reason: Reason, id: string, label = id) =>
+    left.set(reason, (left.get(reason) ?? new Map()).set(id, label));
   const chosen = JUDGE_KINDS.map((judge) => ({ judge, current: [] as Point[], earlier: [] as Point[] }));
   let wasJudged = false;
 
@@ -64,25 +71,33 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
     const isCurrent = isOfVersion && startedAt >= since;
     if (!isCurrent) leave(isOfVersion ? "too_old" : "other_version", id);
     else if (scored.length === 0) leave("unjudged", id);
-    const note = (reason: Reason) => isCurrent && leave(reason, id);
+    const note = (reason: Reason, label?: string) => isCurrent && leave(reason, id, label);
 
     for (const { judge, current, earlier } of chosen) {
       const own = scored.filter(({ kind }) => kind === judge);
-      const standing = standingOf(own);
-      if (!standing) continue;
-      if (standing.selfJudged && status === "abandoned") {
+      const counted = countedOf(own);
+      if (counted.length === 0) continue;
+      const isOwnWord = counted.every(({ selfJudged }) => selfJudged);
+      if (isOwnWord && status === "abandoned") {
         note("abandoned");
         continue;
       }
       wasJudged = true;
-      if (standing.selfJudged && loop.independent) {
+      if (isOwnWord && loop.independent) {
         note("self_judged");
         continue;
       }
+      // No judge's low score on one dimension is hidden by another's lower mean.
+      const lowest = (values: (number | null)[]) =>
+        values.filter((value) => value !== null).sort((a, b) => a - b)[0] ?? null;
+      const overall = lowest(counted.map((one) => one.overall)) as number;
+      const scores = perDimension((name) => lowest(counted.map((one) => one.scores[name])));
       for (const other of judge === "caller" ? own : []) {
-        if (other.overall !== standing.overall) note(other.judge === standing.judge ? "revised" : "outranked");
+        if (counted.includes(other) ? other.overall === overall : isDeepStrictEqual(other.scores, scores)) continue;
+        const isRevised = own.findLast((later) => later.judge === other.judge) !== other;
+        note(isRevised ? "revised" : "outranked", `${id} had ${other.overall} from ${other.judge}`);
       }
-      const point = { sessionId: id, startedAt, overall: standing.overall as number, scores: standing.scores };
+      const point = { sessionId: id, startedAt, overall, scores };
       if (isCurrent) current.push(point);
       else if (current.length > 0) earlier.push(point);
     }
@@ -98,6 +113,8 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
   const ignored =
     loop.threshold === null
       ? [ignoring(loop.name, "not_gated", all)]
-      : Array.from(left, ([reason, ids]) => ignoring(loop.name, reason, [...ids]));
+      : Array.from(left, ([reason, labels]) =>
+          ignoring(loop.name, reason, [...labels.keys()], { labels: [...labels.values()] }),
+        );
   return { series, ignored: ignored.filter(({ count }) => count > 0), wasJudged };
 }

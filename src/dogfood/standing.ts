@@ -1,17 +1,19 @@
 import type { judgements } from "./tables.ts";
 
-type Ranked = Pick<typeof judgements.$inferSelect, "kind" | "judge" | "selfJudged" | "overall">;
+type Ranked = Pick<typeof judgements.$inferSelect, "kind" | "judge" | "selfJudged" | "byPerson" | "overall">;
 
 /**
- * The judgement that counts, of one dogfood session's, which come oldest first. Another's outranks the author's own.
- * Each caller can revise its own score and nobody else's, so of several callers the lowest counts.
+ * The judgements that count, of one dogfood session's, which come oldest first. Another's outranks an agent's score of
+ * its own session. Each caller can revise its own score and nobody else's, so each one's newest counts.
  */
-export function standingOf<Judgement extends Ranked>(all: Judgement[]): Judgement | undefined {
+export function countedOf<Judgement extends Ranked>(all: Judgement[]): Judgement[] {
   const scored = all.filter(({ overall }) => overall !== null);
-  const others = scored.filter(({ selfJudged }) => !selfJudged);
+  const others = scored.filter(({ selfJudged, byPerson }) => byPerson || !selfJudged);
   const ranked = others.length > 0 ? others : scored;
-  const newest = ranked.at(-1);
-  if (newest?.kind !== "caller") return newest;
-  const byJudge = new Map(ranked.filter(({ kind }) => kind === "caller").map((one) => [one.judge, one]));
-  return [...byJudge.values()].reduce((lowest, one) => (Number(one.overall) < Number(lowest.overall) ? one : lowest));
+  if (ranked.at(-1)?.kind !== "caller") return ranked.slice(-1);
+  return [...new Map(ranked.filter(({ kind }) => kind === "caller").map((one) => [one.judge, one])).values()];
 }
+
+/** Of the judgements that count, the one with the lowest overall score. */
+export const standingOf = <Judgement extends Ranked>(all: Judgement[]): Judgement | undefined =>
+  countedOf(all).sort((a, b) => Number(a.overall) - Number(b.overall))[0];

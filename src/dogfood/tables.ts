@@ -62,6 +62,8 @@ export const judgements = sqliteTable(
     kind: text({ enum: JUDGE_KINDS }).notNull(),
     judge: text().notNull(),
     selfJudged: flag().notNull(),
+    /** Whether a person's token gave it. */
+    byPerson: flag(),
     rubricVersion: integer().notNull(),
     scores: text({ mode: "json" }).$type<Scores>().notNull(),
     overall: real(),

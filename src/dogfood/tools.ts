@@ -95,6 +95,7 @@ export const dogfoodTools = [
         id,
         kind: "caller",
         selfJudged,
+        byPerson: context.caller.kind !== "agent",
         notes,
         failureClasses,
         judgedAt: Date.now(),

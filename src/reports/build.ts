@@ -16,7 +16,7 @@ import { lossesIn } from "./losses.ts";
 
 const MOST_FINDINGS = 5;
 
-type Scored = Pick<Judgement, "sessionId" | "loopType" | "kind" | "judge" | "selfJudged" | "overall"> & {
+type Scored = Pick<Judgement, "sessionId" | "loopType" | "kind" | "judge" | "selfJudged" | "byPerson" | "overall"> & {
   startedAt: number;
 };
 
@@ -28,7 +28,7 @@ async function dogfoodScores(
   until: number,
 ): Promise<Report["dogfood"]> {
   const all =
-    await db.all<Scored>(sql`SELECT j.sessionId, s.loopType, s.startedAt, j.kind, j.judge, j.selfJudged, j.overall
+    await db.all<Scored>(sql`SELECT j.sessionId, s.loopType, s.startedAt, j.kind, j.judge, j.selfJudged, j.byPerson, j.overall
     FROM dogfood_sessions s CROSS JOIN judgements j ON j.workspace = s.workspace AND j.sessionId = s.id
     WHERE s.workspace = ${workspace} AND s.startedAt >= ${before} AND s.startedAt < ${until} AND (s.status != 'abandoned' OR NOT j.selfJudged)
     ORDER BY j.judgedAt, j.rowid`);

@@ -106,7 +106,15 @@ const LINES: [RegExp, (subject: string, found: RegExpExecArray) => string][] = [
     (_, found) => `There is no task ${code(found.slice(1).join(""))}. List the tasks before you run one.`,
   ],
   [
-    /timed out/i,
+    /(?:unknown|unrecognized) (?:sub)?command:? ['"`]([\w-]+)/i,
+    (subject, [, name = ""]) => `${subject} has no command ${code(name)}.`,
+  ],
+  [
+    /^Unknown skill: ([\w:-]+)|^Agent type '([\w:-]+)' not found/,
+    (_, found) => `There is no skill or agent ${code(found.slice(1).join(""))}.`,
+  ],
+  [
+    /^Command timed out/im,
     (subject) => `${subject} outlasts the usual time limit. Give it a longer one, or run it in the background.`,
   ],
   [/no matches found/, () => "The shell is zsh: quote every argument that has `*`, `?` or `[`."],

@@ -19,7 +19,7 @@ const LEAST_LOST_MS = 60_000;
 /** A failure with a shorter detour is one that agents mend by themselves. */
 const SOON_MENDED_MS = 30_000;
 const LONGEST_DELAY_MS = 20_000;
-const MOST = { rules: 15, reruns: 3, lintRules: 6, paths: 3, repos: 3, examples: 3 };
+const MOST = { rules: 15, reruns: 3, lintRules: 6, paths: 3, examples: 3 };
 
 type Losses = [Loss, ...Loss[]];
 const msOf = (losses: Loss[]) => sum(losses.map(({ ms }) => ms ?? 0));
@@ -178,9 +178,10 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     const cost = cause.endsWith("_wait")
       ? null
       : measured(losses.map(({ call }) => costOfCall.get(call.session) ?? null));
-    const repos = distinct(
-      worst(losses, MOST.repos, ({ call }) => call.repo ?? "").flatMap(({ call }) => call.repo ?? []),
-    );
+    const repos = [...groupBy(losses, ({ call }) => call.repo ?? "")]
+      .filter(([repo, { length }]) => repo && 5 * length >= losses.length)
+      .sort(([, a], [, b]) => b.length - a.length)
+      .map(([repo]) => repo);
     const examples = [...bySession]
       .slice(0, MOST.examples)
       .map(([session, [worst]]) => ({ session, at: worst?.call.at ?? 0 }));

@@ -9,7 +9,7 @@ import type { Scope } from "../platform/worker/database.ts";
 import { defineTool } from "../platform/worker/tool.ts";
 import { Slice } from "../protocol/reports/breakdown.ts";
 import { renderReport } from "../protocol/reports/render.ts";
-import { PERIODS, Report } from "../protocol/reports/report.ts";
+import { PERIODS, periodStart, Report } from "../protocol/reports/report.ts";
 import { buildReport } from "./build.ts";
 import { storedReports } from "./stored.ts";
 
@@ -20,15 +20,17 @@ const Query = z.object({
   ...Slice.shape,
 });
 
-/** A report's default start: seven days back or, if those had no calls, the start of all that is retained. */
-async function usualStart({ db, workspace }: Scope, until: number) {
-  const week = until - PERIODS.weekly.length;
-  const { first, wasBusy } = await db.get<{ first: number | null; wasBusy: number }>(sql`
-    SELECT (SELECT min(firstAt) FROM mined_sessions WHERE workspace = ${workspace}) AS first,
-      EXISTS (SELECT 1 FROM mined_sessions s CROSS JOIN calls c ON c.workspace = s.workspace AND c.session = s.session
-        WHERE s.workspace = ${workspace} AND s.lastAt >= ${week} AND c.at BETWEEN ${week} AND ${until} AND c.unmined IS NULL) AS wasBusy`);
-  const older = first !== null && first < week ? first : null;
-  return wasBusy ? { start: week, earliest: older } : { start: older ?? week, earliest: null };
+/** The report on the last week, from midnight, or on all retained calls if that week had none. */
+async function usualReport(scope: Scope, until: number, slice: Slice): Promise<Report> {
+  const week = Math.max(0, periodStart("daily", until - 1) - PERIODS.weekly.length);
+  const { first } = await scope.db.get<{ first: number | null }>(
+    sql`SELECT min(firstAt) AS first FROM mined_sessions WHERE workspace = ${scope.workspace}`,
+  );
+  const report = await buildReport(scope, "span", week, until, slice);
+  if (first === null || first >= week) return report;
+  return report.volume.calls > 0
+    ? { ...report, earliest: first }
+    : buildReport(scope, "span", periodStart("daily", first), until, slice);
 }
 
 export async function reportFor(
@@ -39,10 +41,10 @@ export async function reportFor(
   if (stored && !isFiltered(slice) && !slice.groupBy) return stored.report;
   if (stored) return buildReport(scope, stored.report.period, stored.report.since, stored.report.until, slice);
   const end = until ?? (period && since !== undefined ? since + PERIODS[period].length : Date.now() + 1);
-  const given = since ?? (period && end - PERIODS[period].length);
-  const { start, earliest } = given === undefined ? await usualStart(scope, end) : { start: given, earliest: null };
-  if (start >= end) throw new Problem("invalid", "since must be before until.");
-  return { ...(await buildReport(scope, "span", start, end, slice)), earliest };
+  const start = since ?? (period && end - PERIODS[period].length);
+  if ((start ?? 0) >= end)
+    throw new Problem("invalid", "The span is empty: its start (since) must be before its end (until).");
+  return start === undefined ? usualReport(scope, end, slice) : buildReport(scope, "span", start, end, slice);
 }
 
 export const reportTools = [

@@ -6,10 +6,13 @@ import type { RetainedSession } from "../patterns/retained.ts";
 import { isTelling, signatureOf } from "../patterns/signature.ts";
 import { sha256 } from "../platform/crypto.ts";
 import { sum } from "../platform/statistics.ts";
+import { isCheck } from "../protocol/calls/commands.ts";
 import { familyOf } from "../protocol/calls/families.ts";
+import { rolesOfName } from "../protocol/calls/intent.ts";
 import { ruleIn } from "../protocol/calls/lint-rules.ts";
 import type { Finding } from "../protocol/reports/advice.ts";
 
+const CHECK_REACH = 20;
 const SLOW_MS = 10_000;
 /** The most that the way from a failure to its retry adds. After that, the agent has gone on to other work. */
 const LONGEST_DETOUR_MS = 120_000;
@@ -25,14 +28,11 @@ export interface Loss {
 /** The time from a failed call's start to its retry or, if there is none, to the next call. Waits are left out. */
 function detour(calls: TimedCall[], index: number): number | null {
   const call = calls[index] as TimedCall;
-  const next = calls.slice(index + 1, index + 1 + REACH);
-  const way = next.slice(
-    0,
-    Math.max(
-      0,
-      next.findIndex(({ tool }) => tool === call.tool),
-    ) + 1,
-  );
+  // Mending what a check found takes a few edits, and the check may then be run by another command.
+  const next = calls.slice(index + 1, index + 1 + (call.kind === "check" ? CHECK_REACH : REACH));
+  const isRetry = ({ tool }: TimedCall) =>
+    tool === call.tool || (call.kind === "check" && rolesOfName(tool).some(isCheck));
+  const way = next.slice(0, Math.max(0, next.findIndex(isRetry)) + 1);
   const own = call.ms === null ? null : call.ms - (call.waitedMs ?? 0);
   const gap =
     (way.at(-1)?.at ?? 0) - call.at - (call.ms ?? 0) - sum(way.slice(0, -1).map(({ waitedMs }) => waitedMs ?? 0));

@@ -89,6 +89,7 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
       return {
         ...row,
         selfJudged,
+        byPerson: null,
         judge: selfJudged && !row.selfJudged ? `${caller.name} for ${row.judge}` : caller.name,
       };
     }

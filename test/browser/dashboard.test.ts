@@ -192,6 +192,11 @@ test("a report is narrowed to some days, and its finding is marked fixed", async
     expect(await text()).toContain(words);
   await expectSound(page);
   await press(/^Mark fixed/);
+  expect(await page.getByRole("button", { name: /^Mark fixed/ }).count()).toBe(0);
+  await press("Undo");
+  await press("Back to the report", page, "link");
+  await press(/^Mark fixed/);
+  await press("Back to the report", page, "link");
   expect(await text()).toContain("Marked fixed on");
   expect(await text()).not.toContain("acceptEdits");
 });

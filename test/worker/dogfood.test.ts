@@ -196,11 +196,36 @@ test("a loop can set floors, block on cases and ask for an independent judge", a
   await call("record_fix_attempt", fix(caseId, { sessionId: replay.sessionId }));
   expect(await call("get_regression_gate")).toMatchObject({ passed: true, blockingCases: [], weeklyResetScore: 4 });
 
-  await person.call("judge_session", { sessionId: replay.sessionId, ...scores(2) });
+  await person.call("judge_session", { sessionId: replay.sessionId, ...scores(2.5) });
   for (let n = 0; n < 55; n++) await judged(person.call, "weekly_reset", 5);
   const gate = await call("get_regression_gate");
-  expect([gate.status, gate.weeklyResetScore]).toEqual(["fail", 2]);
+  expect([gate.status, gate.weeklyResetScore]).toEqual(["fail", 2.5]);
   expect(reasons(gate)).toContain("self_judged");
+});
+
+test("an agent's score hides no floor, outranks no person, and lifts no block", async () => {
+  const { call, manage, admin } = await workspace();
+  const person = await connect(admin);
+  const set = (name, settings) => manage("POST", "/api/loops", { kind: "loop", name, ...settings });
+  await set("weekly_reset", { floors: { truth: 4 }, blockOn: "high" });
+  const bad = await judged(person.call, "weekly_reset", 1, 5, 5, 5, 5, 5);
+  await call("judge_session", { sessionId: bad.sessionId, ...scores(4) });
+  expect((await call("get_regression_gate")).regressions).toMatchObject([{ kind: "floor", score: 1 }]);
+
+  const { caseId } = await person.call("classify_failure", { ...failure(bad.sessionId), severity: "critical" });
+  const { sessionId } = await person.call("start_dogfood_session", { loopType: "weekly_reset" });
+  const evidenceAfter = async (judge) => {
+    await judge("judge_session", { sessionId, ...scores(judge === call ? 5 : 4.5) });
+    return (await call("record_fix_attempt", fix(caseId, { sessionId }))).evidence;
+  };
+  expect([await evidenceAfter(call), await evidenceAfter(person.call)]).toEqual(["claimed", "observed"]);
+  expect((await call("get_regression_gate")).passed).toBe(true);
+  // A loop that asks for an independent judge is not passed by never being judged.
+  await set("onboarding", { independent: true });
+  expect((await call("get_regression_gate")).passed).toBe(false);
+  await scheduler.wait(2);
+  await person.call("judge_session", { sessionId, ...scores(1) });
+  expect((await call("get_regression_gate")).blockingCases).toMatchObject([{ ids: [caseId] }]);
 });
 
 test("the gate can be asked about one version and a maximum age, and does not pass a loop with neither", async () => {

@@ -16,26 +16,27 @@ type Terms = Reply<Api["loops"]["$get"]>;
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];
 
 function describeGate(
-  { status, summary, regressions, blockingCases = [], ignored = [], details }: RegressionGate,
+  { status, passed, summary, regressions, blockingCases = [], ignored = [], details }: RegressionGate,
   { markdown }: { markdown?: boolean },
 ): string {
   const rows = Object.entries(details).flatMap(([loop, { byJudge, threshold }]) => {
     const judged = Object.entries(byJudge).map(([judge, series]) => [
       loop,
       judge,
-      series.status,
+      blockingCases.some((block) => block.loop === loop) ? "fail" : series.status,
       `${threshold}`,
       series.trend.join(" "),
     ]);
     return judged.length ? judged : [[loop, "-", "no data", `${threshold}`, "-"]];
   });
+  const verdict = status === "inconclusive" ? `${status}, and ${passed ? "passed" : "not passed"}` : status;
   const findings = [
     ...(status === "fail" ? [...regressions, ...blockingCases].map(({ message }) => message) : [summary]),
     ...ignored.map(({ message }) => `Ignored in ${message}`),
   ];
   if (!markdown)
     return [
-      `Gate: ${status}`,
+      `Gate: ${verdict}`,
       ...findings,
       "",
       table(
@@ -46,7 +47,7 @@ function describeGate(
     ].join("\n");
   const cells = [HEADER, HEADER.map(() => "---"), ...rows].map((row) => `| ${row.map(escapeMarkdown).join(" | ")} |`);
   return [
-    `### Dogfood gate: ${status}`,
+    `### Dogfood gate: ${verdict}`,
     "",
     ...findings.map((finding) => `- ${escapeMarkdown(finding)}`),
     "",
@@ -86,7 +87,7 @@ function floorIn(text: string, earlier: Floors = {}): Floors {
 export function addDogfood(program: Command): void {
   program
     .command("gate")
-    .description("the regression gate; exits 0 if it passed, 1 on a regression, 3 with no data")
+    .description("the regression gate; exits 0 if it passed, 1 on a regression, 3 if no session counts")
     .option("--version <VERSION>", "ask only about sessions with this packetVersionUsed")
     .option("--max-age <AGE>", "ask only about sessions this recent, such as 7d", timeAgo)
     .option("--markdown")

@@ -75,7 +75,12 @@ export function addPatterns(program: Command): void {
     .description("mark a report's finding fixed, so that later reports follow it up")
     .option("--at <WHEN>", "when it was fixed: a date, or an age such as 7d (default: now)", timeAgo)
     .option("--since <WHEN>", "where the calls to compare with begin (default: with all that are retained)", timeAgo)
-    .action(async (id: string, options) => {
+    .addOption(new Option("--undo", "take the mark back").conflicts(["at", "since"]))
+    .action(async (id: string, { undo, ...options }) => {
+      if (undo) {
+        await admin((api) => api.findings.unfixed.$post, { json: { id, ...options } });
+        return print(`${id} is not marked fixed.`);
+      }
       await mineAll(await findServer("admin"));
       const { title, fixedAt } = await admin((api) => api.findings.fixed.$post, { json: { id, ...options } });
       print(

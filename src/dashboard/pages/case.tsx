@@ -7,14 +7,17 @@ import { PEOPLE } from "../../platform/caller.ts";
 import { clip } from "../../platform/text.ts";
 import { Badge, Card, Empty, Facts, Form, Options, Rows, Time } from "../components.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
-import { casePath, dogfoodPath, formOf, isAdmin } from "../requests.ts";
+import { casePath, dogfoodPath, formOf, isAdmin, link } from "../requests.ts";
 
 type Case = Pick<Awaited<ReturnType<typeof findCase>>, "id" | "status" | "symptom" | "claimed" | "setBy">;
 
 export const CaseStatus = ({ c, of: { id, status, symptom, claimed, setBy } }: { c: Context<Pages>; of: Case }) => (
   <>
     {isAdmin(c) ? (
-      <Form action={casePath(id)} csrf={c.var.csrf}>
+      <Form
+        action={link(casePath(id), { cases: c.req.query("cases"), offset: c.req.query("offset") })}
+        csrf={c.var.csrf}
+      >
         <select name="status" aria-label={`Status of: ${clip(symptom, 60)}`}>
           <Options of={CASE_STATUSES} chosen={status} />
         </select>
@@ -39,7 +42,7 @@ export const casePage = new Hono<Pages>()
       <Facts
         of={{
           Fix: fix.description,
-          Result: <FixBadge {...fix} />,
+          Result: <FixBadge {...fix} evidence={found.claimed ? "claimed" : fix.evidence} />,
           Scores:
             fix.newScore === null ? null : `${fix.priorScore ?? "–"} before, ${fix.newScore} after (${fix.evidence})`,
           Replay: fix.proofSessionId && <a href={dogfoodPath(fix.proofSessionId)}>{fix.proofSessionId}</a>,
@@ -73,5 +76,5 @@ export const casePage = new Hono<Pages>()
   })
   .post("/dogfood/cases/:id", pageHeaders, signedIn("admin"), async (c) => {
     await setCaseStatus(c.var, c.req.param("id"), formOf(c, z.object({ status: z.enum(CASE_STATUSES) })).status);
-    return c.redirect("/dogfood#failures", 303);
+    return c.redirect(`${link("/dogfood", c.req.query())}#failures`, 303);
   });

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { wholeSession } from "../../dogfood/sessions.ts";
-import { standingOf } from "../../dogfood/standing.ts";
+import { countedOf } from "../../dogfood/standing.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { duration } from "../../platform/text.ts";
 import { DIMENSIONS } from "../../protocol/rubric.ts";
@@ -92,7 +92,7 @@ export const dogfoodSessionPage = new Hono<Pages>().get("/dogfood/:id", pageHead
               judged={judged}
               counts={
                 judged.overall === null ||
-                judged === standingOf(session.judgements.filter(({ kind }) => kind === judged.kind))
+                countedOf(session.judgements.filter(({ kind }) => kind === judged.kind)).includes(judged)
               }
             />
           ))}

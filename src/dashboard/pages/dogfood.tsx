@@ -74,7 +74,10 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
             ),
             "wide",
           ],
-          ["Latest fix", ({ fixes: [fix] }) => fix && <FixBadge {...fix} />],
+          [
+            "Latest fix",
+            ({ fixes: [fix], claimed }) => fix && <FixBadge {...fix} evidence={claimed ? "claimed" : fix.evidence} />,
+          ],
           ["Layer", ({ systemLayer }) => systemLayer],
           ["Severity", ({ severity }) => <Badge status={severity} />],
           ["Opened", ({ createdAt }) => <Time at={createdAt} />],
@@ -91,7 +94,7 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
           These are {cases.length} of {count(found.totalCases)}, worst first.
         </p>
       )}
-      <Pager c={c} by="offset" next={found.nextOffset} />
+      <Pager c={c} by="offset" next={found.nextOffset} hash="#failures" />
     </Card>
   );
 }

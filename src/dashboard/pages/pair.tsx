@@ -6,6 +6,7 @@ import { mostCommon } from "../../patterns/findings.ts";
 import { countsIn } from "../../patterns/retained.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
+import { FACETS } from "../../protocol/reports/breakdown.ts";
 import { examplesOf } from "../../protocol/reports/outline.ts";
 import { Card, count, Empty, percent, Rows, Stats, Table } from "../components.tsx";
 import { retainedOf } from "../examples.tsx";
@@ -33,10 +34,14 @@ export const pairPage = new Hono<Pages>().get("/patterns/pair", pageHeaders, sig
     sequence.examples.filter((session) => retained.has(session)),
     tools,
   );
-  const lead = Object.entries(window).flatMap(([name, value]) => (name === "groupBy" ? [] : `${name} ${value}`));
+  const lead = [
+    window.first && `from ${window.first}`,
+    window.last && `up to ${window.last}`,
+    ...FACETS.map((facet) => window[facet] && `of ${facet} ${window[facet]}`),
+  ].filter(Boolean);
 
   return c.html(
-    <Page c={c} title={tools.join(" → ")} lead={lead.length > 0 && `Only calls with: ${lead.join(", ")}.`}>
+    <Page c={c} title={tools.join(" → ")} lead={lead.length > 0 && `Only calls ${lead.join(", ")}.`}>
       <Stats
         of={{
           Times: count(sequence.occurrences),

@@ -73,7 +73,7 @@ async function findings(scope: Scope, counts: Counts, window: WindowQuery) {
           rows={failing}
           columns={[
             ["Error", (found) => <Failure {...found} />, "wide"],
-            ["Best way out", ({ nextSteps: [way] }) => way && describeWayOut(way), "wide"],
+            ["Best way out", ({ nextSteps: [way] }) => (way ? describeWayOut(way) : "No retry has worked"), "wide"],
             ["Times", (found) => count(found.occurrences), "number"],
             ["Examples", examples],
           ]}
@@ -106,7 +106,11 @@ export const patternsPage = new Hono<Pages>().get("/patterns", pageHeaders, sign
   const counts = retained?.counts ?? (await storedCounts(c.var));
   const groups = retained && (await groupsOf(c.var, retained, query.groupBy));
   return c.html(
-    <Page c={c} title="Patterns">
+    <Page
+      c={c}
+      title="Patterns"
+      lead={retained ? "The retained calls that match." : "Every call that was ever counted."}
+    >
       <PatternTabs current="/patterns" />
       {pending > 0 && <Notice tone="busy">Still to be counted: {plural(pending, "call")}. Reload for more.</Notice>}
       <WindowForm action="/patterns" query={query} values={await facetValues(c.var)} />

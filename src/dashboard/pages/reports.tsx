@@ -8,9 +8,10 @@ import { BATCHES_PER_QUERY } from "../../patterns/tools.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { Problem, parse } from "../../platform/errors.ts";
 import type { Finding } from "../../protocol/reports/advice.ts";
+import { Filter } from "../../protocol/reports/breakdown.ts";
 import { day, openingOf, sectionsOf, sizeOf, titleOf } from "../../protocol/reports/outline.ts";
 import type { Report } from "../../protocol/reports/report.ts";
-import { Fix, markFixed } from "../../reports/follow-ups.ts";
+import { Fix, fixedBefore, markFixed, unmarkFixed } from "../../reports/follow-ups.ts";
 import { reportFor } from "../../reports/index.ts";
 import { storedReports } from "../../reports/stored.ts";
 import { Card, count, Form, Pager, Rows, Table, Tabs } from "../components.tsx";
@@ -23,19 +24,18 @@ import { WindowForm } from "../window-form.tsx";
 const LIST = "/patterns/reports";
 const Period = z.enum(["daily", "weekly"]);
 
-const NOW = `${LIST}/now`;
+const [NOW, FIXED] = [`${LIST}/now`, `${LIST}/fixed`];
 
-function FindingCard({
-  c,
-  finding,
-  report,
-  retained,
-}: {
+interface FindingProps {
   c: Context<Pages>;
   finding: Finding;
   report: Report;
   retained: Set<string>;
-}) {
+  /** When it was marked fixed, if that was after the report's span. */
+  fixedAt?: number;
+}
+
+function FindingCard({ c, finding, report, retained, fixedAt }: FindingProps) {
   const { id, title, change, examples } = finding;
   const { groupBy: _, ...filter } = report.filter;
   return (
@@ -46,8 +46,9 @@ function FindingCard({
         <p>
           Examples: <Examples of={examples} retained={retained} />
         </p>
-        {isAdmin(c) && (
-          <Form action={link(`${LIST}/fixed`, { id, since: report.since, ...filter })} csrf={c.var.csrf}>
+        {fixedAt && <p class="muted">Marked fixed on {day(fixedAt)}</p>}
+        {isAdmin(c) && !fixedAt && (
+          <Form action={link(FIXED, { id, since: report.since, ...filter })} csrf={c.var.csrf}>
             <button type="submit" aria-label={`Mark fixed: ${title}`}>
               Mark fixed
             </button>
@@ -65,13 +66,19 @@ async function reportPage(c: Context<Pages>, report: Report) {
     c.var,
     examples.map(({ session }) => session),
   );
+  const fixedLater = (await fixedBefore(c.var, Date.now() + 1, report.filter)).filter(
+    ({ fixedAt }) => fixedAt >= report.until,
+  );
   const query = { ...report.filter, first: day(report.since), last: day(report.until - 1) };
   return c.html(
     <Page c={c} title={titleOf(report)} lead={openingOf(report)}>
       <PatternTabs current={report.period === "span" ? NOW : LIST} />
       <WindowForm action={NOW} query={query} values={await facetValues(c.var)} />
       {report.findings.map((finding) => (
-        <FindingCard {...{ c, finding, report, retained }} />
+        <FindingCard
+          {...{ c, finding, report, retained }}
+          fixedAt={fixedLater.find(({ id }) => id === finding.id)?.fixedAt}
+        />
       ))}
       {sections.map(([title, lines]) => (
         <Card
@@ -127,10 +134,34 @@ export const reportPages = new Hono<Pages>()
     await catchUp(c.var, BATCHES_PER_QUERY);
     return reportPage(c, await reportFor(c.var, windowOf(queryOf(c, WindowQuery))));
   })
-  .post(`${LIST}/fixed`, pageHeaders, signedIn("admin"), async (c) => {
+  .post(FIXED, pageHeaders, signedIn("admin"), async (c) => {
     const { id, since, ...filter } = queryOf(c, Fix.omit({ at: true }).extend({ since: position }));
     await markFixed(c.var, { id, since, ...filter });
-    return c.redirect(link(NOW, filter), 303);
+    return c.redirect(link(FIXED, { id, ...filter }), 303);
+  })
+  // A page of its own, so that the second half of a double click finds no other finding's button.
+  .get(FIXED, pageHeaders, signedIn("admin"), async (c) => {
+    const { id, ...filter } = queryOf(c, Filter.extend({ id: z.string() }));
+    const fixed = (await fixedBefore(c.var, Date.now() + 1, filter)).find((one) => one.id === id);
+    return c.html(
+      <Page
+        c={c}
+        title={fixed ? "Marked fixed" : "Not marked fixed"}
+        lead={fixed && `${fixed.finding.title}. Later reports compare before and after.`}
+      >
+        <Form action={link(`${LIST}/unfixed`, { id, ...filter })} csrf={c.var.csrf}>
+          <a class="button" href={link(NOW, filter)}>
+            Back to the report
+          </a>
+          {fixed && <button type="submit">Undo</button>}
+        </Form>
+      </Page>,
+    );
+  })
+  .post(`${LIST}/unfixed`, pageHeaders, signedIn("admin"), async (c) => {
+    const finding = queryOf(c, Filter.extend({ id: z.string() }));
+    await unmarkFixed(c.var, finding);
+    return c.redirect(link(FIXED, finding), 303);
   })
   .get(`${LIST}/:period/:since`, pageHeaders, signedIn(...PEOPLE), async (c) => {
     const { period, since } = parse(z.object({ period: Period, since: z.coerce.number() }), c.req.param(), "address");

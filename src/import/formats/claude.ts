@@ -40,10 +40,11 @@ export function claudeFormat(sink: Sink): Format {
   const pairing = new Pairing(sink);
   /** Maps a line's uuid to that of its chain's first line, which names a sub-agent: version 1 gives it no id. */
   const chainStarts = new Map<unknown, string>();
-  /** When each command began to run, by its reports. Only some versions report, and only on the main agent's. */
-  const began = new Map<unknown, number>();
-  /** The open commands that only read or search, and so are taken to be quick unless they report. */
-  const quick = new Set<string>();
+  /**
+   * The main agent's open commands, each with when its reports say that it began to run. Only some versions report.
+   * One that only reads or searches is taken to be quick unless it does.
+   */
+  const commands = new Map<unknown, { began?: number; isQuick: boolean }>();
   let unasked: Result["unasked"];
   let reportsProgress = false;
   let session: string | undefined;
@@ -61,10 +62,10 @@ export function claudeFormat(sink: Sink): Format {
     const [callId, text] = [required(block.tool_use_id, "tool_use_id"), textOf(block.content)];
     const error = /^true$/i.test(String(block.is_error)) ? text : undefined;
     const result = claudeResult(error, { interrupted: fields(line.toolUseResult).interrupted === true });
-    const [at, start] = [timeOf(line.timestamp), began.get(callId)];
-    const unreported = quick.delete(callId) ? UNREPORTED_MS : undefined;
-    began.delete(callId);
-    pairing.finish(callId, { ...result, output: text, ranMs: at && start ? at - start : unreported, unasked }, at);
+    const [at, { began, isQuick } = { isQuick: false }] = [timeOf(line.timestamp), commands.get(callId)];
+    const ranMs = at && began ? at - began : isQuick && reportsProgress ? UNREPORTED_MS : undefined;
+    commands.delete(callId);
+    pairing.finish(callId, { ...result, output: text, ranMs, unasked }, at);
   }
 
   function readMessage(line: Fields, agent: string | undefined): void {
@@ -87,9 +88,9 @@ export function claudeFormat(sink: Sink): Format {
       if (!kind.endsWith("tool_use")) return;
       const [tool, callId] = [required(block.name, "the tool's name"), required(block.id, "the call's id")];
       const intent = intentOf(tool, block.input);
-      const onlyLooks =
+      const isQuick =
         intent.changesNothing && intent.checks.length === 0 && !/^Bash:(gh|sleep|tail|find)\b/.test(intent.name);
-      if (tool === "Bash" && reportsProgress && !agent && onlyLooks) quick.add(callId);
+      if (tool === "Bash" && !agent) commands.set(callId, { isQuick });
       pairing.start({
         sessionId: sessionId(),
         intent,
@@ -111,8 +112,8 @@ export function claudeFormat(sink: Sink): Format {
       const progress = type === "progress" ? fields(line.data) : {};
       if (progress.type === "bash_progress") {
         reportsProgress = true;
-        const at = timeOf(line.timestamp);
-        if (at) began.set(line.parentToolUseID, at - 1000 * ((amount(progress.elapsedTimeSeconds) ?? 0) + 1));
+        const [at, command] = [timeOf(line.timestamp), commands.get(line.parentToolUseID)];
+        if (at && command) command.began = at - 1000 * ((amount(progress.elapsedTimeSeconds) ?? 0) + 1);
       } else if (isFields(progress.message)) {
         readMessage({ timestamp: line.timestamp, ...progress.message }, word(progress.agentId ?? line.parentToolUseID));
       } else readMessage(line, agentOf(line));

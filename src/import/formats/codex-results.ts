@@ -38,7 +38,8 @@ export function resultOf(output: unknown): Output {
   if (/^aborted by user/m.test(header)) return { resultStatus: "refused" };
   const running = /^(?:Process|Script) running with (session|cell) ID (\S+)/m.exec(header);
   if (running) return { resultStatus: "success", output: body, running: `${running[1]} ${running[2]}` };
-  if (header.startsWith("Script failed")) return { resultStatus: "error", error: body, hasEnded: true };
+  if (header.startsWith("Script failed"))
+    return { resultStatus: "error", error: body.replace(/^Script error:\s*/, ""), hasEnded: true };
   const exit = /^(?:Process exited with code|Exit code:) (-?\d+)/m.exec(header)?.[1];
   const seconds = exit ? amount(/^Wall time: ([\d.]+)/m.exec(header)?.[1]) : undefined;
   return { ...exited(Number(exit ?? 0), body), ranMs: seconds && seconds * 1000, hasEnded: true };

@@ -67,7 +67,9 @@ function kindOfSuccess(roles: Role[], text: string): FailureKind | undefined {
   if (mayBeHidden && (FAULT.test(text) || TASK_FAILED.test(text))) return kindOfError(roles, text);
   if (roles.findLast((role) => role !== "filter") === "search" && NO_MATCH.test(text)) return "no_match";
   const isHidden = roles.length > 1 && roles[0] !== "filter" && COMPLAINT.test(text);
-  return isHidden ? kindOfError(roles, text) : undefined;
+  const kind = isHidden ? kindOfError(roles, text) : undefined;
+  // Passing tests may log an error too.
+  return kind === "check" && roles.some(isCheck) ? undefined : kind;
 }
 
 /**

@@ -28,7 +28,7 @@ export const Finding = z.object({
   cause: z.enum(CAUSES),
   title: string,
   tools: z.array(string),
-  /** The repositories that lost most. */
+  /** The repositories that have a fifth or more of its calls. */
   repos: z.array(string),
   calls: number,
   sessions: number,

@@ -73,7 +73,7 @@ function describeFollowUp({ title, fixedAt, before, after, difference, verdict }
   const since =
     after && difference
       ? `${word}: ${range(before)} in a thousand calls before, and ${range(after)} after, from ${number(after.hits)} of ${plural(after.calls, "call")}. The difference is ${range(difference)}.`
-      : `It was ${range(before)} in a thousand calls, and this report has no later call of the same repository and agent.`;
+      : `Before, it came ${range(before)} times in a thousand calls. This report has no later call of the same repository and agent.`;
   return { text: `${title}. Marked fixed on ${day(fixedAt)}. ${since}` };
 }
 
@@ -110,7 +110,9 @@ function spendLines({ spend }: Report): Line[] {
 }
 
 export function describeFailures({ kind, calls, hidden, tools }: Failures): string {
-  const unnoticed = hidden && kind !== "no_match" ? ` (${number(hidden)} with exit code 0, as after a pipe)` : "";
+  const unnoticed = hidden
+    ? ` (${number(hidden)} logged as successes${kind === "no_match" ? "" : ", as after a pipe"})`
+    : "";
   return `${plural(calls, "time")}, ${FAILURES[kind]}${unnoticed}: ${tools.map((one) => `${one.tool} ${number(one.calls)}`).join(", ")}.`;
 }
 

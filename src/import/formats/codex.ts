@@ -1,10 +1,9 @@
-import { amount, type Fields, fields, isFields, jsonIn, word } from "../../platform/loose-json.ts";
+import { type Fields, fields, isFields, jsonIn, word } from "../../platform/loose-json.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
-import { tokensOf } from "../../protocol/calls/record.ts";
 import { nameIn, repositoryAt } from "../repository.ts";
 import { mcpFailureOf, resultOf } from "./codex-results.ts";
 import { originOf, type Setting } from "./describe.ts";
-import { digest, type Format, type Result, required, type Sink, timeOf } from "./format.ts";
+import { digest, type Format, type Result, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 import { Polling } from "./polling.ts";
 
@@ -13,14 +12,8 @@ const OUTPUT = /_call_output$|^tool_search_output$/;
 const HOSTED = /^(web_search|image_generation)_call$/;
 const OTHER_ITEM = /^(message|reasoning)$/;
 
-function tokensIn(usage: Fields) {
-  const [input = 0, cacheRead = 0, cacheWrite = 0] = [
-    usage.input_tokens,
-    usage.cached_input_tokens,
-    usage.cache_write_input_tokens,
-  ].map(amount);
-  return tokensOf({ input: input - cacheRead - cacheWrite, cacheRead, cacheWrite, output: usage.output_tokens });
-}
+const tokensIn = (usage: Fields) =>
+  tokensWithCache(usage.input_tokens, usage.output_tokens, usage.cached_input_tokens, usage.cache_write_input_tokens);
 
 /**
  * Reads Codex rollouts (its log files). Items come in a `{timestamp, type, payload}` envelope or, in early versions,

@@ -4,7 +4,7 @@ import { intentOf } from "../../protocol/calls/intent.ts";
 import { perTokenType, type Tokens, tokensOf } from "../../protocol/calls/record.ts";
 import { nameIn, repositoryAt } from "../repository.ts";
 import { originOf, type Setting } from "./describe.ts";
-import { digest, exited, type Format, required, type Sink, timeOf } from "./format.ts";
+import { digest, exited, type Format, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 import { Polling } from "./polling.ts";
 
@@ -28,14 +28,8 @@ function resultOf({ success, error, result }: Fields, isShell: boolean) {
   };
 }
 
-function tokensIn(usage: Fields) {
-  const [input = 0, cacheRead = 0, cacheWrite = 0] = [
-    usage.inputTokens,
-    usage.cacheReadTokens,
-    usage.cacheWriteTokens,
-  ].map(amount);
-  return tokensOf({ input: input - cacheRead - cacheWrite, cacheRead, cacheWrite, output: usage.outputTokens });
-}
+const tokensIn = (usage: Fields) =>
+  tokensWithCache(usage.inputTokens, usage.outputTokens, usage.cacheReadTokens, usage.cacheWriteTokens);
 
 /** Copilot CLI's session events. */
 export function copilotFormat(sink: Sink): Format {

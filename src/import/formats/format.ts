@@ -1,9 +1,10 @@
 import { stripVTControlCharacters } from "node:util";
 import { sha256 } from "../../platform/crypto.ts";
 import { Problem } from "../../platform/errors.ts";
-import { type Fields, items, word } from "../../platform/loose-json.ts";
+import { amount, type Fields, items, word } from "../../platform/loose-json.ts";
 import { oneLine } from "../../platform/text.ts";
 import type { CallRecord, Outcome, UsageRecord } from "../../protocol/calls/record.ts";
+import { tokensOf } from "../../protocol/calls/record.ts";
 import { parseTime } from "../time.ts";
 
 export interface Sink {
@@ -64,4 +65,10 @@ export function eachOf<Part>(parts: Part[], read: (part: Part) => void): void {
     }
   }
   if (errors.length > 0) throw errors[0];
+}
+
+/** Tokens from counts whose `input` includes those of the cache. */
+export function tokensWithCache(input: unknown, output: unknown, cacheRead: unknown, cacheWrite?: unknown) {
+  const uncached = (amount(input) ?? 0) - (amount(cacheRead) ?? 0) - (amount(cacheWrite) ?? 0);
+  return tokensOf({ input: uncached, output, cacheRead, cacheWrite });
 }

@@ -2,10 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { amount, type Fields, fields, items, word } from "../../platform/loose-json.ts";
 import { sum } from "../../platform/statistics.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
-import { tokensOf } from "../../protocol/calls/record.ts";
 import { type Repository, repositoryAt } from "../repository.ts";
 import { originOf } from "./describe.ts";
-import { digest, eachOf, type Format, type Result, required, type Sink, timeOf } from "./format.ts";
+import { digest, eachOf, type Format, type Result, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
 import { geminiEnding } from "./hook-payload.ts";
 import { Pairing } from "./pairing.ts";
 
@@ -36,7 +35,7 @@ function resultOf({ status, result }: Fields): Result {
 
 function tokensIn({ input, cached, tool, output, thoughts }: Fields) {
   const total = (...counts: unknown[]) => sum(counts.map((count) => amount(count) ?? 0));
-  return tokensOf({ input: total(input, tool) - total(cached), cacheRead: cached, output: total(output, thoughts) });
+  return tokensWithCache(total(input, tool), total(output, thoughts), cached);
 }
 
 /** A chat lies in `PROJECT/chats`, and a sub-agent's in `PROJECT/chats/PARENT`. PROJECT names the repository's folder. */

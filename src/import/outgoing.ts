@@ -19,7 +19,10 @@ function checkLengths(names: Record<string, string | undefined>): void {
 export const outgoing = (sink: Sink): Sink => ({
   call(call) {
     checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });
-    const error = call.error && call.resultStatus !== "success" ? briefError(call.error, call.kind) : undefined;
+    const error =
+      call.error && (call.resultStatus !== "success" || call.kind === "environment")
+        ? briefError(call.error, call.kind)
+        : undefined;
     const path = call.path && loggedName(call.path, secrets);
     sink.call({
       ...call,

@@ -54,7 +54,7 @@ export function denyRule(name: string): Change | null {
 }
 
 const MISSING =
-  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found/;
+  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found|Failed to (?:spawn: `|run )([\w+-]+)/;
 const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
 const REPAIRS: [RegExp, string][] = [
   [/gh auth login/, "Sign in with `gh auth login`."],
@@ -62,6 +62,7 @@ const REPAIRS: [RegExp, string][] = [
     /1Password|failed to sign/,
     "Unlock the key that signs commits before the agent starts, and keep it unlocked while it works.",
   ],
+  [/Author identity unknown/, "Set `user.name` and `user.email` with `git config --global`."],
   [/Docker daemon/, "Start Docker before the agent."],
   [/are not trusted/, "Run `mise trust` in each checkout and worktree."],
   [/ENOSPC|No space left/, "Free some disk space."],

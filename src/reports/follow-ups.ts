@@ -104,14 +104,16 @@ export async function markFixed(actor: Actor, { id, at, since, ...filter }: z.in
   return { workspace, id, ...set };
 }
 
-/** Takes back the mark that a finding is fixed. Safe to repeat. */
-export async function unmarkFixed(actor: Actor, { id, ...filter }: z.infer<typeof Fix>): Promise<void> {
+/** Takes back the mark that a finding is fixed. Returns false if there was none. */
+export async function unmarkFixed(actor: Actor, { id, ...filter }: z.infer<typeof Fix>): Promise<boolean> {
   const own = and(
     eq(fixedFindings.workspace, actor.workspace),
     eq(fixedFindings.filter, filterKey(filter)),
     eq(fixedFindings.id, id),
   );
+  if (!(await actor.db.$count(fixedFindings, own))) return false;
   await commitWithAudit(actor, "finding.unfixed", id, actor.db.delete(fixedFindings).where(own));
+  return true;
 }
 
 /** The findings that were fixed before a time, for calls under this same filter, newest first. */

@@ -42,7 +42,7 @@ function detour(calls: TimedCall[], index: number): number | null {
 export function lossesIn(session: RetainedSession): Loss[] {
   const calls = timed(session);
   return calls.flatMap((call, index) => {
-    const { tool, kind, status, waitedMs, agent } = call;
+    const { tool, kind, waitedMs, agent } = call;
     const loss = (cause: Loss["cause"], ms: number | null, ...subject: (string | null)[]): Loss => ({
       id: sha256(JSON.stringify([cause, ...subject])).slice(0, 8),
       cause,
@@ -57,7 +57,7 @@ export function lossesIn(session: RetainedSession): Loss[] {
     const ranMs = (call.ms ?? 0) - (waitedMs ?? 0);
     if (call.rerun && ranMs >= SLOW_MS) losses.push(loss("rerun", ranMs));
     if (kind === "check" && ruleIn(call.error)) losses.push(loss("lint_rules", detour(calls, index)));
-    const signature = status === "error" && (kind === "tool" || kind === "environment") && signatureOf(call.error);
+    const signature = (kind === "tool" || kind === "environment") && signatureOf(call.error);
     if (signature && isTelling(signature)) {
       const ms = detour(calls, index);
       losses.push(kind === "tool" ? loss("error", ms, tool, signature) : loss("environment", ms, signature));

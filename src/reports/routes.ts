@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { requireToken } from "../auth/guards.ts";
+import { Problem } from "../platform/errors.ts";
 import { type App, jsonBody } from "../platform/worker/http.ts";
 import { Fix, markFixed, unmarkFixed } from "./follow-ups.ts";
 
@@ -9,6 +10,10 @@ export const reportRoutes = new Hono<App>()
     return c.json({ id, fixedAt, title: finding.title });
   })
   .post("/api/findings/unfixed", requireToken("admin"), jsonBody(Fix), async (c) => {
-    await unmarkFixed(c.var, c.req.valid("json"));
-    return c.json({ id: c.req.valid("json").id });
+    const finding = c.req.valid("json");
+    if (await unmarkFixed(c.var, finding)) return c.json({ id: finding.id });
+    throw new Problem(
+      "not_found",
+      "That finding is not marked fixed. If it was marked under a filter, give the same one.",
+    );
   });

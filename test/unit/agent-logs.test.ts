@@ -91,6 +91,17 @@ test("nothing waits for a person whom the agent need not ask", () => {
     expect(waits([meta("s"), codex("turn_context", { approval_policy }), ...status])).toEqual([waited]);
 });
 
+test("of a success, only a program's failure to start is sent", () => {
+  const log = ["1 failed", "python: No module named pytest"].flatMap((text, n) => [
+    use(n, `c${n}`, "Bash", { command: "python -m pytest | tail" }),
+    result(n, `c${n}`, text),
+  ]);
+  expect(pick(read(log).calls, "kind", "error")).toEqual([
+    ["check", undefined],
+    ["environment", "python: No module named pytest"],
+  ]);
+});
+
 test("a check is a rerun only if nothing can have changed since", () => {
   const steps = [
     "npm test | tail",

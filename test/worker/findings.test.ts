@@ -75,6 +75,7 @@ test("a finding that is marked fixed is followed up, even once its calls have ex
   expect((await manage("POST", "/api/findings/fixed", { id })).fixedAt).toBe(marks[0].fixedAt);
   await expect(manage("POST", "/api/findings/fixed", { id: "nope" })).rejects.toThrow(/no finding/);
   await manage("POST", "/api/findings/fixed", { id, repo: "shop" });
+  await expect(manage("POST", "/api/findings/unfixed", { id, repo: "blog" })).rejects.toThrow(/not marked/);
   const elsewhere = sessions("elsewhere", 30, [{ toolName: "Edit", repo: "blog" }], TODAY - DAY);
   await manage("POST", "/api/calls", { calls: elsewhere });
   expect((await call("get_pattern_report", { repo: "Shop" })).report.followUps).toHaveLength(1);

@@ -79,7 +79,7 @@ export function addPatterns(program: Command): void {
     .action(async (id: string, { undo, ...options }) => {
       if (undo) {
         await admin((api) => api.findings.unfixed.$post, { json: { id, ...options } });
-        return print(`${id} is not marked fixed.`);
+        return print(`${id} is no longer marked fixed.`);
       }
       await mineAll(await findServer("admin"));
       const { title, fixedAt } = await admin((api) => api.findings.fixed.$post, { json: { id, ...options } });

@@ -19,12 +19,14 @@ export function describeCall(intent: Intent, { resultStatus, error, output }: Re
   const { repository } = setting;
   const keepsPath = process.env.WAYBILL_KEEP_PATHS === "1" && resultStatus === "error";
   const path = keepsPath && repository && intent.path ? pathWithin(repository, intent.path) : undefined;
+  const kind = failureKindOf(resultStatus, intent.roles, error ?? output);
   return {
     ...originOf(setting),
     toolName: intent.name,
     resultStatus,
-    error,
-    kind: failureKindOf(resultStatus, intent.roles, error ?? output),
+    // What a program that could not start printed is an error, even behind a pipe.
+    error: error ?? (kind === "environment" ? output : undefined),
+    kind,
     harmless: intent.isHarmless || undefined,
     path: path && path.length <= LIMITS.nameLength ? path : undefined,
   };

@@ -19,7 +19,7 @@ const CHECKS =
 const FORMATTERS = /^(fmt|format|gofmt|prettier|black|fix)$/;
 const SEARCHES = /^([ef]?grep|rg|ag|ack|find|fd|git grep|pgrep|which|command)$/;
 const READS =
-  /^(ls|pwd|wc|tree|stat|file|diff|git (status|diff|log|show|blame|ls-files|ls-tree|rev-parse|rev-list|merge-base|cat-file|describe)|gh (pr|issue|run|repo|release) (view|list|diff|status|checks|watch)|go (doc|list|env|version))$/;
+  /^(ls|pwd|ps|wc|tree|stat|file|diff|git (status|diff|log|show|blame|ls-files|ls-tree|rev-parse|rev-list|merge-base|cat-file|describe)|gh (pr|issue|run|repo|release) (view|list|diff|status|checks|watch)|go (doc|list|env|version))$/;
 /** What prints a file or shapes another command's output. */
 const FILTERS = /^(cat|nl|head|tail|sort|uniq|cut|tr|jq|echo|printf|sleep)$/;
 

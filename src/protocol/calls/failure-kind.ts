@@ -6,6 +6,8 @@ import { type CallStatus, CLAUDE_REFUSAL, type FailureKind } from "./record.ts";
 
 /** Of a long output, only this much at each end is read. */
 const ENDS = 20_000;
+/** A check that prints less than this has hardly run. */
+const SHORT = 500;
 const anyOf = (flags: string, ...patterns: RegExp[]) =>
   new RegExp(patterns.map(({ source }) => source).join("|"), flags);
 
@@ -17,7 +19,7 @@ const EXIT_CODE = /^exit code:? (-?\d+):?\s*/i;
 /** What test runners, linters and compilers print of a fault. Task runners put a [label] before a line. */
 const FAULT = anyOf(
   "m",
-  /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
+  /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|\[ FAIL [1-9]|[1-9]\d* errors?, |not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
   /(^|Tests?:?|Files|Suites:|[,;|=\]]) {0,8}[1-9]\d* (fail(ed|ing|ures?)?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
   /\berror( TS\d+|\[E\d+\]):|^error: could not compile|[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
   /^(\[[\w:.-]+\] )?(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error): /,
@@ -32,8 +34,9 @@ export const BROKEN = anyOf(
   /command not found|: \d+: [\w.+-]{1,40}: not found|not recognized as (an internal|the name of|a name of)|executable file not found/,
   /posix_spawn|spawn \S{1,300} (ENOENT|EACCES)|cannot execute|bad interpreter|error while loading shared libraries|No module named \w+$/,
   /ENOSPC|No space left on device|Read-only file system|Operation not permitted|Too many open files|Cannot allocate memory/,
-  /Could not resolve host|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|Network is unreachable|Temporary failure in name resolution|error connecting to/,
+  /Could not resolve host|\bENOTFOUND\b|EAI_AGAIN|"https:\S{1,300}": EOF$|ECONNREFUSED|Network is unreachable|Temporary failure in name resolution|error connecting to/,
   /Cannot connect to the Docker daemon|Permission denied \(publickey|Authentication failed|gh auth login|not logged in|are not trusted/,
+  /Failed to spawn: |Is it installed\?|there is no package called|Author identity unknown/,
   /failed in sandbox|sandbox denied|gpg failed to sign|^error: 1Password: |MCP server .{0,80} (not connected|requires re-authorization)/,
 );
 
@@ -65,6 +68,7 @@ function kindOfSuccess(roles: Role[], text: string): FailureKind | undefined {
   // A check that ends its line has given the line its own exit code.
   const mayBeHidden = roles.some((role, at) => isCheck(role) && roles.slice(at).some((later) => !isCheck(later)));
   if (mayBeHidden && (FAULT.test(text) || TASK_FAILED.test(text))) return kindOfError(roles, text);
+  if (mayBeHidden && text.length < SHORT && BROKEN.test(text)) return "environment";
   if (roles.findLast((role) => role !== "filter") === "search" && NO_MATCH.test(text)) return "no_match";
   const isHidden = roles.length > 1 && roles[0] !== "filter" && COMPLAINT.test(text);
   const kind = isHidden ? kindOfError(roles, text) : undefined;

@@ -30,6 +30,12 @@ export interface Intent {
   path?: string;
 }
 
+function endsAtOnce({ name, role, args }: ShellCommand & { name: string; role: Role }, at: number): boolean {
+  // After another command, `grep` mostly reads a pipe.
+  if (name === "grep") return at > 0 && !args.some((arg) => /^-\w*r/i.test(arg));
+  return (role === "read" && !/^g[oh] /.test(name)) || (role === "filter" && !/^(sleep|tail)$/.test(name));
+}
+
 function ofShell(tool: string, all: ShellCommand[]): Intent {
   const commands = all
     .filter(({ isSetup }) => !isSetup)
@@ -65,10 +71,7 @@ function ofShell(tool: string, all: ShellCommand[]): Intent {
       setup.length === 0 &&
       first?.role !== "filter" &&
       commands.every(({ name, words }) => name !== "find" && words.join(" ").startsWith(name)),
-    isInstant: commands.every(
-      ({ name, role }) =>
-        (role === "read" && !/^g[oh] /.test(name)) || (role === "filter" && !/^(sleep|tail)$/.test(name)),
-    ),
+    isInstant: commands.every(endsAtOnce),
     checks: commands.filter(({ role }) => isCheck(role)).map((command) => JSON.stringify([setup, kept(command)])),
   };
 }

@@ -145,7 +145,7 @@ export function sectionsOf(report: Report): [string, Line[]][] {
       "What to change",
       hasNoFinding ? [{ text: "Nothing here lost enough time for a reason that Waybill has a change for." }] : [],
     ],
-    ["Since the fixes (with 95% intervals)", report.followUps.map(describeFollowUp)],
+    ["Since the fixes (95% intervals; a change may have another cause)", report.followUps.map(describeFollowUp)],
     [`By ${report.filter.groupBy}`, (report.groups ?? []).map((group) => ({ text: describeGroup(group) }))],
     ["Where time goes", timeLines(report)],
     ["Where tokens go", spendLines(report)],

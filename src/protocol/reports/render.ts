@@ -37,5 +37,8 @@ export function renderReport(report: Report, form: Form): string {
 /** A report's changes, each ready to paste under a line that says where. */
 export const renderFixes = ({ findings }: Report) =>
   findings
-    .map(({ id, title, change }) => `# ${oneLine(`${title} (${id})`)}\n# ${oneLine(change.action)}:\n${change.text}`)
+    .map(
+      ({ id, title, repos, change }) =>
+        `# ${oneLine(`${title} (${[id, ...repos].join(", ")})`)}\n# ${oneLine(change.action)}:\n${change.text}`,
+    )
     .join("\n\n") || "This report has no finding with a change to make.";

@@ -52,6 +52,8 @@ async function openCase({ call }) {
 }
 
 test("an agent's sync leaves the team's thresholds alone, and says so", async () => {
+  expect((await laptop.cli(["loops", "add", "weekly_reset", "--threshold", "9"])).stderr).toContain("from 1 to 5");
+  expect((await laptop.cli(["gate", "--version", "9"])).code).toBe(3);
   await laptop.cli(["loops", "add", "weekly_reset", "--threshold", "1"]);
   const synced = await sync();
   expect((await team.api("GET", "/api/loops")).loops).toContainEqual(

@@ -111,7 +111,11 @@ export function addDogfood(program: Command): void {
   loops
     .command("add <name>")
     .description("add a loop type, or change what the gate asks of it")
-    .option("--threshold <SCORE>", "the lowest overall score that passes (at first 3.5), or none to stop gating it")
+    .option(
+      "--threshold <SCORE>",
+      "the lowest overall score that passes (at first 3.5), or none to stop gating it",
+      (text) => (text === "none" ? text : scoreIn(text)),
+    )
     .option("--floor <[DIMENSION=]SCORE>", "the lowest score that passes on one dimension, or on each", floorIn)
     .addOption(
       new Option("--block-on <SEVERITY>", "fail while a case this severe is unresolved").choices([
@@ -123,7 +127,7 @@ export function addDogfood(program: Command): void {
     .option("--no-independent")
     .action(async (name: string, { threshold, floor: floors, blockOn, independent }) => {
       const settings = {
-        threshold: threshold === "none" ? null : threshold && scoreIn(threshold),
+        threshold: threshold === "none" ? null : threshold,
         floors,
         blockOn: blockOn === "none" ? null : blockOn,
         independent,

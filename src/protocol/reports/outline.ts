@@ -64,7 +64,7 @@ export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions, repos }: Find
     timeLostMs && spent(timeLostMs),
     costLostUsd && `about ${dollars(costLostUsd)}`,
     `${plural(calls, "call")} in ${plural(sessions, "session")}`,
-    repos.length > 0 && `most in ${repos.join(" and ")}`,
+    repos.length > 0 && `most in ${repos.join(", ")}`,
   );
 
 function describeFollowUp({ title, fixedAt, before, after, difference, verdict }: FollowUp): Line {

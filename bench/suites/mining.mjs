@@ -36,8 +36,8 @@ const RESCAN = `WITH steps AS MATERIALIZED (
     )
     .join(" UNION ALL ")}`;
 
-const BARE_INSERT = `INSERT INTO calls (workspace, key, session, at, position, tool, status, durationMs, error)
-  SELECT ${Array.from({ length: 9 }, (_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)`;
+const BARE_INSERT = `INSERT INTO calls (workspace, grantId, key, session, at, position, tool, status, durationMs, error)
+  SELECT ${Array.from({ length: 10 }, (_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?)`;
 
 const csvLine = (call) =>
   `default,${call.sessionId},${call.timestamp},${call.position},${call.toolName},${call.resultStatus}\n`;
@@ -202,6 +202,7 @@ async function importRate(context, length) {
   async function inserted(round) {
     const rows = callsOf(round).map((call) => [
       "default",
+      "grant_0123456789abcdef",
       createHash("sha256").update(call.id).digest("hex").slice(0, 24),
       ...[call.sessionId, call.timestamp, call.position, call.toolName, call.resultStatus, call.durationMs, call.error],
     ]);

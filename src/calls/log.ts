@@ -16,10 +16,6 @@ const COLUMNS = Object.keys(getTableColumns(calls)).filter(
   (column) => column !== "id" && column !== "workspace",
 ) as (keyof CallRow)[];
 
-const INSERT = `INSERT OR IGNORE INTO calls (workspace, ${COLUMNS.join(", ")})
-  SELECT ?1, ${COLUMNS.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?2)
-  WHERE NOT EXISTS (SELECT 1 FROM expired_calls WHERE workspace = ?1 AND key = value ->> ${COLUMNS.indexOf("key")})`;
-
 /** A call as it is stored, whichever way it came: with no secret, no forged line and no number that cannot be true. */
 export const sanitized = (call: CallRow): CallRow => ({
   ...call,
@@ -34,12 +30,18 @@ export const sanitized = (call: CallRow): CallRow => ({
   ...loggedOrigin(call),
 });
 
-export const insertCalls = (scope: Scope, rows: CallRow[]) =>
-  overRows(
+export function insertCalls(scope: Scope, rows: CallRow[]): D1PreparedStatement[] {
+  // Each column costs SQLite a look-up in every row's JSON, so those that no row has are left out.
+  const columns = COLUMNS.filter((column) => rows.some((row) => (row[column] ?? null) !== null));
+  const insert = `INSERT OR IGNORE INTO calls (workspace, ${columns.join(", ")})
+    SELECT ?1, ${columns.map((_, at) => `value ->> ${at}`).join(", ")} FROM json_each(?2)
+    WHERE NOT EXISTS (SELECT 1 FROM expired_calls WHERE workspace = ?1 AND key = value ->> ${columns.indexOf("key")})`;
+  return overRows(
     scope,
-    INSERT,
-    rows.map((row) => COLUMNS.map((column) => row[column] ?? null)),
+    insert,
+    rows.map((row) => columns.map((column) => row[column] ?? null)),
   );
+}
 
 const GATHER_MS = 25;
 /** The interval between writes under steady traffic. A write costs more than the call that it logs. */

@@ -21,7 +21,7 @@ const FAULT = anyOf(
   "m",
   /^(\[[\w:.-]+\] )?\s{0,8}(--- FAIL|FAIL(ED)?\b|\[ FAIL [1-9]|[1-9]\d* errors?, |not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:)/,
   /(^|Tests?:?|Files|Suites:|[,;|=\]]) {0,8}[1-9]\d* (fail(ed|ing|ures?)?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|test result: FAILED|BUILD FAIL(ED|URE)|Failures: [1-9]/,
-  /\berror( TS\d+|\[E\d+\]):|^error: could not compile|[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
+  /\berror( TS\d+|\[E\d+\]):|^error: could not compile|\b[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
   /^(\[[\w:.-]+\] )?(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error): /,
   /^[\w /-]{1,80}\tfail\t|^husky - [\w-]+ (script failed|hook exited)|^- hook id: /,
 );

@@ -6,7 +6,7 @@ import { asksAPerson, familyOf } from "./families.ts";
 import { commandsOf, type ShellCommand } from "./shell.ts";
 
 const MOST_JOINED = 3;
-export const AND = " && ";
+const AND = " && ";
 const HARMLESS_REDIRECT = /^(\d?>&\d|[\d&]?>\/dev\/null)$/;
 /** Words with which a command that only reads or checks would write, or run another. */
 const WRITING = /^\S*>|^-(exec\w*|ok\w*|delete|fprint\w*|-output|-pre|-fix|-write|-update\S*)(=|$)|\$\(|`/;
@@ -30,7 +30,19 @@ export interface Intent {
   path?: string;
 }
 
-function endsAtOnce({ name, role, args }: ShellCommand & { name: string; role: Role }, at: number): boolean {
+type Named = ShellCommand & { name: string; role: Role };
+
+/** A line is named for its first command. `make fmt && make lint` and `git add && git commit` are named for both. */
+function nameOfLine(commands: Named[]): string {
+  const isProjects = ({ role }: Named) => isCheck(role) || role === "format";
+  const follows = (before: Named, next: Named) =>
+    before.name === "git add" ? /^git (add|commit|rebase)$/.test(next.name) : isProjects(before) && isProjects(next);
+  const end = commands.findIndex((command, at) => at > 0 && !follows(commands[at - 1] as Named, command));
+  const names = commands.slice(0, end < 0 ? undefined : end).map(({ name }) => name);
+  return [...new Set(names)].slice(0, MOST_JOINED).join(AND);
+}
+
+function endsAtOnce({ name, role, args }: Named, at: number): boolean {
   // After another command, `grep` mostly reads a pipe.
   if (name === "grep") return at > 0 && !args.some((arg) => /^-\w*r/i.test(arg));
   return (role === "read" && !/^g[oh] /.test(name)) || (role === "filter" && !/^(sleep|tail)$/.test(name));
@@ -41,20 +53,6 @@ function ofShell(tool: string, all: ShellCommand[]): Intent {
     .filter(({ isSetup }) => !isSetup)
     .map((command) => ({ ...command, name: nameOf(command), role: roleOf(nameOf(command)) }));
   const [first] = commands;
-  // A line such as `make fmt && make lint` or `git add && git commit` is named for both, since the first seldom fails.
-  const end = commands.findIndex(({ name, role }) => !isCheck(role) && role !== "format" && name !== "git add");
-  const length =
-    end < 0
-      ? undefined
-      : commands[end - 1]?.name === "git add" && commands[end]?.role === "other"
-        ? end + 1
-        : Math.max(1, end);
-  const leading = new Set(
-    commands
-      .slice(0, length)
-      .map(({ name }) => name)
-      .filter((name, at) => name || at === 0),
-  );
   const kept = ({ words }: ShellCommand) => words.filter((word) => !HARMLESS_REDIRECT.test(word));
   const changesNothing = commands.every(
     (command) => !["format", "other"].includes(command.role) && !kept(command).some((word) => WRITING.test(word)),
@@ -62,7 +60,7 @@ function ofShell(tool: string, all: ShellCommand[]): Intent {
   const setup = all.filter(({ isSetup }) => isSetup).flatMap(kept);
   const named = (name: string | undefined) => (name ? `${tool}:${name}` : tool);
   return {
-    name: named([...leading].slice(0, MOST_JOINED).join(AND)),
+    name: named(nameOfLine(commands)),
     stableName: named(first?.program),
     roles: commands.map(({ role }) => role),
     changesNothing,

@@ -142,6 +142,7 @@ describe("each page shows its data as text, is accessible in light and dark, and
 });
 
 test("the flow leads to a session, whose calls page; decisions filter", async () => {
+  await page.setViewportSize({ width: 1280, height: 800 });
   await page.goto("/patterns");
   await page.locator(".flow a.heat-3").focus();
   await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
@@ -169,14 +170,12 @@ test("an example opens at its call, a triple has its own page, and a phone gets 
   await press("Edit", page, "link");
   expect(await page.locator("h1").textContent()).toBe(`Edit → ${TOOL} → Edit`);
 
-  const size = page.viewportSize();
   await page.setViewportSize({ width: 375, height: 700 });
   await page.goto("/patterns");
   expect([await page.locator(".flow").isVisible(), await page.locator(".flow-list a").first().isVisible()]).toEqual([
     false,
     true,
   ]);
-  await page.setViewportSize(size);
 });
 
 test("a report is narrowed to some days, and its finding is marked fixed", async () => {

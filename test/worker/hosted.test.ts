@@ -88,7 +88,7 @@ test("output keeps its order when calls to the run's object overtake one another
   const own = await runner("/src/repo");
   const { runId } = await start();
   const { job, fence } = await own.next("lease");
-  await runInDurableObject(env.CHECKOUTS.getByName(`${name}/repo`), (checkout) => {
+  await runInDurableObject(env.CHECKOUTS.getByName(`${name}/repo`), async (checkout, state) => {
     const delays = [75, 50, 25, 0];
     const getByName = (id) => ({
       async report(...args) {
@@ -97,11 +97,17 @@ test("output keeps its order when calls to the run's object overtake one another
       },
     });
     checkout.env = { ...checkout.env, RUNS: { getByName } };
+    // The test pool's wrapper loads the module for each message, and so may itself pass them on out of order.
+    const [socket] = state.getWebSockets();
+    const message = (text) =>
+      JSON.stringify({
+        jobId: job.id,
+        fence,
+        chunks: [{ id: text, commandId: "1.c", label: "c", stream: "stdout", text }],
+      });
+    await Promise.all([..."abcd"].map((text) => checkout.webSocketMessage(socket, message(text))));
   });
-  for (const text of "abcd")
-    own.say({ jobId: job.id, fence, chunks: [{ id: text, commandId: "1.c", label: "c", stream: "stdout", text }] });
   const output = async () => (await call("get_delivery_run_output", { runId })).chunks.map(({ text }) => text).join("");
-  await vi.waitUntil(async () => (await output()).length === 4, { timeout: 10_000 });
   expect(await output()).toBe("abcd");
 });
 

@@ -22,9 +22,11 @@ function git(cwd: string, ...args: string[]): string {
 function lookUp(cwd: string): Repository {
   const root = existsSync(cwd) && git(cwd, "rev-parse", "--show-toplevel");
   if (!root) return { name: nameIn(cwd.replaceAll("\\", "/").replace(WORKTREE, "")), root: cwd };
+  const remote = nameIn(git(cwd, "config", "remote.origin.url"));
+  if (remote) return { name: remote, root };
   const shared = git(cwd, "rev-parse", "--path-format=absolute", "--git-common-dir");
   return {
-    name: nameIn(git(cwd, "config", "remote.origin.url")) ?? nameIn(shared.endsWith("/.git") ? dirname(shared) : root),
+    name: nameIn(shared.endsWith("/.git") ? dirname(shared) : root),
     root,
   };
 }

@@ -3,7 +3,7 @@ import { logServedCall, type ServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
-import { fields } from "../platform/loose-json.ts";
+import { type Fields, fields } from "../platform/loose-json.ts";
 import { maskInput } from "../platform/secrets.ts";
 import { clip, some } from "../platform/text.ts";
 import { logFault, toProblem } from "../platform/worker/faults.ts";
@@ -108,6 +108,14 @@ export function callTool(entry: CatalogEntry, given: unknown, context: ToolConte
   return calling;
 }
 
+/** A result that first names the arguments that its tool does not take, if there were any. */
+function withIgnoredArguments({ name, input }: CatalogEntry["tool"], args: unknown, result: Fields): Fields {
+  const unknown = Object.keys(fields(args)).filter((given) => !Object.hasOwn(input.shape, given));
+  if (unknown.length === 0) return result;
+  const takes = Object.keys(input.shape).join(", ") || "no arguments";
+  return { notUnderstood: `Ignored: ${clip(some(unknown), 200)}. ${name} takes ${takes}.`, ...result };
+}
+
 async function admitAndRun(
   { tool, listed }: CatalogEntry,
   given: unknown,
@@ -131,10 +139,7 @@ async function admitAndRun(
       return toolError("The client disconnected.");
     }
     await admitted.finish({ outcome: "succeeded", status: "success" });
-    const unknown = Object.keys(fields(args)).filter((name) => !Object.hasOwn(tool.input.shape, name));
-    const takes = Object.keys(tool.input.shape).join(", ") || "no arguments";
-    const notUnderstood = `Ignored: ${clip(some(unknown), 200)}. ${tool.name} takes ${takes}.`;
-    const whole = unknown.length > 0 ? { notUnderstood, ...result } : result;
+    const whole = withIgnoredArguments(tool, args, result);
     // Clients show either the text or the structured content, so each holds the whole result.
     const answer: CallToolResult = {
       content: [{ type: "text", text: JSON.stringify(whole) }],

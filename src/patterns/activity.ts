@@ -2,9 +2,8 @@
 
 import { groupBy } from "../platform/collections.ts";
 import { overRows, type Scope } from "../platform/worker/database.ts";
+import { periodStart } from "../protocol/reports/report.ts";
 import { FACET_COLUMNS, type Faceted } from "./facets.ts";
-
-const DAY = 86_400_000;
 
 export interface Activity extends Faceted {
   session: string;
@@ -46,6 +45,6 @@ export function activityStatements(scope: Scope, activity: Activity[], now: numb
   return [
     ...overRows(scope, ADD_SESSIONS, spans, now),
     ...overRows(scope, ADD_FACETS, facets),
-    ...overRows(scope, ADD_DAYS, [...new Set(activity.filter(isMined).map(({ at }) => at - (at % DAY)))]),
+    ...overRows(scope, ADD_DAYS, [...new Set(activity.filter(isMined).map(({ at }) => periodStart("daily", at)))]),
   ];
 }

@@ -78,7 +78,7 @@ function costOf(used: Used[]): Cost {
 const dearest = (a: Cost, b: Cost) =>
   (b.costUsd ?? 0) - (a.costUsd ?? 0) || (b.tokens?.output ?? 0) - (a.tokens?.output ?? 0);
 
-export function spendOf({ used, pricesDate }: Retained): Spend {
+export function spendOf({ used, pricesDate }: Pick<Retained, "used" | "pricesDate">): Spend {
   const models = Array.from(
     groupBy(used, ({ model }) => model ?? ""),
     ([model, own]) => ({ model: model || null, ...costOf(own) }),

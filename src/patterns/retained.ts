@@ -125,8 +125,7 @@ async function readUsage(scope: Scope, window: Window, stored: Partial<Faceted>)
   return { used, pricesDate: prices.date };
 }
 
-async function countRetained(scope: Scope, window: Window) {
-  const stored = await resolveFilter(scope, window);
+async function countCalls(scope: Scope, window: Window, stored: Partial<Faceted>) {
   const rows = await readCalls(scope, window, stored);
   const coverage: Coverage = {
     source: "retained_calls",
@@ -145,22 +144,29 @@ async function countRetained(scope: Scope, window: Window) {
   }
   const sessions = [...bySession.values()];
   for (const { calls } of sessions) calls.reverse();
-  const since = coverage.truncated ? (coverage.from ?? 0) : window.since;
-  return {
-    counts: new Counts(countSessions(sessions)),
-    sessions,
-    coverage,
-    ...(await readUsage(scope, { ...window, since }, stored)),
-  };
+  return { counts: new Counts(countSessions(sessions)), sessions, coverage };
 }
 
-export type Retained = Awaited<ReturnType<typeof countRetained>>;
+/** A window's calls, counted afresh. */
+export const retainedCalls = (scope: Scope, window: Window) =>
+  runQueued(scope, async () => countCalls(scope, window, await resolveFilter(scope, window)));
 
-export const retainedCounts = (scope: Scope, window: Window) => runQueued(scope, () => countRetained(scope, window));
+/** The same, with the tokens of the span that those calls cover. */
+export const retainedCounts = (scope: Scope, window: Window) =>
+  runQueued(scope, async () => {
+    const stored = await resolveFilter(scope, window);
+    const counted = await countCalls(scope, window, stored);
+    const since = counted.coverage.truncated ? (counted.coverage.from ?? 0) : window.since;
+    return { ...counted, ...(await readUsage(scope, { ...window, since }, stored)) };
+  });
+
+export type Retained = Awaited<ReturnType<typeof retainedCounts>>;
+
+export const usageOfSession = (scope: Scope, sessionId: string) => readUsage(scope, { sessionId }, {});
 
 export const isNarrowed = (window: Window & Slice) =>
   Boolean(window.sessionFilter || window.since || window.until || window.groupBy) || isFiltered(window);
 
 /** The counts of all time or, for a narrower window, of its retained calls. `prefixes` are as for `storedCounts`. */
 export const countsIn = async (scope: Scope, window: Window, prefixes?: string[]) =>
-  isNarrowed(window) ? (await retainedCounts(scope, window)).counts : storedCounts(scope, prefixes);
+  isNarrowed(window) ? (await retainedCalls(scope, window)).counts : storedCounts(scope, prefixes);

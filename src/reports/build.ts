@@ -3,7 +3,7 @@ import type { Judgement } from "../dogfood/sessions.ts";
 import { standingOf } from "../dogfood/standing.ts";
 import { failuresByKind, groupsOf, spendOf, timeSpent } from "../patterns/breakdown.ts";
 import { isFiltered } from "../patterns/facets.ts";
-import { retainedCounts } from "../patterns/retained.ts";
+import { retainedCalls, retainedCounts } from "../patterns/retained.ts";
 import { groupBy } from "../platform/collections.ts";
 import { mean, round } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -67,7 +67,7 @@ export async function buildReport(
   slice: Slice = {},
 ): Promise<Report> {
   const before = since - (until - since);
-  const { counts: earlier } = await retainedCounts(scope, { ...slice, since: before, until: since });
+  const { counts: earlier } = await retainedCalls(scope, { ...slice, since: before, until: since });
   const retained = await retainedCounts(scope, { ...slice, since, until });
   const { counts, coverage, sessions } = retained;
   const [losses, fixed] = [sessions.flatMap(lossesIn), await fixedBefore(scope, until, slice)];

@@ -38,6 +38,13 @@ const worst = (losses: Loss[], most: number, keyOf = ({ call }: Loss) => call.to
 const toolsOf = (losses: Loss[]) =>
   [...groupBy(losses, ({ call }) => call.tool)].sort(([, a], [, b]) => msOf(b) - msOf(a)).map(([tool]) => tool);
 
+/** The values of a field that at least `least` of these calls have, the commonest first. */
+const commonest = (losses: Loss[], field: "path" | "repo", least: number) =>
+  [...groupBy(losses, ({ call }) => call[field] ?? "")]
+    .filter(([value, { length }]) => value && length >= least)
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([value]) => value);
+
 const refusalsOf = (counts: Counts, tool: string) => counts.find("failedIn", "refusal", tool)?.occurrences ?? 0;
 
 /** For each cause: its title and change, and the losses that the change answers if those are not all. */
@@ -126,16 +133,7 @@ const ADVICE: Record<
     const { tool, error } = losses[0].call;
     const isSoonMended = median(losses) < SOON_MENDED_MS;
     const isOneOff = distinct(losses.map(({ call }) => call.session)).length < 2;
-    const paths = [
-      ...groupBy(
-        losses.flatMap(({ call }) => call.path ?? []),
-        String,
-      ),
-    ]
-      .filter(([, { length }]) => length > 1)
-      .sort(([, a], [, b]) => b.length - a.length)
-      .slice(0, MOST.paths)
-      .map(([path]) => path);
+    const paths = commonest(losses, "path", 2).slice(0, MOST.paths);
     return {
       title: `${tool} failed with "${signatureOf(error)}"`,
       change: isSoonMended || isOneOff ? null : prevent(tool, error ?? "", paths),
@@ -178,10 +176,7 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     const cost = cause.endsWith("_wait")
       ? null
       : measured(losses.map(({ call }) => costOfCall.get(call.session) ?? null));
-    const repos = [...groupBy(losses, ({ call }) => call.repo ?? "")]
-      .filter(([repo, { length }]) => repo && 5 * length >= losses.length)
-      .sort(([, a], [, b]) => b.length - a.length)
-      .map(([repo]) => repo);
+    const repos = commonest(losses, "repo", losses.length / 5);
     const examples = [...bySession]
       .slice(0, MOST.examples)
       .map(([session, [worst]]) => ({ session, at: worst?.call.at ?? 0 }));

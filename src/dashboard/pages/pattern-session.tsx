@@ -7,7 +7,7 @@ import { SHOWN_CALL } from "../../calls/queries.ts";
 import { calls } from "../../calls/tables.ts";
 import { spendOf } from "../../patterns/breakdown.ts";
 import { isFault } from "../../patterns/count.ts";
-import { retainedCounts } from "../../patterns/retained.ts";
+import { usageOfSession } from "../../patterns/retained.ts";
 import { signatureOf } from "../../patterns/signature.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
@@ -77,11 +77,11 @@ export const patternSessionPage = new Hono<Pages>().get(
     const session = await totals.get();
     if (!session?.total)
       throw new Problem("not_found", `No calls of session "${query.id}" are kept. It may have expired.`);
-    const all = await inOrder().limit((query.at ?? query.tools) ? MOST_CALLS_READ : 0);
+    const all = (query.at ?? query.tools) ? await inOrder().limit(MOST_CALLS_READ) : [];
     const found = indexOfExample(all, query);
     const offset = query.offset ?? Math.max(0, found - CALLS_BEFORE_EXAMPLE);
     const next = offset + CALLS_PER_PAGE;
-    const { tokens, costUsd } = spendOf(await retainedCounts(c.var, { sessionId: query.id }));
+    const { tokens, costUsd } = spendOf(await usageOfSession(c.var, query.id));
     return c.html(
       <Page c={c} title="Session" lead={<code>{query.id}</code>}>
         <Stats

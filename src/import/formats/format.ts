@@ -21,7 +21,7 @@ export interface Format {
 }
 
 export interface Result extends Pick<CallRecord, "resultStatus" | "error" | "durationMs"> {
-  /** What a call that did not fail printed. It is read here, and never sent. */
+  /** What a call that did not fail printed. It is sent only if it shows that a program could not start. */
   output?: string;
   /** How long the call itself ran, where the log tells that apart from its wait for a person. */
   ranMs?: number;

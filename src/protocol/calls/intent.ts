@@ -51,7 +51,10 @@ function endsAtOnce({ name, role, args }: Named, at: number): boolean {
 function ofShell(tool: string, all: ShellCommand[]): Intent {
   const commands = all
     .filter(({ isSetup }) => !isSetup)
-    .map((command) => ({ ...command, name: nameOf(command), role: roleOf(nameOf(command)) }));
+    .map((command): Named => {
+      const name = nameOf(command);
+      return { ...command, name, role: roleOf(name) };
+    });
   const [first] = commands;
   const kept = ({ words }: ShellCommand) => words.filter((word) => !HARMLESS_REDIRECT.test(word));
   const changesNothing = commands.every(

@@ -27,7 +27,7 @@ export function claudeCall(attributes: Attributes, resultStatus: CallStatus, err
   return { toolName: loggedName(name), resultStatus, error, kind, harmless: isHarmless || undefined, agent: "claude" };
 }
 
-/** The tokens of a request to the model. Null if it has no id by which to count it once. */
+/** The tokens of a request to the model. None if it has no id by which to count it once. */
 export function claudeUsage(attributes: Attributes, sessionId: string, at: number | undefined, otherId?: string) {
   const id = attributes.get("request_id") ?? otherId;
   const tokens = tokensOf({

@@ -122,8 +122,15 @@ async function observedProof(scope: Actor, failure: Case, { sessionId, runId }: 
   if (priorScore === null || newScore === null)
     throw refuse(`and ${before.id} must both be judged, by the same kind of judge`);
   const loop = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType);
+  // A judge whose score of this replay already stood behind a claim may be the fixer, whoever cites it now.
+  const firstScoredAt = later.find(({ judge }) => judge === current?.judge)?.judgedAt ?? Infinity;
+  const wasClaimed = (await fixesOf(scope, [failure.id])).some(
+    (fix) => fix.evidence === "claimed" && fix.proofSessionId === after.id && fix.createdAt >= firstScoredAt,
+  );
   const isOwn =
-    current?.kind === "caller" && !current.byPerson && (current.selfJudged || current.judge === scope.caller.name);
+    current?.kind === "caller" &&
+    !current.byPerson &&
+    (current.selfJudged || current.judge === scope.caller.name || wasClaimed);
   // An agent's own score does not answer another's, and lifts no block.
   const isOwnWord = isOwn && (loop?.independent || loop?.blockOn || priorBy("caller")?.judge !== current.judge);
   return { ...proof, evidence: isOwnWord ? ("claimed" as const) : proof.evidence, improved: newScore > priorScore };

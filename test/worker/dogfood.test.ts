@@ -228,6 +228,27 @@ test("an agent's score hides no floor, outranks no person, and lifts no block", 
   expect((await call("get_regression_gate")).blockingCases).toMatchObject([{ ids: [caseId] }]);
 });
 
+test("a replay that its fixer scored stays a claim when another token cites it", async () => {
+  const { call, manage, admin } = await workspace();
+  const person = await connect(admin);
+  const other = await connect(await grant("agent", {}, admin));
+  const third = await connect(await grant("agent", {}, admin));
+  await manage("POST", "/api/loops", { kind: "loop", name: "weekly_reset", blockOn: "high" });
+  const bad = await judged(person.call, "weekly_reset", 2);
+  const { caseId } = await person.call("classify_failure", { ...failure(bad.sessionId), severity: "high" });
+  const { sessionId } = await other.call("start_dogfood_session", { loopType: "weekly_reset" });
+  const filedBy = async (filer) => (await filer("record_fix_attempt", fix(caseId, { sessionId }))).evidence;
+  await call("judge_session", { sessionId, ...scores(5) });
+  expect([await filedBy(call), await filedBy(other.call)]).toEqual(["claimed", "claimed"]);
+  await scheduler.wait(2);
+  await call("judge_session", { sessionId, ...scores(4.5) });
+  expect(await filedBy(other.call)).toBe("claimed");
+  expect((await call("get_regression_gate")).blockingCases).toMatchObject([{ ids: [caseId] }]);
+  await scheduler.wait(2);
+  await third.call("judge_session", { sessionId, ...scores(4) });
+  expect(await filedBy(other.call)).toBe("observed");
+});
+
 test("the gate can be asked about one version and a maximum age, and does not pass a loop with neither", async () => {
   const { call, name, manage } = await workspace();
   for (const [loopType, packetVersionUsed, score] of [

@@ -34,7 +34,8 @@ export async function startEverything(sandbox) {
 export async function withToken(url, token) {
   const server = createServer((incoming, outgoing) => {
     const headers = { ...incoming.headers, authorization: `Bearer ${token}` };
-    const upstream = request(url, { method: incoming.method, headers }, (answer) => {
+    // A connection for each request: one that was refused with its body unread can be dropped under the next.
+    const upstream = request(url, { method: incoming.method, headers, agent: false }, (answer) => {
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       answer.pipe(outgoing);
     });

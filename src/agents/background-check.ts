@@ -8,6 +8,7 @@ import { packageFile, stateHome } from "../local/home.ts";
 import { sha256 } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { jsonIn } from "../platform/loose-json.ts";
+import type { Origin } from "../protocol/calls/record.ts";
 import type { RunView } from "../protocol/view.ts";
 
 /** `waybill check` as a process of its own, which outlives the hook or tool call that wants its verdict. */
@@ -53,7 +54,12 @@ export function latestCheck(root: string, tree: string, base?: string): Backgrou
 }
 
 /** Starts a check, or joins one of the same tree that is running. One that ended is not reused: its tools may have changed. */
-export function startCheck(root: string, tree: string, base?: string): BackgroundCheck {
+export function startCheck(
+  root: string,
+  tree: string,
+  base: string | undefined,
+  { agent, model }: Origin,
+): BackgroundCheck {
   const latest = latestCheck(root, tree, base);
   if (latest && isRunning(latest)) return latest;
   removeOlder(checksOf(root), KEPT_MS);
@@ -61,6 +67,8 @@ export function startCheck(root: string, tree: string, base?: string): Backgroun
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   const words = [dir, process.execPath, packageFile("dist/cli/main.js"), "check", "--json"];
   if (base) words.push("--base", base, "--after-push");
+  if (agent) words.push(`--agent=${agent}`);
+  if (model) words.push(`--model=${model}`);
   const child = spawn("/bin/sh", ["-c", SCRIPT, "sh", ...words], { cwd: root, detached: true, stdio: "ignore" });
   child.on("error", () => {}).unref();
   if (!child.pid) throw new Problem("unavailable", `A check cannot be started in ${root}.`);

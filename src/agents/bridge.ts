@@ -1,15 +1,19 @@
 import { type CallToolResult, Server, type Tool } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { version } from "../../package.json";
+import { repositoryAt } from "../import/repository.ts";
 import { serverForAgent, serverForChecks } from "../local/background.ts";
 import { request } from "../local/client.ts";
 import { machineName } from "../local/files.ts";
+import { originQuery } from "../local/http.ts";
 import { openMcpSession } from "../local/mcp.ts";
 import { superviseRunner } from "../local/supervised-runner.ts";
 import { messageOf, Problem } from "../platform/errors.ts";
 import { fields } from "../platform/loose-json.ts";
+import { agentOfClient, clientInfoIn } from "../protocol/inbound.ts";
 import { repositoryRoot } from "../runner/git/git.ts";
 import { CHECK_WORK, checkWork } from "./check-work.ts";
+import { latestSession, withModelOf } from "./hooks/latest-session.ts";
 
 /** `waybill mcp`: a stdio server for one agent window, with `check_work` and one MCP session of the real server. */
 
@@ -41,11 +45,19 @@ function once<Value>(make: () => Promise<Value>): () => Promise<Value> {
 }
 
 class Bridge {
+  /** The agent at the other end, once it has named itself. */
+  agent?: string;
+
   constructor(private readonly options: BridgeOptions) {}
 
   #locate = async () => ({ ...(await serverForAgent(this.options.dir)), timeoutMs: TIMEOUT_MS });
 
-  #session = once(() => openMcpSession(this.#locate));
+  #origin() {
+    const { name, root = "" } = repositoryAt(this.options.dir) ?? {};
+    return { ...withModelOf(this.agent ? latestSession({ root, commonDir: root }) : null, this.agent), repo: name };
+  }
+
+  #session = once(() => openMcpSession(this.#locate, () => originQuery(this.#origin())));
 
   /** A standing runner for the folder, which ends with this process. Another window's may be serving it already. */
   #runner = once(async () => {
@@ -69,7 +81,7 @@ class Bridge {
       const { tools } = await (await this.#session()).listTools();
       return tools.filter(({ name }) => toolsets || USUAL.includes(name)) as Tool[];
     }
-    const chosen = await openMcpSession(this.#locate, `?${new URLSearchParams({ toolsets })}`);
+    const chosen = await openMcpSession(this.#locate, () => `?${new URLSearchParams({ toolsets })}`);
     return (await chosen.listTools()).tools as Tool[];
   });
 
@@ -82,7 +94,7 @@ class Bridge {
         .catch(() => {});
     };
     try {
-      const result = await checkWork(this.options.dir, args);
+      const result = await checkWork(this.options.dir, args, this.agent);
       log({});
       return result;
     } catch (error) {
@@ -119,12 +131,15 @@ export async function serveBridge(options: BridgeOptions): Promise<void> {
       // With the server away, `check_work` is still there to say why.
       tools: isActive ? [CHECK_WORK, ...(await bridge.offered().catch(() => []))] : [],
     }));
-    server.setRequestHandler("tools/call", ({ params }, { mcpReq }) =>
-      (isActive
+    server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
+      bridge.agent ??= agentOfClient(server.getClientVersion() ?? clientInfoIn({ _meta: mcpReq.envelope }));
+      const calling = isActive
         ? bridge.call(params.name, params.arguments, mcpReq.signal)
-        : Promise.reject("Run `waybill setup` here first.")
-      ).catch((error): CallToolResult => ({ isError: true, content: [{ type: "text", text: messageOf(error) }] })),
-    );
+        : Promise.reject("Run `waybill setup` here first.");
+      return calling.catch(
+        (error): CallToolResult => ({ isError: true, content: [{ type: "text", text: messageOf(error) }] }),
+      );
+    });
     return server;
   });
   process.stdin.once("end", () => process.exit(0));

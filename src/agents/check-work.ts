@@ -5,7 +5,7 @@ import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
 import { handOver } from "./handover.ts";
-import { latestSession, othersEditedBy, placeOfWork } from "./hooks/latest-session.ts";
+import { latestSession, othersEditedBy, placeOfWork, withModelOf } from "./hooks/latest-session.ts";
 import { pushOf } from "./hooks/pushed.ts";
 import { HANDED_OVER, reportOf } from "./wording.ts";
 
@@ -40,11 +40,11 @@ function answer(text: string, run?: CheckedRun | null): CallToolResult {
   return { content: [{ type: "text", text }], structuredContent: { ...facts, summary: text } };
 }
 
-export async function checkWork(folder: string, args: unknown): Promise<CallToolResult> {
+export async function checkWork(folder: string, args: unknown, agent?: string): Promise<CallToolResult> {
   const { handover, cwd } = parse(Input, args ?? {}, "arguments");
   const dir = cwd || folder;
   if (handover) {
-    const handing = handOver(dir, handover);
+    const handing = handOver(dir, handover, agent);
     // The handover goes on behind a slow check, and the agent may stop meanwhile.
     handing.catch(() => {});
     const waited = new Promise<null>((resolve) => setTimeout(resolve, WAIT_MS, null).unref());
@@ -54,7 +54,7 @@ export async function checkWork(folder: string, args: unknown): Promise<CallTool
   const session = latestSession(here);
   const { repository, tree } = cwd ? { repository: here, tree: await currentTree(here) } : await placeOfWork(here);
   const pushed = session ? await pushOf(repository, session, tree) : undefined;
-  const run = await awaitCheck(startCheck(repository.root, tree, pushed?.base), WAIT_MS);
+  const run = await awaitCheck(startCheck(repository.root, tree, pushed?.base, withModelOf(session, agent)), WAIT_MS);
   if (!run) return answer("The checks are still running. Call check_work again to wait for them.");
   const others = session && !cwd ? othersEditedBy(session, repository) : [];
   const unchecked = others.map((root) => `This does not cover ${root}, where you also worked. Pass that as cwd.`);

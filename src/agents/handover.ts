@@ -10,7 +10,7 @@ import { contentsOf } from "../runner/environment/worktrees.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, latestCheck, startCheck } from "./background-check.ts";
 import { noteHandover } from "./handover-note.ts";
-import { latestSession, placeOfWork } from "./hooks/latest-session.ts";
+import { latestSession, placeOfWork, withModelOf } from "./hooks/latest-session.ts";
 import { pushOf } from "./hooks/pushed.ts";
 import { noticeOf } from "./wording.ts";
 
@@ -18,7 +18,7 @@ import { noticeOf } from "./wording.ts";
  * Gives the work in a folder to a person: its run ends as needing one, and the agent may stop. Work that has not been
  * checked is checked first. Gives null for the agent of an autonomous run, whose run ends when the agent exits.
  */
-export async function handOver(dir: string, given: string): Promise<CheckedRun | null> {
+export async function handOver(dir: string, given: string, agent?: string): Promise<CheckedRun | null> {
   const reason = parse(filled(line), given, "reason");
   const accountFile = process.env.WAYBILL_ACCOUNT;
   if (accountFile) {
@@ -33,7 +33,8 @@ export async function handOver(dir: string, given: string): Promise<CheckedRun |
   noteHandover(root, { tree, notice: `Waybill: the agent handed over, and said ${JSON.stringify(clip(reason, 200))}` });
   const base = session ? (await pushOf(repository, session, tree))?.base : undefined;
   const latest = latestCheck(root, tree, base);
-  const check = async () => (await awaitCheck(startCheck(root, tree, base), Infinity)) as CheckedRun;
+  const check = async () =>
+    (await awaitCheck(startCheck(root, tree, base, withModelOf(session, agent)), Infinity)) as CheckedRun;
   let checked = (latest && (await awaitCheck(latest, Infinity).catch(() => null))) ?? (await check());
   if (session && checked.createdAt < session.since) {
     // That run is of other work with the same files, and keeps its verdict.

@@ -1,7 +1,22 @@
 import { sql } from "drizzle-orm";
-import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { index, integer, primaryKey, type SQLiteColumn, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import { CALL_STATUSES, FAILURE_KINDS, perTokenType } from "../protocol/calls/record.ts";
 import type { PriceTable } from "../protocol/prices.ts";
+
+/** The columns of an `Origin`. Releases before 0.3.0 stored none. */
+export const originColumns = () => ({ repo: text(), agent: text(), model: text() });
+
+/** Indexes that find a table's newest rows of one repository, agent, model or grant. */
+export const facetIndexes = (
+  name: string,
+  table: Record<"workspace" | "repo" | "agent" | "model" | "grantId", SQLiteColumn>,
+  time: SQLiteColumn,
+) =>
+  (["repo", "agent", "model", "grantId"] as const).map((column) =>
+    index(`${name}_${column}`)
+      .on(table.workspace, table[column], time)
+      .where(sql.raw(`${column} IS NOT NULL`)),
+  );
 
 export const calls = sqliteTable(
   "calls",
@@ -20,9 +35,7 @@ export const calls = sqliteTable(
     phase: text(),
     /** The columns from here to `path` are as in `CallRecord`. Releases before 0.3.0 stored none of them. */
     kind: text({ enum: FAILURE_KINDS }),
-    repo: text(),
-    agent: text(),
-    model: text(),
+    ...originColumns(),
     waitedMs: integer(),
     harmless: integer(),
     rerun: integer(),
@@ -98,9 +111,7 @@ export const usage = sqliteTable(
     key: text().notNull(),
     session: text().notNull(),
     at: integer().notNull(),
-    repo: text(),
-    agent: text(),
-    model: text(),
+    ...originColumns(),
     grantId: text(),
     ...perTokenType(() => integer().notNull()),
     /** Set once the miner has noted its agent session. */

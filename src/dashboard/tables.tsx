@@ -8,6 +8,7 @@ import type { RunListing } from "../protocol/view.ts";
 import { labelOf } from "../verdict/label.ts";
 import { Badge, Card, count, percent, Table, Time, took } from "./components.tsx";
 import { Examples } from "./examples.tsx";
+import { originLine } from "./filters.tsx";
 import { mayDecide, runPath, sequencePath, type WindowQuery } from "./requests.ts";
 
 /** Lists that more than one page shows. */
@@ -29,7 +30,15 @@ export const RunTable = ({ label, runs }: { label: string; runs: RunListing[] })
       ],
       ["Status", (run) => <Badge status={labelOf(run)} />],
       ["Proof", ({ level }) => level && <Badge status={level} />],
-      ["Checkout", ({ checkout }) => checkout],
+      [
+        "Checkout",
+        ({ checkout, agent, model }) => (
+          <>
+            {checkout ?? "–"}
+            <div class="muted">{originLine({ repo: null, agent, model })}</div>
+          </>
+        ),
+      ],
       ["Attempt", ({ attempt }) => attempt, "number"],
       ["Took", ({ createdAt, endedAt }) => took(endedAt && endedAt - createdAt), "number"],
       ["Started", ({ createdAt }) => <Time at={createdAt} />, "number"],

@@ -1,11 +1,9 @@
-import { and, count, desc, eq, getTableColumns, inArray, isNull, ne, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, inArray, isNull, ne, sql } from "drizzle-orm";
 import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { filled, line, name, quantity } from "../platform/limits.ts";
-import { sum } from "../platform/statistics.ts";
-import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { SEVERITIES } from "../protocol/rubric.ts";
 import { sessionOfRun } from "./judging.ts";
@@ -17,9 +15,6 @@ import { knownTerm, termsOf } from "./terms.ts";
 type Case = typeof failureCases.$inferSelect;
 export type CaseStatus = (typeof CASE_STATUSES)[number];
 
-const CASES_SHOWN = 50;
-const FIXES_SHOWN = 3;
-
 const caseWith = (workspace: string, id: string) => and(eq(failureCases.workspace, workspace), eq(failureCases.id, id));
 
 /** Whether a case was closed on its caller's word alone, or on a replay that a judge has since found no better. */
@@ -29,7 +24,7 @@ export const IS_CLAIMED =
     AND NOT EXISTS (SELECT 1 FROM judgements j WHERE j.workspace = f.workspace AND j.sessionId = proofSessionId
       AND j.judgedAt > f.createdAt AND j.overall <= priorScore)))`.mapWith(Boolean);
 
-const selectCases = ({ db }: Scope) =>
+export const selectCases = ({ db }: Scope) =>
   db.select({ ...getTableColumns(failureCases), claimed: IS_CLAIMED }).from(failureCases);
 
 export async function findCase(scope: Scope, id: string) {
@@ -136,6 +131,25 @@ async function observedProof(scope: Actor, failure: Case, { sessionId, runId }: 
   return { ...proof, evidence: isOwnWord ? ("claimed" as const) : proof.evidence, improved: newScore > priorScore };
 }
 
+/** What an attempt showed, and where that leaves its case. The contract's `verified` is also that of a mere claim. */
+function describeFix(
+  { status, evidence }: Pick<typeof fixAttempts.$inferSelect, "status" | "evidence">,
+  after: Case & { claimed: boolean },
+  hasReplay: boolean,
+): string {
+  const claim = hasReplay
+    ? "Claimed, not verified: the replay's score is its author's or its fixer's own. Have a person or another token judge it, then record the fix again."
+    : "Claimed, not verified: the scores are your own word. To verify it, name a later judged sessionId or a verified runId in replayProof.";
+  const shown =
+    status === "proposed"
+      ? "Proposed: no improvement was shown."
+      : evidence === "claimed"
+        ? claim
+        : "Verified by the replay.";
+  const state = after.claimed ? "closed by a claim, which lifts no block of the gate" : after.status;
+  return `${shown} The case is ${state}${after.setBy ? `, as ${after.setBy} set it` : ""}.`;
+}
+
 export async function recordFix(scope: Actor, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
   const { db, workspace } = scope;
   const failure = await findCase(scope, fix.caseId);
@@ -156,10 +170,11 @@ export async function recordFix(scope: Actor, { replayProof = {}, ...fix }: z.in
       .update(failureCases)
       .set({ status: improved ? "fixed" : "investigating", updatedAt: Date.now() })
       .where(and(caseWith(workspace, failure.id), isNull(failureCases.setBy), mayChange)),
-    db.select().from(failureCases).where(caseWith(workspace, failure.id)),
+    selectCases(scope).where(caseWith(workspace, failure.id)),
   ]);
-  const caseStatus = after.status;
-  return { attemptId, caseId: failure.id, status, evidence, caseStatus, priorScore, newScore, recorded: true };
+  const outcome = { status, evidence, caseStatus: after.status, priorScore, newScore };
+  const summary = describeFix(outcome, after, Boolean(named));
+  return { summary, attemptId, caseId: failure.id, ...outcome, recorded: true };
 }
 
 /** The attempts to fix these cases, newest first. */
@@ -177,53 +192,4 @@ export async function setCaseStatus(actor: Actor, id: string, status: CaseStatus
     .set({ status, setBy: actor.caller.name, updatedAt: Date.now() })
     .where(caseWith(actor.workspace, id));
   await commitWithAudit(actor, "case.status", `${id} ${status}`, update);
-}
-
-/** Lists failure cases by layer, the most severe first. With no status, lists those open or being investigated. */
-export async function triage(scope: Scope, status?: CaseStatus, offset = 0) {
-  const { db, workspace } = scope;
-  const match = and(
-    eq(failureCases.workspace, workspace),
-    inArray(failureCases.status, status ? [status] : ["open", "investigating"]),
-  );
-  const gravity = sql`instr(${SEVERITIES.join()}, ${failureCases.severity})`;
-  const [layerSummary, cases] = await db.batch([
-    db
-      .select({ layer: failureCases.systemLayer, count: count(), critical: sql<number>`sum(severity = 'critical')` })
-      .from(failureCases)
-      .where(match)
-      .groupBy(failureCases.systemLayer)
-      .orderBy(desc(count())),
-    selectCases(scope)
-      .where(match)
-      .orderBy(desc(gravity), desc(failureCases.createdAt), failureCases.id)
-      .limit(CASES_SHOWN)
-      .offset(offset),
-  ]);
-  const attempts = await fixesOf(
-    scope,
-    cases.map(({ id }) => id),
-  );
-  const fixes = (id: string) =>
-    attempts
-      .filter(({ caseId }) => caseId === id)
-      .slice(0, FIXES_SHOWN)
-      .map(({ id, description, status, evidence }) => ({
-        attemptId: id,
-        description: clip(description, 200),
-        status,
-        evidence,
-      }));
-  const inLayer = (layer: string) =>
-    cases
-      .filter(({ systemLayer }) => systemLayer === layer)
-      .map(({ workspace: _, id, ...rest }) => ({ caseId: id, ...rest, fixes: fixes(id) }));
-  const totalCases = sum(layerSummary.map((layer) => layer.count));
-  return {
-    status: status ?? "open, investigating",
-    totalCases,
-    nextOffset: offset + CASES_SHOWN < totalCases ? offset + CASES_SHOWN : null,
-    byLayer: Object.fromEntries(layerSummary.map(({ layer }) => [layer, inLayer(layer)])),
-    layerSummary,
-  };
 }

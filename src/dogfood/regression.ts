@@ -48,6 +48,8 @@ export type RegressionGate = z.infer<typeof RegressionGate>;
 export interface Cases {
   severity: (typeof SEVERITIES)[number];
   isClaimed: boolean;
+  /** Whether their sessions are known not to match the filter. Those of an unknown origin still block. */
+  isFilteredOut: boolean;
   count: number;
   ids: string[];
 }
@@ -84,7 +86,7 @@ function shortfalls({ threshold, floors }: Loop, { loop, judge, points }: Series
 
 function weighCases({ name: loop, threshold, blockOn }: Loop, cases: Cases[]) {
   const least = blockOn && threshold !== null ? SEVERITIES.indexOf(blockOn) : Infinity;
-  const blocks = ({ severity }: Cases) => SEVERITIES.indexOf(severity) >= least;
+  const blocks = ({ severity, isFilteredOut }: Cases) => !isFilteredOut && SEVERITIES.indexOf(severity) >= least;
   return {
     blockingCases: cases.filter(blocks).map(({ severity, isClaimed, count, ids }) => {
       const state = isClaimed ? "closed only by a claimed fix" : "unresolved";
@@ -93,9 +95,10 @@ function weighCases({ name: loop, threshold, blockOn }: Loop, cases: Cases[]) {
     }),
     ignored: cases
       .filter((group) => !blocks(group))
-      .map(({ severity, isClaimed, count, ids }) =>
-        ignoring(loop, isClaimed ? "claimed_fix" : "open_case", ids, { count, noun: `${severity} case` }),
-      ),
+      .map(({ severity, isClaimed, isFilteredOut, count, ids }) => {
+        const reason = isFilteredOut ? "filtered_out" : isClaimed ? "claimed_fix" : "open_case";
+        return ignoring(loop, reason, ids, { count, noun: `${severity} case` });
+      }),
   };
 }
 

@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { entriesOf, type Faceted, type StoredFilter } from "../calls/facets.ts";
 import { plural, some } from "../platform/text.ts";
 import { JUDGE_KINDS, perDimension, RUBRIC_VERSION } from "../protocol/rubric.ts";
 import { type Point, SESSIONS_COMPARED, type Series } from "./falls.ts";
@@ -9,24 +10,31 @@ import type { DogfoodSession, Judgement } from "./sessions.ts";
 import { countedOf } from "./standing.ts";
 import type { Loop } from "./terms.ts";
 
-export type JudgedSession = Pick<DogfoodSession, "id" | "startedAt" | "status" | "packetVersionUsed"> & {
+export type JudgedSession = Pick<
+  DogfoodSession,
+  "id" | "startedAt" | "status" | "packetVersionUsed" | keyof Faceted
+> & {
   /** Oldest first. */
   judgements: Judgement[];
 };
 
-/** What the gate is asked about: the dogfood sessions of one version, or those started since a time. */
+/** What the gate is asked about: the dogfood sessions of one version, since a time, or of a filter. */
 export interface Question {
   version?: string;
   since?: number;
+  /** Unlike those of another version or age, the sessions that it leaves out are no baseline either. */
+  filter?: StoredFilter;
 }
 
 const REASONS = {
-  outranked: "with a score that another judge's outranks",
+  outranked: "with its author's own score, which another judge's outranks",
+  not_lowest: "with a score above another judge's, of which the lowest counts",
   revised: "with an earlier score that its judge has since changed",
   self_judged: "judged by nobody but the author",
   unjudged: "with no score",
   abandoned: "never ended, and judged by nobody but the author",
   other_version: "of another version, or of none",
+  filtered_out: "not recorded as of the repository, agent, model or grant that was asked about",
   too_old: "older than the maximum age",
   unscored_floor: "with no score on a dimension that has a floor",
   not_gated: "in a loop that has no threshold",
@@ -58,15 +66,22 @@ export function ignoring(
 }
 
 /** A loop's series, one for each kind of judge, from its dogfood sessions, which come newest first. */
-export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since = 0 }: Question) {
+export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since = 0, filter = {} }: Question) {
   const left = new Map<Reason, Map<string, string>>();
   const leave = (reason: Reason, id: string, label = id) =>
     left.set(reason, (left.get(reason) ?? new Map()).set(id, label));
   const chosen = JUDGE_KINDS.map((judge) => ({ judge, current: [] as Point[], earlier: [] as Point[] }));
   let wasJudged = false;
 
-  for (const { id, startedAt, status, packetVersionUsed, judgements } of sessions) {
+  for (const session of sessions) {
+    const { id, startedAt, status, packetVersionUsed, judgements, repo } = session;
     const scored = judgements.filter(({ overall, rubricVersion }) => overall && rubricVersion === RUBRIC_VERSION);
+    if (entriesOf(filter).some(([column, value]) => session[column] !== value)) {
+      leave("filtered_out", id);
+      // A loop that only other repositories use is not asked of this one.
+      wasJudged ||= scored.length > 0 && (!repo || !("repo" in filter) || repo === filter.repo);
+      continue;
+    }
     const isOfVersion = version === undefined || packetVersionUsed === version;
     const isCurrent = isOfVersion && startedAt >= since;
     if (!isCurrent) leave(isOfVersion ? "too_old" : "other_version", id);
@@ -95,7 +110,8 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
       for (const other of judge === "caller" ? own : []) {
         if (counted.includes(other) ? other.overall === overall : isDeepStrictEqual(other.scores, scores)) continue;
         const isRevised = own.findLast((later) => later.judge === other.judge) !== other;
-        note(isRevised ? "revised" : "outranked", `${id} had ${other.overall} from ${other.judge}`);
+        const reason = isRevised ? "revised" : counted.includes(other) ? "not_lowest" : "outranked";
+        note(reason, `${id} had ${other.overall} from ${other.judge}`);
       }
       const point = { sessionId: id, startedAt, overall, scores };
       if (isCurrent) current.push(point);

@@ -1,4 +1,5 @@
 import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
+import { matchesFilter, type StoredFilter } from "../calls/facets.ts";
 import { callsDuring } from "../calls/queries.ts";
 import { Problem } from "../platform/errors.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -79,7 +80,7 @@ function describe({ id, workspace: _, grantId: __, callSession: ___, ...session 
 
 export async function listDogfoodSessions(
   scope: Scope,
-  { loopType, limit, before }: { loopType?: string; limit: number; before?: number },
+  { filter, loopType, limit, before }: { filter: StoredFilter; loopType?: string; limit: number; before?: number },
 ) {
   const read = (only: { limit: number; at?: number }) =>
     scope.db
@@ -88,6 +89,7 @@ export async function listDogfoodSessions(
       .where(
         and(
           eq(sessions.workspace, scope.workspace),
+          matchesFilter(sessions, filter),
           loopType ? eq(sessions.loopType, loopType) : undefined,
           before === undefined ? undefined : lt(sessions.startedAt, before),
           only.at === undefined ? undefined : eq(sessions.startedAt, only.at),

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { facetIndexes, originColumns } from "../calls/tables.ts";
 import { type Floors, JUDGE_KINDS, type Reasons, type Scores, SEVERITIES } from "../protocol/rubric.ts";
 
 const owned = () => ({ workspace: text().notNull(), id: text().notNull() });
@@ -42,12 +43,14 @@ export const sessions = sqliteTable(
     runVerified: flag(),
     /** When it was last ended. Of two copies, the later one counts. */
     updatedAt: integer(),
+    ...originColumns(),
   },
   (table) => [
     primaryKey({ columns: [table.workspace, table.id] }),
     index("dogfood_sessions_started").on(table.workspace, table.startedAt),
     index("dogfood_sessions_loop").on(table.workspace, table.loopType, table.startedAt),
     index("dogfood_sessions_open").on(table.workspace, table.startedAt).where(sql`status = 'open'`),
+    ...facetIndexes("dogfood_sessions", table, table.startedAt),
   ],
 );
 

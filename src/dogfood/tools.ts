@@ -1,17 +1,23 @@
 import { z } from "zod";
+import { resolveFilter } from "../calls/facets.ts";
 import { newId } from "../platform/crypto.ts";
 import { days, filled, LIMITS, line, list, name, pageSize, quantity, text } from "../platform/limits.ts";
 import { uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool } from "../platform/worker/tool.ts";
+import { loggedOrigin, Origin } from "../protocol/calls/record.ts";
+import { groupsWith, SessionGroups, Slice } from "../protocol/reports/breakdown.ts";
 import { type Dimension, meaningsOf, overallOf, perDimension, Scores, score } from "../protocol/rubric.ts";
-import { classifyFailure, NewCase, NewFix, recordFix, triage } from "./failures.ts";
+import { classifyFailure, NewCase, NewFix, recordFix } from "./failures.ts";
 import { insertJudgement, recordScoreAsOutcome } from "./judging.ts";
-import { Metrics, observe, recordQuestion, repeatCognition } from "./observations.ts";
+import { Metrics, repeatCognition } from "./metrics.ts";
+import { observe, recordQuestion } from "./observations.ts";
 import { RegressionGate } from "./regression.ts";
-import { readRegressionGate } from "./regression-gate.ts";
+import { gateGroups, readRegressionGate } from "./regression-gate.ts";
+import { sessionGroups } from "./scores.ts";
 import { endDogfoodSession, findDogfoodSession, listDogfoodSessions, wholeSession } from "./sessions.ts";
 import { CASE_STATUSES, sessions } from "./tables.ts";
 import { knownTerm } from "./terms.ts";
+import { triage } from "./triage.ts";
 
 const sessionId = name;
 const flag = z.boolean().optional();
@@ -27,7 +33,7 @@ export const dogfoodTools = [
       "weekly_reset, pre_delegation, company_search or one of the team's own.",
     risk: "Execute",
     followUps: ["end_dogfood_session", "judge_session"],
-    input: z.object({ loopType: name, packetVersionUsed: name.optional() }),
+    input: z.object({ loopType: name, packetVersionUsed: name.optional(), ...Origin.shape }),
     output: z.object({ sessionId: string, loopType: string, startedAt: number }),
     async handler({ packetVersionUsed, ...input }, context) {
       const { db, workspace, caller } = context;
@@ -42,6 +48,7 @@ export const dogfoodTools = [
         status: "open",
         startedAt,
         packetVersionUsed,
+        ...loggedOrigin(context.origin ?? {}, input),
       });
       return { sessionId: id, loopType, startedAt };
     },
@@ -168,6 +175,7 @@ export const dogfoodTools = [
     risk: "Write",
     input: NewFix,
     output: z.object({
+      summary: string,
       attemptId: string,
       caseId: string,
       status: z.enum(["verified", "proposed"]),
@@ -189,51 +197,66 @@ export const dogfoodTools = [
       before: z.int().min(0).optional(),
       sessionId: sessionId.optional(),
       callOffset: z.int().min(0).optional(),
+      ...Slice.shape,
     }),
-    output: z.object({ count: number, sessions: z.array(record) }),
+    output: z.object({ count: number, sessions: z.array(record), groups: SessionGroups }),
     async handler({ sessionId, callOffset, ...query }, context) {
       const loopType = query.loopType && (await knownTerm(context, "loop", "loopType", query.loopType));
+      const selection = { loopType, filter: await resolveFilter(context, query) };
       const found = sessionId
         ? [await wholeSession(context, sessionId, callOffset)]
-        : await listDogfoodSessions(context, { ...query, loopType });
-      return { count: found.length, sessions: found };
+        : await listDogfoodSessions(context, { ...query, ...selection });
+      return { count: found.length, sessions: found, groups: await sessionGroups(context, selection, query.groupBy) };
     },
   }),
   defineTool({
     name: "get_failure_triage",
     description: "Failure cases and their fixes by layer, worst first; by default the unresolved ones.",
     risk: "Read",
-    input: z.object({ status: z.enum(CASE_STATUSES).optional(), offset: z.int().min(0).optional() }),
+    input: z.object({ status: z.enum(CASE_STATUSES).optional(), offset: z.int().min(0).optional(), ...Slice.shape }),
     output: z.object({
       status: string,
       totalCases: number,
       nextOffset: number.nullable(),
       byLayer: z.record(string, z.array(record)),
       layerSummary: z.array(z.object({ layer: string, count: number, critical: number })),
+      groups: groupsWith({ count: number, critical: number }),
     }),
-    handler: ({ status, offset }, context) => triage(context, status, offset),
+    handler: async (input, context) => triage(context, { ...input, filter: await resolveFilter(context, input) }),
   }),
   defineTool({
     name: "get_regression_gate",
     description:
       "Whether any loop's scores are too low or have fallen, or a failure case blocks it; and what was ignored.",
     risk: "Read",
-    input: z.object({ version: name.optional().describe("A packetVersionUsed"), maxAgeDays: days.optional() }),
+    input: z.object({
+      version: name.optional().describe("A packetVersionUsed"),
+      maxAgeDays: days.optional(),
+      ...Slice.shape,
+    }),
     output: RegressionGate.extend({
       weeklyResetScore: number.nullable(),
       preDelegationScore: number.nullable(),
       companySearchScore: number.nullable(),
       openFailureCount: number,
+      groups: groupsWith(RegressionGate.pick({ passed: true, status: true, summary: true }).shape),
     }),
-    handler: ({ version, maxAgeDays }, context) =>
-      readRegressionGate(context, { version, since: maxAgeDays && Date.now() - maxAgeDays * 86_400_000 }),
+    async handler({ version, maxAgeDays, ...slice }, context) {
+      const since = maxAgeDays && Date.now() - maxAgeDays * 86_400_000;
+      const question = { version, since, filter: await resolveFilter(context, slice) };
+      return {
+        ...(await readRegressionGate(context, question)),
+        groups: await gateGroups(context, question, slice.groupBy),
+      };
+    },
   }),
   defineTool({
     name: "get_repeat_cognition_metrics",
     description: "How much people still repeat, correct and redo. Rates are percent, null when unmeasured.",
     risk: "Read",
-    input: z.object({ daysSince: days.default(30) }),
-    output: Metrics,
-    handler: ({ daysSince }, context) => repeatCognition(context, daysSince),
+    input: z.object({ daysSince: days.default(30), ...Slice.shape }),
+    output: z.object({ window: string, ...Metrics.shape, groups: groupsWith(Metrics.shape) }),
+    handler: async ({ daysSince, ...slice }, context) =>
+      repeatCognition(context, daysSince, await resolveFilter(context, slice), slice.groupBy),
   }),
 ];

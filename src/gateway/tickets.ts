@@ -18,7 +18,7 @@ import type { ToolCall } from "../policy/decide.ts";
 import { isMetered } from "../policy/enforce.ts";
 import { isFirstClaim } from "../policy/quota.ts";
 import { policyOf } from "../policy/store.ts";
-import { CALL_STATUSES } from "../protocol/calls/record.ts";
+import { CALL_STATUSES, loggedOrigin, Origin } from "../protocol/calls/record.ts";
 import {
   type Admission,
   type AdmissionRequest,
@@ -40,6 +40,8 @@ const folder = text.optional();
 
 const Asked = z.object({
   session: name.optional(),
+  // A name that cannot be stored must not keep a call from being judged.
+  origin: Origin.optional().catch(undefined),
   call: z.object({ tool: name, args: z.unknown().optional(), cwd: folder, root: folder, home: folder }).optional(),
   message: z.string().optional(),
 }) satisfies z.ZodType<AdmissionRequest>;
@@ -115,7 +117,8 @@ export const ticketRoutes = new Hono<App>()
     jsonBody(Asked, large),
     async (c) => {
       const [server, asked] = [c.req.param("server"), c.req.valid("json")];
-      return c.json(await admit(contextIn(c, server, asked.session), server, asked));
+      const context = { ...contextIn(c, server, asked.session), origin: loggedOrigin(asked.origin ?? {}) };
+      return c.json(await admit(context, server, asked));
     },
   )
   .post(

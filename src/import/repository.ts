@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { dirname, posix } from "node:path";
+import { posix } from "node:path";
+import { nameIn, REMOTE_URL, repositoryName } from "../runner/git/repository-name.ts";
 
 /** A repository's name, and its folder as the log spells it. */
 export interface Repository {
@@ -11,24 +12,18 @@ export interface Repository {
 /** The folders in which agents and people keep a repository's further worktrees. */
 const WORKTREE = /\/(\.(claude|codex|cursor)\/worktrees|\.worktrees)\/.*/;
 
-/** The last part of a path or a remote's URL. It has no owner, so that clones and forks count as one. */
-export const nameIn = (place: string) => /(?:^|[\\/:])(?!\.+(?:git)?$)([^\\/:]+?)(\.git)?[\\/]*$/.exec(place)?.[1];
-
 function git(cwd: string, ...args: string[]): string {
   const { status, stdout } = spawnSync("git", args, { cwd, encoding: "utf8" });
   return status === 0 ? stdout.trim() : "";
 }
 
 function lookUp(cwd: string): Repository {
-  const root = existsSync(cwd) && git(cwd, "rev-parse", "--show-toplevel");
+  const places = existsSync(cwd)
+    ? git(cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+    : "";
+  const [root, commonDir = ""] = places.split("\n");
   if (!root) return { name: nameIn(cwd.replaceAll("\\", "/").replace(WORKTREE, "")), root: cwd };
-  const remote = nameIn(git(cwd, "config", "remote.origin.url"));
-  if (remote) return { name: remote, root };
-  const shared = git(cwd, "rev-parse", "--path-format=absolute", "--git-common-dir");
-  return {
-    name: nameIn(shared.endsWith("/.git") ? dirname(shared) : root),
-    root,
-  };
+  return { name: repositoryName(git(cwd, ...REMOTE_URL), { root, commonDir }), root };
 }
 
 const known = new Map<string, Repository>();

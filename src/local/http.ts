@@ -1,4 +1,5 @@
 import { Problem } from "../platform/errors.ts";
+import type { Origin } from "../protocol/calls/record.ts";
 
 /** Sends every request to a server, with a timeout, and turns each failure into a `Problem`. */
 
@@ -56,3 +57,7 @@ export const fetchFrom =
     if (!response.ok) throw refusalIn(response.status, body);
     return new Response(body || null, response);
   };
+
+/** The query of an MCP URL that says who calls it. */
+export const originQuery = (origin: Origin) =>
+  `?${new URLSearchParams(Object.entries(origin).filter(([, value]) => value))}`;

@@ -11,13 +11,13 @@ export type CallTool = <Name extends keyof Tools>(
   args: Tools[Name]["input"],
 ) => Promise<Tools[Name]["output"]>;
 
-/** Opens an MCP session with a server. `locate` is asked at every request, since a local server may move. */
-export function openMcpSession(locate: () => Promise<Target>, query = ""): Promise<Client> {
+/** Opens an MCP session with a server. `locate` and `query` are asked at every request, since a local server may move. */
+export function openMcpSession(locate: () => Promise<Target>, query = () => ""): Promise<Client> {
   async function post(_: unknown, init?: RequestInit): Promise<Response> {
     // A GET would open the stream of server-initiated messages, and the server sends none.
     if (init?.method !== "POST") return new Response(null, { status: 405 });
     const target = await locate();
-    return fetchFrom(target)(`${target.url}/mcp${query}`, init);
+    return fetchFrom(target)(`${target.url}/mcp${query()}`, init);
   }
   return withRetries(async () => {
     const client = new Client({ name: "waybill-cli", version });

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import type { App } from "../platform/worker/http.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
+import { loggedOrigin } from "../protocol/calls/record.ts";
 import { agentSessionOf, mcpSessionOf } from "./sessions.ts";
 
 /** The context of the calls in one authenticated request to `server`'s MCP URL. */
@@ -13,6 +14,7 @@ export function contextOf(c: Context<App>, server: string): ToolContext {
     db,
     workspace,
     caller,
+    origin: loggedOrigin(c.req.query()),
     mcpSession,
     agentSession: agentSessionOf(caller, server, mcpSession),
     signal: c.req.raw.signal,

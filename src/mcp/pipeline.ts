@@ -42,6 +42,7 @@ const entryFor = (context: ToolContext, server: string, { tool, args }: Pick<Too
   key: newId("call"),
   session: context.agentSession,
   grantId: context.caller.id,
+  ...context.origin,
   server,
   tool: minedName(server, tool),
   argumentNames: Object.keys(args ?? {}).join(", "),

@@ -1,9 +1,9 @@
 /** The miner's notes on where and when there were calls and messages, for filters, retention and reports. */
 
+import { FACET_COLUMNS, type Faceted } from "../calls/facets.ts";
 import { groupBy } from "../platform/collections.ts";
 import { overRows, type Scope } from "../platform/worker/database.ts";
 import { periodStart } from "../protocol/reports/report.ts";
-import { FACET_COLUMNS, type Faceted } from "./facets.ts";
 
 export interface Activity extends Faceted {
   session: string;

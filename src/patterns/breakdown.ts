@@ -1,6 +1,7 @@
 /** Where failures, time and tokens go. Pure, but for the names of groups. */
 
 import type { z } from "zod";
+import { FACET_COLUMNS, namedGroups } from "../calls/facets.ts";
 import { groupBy, memoized } from "../platform/collections.ts";
 import { round, sum } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
@@ -8,11 +9,10 @@ import { perTokenType } from "../protocol/calls/record.ts";
 import type { Cost, Facet, Failures, Group, Spend, TimeSpent } from "../protocol/reports/breakdown.ts";
 import { LONGEST_GAP_MS, partsOf } from "./count.ts";
 import type { Counts } from "./counts.ts";
-import { FACET_COLUMNS, facetValues } from "./facets.ts";
 import { mostCommon } from "./findings.ts";
 import type { Retained, RetainedCall, RetainedSession, Used } from "./retained.ts";
 
-const SHOWN = { failingTools: 4, tools: 8, models: 10, sessions: 3, groups: 50 };
+const SHOWN = { failingTools: 4, tools: 8, models: 10, sessions: 3 };
 
 export const failuresByKind = (counts: Counts): Failures[] =>
   counts
@@ -108,13 +108,13 @@ export async function groupsOf(
   facet: Facet | undefined,
 ): Promise<Group[] | null> {
   if (!facet) return null;
-  const [column, names] = [FACET_COLUMNS[facet], (await facetValues(scope))[facet]];
+  const column = FACET_COLUMNS[facet];
   const calls = groupBy(sessions.flatMap(timed), (call) => call[column] ?? "");
   const tokens = groupBy(used, (one) => one[column] ?? "");
   const groups = Array.from(new Set([...calls.keys(), ...tokens.keys()]), (value) => {
     const own = calls.get(value) ?? [];
     return {
-      value: names.get(value) ?? (value || null),
+      value,
       sessions: new Set(own.map(({ session }) => session)).size,
       calls: own.length,
       errors: own.filter(({ status }) => status === "error").length,
@@ -123,5 +123,5 @@ export async function groupsOf(
       ...costOf(tokens.get(value) ?? []),
     };
   });
-  return groups.sort((a, b) => b.calls - a.calls).slice(0, SHOWN.groups);
+  return namedGroups<Group>(scope, facet, groups, (group) => group.calls);
 }

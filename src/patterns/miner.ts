@@ -1,3 +1,4 @@
+import { FACET_COLUMNS, type Faceted } from "../calls/facets.ts";
 import { AMENDABLE, amended } from "../calls/late-results.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { sum } from "../platform/statistics.ts";
@@ -17,7 +18,6 @@ import {
   tracksSessions,
 } from "./count.ts";
 import { CURSOR, commitAt, type MiningCursor, readCursor } from "./cursor.ts";
-import { FACET_COLUMNS, type Faceted } from "./facets.ts";
 import { runQueued } from "./queue.ts";
 
 /**

@@ -1,5 +1,6 @@
 /** Reads the retained calls and tokens of a window, and counts them afresh. */
 
+import { FACET_COLUMNS, type Faceted, isFiltered, resolveFilter, type StoredFilter } from "../calls/facets.ts";
 import { pricesOf } from "../calls/prices.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { kindOfLogged } from "../protocol/calls/failure-kind.ts";
@@ -9,7 +10,6 @@ import { FACETS, type Filter, type Slice } from "../protocol/reports/breakdown.t
 import { type Coverage, MOST_CALLS_READ } from "../protocol/reports/findings.ts";
 import { type AgentSession, type CountedCall, countSessions } from "./count.ts";
 import { Counts, storedCounts } from "./counts.ts";
-import { FACET_COLUMNS, type Faceted, isFiltered, resolveFilter } from "./facets.ts";
 import { runQueued } from "./queue.ts";
 
 export interface Window extends Filter {
@@ -61,7 +61,7 @@ const MOST_MESSAGES_READ = 4 * MOST_CALLS_READ;
  * SQL for the rows `c` of a table that are in a window, newest agent session first. ?2 and ?3 are the span, ?4 the
  * session, and ?5 the filter. With a filter, only the sessions that have its first value are looked at.
  */
-function rowsIn(table: "calls" | "usage", { sessionId }: Window, stored: Partial<Faceted>) {
+function rowsIn(table: "calls" | "usage", { sessionId }: Window, stored: StoredFilter) {
   const facets = FACETS.filter((facet) => stored[FACET_COLUMNS[facet]]);
   const wanted = (facet: (typeof facets)[number]) => `?5 ->> '${FACET_COLUMNS[facet]}'`;
   const [first, ...others] = facets;
@@ -81,13 +81,13 @@ function rowsIn(table: "calls" | "usage", { sessionId }: Window, stored: Partial
     WHERE ${conditions.join(" AND ")}`;
 }
 
-function query({ db, workspace }: Scope, sql: string, window: Window, stored: Partial<Faceted>) {
+function query({ db, workspace }: Scope, sql: string, window: Window, stored: StoredFilter) {
   const { since = 0, until = Number.MAX_SAFE_INTEGER, sessionFilter = "", sessionId } = window;
   return db.$client.prepare(sql).bind(workspace, since, until, sessionId ?? sessionFilter, JSON.stringify(stored));
 }
 
 /** A window's calls, each agent session's newest first. Of too many, it reads the newest: one more than the limit. */
-async function readCalls(scope: Scope, window: Window, stored: Partial<Faceted>): Promise<RetainedCall[]> {
+async function readCalls(scope: Scope, window: Window, stored: StoredFilter): Promise<RetainedCall[]> {
   const read = async (since: number | undefined, order: string) => {
     const sql = `SELECT o.succeeded, ${CALL.map((column) => `c.${column}`).join(", ")} FROM ${rowsIn("calls", window, stored)}
       AND c.unmined IS NULL ORDER BY ${order}c.at DESC, c.position DESC, c.id DESC LIMIT ${MOST_CALLS_READ + 1}`;
@@ -102,7 +102,7 @@ async function readCalls(scope: Scope, window: Window, stored: Partial<Faceted>)
   );
 }
 
-async function readUsage(scope: Scope, window: Window, stored: Partial<Faceted>) {
+async function readUsage(scope: Scope, window: Window, stored: StoredFilter) {
   const sql = `SELECT session, ${FACETED.join(", ")}, ${TOKEN_TYPES.map((type) => `total(${type}) AS ${type}`).join(", ")}
     FROM (SELECT c.* FROM ${rowsIn("usage", window, stored)} ORDER BY s.lastAt DESC LIMIT ${MOST_MESSAGES_READ})
     GROUP BY session, ${FACETED.join(", ")}`;
@@ -125,7 +125,7 @@ async function readUsage(scope: Scope, window: Window, stored: Partial<Faceted>)
   return { used, pricesDate: prices.date };
 }
 
-async function countCalls(scope: Scope, window: Window, stored: Partial<Faceted>) {
+async function countCalls(scope: Scope, window: Window, stored: StoredFilter) {
   const rows = await readCalls(scope, window, stored);
   const coverage: Coverage = {
     source: "retained_calls",

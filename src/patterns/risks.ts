@@ -1,17 +1,19 @@
 import { z } from "zod";
+import { FACET_COLUMNS, namedGroups } from "../calls/facets.ts";
 import { learningsAbout, relevantLearnings } from "../learnings/store.ts";
 import { subjectWords } from "../learnings/terms.ts";
+import { groupBy } from "../platform/collections.ts";
 import { round } from "../platform/statistics.ts";
 import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { roleOf } from "../protocol/calls/commands.ts";
-import type { Filter } from "../protocol/reports/breakdown.ts";
+import type { Filter, Slice } from "../protocol/reports/breakdown.ts";
 import { describeWayOut } from "../protocol/reports/findings.ts";
-import { partsOf } from "./count.ts";
-import type { Counts } from "./counts.ts";
+import { countSessions, partsOf } from "./count.ts";
+import { Counts } from "./counts.ts";
 import { rate, recoveries, riskySequences } from "./findings.ts";
 import { forecast, prefixesFor, type RecentCalls } from "./forecast.ts";
-import { countsIn } from "./retained.ts";
+import { countsIn, retainedCalls } from "./retained.ts";
 
 export const Prediction = z.object({
   risk: z.string(),
@@ -108,14 +110,48 @@ function risksOfTask(counts: Counts, task: string): Risk[] {
   return [...errors, ...checks, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
 }
 
+const risksIn = (counts: Counts, task: string, recent?: RecentCalls) => [
+  ...(recent ? nextCallRisks(counts, recent) : []),
+  ...risksOfTask(counts, task),
+];
+
 export async function countedRisks(
   scope: Scope,
   task: string,
   recent?: RecentCalls,
   filter: Filter = {},
 ): Promise<Risk[]> {
-  const counts = await countsIn(scope, filter, recent && prefixesFor(recent));
-  return [...(recent ? nextCallRisks(counts, recent) : []), ...risksOfTask(counts, task)];
+  return risksIn(await countsIn(scope, filter, recent && prefixesFor(recent)), task, recent);
+}
+
+/** The risks in the retained calls of each value of a facet. Null if no facet is given. */
+export async function riskGroups(
+  scope: Scope,
+  task: string,
+  recent: RecentCalls | undefined,
+  most: number,
+  slice: Slice,
+) {
+  if (!slice.groupBy) return null;
+  const column = FACET_COLUMNS[slice.groupBy];
+  const { sessions } = await retainedCalls(scope, slice);
+  const parts = sessions.flatMap((session) =>
+    Array.from(
+      groupBy(session.calls, (call) => call[column] ?? ""),
+      ([value, calls]) => ({ ...session, value, calls }),
+    ),
+  );
+  const groups = Array.from(
+    groupBy(parts, ({ value }) => value),
+    ([value, own]) => {
+      const counts = new Counts(countSessions(own));
+      const predictions = risksIn(counts, task, recent)
+        .slice(0, most)
+        .map(({ tools: _, ...risk }) => risk);
+      return { value: value as string | null, calls: counts.all.occurrences, predictions };
+    },
+  );
+  return namedGroups(scope, slice.groupBy, groups, ({ calls }) => calls);
 }
 
 export async function predictRisks(

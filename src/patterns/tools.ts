@@ -7,8 +7,8 @@ import { Problem } from "../platform/errors.ts";
 import { days, filled, list, name, pageSize, text } from "../platform/limits.ts";
 import { clip } from "../platform/text.ts";
 import { defineTool } from "../platform/worker/tool.ts";
-import { CALL_STATUSES, LONGEST_CALL_MS } from "../protocol/calls/record.ts";
-import { Failures, Filter, Group, Slice, Spend } from "../protocol/reports/breakdown.ts";
+import { CALL_STATUSES, LONGEST_CALL_MS, loggedOrigin, Origin } from "../protocol/calls/record.ts";
+import { Failures, Group, groupsWith, Slice, Spend } from "../protocol/reports/breakdown.ts";
 import {
   Coverage,
   FailureProne,
@@ -24,7 +24,7 @@ import { storedCounts } from "./counts.ts";
 import * as findings from "./findings.ts";
 import { catchUp } from "./miner.ts";
 import { isNarrowed, retainedCounts } from "./retained.ts";
-import { Prediction, predictRisks } from "./risks.ts";
+import { Prediction, predictRisks, riskGroups } from "./risks.ts";
 
 /** A query first counts up to this many batches of backlog, so that it includes calls made a moment ago. */
 export const BATCHES_PER_QUERY = 12;
@@ -55,10 +55,15 @@ export const patternTools = [
       error: text.optional(),
       phase: name.optional(),
       id: name.optional().describe("Unique; makes a retry safe"),
+      ...Origin.shape,
     }),
     output: z.object({ id: string, sessionId: string, toolName: string, resultStatus: string, logged: z.boolean() }),
     async handler({ id = newId("call"), ...given }, context) {
-      const call = { ...given, sessionId: given.sessionId ?? context.agentSession };
+      const call = {
+        ...given,
+        ...loggedOrigin(context.origin ?? {}, given),
+        sessionId: given.sessionId ?? context.agentSession,
+      };
       await ingest(context, { calls: [{ ...call, id }] });
       return { id, sessionId: call.sessionId, toolName: call.toolName, resultStatus: call.resultStatus, logged: true };
     },
@@ -216,17 +221,23 @@ export const patternTools = [
       maxPredictions: z.int().min(1).max(20).default(5),
       recentTools: list(name).default([]),
       recentStatuses: list(z.enum(CALL_STATUSES)).optional().describe("One for each of recentTools"),
-      ...Filter.shape,
+      ...Slice.shape,
     }),
-    output: z.object({ predictions: z.array(Prediction) }),
-    async handler({ taskDescription, maxPredictions, recentTools, recentStatuses, ...filter }, context) {
+    output: z.object({
+      predictions: z.array(Prediction),
+      groups: groupsWith({ calls: number, predictions: z.array(Prediction.omit({ relatedLearnings: true })) }),
+    }),
+    async handler({ taskDescription, maxPredictions, recentTools, recentStatuses, groupBy, ...filter }, context) {
       if (recentStatuses && recentStatuses.length !== recentTools.length) {
         throw new Problem("invalid", "recentStatuses: give one status for each of recentTools.");
       }
       const failed = recentStatuses?.slice(-2).map((status) => status === "error") ?? null;
       const recent = recentTools.length ? { tools: recentTools.slice(-2), failed } : undefined;
       await catchUp(context, BATCHES_PER_QUERY);
-      return { predictions: await predictRisks(context, taskDescription, recent, maxPredictions, filter) };
+      return {
+        predictions: await predictRisks(context, taskDescription, recent, maxPredictions, filter),
+        groups: await riskGroups(context, taskDescription, recent, maxPredictions, { ...filter, groupBy }),
+      };
     },
   }),
 ];

@@ -1,6 +1,7 @@
 import { and, type Column, count, desc, eq, isNotNull, lt, max, sql } from "drizzle-orm";
 import { z } from "zod";
 import { grants } from "../auth/tables.ts";
+import { FACET_COLUMNS, namedGroups } from "../calls/facets.ts";
 import { withLateResult } from "../calls/late-results.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
@@ -8,6 +9,7 @@ import { minedName } from "../platform/caller.ts";
 import { LIMITS } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { CallStatus } from "../protocol/calls/record.ts";
+import { FACETS } from "../protocol/reports/breakdown.ts";
 import type { ToolUsage } from "./advice.ts";
 
 /** Reads the decision log, which is the calls that Waybill served. */
@@ -22,6 +24,10 @@ export const DecisionQuery = z.object({
   server: part,
   tool: part,
   grant: part,
+  repo: part,
+  agent: part,
+  model: part,
+  groupBy: z.enum(FACETS).optional(),
   /** The id of the last entry of the page before. */
   before: z.coerce.number().int().optional(),
   limit: z.coerce.number().int().min(1).max(200).default(50),
@@ -40,14 +46,18 @@ const matching = (workspace: string, query: Partial<DecisionQuery>) =>
     containing(calls.server, query.server),
     containing(calls.tool, query.tool),
     containing(grants.name, query.grant),
+    containing(calls.repo, query.repo),
+    containing(calls.agent, query.agent),
+    containing(calls.model, query.model),
   );
 
 export async function listDecisions(scope: Scope, query: DecisionQuery) {
   await flushCallLog(scope);
-  const { id, at, server, tool, decision, policy, rule, argumentNames, shadowRule } = calls;
+  const { id, at, server, tool, decision, policy, rule, argumentNames, shadowRule, repo, agent, model } = calls;
   return scope.db
     .select({
       ...{ id, at, grant: grants.name, server, tool, decision, policy, rule, argumentNames, shadowRule },
+      ...{ repo, agent, model },
       status: withLateResult<CallStatus>("status"),
       durationMs: withLateResult<number | null>("durationMs"),
       reason: sql<string | null>`iif(${decision} = 'allowed', NULL, ${calls.error})`,
@@ -62,6 +72,20 @@ export async function listDecisions(scope: Scope, query: DecisionQuery) {
 export async function countDecisions({ db, workspace }: Scope, query: Partial<DecisionQuery>): Promise<number> {
   const joined = db.select({ total: count() }).from(calls).leftJoin(grants, eq(grants.id, calls.grantId));
   return (await joined.where(matching(workspace, query)).get())?.total ?? 0;
+}
+
+/** How many of the matching calls were allowed, denied and held, for each value of a facet. Null without `groupBy`. */
+export async function decisionGroups(scope: Scope, query: Partial<DecisionQuery>) {
+  if (!query.groupBy) return null;
+  const value = calls[FACET_COLUMNS[query.groupBy]];
+  const those = (decision: string) => sql<number>`total(${calls.decision} = ${decision})`;
+  const groups = await scope.db
+    .select({ value, total: count(), allowed: those("allowed"), denied: those("denied"), held: those("held") })
+    .from(calls)
+    .leftJoin(grants, eq(grants.id, calls.grantId))
+    .where(matching(scope.workspace, query))
+    .groupBy(value);
+  return namedGroups(scope, query.groupBy, groups, ({ total }) => total);
 }
 
 /** The calls that a draft policy would have stopped, counted by tool and rule. */

@@ -13,7 +13,14 @@ import { parsePolicy } from "../protocol/policy/parse.ts";
 import { type KnownTool, suggestPolicy, warningsAbout } from "./advice.ts";
 import { Answer, allowancesOf, answerApproval, endAllowance, heldCall, pendingApprovals } from "./answers.ts";
 import { SUGGESTED_BUILTIN } from "./builtin.ts";
-import { countDecisions, DecisionQuery, listDecisions, observedUse, shadowFindings } from "./decisions.ts";
+import {
+  countDecisions,
+  DecisionQuery,
+  decisionGroups,
+  listDecisions,
+  observedUse,
+  shadowFindings,
+} from "./decisions.ts";
 import { applyPolicy, DEFAULT_POLICY, historyOf, policyNames, readPolicy, rollBack } from "./store.ts";
 
 /** Looks up a server's tools, ours included; null if there is no such server. `refreshing` refetches them. */
@@ -104,7 +111,11 @@ export const policyRoutes = (toolsOf: ToolsOf) =>
     })
     .get("/api/decisions", requireToken(...PEOPLE), queryParams(DecisionQuery), async (c) => {
       const query = c.req.valid("query");
-      return c.json({ decisions: await listDecisions(c.var, query), total: await countDecisions(c.var, query) });
+      return c.json({
+        decisions: await listDecisions(c.var, query),
+        total: await countDecisions(c.var, query),
+        groups: await decisionGroups(c.var, query),
+      });
     })
     .get("/api/approvals", requireToken(...DECIDERS), queryParams(Offset), async (c) =>
       c.json({

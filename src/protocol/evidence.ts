@@ -181,6 +181,8 @@ export const Research = z.object({
   baseline: Pass.extend({ purpose: z.string().default("base") }),
   baselineCached: z.boolean(),
   machine: z.string().optional(),
+  /** The repository's name, as the call log has it. */
+  repo: z.string().optional(),
   /** The tree that the agent of a guided or autonomous run was given. */
   startTree: z.string().optional(),
   /** The tree of HEAD: `startTree` without its uncommitted work. */

@@ -1,5 +1,5 @@
 import { fields, items } from "../platform/loose-json.ts";
-import type { CallStatus } from "./calls/record.ts";
+import type { CallStatus, Origin } from "./calls/record.ts";
 
 /** What the gateway's local clients and its server say to each other. A hook loads this, so it imports little. */
 
@@ -31,6 +31,7 @@ export const SETTLED_PER_REQUEST = 100;
 /** A request to admit a call. With neither `call` nor `message`, it asks only how the server is governed. */
 export interface AdmissionRequest {
   session?: string;
+  origin?: Origin;
   /** A call of an agent's own tool, and the folders by which its paths are read. */
   call?: { tool: string; args?: unknown; cwd?: string; root?: string; home?: string };
   /** A stdio client's `tools/call`, as JSON-RPC. */

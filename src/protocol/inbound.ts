@@ -1,5 +1,5 @@
 import { checkNesting } from "../platform/limits.ts";
-import { fields, isFields } from "../platform/loose-json.ts";
+import { fields, isFields, word } from "../platform/loose-json.ts";
 import { addNote } from "./gateway.ts";
 import { argumentAt, fold } from "./policy/model.ts";
 
@@ -113,3 +113,13 @@ export function withNote(answer: string, note: string): string {
   addNote(fields(message).result, note);
   return JSON.stringify(message);
 }
+
+/** The agent that an MCP client is, by the `clientInfo` of a message: `claude` for "claude-code". */
+export function agentOfClient(clientInfo: unknown): string | undefined {
+  const name = word(fields(clientInfo).name)?.slice(0, 200);
+  return /^(claude(?=-code)|codex|gemini|cursor)/i.exec(name ?? "")?.[0].toLowerCase() ?? name;
+}
+
+/** Where a client names itself: in its handshake or, since MCP revision 2026-07-28, in every request. */
+export const clientInfoIn = (params: unknown) =>
+  fields(params).clientInfo ?? fields(fields(params)._meta)["io.modelcontextprotocol/clientInfo"];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { filled, line, list, name, slug, text } from "../platform/limits.ts";
+import { Origin } from "./calls/record.ts";
 import { Command, MOST_COMMANDS, Plan, ResearchFinding } from "./work.ts";
 
 /** The size limit on one call's input to a run, needed because a run's whole state is stored as one value. */
@@ -53,6 +54,7 @@ export type RunRequest = z.infer<typeof RunRequest>;
 /** What `waybill check` asks for: a run with a goal alone. Sending it again waits for the same run. */
 export const CheckRequest = RunRequest.pick({ goal: true, base: true, quick: true }).extend({
   fresh: z.boolean().optional(),
+  origin: Origin.optional().catch(undefined),
   checkout: slug,
   cwd: line.min(1),
   key: z.string().regex(/^check_\w{16,64}$/),

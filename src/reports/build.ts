@@ -1,14 +1,13 @@
-import { sql } from "drizzle-orm";
-import type { Judgement } from "../dogfood/sessions.ts";
-import { standingOf } from "../dogfood/standing.ts";
+import { and, eq, gte, lt } from "drizzle-orm";
+import { matchesFilter, resolveFilter } from "../calls/facets.ts";
+import { meanScores, sessionGroups } from "../dogfood/scores.ts";
 import { failuresByKind, groupsOf, spendOf, timeSpent } from "../patterns/breakdown.ts";
-import { isFiltered } from "../patterns/facets.ts";
 import { retainedCalls, retainedCounts } from "../patterns/retained.ts";
-import { groupBy } from "../platform/collections.ts";
-import { mean, round } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import type { Slice } from "../protocol/reports/breakdown.ts";
+import type { RunTotals, Slice } from "../protocol/reports/breakdown.ts";
 import type { Report } from "../protocol/reports/report.ts";
+import { runs } from "../runs/tables.ts";
+import { RUN_TOTALS, runGroups } from "../runs/totals.ts";
 import { compare } from "./compare.ts";
 import { findingsOf } from "./findings.ts";
 import { fixedBefore, followUps, unfixed } from "./follow-ups.ts";
@@ -16,48 +15,27 @@ import { lossesIn } from "./losses.ts";
 
 const MOST_FINDINGS = 5;
 
-type Scored = Pick<Judgement, "sessionId" | "loopType" | "kind" | "judge" | "selfJudged" | "byPerson" | "overall"> & {
-  startedAt: number;
-};
-
-/** Each loop's mean score by each kind of judge, in a span and in the one from `before` up to it. */
-async function dogfoodScores(
-  { db, workspace }: Scope,
-  before: number,
-  since: number,
-  until: number,
-): Promise<Report["dogfood"]> {
-  const all =
-    await db.all<Scored>(sql`SELECT j.sessionId, s.loopType, s.startedAt, j.kind, j.judge, j.selfJudged, j.byPerson, j.overall
-    FROM dogfood_sessions s CROSS JOIN judgements j ON j.workspace = s.workspace AND j.sessionId = s.id
-    WHERE s.workspace = ${workspace} AND s.startedAt >= ${before} AND s.startedAt < ${until} AND (s.status != 'abandoned' OR NOT j.selfJudged)
-    ORDER BY j.judgedAt, j.rowid`);
-  const standing = [...groupBy(all, ({ sessionId, kind }) => `${kind} ${sessionId}`).values()].flatMap(
-    (own) => standingOf(own) ?? [],
+/** A span's dogfood scores, beside those from `before` up to it, and its runs. */
+async function scoresAndRuns(scope: Scope, slice: Slice, before: number, since: number, until: number) {
+  const filter = await resolveFilter(scope, slice);
+  const inSpan = { filter, span: { since, until } };
+  const started = and(
+    eq(runs.workspace, scope.workspace),
+    gte(runs.createdAt, since),
+    lt(runs.createdAt, until),
+    matchesFilter(runs, filter),
   );
-  const meanOf = (scored: Scored[]) => round(mean(scored.map(({ overall }) => Number(overall))));
-  return [...groupBy(standing, ({ loopType, kind }) => `${kind} ${loopType}`).values()]
-    .flatMap((own) => {
-      const [now, then] = [
-        own.filter(({ startedAt }) => startedAt >= since),
-        own.filter(({ startedAt }) => startedAt < since),
-      ];
-      if (!now[0]) return [];
-      return {
-        loop: now[0].loopType,
-        judge: now[0].kind,
-        sessions: now.length,
-        score: meanOf(now),
-        before: then.length ? meanOf(then) : null,
-      };
-    })
-    .sort((a, b) => a.score - b.score);
+  const earlier = await meanScores(scope, { filter, span: { since: before, until: since } });
+  return {
+    dogfood: (await meanScores(scope, inSpan)).map((now) => ({
+      ...now,
+      before: earlier.find(({ loop, judge }) => loop === now.loop && judge === now.judge)?.score ?? null,
+    })),
+    dogfoodGroups: await sessionGroups(scope, inSpan, slice.groupBy),
+    runs: (await scope.db.select(RUN_TOTALS).from(runs).where(started).get()) as RunTotals,
+    runGroups: await runGroups(scope, started, slice.groupBy),
+  };
 }
-
-const countRuns = ({ db, workspace }: Scope, since: number, until: number) =>
-  db.get<Report["runs"]>(sql`
-    SELECT count(*) AS total, total(verified) AS verified, total(status = 'failed') AS failed, total(status = 'needs_attention') AS needsAttention
-    FROM runs WHERE workspace = ${workspace} AND createdAt >= ${since} AND createdAt < ${until}`);
 
 export async function buildReport(
   scope: Scope,
@@ -85,8 +63,6 @@ export async function buildReport(
     spend: spendOf(retained),
     groups: await groupsOf(scope, retained, slice.groupBy),
     ...compare(counts, earlier),
-    // Dogfood sessions and runs have no repository, agent or model to be filtered by.
-    dogfood: isFiltered(slice) ? [] : await dogfoodScores(scope, before, since, until),
-    runs: await countRuns(scope, since, isFiltered(slice) ? since : until),
+    ...(await scoresAndRuns(scope, slice, before, since, until)),
   };
 }

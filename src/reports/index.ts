@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
-import { isFiltered } from "../patterns/facets.ts";
+import { isFiltered } from "../calls/facets.ts";
 import { catchUp } from "../patterns/miner.ts";
 import { BATCHES_PER_QUERY } from "../patterns/tools.ts";
 import { Problem } from "../platform/errors.ts";

@@ -7,6 +7,7 @@ import { type Execution, WORK_COMMAND } from "./execution.ts";
 import { assertOwnConfig, pin } from "./git/base.ts";
 import { gitTimeoutFor } from "./git/git.ts";
 import type { Repository } from "./git/repository.ts";
+import { REMOTE_URL, repositoryName } from "./git/repository-name.ts";
 import { dropTree, pruneStore } from "./git/store.ts";
 import { atTheBase, baselineOf } from "./probes/baseline.ts";
 import { ProbeContext } from "./probes/context.ts";
@@ -60,8 +61,9 @@ async function research(execution: Execution, repository: Repository, job: JobOf
         const headTree = await repository.git.text(["rev-parse", `${pinned.head}^{tree}`]);
         return { headTree, startTree: job.branch ? headTree : (await snapshotFolder(ctx)).tree };
       });
-      const [names, { pass, cached }] = await Promise.all([
+      const [names, remote, { pass, cached }] = await Promise.all([
         repository.git.list(["ls-tree", "--name-only", "-z", pinned.head]),
+        repository.git.run(REMOTE_URL),
         baselineOf(ctx, atTheBase(ctx)),
       ]);
       return {
@@ -73,6 +75,7 @@ async function research(execution: Execution, repository: Repository, job: JobOf
         baseline: summarizeBaseline(ctx, pass),
         baselineCached: cached,
         machine: settings.machine,
+        repo: repositoryName(remote.stdout.toString().trim(), repository),
         ...given,
       };
     },

@@ -8,7 +8,7 @@ import type { Env } from "../platform/worker/env.ts";
 import type { JudgeKind, Scoring } from "../protocol/rubric.ts";
 import { announce } from "../webhooks/outbox.ts";
 import { proofIn } from "./machine/proving.ts";
-import type { Run } from "./machine/state.ts";
+import { originOf, type Run } from "./machine/state.ts";
 import { summaryOf } from "./next.ts";
 import { listingOf } from "./view.ts";
 
@@ -24,6 +24,7 @@ async function recordJudging(scope: Scope, run: Run): Promise<void> {
     runVerified: run.verdict?.verified ?? false,
     loopType: request.dogfood?.loopType ?? DELIVERY_LOOP,
     grantId: run.grant.id,
+    ...originOf(run),
     startedAt: createdAt,
     endedAt,
     packetVersionUsed: request.dogfood?.packetVersionUsed,

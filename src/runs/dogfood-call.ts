@@ -8,7 +8,7 @@ import type { ToolContext } from "../platform/worker/tool.ts";
 import { policyOf } from "../policy/store.ts";
 import { textOf } from "../protocol/gateway.ts";
 import type { Ports } from "./host.ts";
-import type { Run } from "./machine/state.ts";
+import { originOf, type Run } from "./machine/state.ts";
 
 interface Wiring extends Pick<ToolContext, "env" | "waitUntil"> {
   catalog: Catalog;
@@ -43,6 +43,7 @@ export async function prepareDogfoodCall(
     env,
     ...scopeOf(env, run.workspace),
     caller,
+    origin: originOf(run),
     agentSession: run.id,
     mcpSession: null,
     waitUntil,

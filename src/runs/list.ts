@@ -1,13 +1,16 @@
 import { and, asc, desc, eq, inArray, isNull, lt, not, or, type SQL, sql } from "drizzle-orm";
+import { matchesFilter, type StoredFilter } from "../calls/facets.ts";
 import type { Caller } from "../platform/caller.ts";
 import { clip } from "../platform/text.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
+import type { Facet } from "../protocol/reports/breakdown.ts";
 import type { RunListing, Status } from "../protocol/view.ts";
 import type { Level } from "../receipts/proof.ts";
 import type { Run } from "./machine/state.ts";
 import { recordClearing } from "./precedents.ts";
 import { runs } from "./tables.ts";
+import { runGroups } from "./totals.ts";
 import { listingOf } from "./view.ts";
 import { waitsOf } from "./waits.ts";
 
@@ -18,7 +21,7 @@ export async function writeListing(scope: Scope, run: Run): Promise<void> {
   const row = { ...listing, goal: clip(listing.goal, 200), summary: clip(listing.summary, 200), version: run.version };
   const write = db
     .insert(runs)
-    .values({ ...row, workspace, grantId: run.grant.id })
+    .values({ ...row, workspace, grantId: run.sentBy ?? run.grant.id })
     .onConflictDoUpdate({ target: [runs.workspace, runs.runId], set: row, setWhere: lt(runs.version, run.version) });
   await db.batch([write, ...recordClearing(scope, run)]);
 }
@@ -52,6 +55,7 @@ export interface RunFilter {
   status?: Status;
   verdict?: (typeof VERDICTS)[number];
   level?: Level;
+  facets?: StoredFilter;
   /** Match only runs started before, or at, this time. */
   before?: number;
   at?: number;
@@ -75,13 +79,15 @@ async function withStatus(context: Context, status: Status | undefined): Promise
   return status === "running" ? and(isRunning, not(isStalled)) : or(eq(runs.status, status), isStalled);
 }
 
-async function matching(context: Context, { status, verdict, level, before, at, olderThan, newerThan }: RunFilter) {
+async function matching(context: Context, filter: RunFilter) {
+  const { status, verdict, level, facets = {}, before, at, olderThan, newerThan } = filter;
   const { workspace, caller } = context;
   return and(
     eq(runs.workspace, workspace),
     await withStatus(context, status),
     verdict && BY_VERDICT[verdict],
     level && eq(runs.level, level),
+    matchesFilter(runs, facets),
     before === undefined ? undefined : lt(runs.createdAt, before),
     at === undefined ? undefined : eq(runs.createdAt, at),
     olderThan ? sql`(${runs.createdAt}, ${runs.runId}) < ${placeOf(workspace, olderThan)}` : undefined,
@@ -92,6 +98,9 @@ async function matching(context: Context, { status, verdict, level, before, at, 
 
 export const countRuns = async (context: Context, filter: RunFilter) =>
   context.db.$count(runs, await matching(context, filter));
+
+export const groupRuns = async (context: Context, filter: RunFilter, facet?: Facet) =>
+  facet ? runGroups(context, await matching(context, filter), facet) : null;
 
 /** Lists matching runs, newest first. With `newerThan`, it returns those closest to that run. */
 export async function listRuns(

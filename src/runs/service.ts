@@ -11,6 +11,7 @@ import { clip } from "../platform/text.ts";
 import type { Env } from "../platform/worker/env.ts";
 import { uniqueNow } from "../platform/worker/paging.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
+import { loggedOrigin } from "../protocol/calls/record.ts";
 import { type CheckRequest, MOST_INPUT_BYTES, RunRequest } from "../protocol/request.ts";
 import type { RunView } from "../protocol/view.ts";
 import { splitCommands } from "./machine/stages.ts";
@@ -54,7 +55,7 @@ export const runIdFor = ({ env, workspace }: RunContext, idempotencyKey: string)
 
 async function launch(
   context: RunContext,
-  asked: Pick<Start, "id" | "idempotencyKey" | "request" | "callSession" | "fresh">,
+  asked: Pick<Start, "id" | "idempotencyKey" | "request" | "callSession" | "origin" | "fresh">,
   placing: Promise<Placement | Refusal>,
 ): Promise<string> {
   const { env, workspace, caller } = context;
@@ -83,7 +84,7 @@ export async function startRun(context: ToolContext, request: RunRequest, idempo
   const id = runIdFor(context, idempotencyKey);
   return launch(
     context,
-    { id, idempotencyKey, request, callSession: context.agentSession },
+    { id, idempotencyKey, request, callSession: context.agentSession, origin: context.origin },
     place(context, id, request),
   );
 }
@@ -91,13 +92,17 @@ export async function startRun(context: ToolContext, request: RunRequest, idempo
 /** Starts a `waybill check` run. A runner's token may start only this: a goal alone, on a runner dedicated to it. */
 export function startCheck(
   context: RunContext,
-  { key, fresh, waitSeconds: _, ...asked }: CheckRequest,
+  { key, fresh, origin, waitSeconds: _, ...asked }: CheckRequest,
 ): Promise<string> {
   const id = runIdFor(context, key);
   const request = RunRequest.parse(asked);
   const refusal = `No runner is connected for this check in checkout "${asked.checkout}". Run \`waybill check\` again.`;
   const placing = dedicatedPlacement(context, id, request).then((found) => found ?? { refusal });
-  return launch(context, { id, idempotencyKey: key, request, callSession: null, fresh }, placing);
+  return launch(
+    context,
+    { id, idempotencyKey: key, request, callSession: null, fresh, origin: origin && loggedOrigin(origin) },
+    placing,
+  );
 }
 
 /** Sends a caller's event to a run. Returns false for a repeat, which changes nothing. */

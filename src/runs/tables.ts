@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { facetIndexes, originColumns } from "../calls/tables.ts";
 import { DECISIONS, STAGES, STATUSES } from "../protocol/view.ts";
 import { LEVELS } from "../receipts/proof.ts";
 import type { AcceptedRun } from "../verdict/verdict.ts";
@@ -24,11 +25,13 @@ export const runs = sqliteTable(
     summary: text().notNull(),
     createdAt: integer().notNull(),
     endedAt: integer(),
+    ...originColumns(),
   },
   (table) => [
     primaryKey({ columns: [table.workspace, table.runId] }),
     index("runs_created").on(table.workspace, table.createdAt),
     index("runs_status").on(table.workspace, table.status, table.createdAt),
+    ...facetIndexes("runs", table, table.createdAt),
   ],
 );
 

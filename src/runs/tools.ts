@@ -1,14 +1,16 @@
 import { z } from "zod";
+import { resolveFilter } from "../calls/facets.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { line, name, pageSize } from "../platform/limits.ts";
 import { toProblem } from "../platform/worker/faults.ts";
 import { pageByTime, uniqueNow } from "../platform/worker/paging.ts";
 import { defineTool, type ToolContext } from "../platform/worker/tool.ts";
+import { RunGroups, Slice } from "../protocol/reports/breakdown.ts";
 import { Commands, RunRequest } from "../protocol/request.ts";
 import { OutputPage, RunListing, RunView, STATUSES } from "../protocol/view.ts";
 import { AgentAccount } from "../protocol/work.ts";
-import { listRuns } from "./list.ts";
+import { groupRuns, listRuns } from "./list.ts";
 import type { RunEvent } from "./machine/state.ts";
 import { runObject, unwrap } from "./objects.ts";
 import { asRepeat, joiningRepeats } from "./repeats.ts";
@@ -86,12 +88,18 @@ export const runTools = [
     name: "list_self_directed_delivery_runs",
     description: "Runs, newest first. To page, pass the last createdAt as `before`.",
     risk: "Read",
-    input: z.object({ limit: pageSize(20), status: z.enum(STATUSES).optional(), before: z.int().min(0).optional() }),
-    output: z.object({ count: z.number(), runs: z.array(RunListing) }),
+    input: z.object({
+      limit: pageSize(20),
+      status: z.enum(STATUSES).optional(),
+      before: z.int().min(0).optional(),
+      ...Slice.shape,
+    }),
+    output: z.object({ count: z.number(), runs: z.array(RunListing), groups: RunGroups }),
     async handler(input, context) {
-      const read = (only: { limit: number }) => listRuns(context, { ...input, ...only });
+      const filter = { status: input.status, facets: await resolveFilter(context, input) };
+      const read = (only: { limit: number }) => listRuns(context, { ...filter, before: input.before, ...only });
       const runs = await pageByTime<RunListing>(input.limit, ({ createdAt }) => createdAt, read);
-      return { count: runs.length, runs };
+      return { count: runs.length, runs, groups: await groupRuns(context, filter, input.groupBy) };
     },
   }),
   defineTool({

@@ -8,7 +8,7 @@ import { checkPassed, flakyTests, newFailures, passFor, setupFailed } from "../v
 import { failingLines } from "./machine/failure.ts";
 import { proofIn } from "./machine/proving.ts";
 import { researchSummary } from "./machine/results.ts";
-import { acceptedTreeOf, branchOf, machineOf, pathOf, type Run } from "./machine/state.ts";
+import { acceptedTreeOf, branchOf, machineOf, originOf, pathOf, type Run } from "./machine/state.ts";
 import { nextOf, recommendationsOf, summaryOf } from "./next.ts";
 import type { Output } from "./output.ts";
 
@@ -135,6 +135,7 @@ export function listingOf(run: Run): RunListing {
   const verified = run.verdict?.verified ?? false;
   const decision = run.acceptedBy ? "accepted" : run.rejectedBy ? "rejected" : null;
   const level = (run.verdict && proofIn(run)?.level) ?? null;
+  const { repo = null, agent = null, model = null } = originOf(run);
   const progress = { status, waitingFor: null, stage, attempt };
   return {
     runId,
@@ -148,6 +149,9 @@ export function listingOf(run: Run): RunListing {
     verified,
     decision,
     level,
+    repo,
+    agent,
+    model,
   };
 }
 

@@ -1,9 +1,12 @@
 import type { Gate } from "../local/gate.ts";
 import { newId } from "../platform/crypto.ts";
 import { fields, isFields, jsonIn } from "../platform/loose-json.ts";
+import type { Origin } from "../protocol/calls/record.ts";
 import { withoutValues } from "../protocol/calls/without-values.ts";
 import { type EndedCall, type Ending, endingOfAnswer, failureOf, SETTLED_PER_REQUEST } from "../protocol/gateway.ts";
 import {
+  agentOfClient,
+  clientInfoIn,
   hasHugeNumber,
   type Id,
   type Inbound,
@@ -40,6 +43,7 @@ export class Relay {
     private readonly gate: Gate,
     private readonly toServer: (line: string) => void,
     private readonly toClient: (line: string) => void,
+    private readonly origin: Origin = {},
   ) {}
 
   fromClient(line: string): void {
@@ -54,7 +58,10 @@ export class Relay {
     }
     // Written out again, such a number would lose digits.
     const body = hasHugeNumber(line) ? line : message.body;
-    const admitting = message.call && this.gate.admit(message.call.tool, { session: this.#session, message: body });
+    this.origin.agent ??= agentOfClient(clientInfoIn(message.params));
+    const admitting =
+      message.call &&
+      this.gate.admit(message.call.tool, { session: this.#session, origin: this.origin, message: body });
     this.#forwarding = this.#forwarding.then(async () => {
       const { refusal, ticket, note } = (await admitting) ?? {};
       const { id, call, method, params } = message;

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { repositoryAt } from "../import/repository.ts";
 import { Gate } from "../local/gate.ts";
 import { tieToThisProcess } from "../local/watchdog.ts";
 import { Problem } from "../platform/errors.ts";
@@ -42,6 +43,7 @@ export async function serveStdioServer(name: string, [command = "", ...args]: st
     gate,
     (line) => server.stdin.write(`${line}\n`),
     (line) => process.stdout.write(`${line}\n`),
+    { repo: repositoryAt(dir)?.name },
   );
   gate.refresh().catch(({ message }) => console.error(`waybill: ${message}`));
   async function readClient() {

@@ -17,6 +17,7 @@ import { maskInput } from "../platform/secrets.ts";
 import { cacheOf } from "../platform/worker/cache.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Env } from "../platform/worker/env.ts";
+import { Origin } from "../protocol/calls/record.ts";
 import { Chunk } from "../protocol/messages.ts";
 import type { Remark, SyncRecord, SyncResult } from "../protocol/sync.ts";
 import { Bundle, verifyChain } from "../receipts/chain.ts";
@@ -47,7 +48,7 @@ export async function enrol(actor: Actor, grantName: string, pem: string): Promi
   return keys.length;
 }
 
-const Archive = z.object({ state: z.looseObject({}), receipts: Bundle });
+const Archive = z.object({ state: z.looseObject({ origin: Origin.optional() }), receipts: Bundle });
 
 /**
  * Verifies and stores a synced run. Its state is not signed, so everything in it that says how the run ended has to
@@ -98,7 +99,8 @@ async function takeRun(
     throw new Problem("invalid", "Its state disagrees with its signed seal.");
   if (!mayUseCheckout(caller, run.checkout ?? ""))
     throw new Problem("forbidden", `This token may not use checkout ${run.checkout}.`);
-  const copy = { ...(state as unknown as Run), workspace, task: null, cleanup: null, copiedBy: caller.id };
+  const sentBy = caller.kind === "admin" ? run.sentBy : caller.id;
+  const copy = { ...(state as unknown as Run), workspace, task: null, cleanup: null, copiedBy: caller.id, sentBy };
   unwrap(await runObject(env, workspace, runId).adopt(copy, receipts.receipts));
 }
 

@@ -7,7 +7,7 @@ import { termsOf } from "../learnings/store.ts";
 import { learningSources, learnings } from "../learnings/tables.ts";
 import { quantity } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
-import { perTokenType } from "../protocol/calls/record.ts";
+import { loggedOrigin, Origin, perTokenType } from "../protocol/calls/record.ts";
 import { Report } from "../protocol/reports/report.ts";
 import { Floors, overallOf, perDimension, type Scores, score } from "../protocol/rubric.ts";
 import { reports } from "../reports/tables.ts";
@@ -39,6 +39,7 @@ export const callRows = rowType(calls, {
 /** Releases before 0.3.0 stored no `updatedAt`. */
 const IS_LATER_SESSION = "coalesce(excluded.updatedAt, excluded.endedAt, 0) > coalesce(updatedAt, endedAt, 0)";
 const CLOSING_FIELDS = ["notes", "timeToFirstUsefulOutput", "delegationSucceeded", "packetExported", "updatedAt"];
+const ORIGIN = Object.keys(Origin.shape);
 
 /** The later copy's value, or the other's if it has none. `only` is a further condition for taking a new one. */
 const laterOf = (column: string, only = "true") =>
@@ -65,10 +66,12 @@ export const learningRows = rowType(learnings, {
 export const ROW_TYPES: Record<string, RowType> = {
   term: rowType(dogfoodTerms, { id: sql`kind || ' ' || name`, schemas: { floors: Floors.nullish() } }),
   session: rowType(sessions, {
+    derive: (row) => loggedOrigin(row as Origin),
     merge: {
       key: [sessions.id],
       set: {
         ...Object.fromEntries(CLOSING_FIELDS.map((column) => [column, laterOf(column)])),
+        ...Object.fromEntries(ORIGIN.map((column) => [column, sql.raw(`coalesce(${column}, excluded.${column})`)])),
         status: sql`iif(status = 'ended' OR excluded.status = 'open', status, excluded.status)`,
         endedAt: laterOf("endedAt", "excluded.runId = runId"),
         runVerified: sql.raw(`iif(${IS_LATER_SESSION} AND excluded.runId = runId, excluded.runVerified, runVerified)`),

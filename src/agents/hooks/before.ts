@@ -10,6 +10,7 @@ import type { Answer } from "../agent.ts";
 import { worktreeOf } from "../registry.ts";
 import { builtinToolOf } from "./builtin-tools.ts";
 import type { HookEvent } from "./event.ts";
+import { authorOf, originOf, repositoryOf } from "./origin.ts";
 import { recordHealth, sessionFile } from "./state.ts";
 
 /** Puts an agent's own tool calls to the policy `builtin`: before each one, and once it has ended. */
@@ -25,8 +26,10 @@ export async function onBeforeCall(event: HookEvent): Promise<Answer> {
   const { tool, args, folder = "." } = found;
   const root = worktreeOf(event.cwd) ?? process.env.CLAUDE_PROJECT_DIR;
   const call = { tool, args, cwd: resolve(event.cwd, folder), root, home: homedir() };
+  const repo = await repositoryOf(event, root ?? event.cwd).catch(() => undefined);
   const { refusal, ticket, note, fault } = await new Gate(BUILTIN, event.cwd).admit(tool, {
     session: event.session.slice(0, 200),
+    origin: { ...originOf(authorOf(event)), repo },
     call,
   });
   try {

@@ -9,6 +9,7 @@ import { blocksBefore, decideStop, hasNewFailure, MOST_BLOCKS } from "./blocks.t
 import { branchesLeftWith, commitsOf } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { takeLateVerdict } from "./late.ts";
+import { authorOf, originOf } from "./origin.ts";
 import { pushOf } from "./pushed.ts";
 import { pendingFile } from "./state.ts";
 import { SessionFolder, type Turn } from "./turn.ts";
@@ -43,7 +44,7 @@ const endOf = ({ turn, tree }: Work): Turn => ({
 
 /** The check's run, or null if it outlasts the wait. */
 async function check(event: HookEvent, { folder, tree }: Work, base: string | undefined, waitSeconds: number) {
-  const started = startCheck(folder.repository.root, tree, base);
+  const started = startCheck(folder.repository.root, tree, base, originOf(authorOf(event)));
   writeJson(pendingFile(event), started);
   const run = await awaitCheck(started, 1000 * waitSeconds).catch((error) => {
     rmSync(pendingFile(event), { force: true });

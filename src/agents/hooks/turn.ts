@@ -10,6 +10,7 @@ import { type Blocks, HANDOVER_HINT, NO_BLOCKS } from "./blocks.ts";
 import { commitBefore, commitsOf } from "./commits.ts";
 import type { HookEvent } from "./event.ts";
 import { noteSession, othersEditedBy } from "./latest-session.ts";
+import { authorOf } from "./origin.ts";
 import { pinnedIn } from "./pushed.ts";
 import { sessionFile } from "./state.ts";
 import { ANYWHERE, recordedWrites } from "./writes.ts";
@@ -62,7 +63,11 @@ export class SessionFolder {
 
   save(turn: Turn): void {
     writeJson(this.#file, turn);
-    noteSession(this.repository, { ...this.stretchOf(turn), checkedTree: turn.checkedTree });
+    noteSession(this.repository, {
+      ...this.stretchOf(turn),
+      checkedTree: turn.checkedTree,
+      author: authorOf(this.event),
+    });
   }
 
   /** The stretch in which what the session pushed is still its change. */

@@ -22,13 +22,15 @@ interface Options {
   afterPush?: boolean;
   fresh?: boolean;
   quick?: boolean;
+  agent?: string;
+  model?: string;
   json?: boolean;
 }
 
 async function runCheck(
   target: Target,
   { root, git }: Repository,
-  { base, afterPush, fresh, quick }: Options,
+  { base, afterPush, fresh, quick, agent, model }: Options,
 ): Promise<RunView> {
   const key = `check_${randomBytes(12).toString("hex")}`;
   const [runner, branch] = await Promise.all([
@@ -43,6 +45,7 @@ async function runCheck(
     base,
     fresh,
     quick,
+    origin: { agent, model },
     checkout: runner.checkout,
     cwd: root,
     key,
@@ -86,6 +89,8 @@ export function addCheck(program: Command): void {
     .description("check the work in this folder, and print the verdict; starts the local instance if none is running")
     .option("--base <REF>", "compare with this, as for a stacked branch (default: the default branch)")
     .addOption(new Option("--after-push", "as a hook gives --base after its agent has pushed").hideHelp())
+    .addOption(new Option("--agent <NAME>", "whose work it is, as a hook gives it").hideHelp())
+    .addOption(new Option("--model <NAME>", "that agent's model").hideHelp())
     .option("--fresh", "run the checks and the mutants even if this very tree has passed")
     .option("--quick", "skip the proof")
     .option("--json")

@@ -6,7 +6,9 @@ import type { Api, Reply } from "../../local/client.ts";
 import { confirmAsPerson, toolsAs } from "../../local/discover.ts";
 import { olderServer } from "../../local/http.ts";
 import { escapeMarkdown } from "../../platform/text.ts";
+import { nameOfGroup } from "../../protocol/reports/outline.ts";
 import { DIMENSIONS, type Floors, SEVERITIES } from "../../protocol/rubric.ts";
+import { groupByOption, requireSliced, sliceIn, withFilters } from "../filters.ts";
 import { show, table } from "../terminal.ts";
 import { timeAgo } from "../times.ts";
 
@@ -15,9 +17,12 @@ type Terms = Reply<Api["loops"]["$get"]>;
 
 const HEADER = ["Loop", "Judge", "Status", "Threshold", "Scores, newest first"];
 
+const verdictOf = ({ status, passed }: Pick<RegressionGate, "status" | "passed">) =>
+  status === "inconclusive" ? `${status}, and ${passed ? "passed" : "not passed"}` : status;
+
 function describeGate(
-  { status, passed, summary, regressions, blockingCases = [], ignored = [], details }: RegressionGate,
-  { markdown }: { markdown?: boolean },
+  { status, passed, summary, regressions, blockingCases = [], ignored = [], details, groups }: RegressionGate,
+  { markdown, groupBy }: { markdown?: boolean; groupBy?: string },
 ): string {
   const rows = Object.entries(details).flatMap(([loop, { byJudge, threshold }]) => {
     const judged = Object.entries(byJudge).map(([judge, series]) => [
@@ -29,10 +34,11 @@ function describeGate(
     ]);
     return judged.length ? judged : [[loop, "-", "no data", `${threshold}`, "-"]];
   });
-  const verdict = status === "inconclusive" ? `${status}, and ${passed ? "passed" : "not passed"}` : status;
+  const verdict = verdictOf({ status, passed });
   const findings = [
     ...(status === "fail" ? [...regressions, ...blockingCases].map(({ message }) => message) : [summary]),
     ...ignored.map(({ message }) => `Ignored in ${message}`),
+    ...(groups ?? []).map((group) => `By ${groupBy}, ${nameOfGroup(group)}: ${verdictOf(group)}. ${group.summary}`),
   ];
   if (!markdown)
     return [
@@ -85,17 +91,18 @@ function floorIn(text: string, earlier: Floors = {}): Floors {
 }
 
 export function addDogfood(program: Command): void {
-  program
-    .command("gate")
+  withFilters(program.command("gate"), "sessions")
     .description("the regression gate; exits 0 if it passed, 1 on a regression, 3 if no session counts")
     .option("--version <VERSION>", "ask only about sessions with this packetVersionUsed")
     .option("--max-age <AGE>", "ask only about sessions this recent, such as 7d", timeAgo)
+    .addOption(groupByOption("add the verdict on each, which leaves the exit code as it is"))
     .option("--markdown")
     .option("--json")
     .action(async (options) => {
       const { version, maxAge: since } = options;
       const maxAgeDays = since === undefined ? undefined : (Date.now() - since) / 86_400_000;
-      const gate = await (await toolsAs("admin"))("get_regression_gate", { version, maxAgeDays });
+      const gate = await (await toolsAs("admin"))("get_regression_gate", { version, maxAgeDays, ...sliceIn(options) });
+      requireSliced(options, gate);
       if (!gate.ignored && (version ?? maxAgeDays) !== undefined) throw olderServer();
       show(options, gate, () => describeGate(gate, options));
       process.exitCode = gate.passed ? 0 : gate.status === "fail" ? 1 : 3;

@@ -7,14 +7,11 @@ import { parse } from "../../platform/errors.ts";
 import { parseJson } from "../../platform/limits.ts";
 import { TOKEN_TYPES } from "../../protocol/calls/record.ts";
 import { PriceTable } from "../../protocol/prices.ts";
-import { FACETS } from "../../protocol/reports/breakdown.ts";
 import { renderFixes, renderReport } from "../../protocol/reports/render.ts";
+import { groupByOption, withFilters } from "../filters.ts";
 import { mineAll } from "../mining.ts";
 import { print, show, table } from "../terminal.ts";
 import { timeAgo } from "../times.ts";
-
-const withFilters = (command: Command) =>
-  FACETS.reduce((built, facet) => built.option(`--${facet} <NAME>`, `only the calls of this ${facet}`), command);
 
 const describePrices = ({ date, models }: PriceTable) =>
   `US dollars for a million tokens, as of ${date}.\n${table(
@@ -51,14 +48,14 @@ export function addPatterns(program: Command): void {
       show(options, { pendingCalls: 0 }, () => "Every call is counted. See `waybill report`.");
     });
 
-  withFilters(program.command("report"))
+  withFilters(program.command("report"), "calls, runs and sessions")
     .description(
       "what to change, and where time and tokens go: by default over the last week, or over everything if that was quiet",
     )
     .addOption(new Option("--period <period>", "the latest scheduled report").choices(["daily", "weekly"]))
     .option("--since <WHEN>", "a date, or an age such as 7d", timeAgo)
     .option("--until <WHEN>", "", timeAgo)
-    .addOption(new Option("--group-by <FACET>", "add the totals of each").choices(FACETS))
+    .addOption(groupByOption())
     .addOption(new Option("--fixes", "print only the changes, ready to apply").conflicts(["markdown", "json"]))
     .option("--markdown")
     .option("--json")
@@ -71,7 +68,7 @@ export function addPatterns(program: Command): void {
       );
     });
 
-  withFilters(program.command("fixed <ID>"))
+  withFilters(program.command("fixed <ID>"), "calls")
     .description("mark a report's finding fixed, so that later reports follow it up")
     .option("--at <WHEN>", "when it was fixed: a date, or an age such as 7d (default: now)", timeAgo)
     .option("--since <WHEN>", "where the calls to compare with begin (default: with all that are retained)", timeAgo)

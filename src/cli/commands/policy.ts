@@ -6,6 +6,7 @@ import { readUserFile, userPath } from "../../local/files.ts";
 import { Gate } from "../../local/gate.ts";
 import { BUILTIN, OWN_SERVER } from "../../platform/caller.ts";
 import { Problem } from "../../platform/errors.ts";
+import { groupByOption, groupTable, requireSliced, withFilters } from "../filters.ts";
 import { ago, print, show, table, wholeNumber } from "../terminal.ts";
 import { addApprovals } from "./approvals.ts";
 
@@ -123,18 +124,19 @@ function addPolicyCommands(policy: Command): void {
         (await admin((api) => api.servers[":name"].suggestion.$post, { param: { name: server } })).source.trimEnd(),
       ),
     );
-  policy
-    .command("log")
+  withFilters(policy.command("log"), "calls")
     .description("the newest decisions")
     .option("--decision <allowed|denied|held>")
     .option("--server <NAME>")
     .option("--tool <NAME>")
-    .option("--grant <NAME>")
+    .addOption(groupByOption())
     .option("--limit <N>")
     .option("--before <ID>", "only those before this one")
     .option("--json")
     .action(async ({ json, ...query }) => {
       const log = await admin((api) => api.decisions.$get, { query });
+      // Every release has filtered by grant.
+      requireSliced({ ...query, grant: undefined }, log);
       const rows = log.decisions.map((row) => [
         ago(row.at),
         row.grant,
@@ -151,7 +153,13 @@ function addPolicyCommands(policy: Command): void {
         rows.length > 0 && log.total > rows.length
           ? `\n${rows.length} of ${log.total}. For older ones, add --before ${log.decisions.at(-1)?.id}.`
           : "";
-      show({ json }, log, () => table(header, rows, "No such decisions.") + more);
+      const groups = groupTable(query.groupBy, log.groups, {
+        CALLS: ({ total }) => total,
+        ALLOWED: ({ allowed }) => allowed,
+        DENIED: ({ denied }) => denied,
+        HELD: ({ held }) => held,
+      });
+      show({ json }, log, () => table(header, rows, "No such decisions.") + more + groups);
     });
 }
 

@@ -9,6 +9,7 @@ import { clip } from "../../platform/text.ts";
 import { type OutputPage, type RunListing, type RunView, STATUSES } from "../../protocol/view.ts";
 import { repositoryRoot } from "../../runner/git/git.ts";
 import { labelOf } from "../../verdict/label.ts";
+import { groupByOption, groupTable, isSliced, requireSliced, withFilters } from "../filters.ts";
 import { describeOutcome, describeRun, exitCodeOf } from "../runs/describe.ts";
 import { follow, outputPrinter, readOutput, THROUGH_A_RESTART } from "../runs/follow.ts";
 import { runnerFor, runnerToResume } from "../runs/place.ts";
@@ -74,14 +75,15 @@ export function addRuns(program: Command): void {
       );
     });
 
-  program
-    .command("runs")
+  withFilters(program.command("runs"), "runs")
     .description("list runs, newest first")
     .option("--limit <N>", "", wholeNumber)
     .addOption(new Option("--status <status>").choices(STATUSES))
+    .addOption(groupByOption())
     .option("--json")
     .action(async ({ json, ...query }) => {
       const listed = await (await toolsAs("admin"))("list_self_directed_delivery_runs", query);
+      requireSliced(query, listed);
       const row = (run: RunListing) => [
         run.runId,
         labelOf(run),
@@ -90,12 +92,21 @@ export function addRuns(program: Command): void {
         ago(run.createdAt),
         clip(run.goal, 60),
       ];
-      show({ json }, listed, ({ runs }) =>
-        table(
-          ["RUN", "STATUS", "PROOF", "CHECKOUT", "STARTED", "GOAL"],
-          runs.map(row),
-          'No runs yet. Try `waybill run "check my work"`.',
-        ),
+      show(
+        { json },
+        listed,
+        ({ runs, groups }) =>
+          table(
+            ["RUN", "STATUS", "PROOF", "CHECKOUT", "STARTED", "GOAL"],
+            runs.map(row),
+            query.status || isSliced(query) ? "No run matches." : 'No runs yet. Try `waybill run "check my work"`.',
+          ) +
+          groupTable(query.groupBy, groups, {
+            RUNS: ({ total }) => total,
+            VERIFIED: ({ verified }) => verified,
+            FAILED: ({ failed }) => failed,
+            "NEED ATTENTION": ({ needsAttention }) => needsAttention,
+          }),
       );
     });
 

@@ -14,10 +14,7 @@ type Case = Pick<Awaited<ReturnType<typeof findCase>>, "id" | "status" | "sympto
 export const CaseStatus = ({ c, of: { id, status, symptom, claimed, setBy } }: { c: Context<Pages>; of: Case }) => (
   <>
     {isAdmin(c) ? (
-      <Form
-        action={link(casePath(id), { cases: c.req.query("cases"), offset: c.req.query("offset") })}
-        csrf={c.var.csrf}
-      >
+      <Form action={link(casePath(id), c.req.query())} csrf={c.var.csrf}>
         <select name="status" aria-label={`Status of: ${clip(symptom, 60)}`}>
           <Options of={CASE_STATUSES} chosen={status} />
         </select>

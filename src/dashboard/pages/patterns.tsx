@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { type Pages, signedIn } from "../../auth/sign-in.ts";
+import { facetValues } from "../../calls/facets.ts";
 import { failuresByKind, groupsOf } from "../../patterns/breakdown.ts";
 import { type Counts, storedCounts } from "../../patterns/counts.ts";
-import { facetValues } from "../../patterns/facets.ts";
 import { recoveries, riskySequences, stuckLoops } from "../../patterns/findings.ts";
 import { catchUp } from "../../patterns/miner.ts";
 import { isNarrowed, retainedCounts } from "../../patterns/retained.ts";
@@ -14,12 +14,12 @@ import { describeWayOut, MOST_CALLS_READ, type Recovery, type StuckLoop } from "
 import { describeFailures, describeGroup, examplesOf } from "../../protocol/reports/outline.ts";
 import { Card, count, Empty, Notice, percent, Rows, Stats, Table, took } from "../components.tsx";
 import { Examples, retainedOf } from "../examples.tsx";
+import { WindowForm } from "../filters.tsx";
 import { Flow } from "../flow.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { link, queryOf, WindowQuery, windowOf } from "../requests.ts";
 import { RiskyTable } from "../tables.tsx";
 import { PatternTabs } from "../tabs.tsx";
-import { WindowForm } from "../window-form.tsx";
 
 const FINDINGS = 10;
 

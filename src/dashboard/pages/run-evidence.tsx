@@ -79,6 +79,9 @@ export function Receipts({ run, status }: { run: RunView; status: ReceiptStatus 
       <Facts
         of={{
           Folder: path && <code>{path}</code>,
+          Repository: run.repo,
+          Agent: run.agent,
+          Model: run.model,
           Machine: machine,
           Base: verification.base && (
             <>

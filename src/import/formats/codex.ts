@@ -1,6 +1,7 @@
 import { type Fields, fields, isFields, jsonIn, word } from "../../platform/loose-json.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
-import { nameIn, repositoryAt } from "../repository.ts";
+import { nameIn } from "../../runner/git/repository-name.ts";
+import { repositoryAt } from "../repository.ts";
 import { mcpFailureOf, resultOf } from "./codex-results.ts";
 import { originOf, type Setting } from "./describe.ts";
 import { digest, type Format, type Result, required, type Sink, timeOf, tokensWithCache } from "./format.ts";

@@ -2,7 +2,8 @@ import { amount, type Fields, fields, isFields, word } from "../../platform/loos
 import { sum } from "../../platform/statistics.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
 import { perTokenType, type Tokens, tokensOf } from "../../protocol/calls/record.ts";
-import { nameIn, repositoryAt } from "../repository.ts";
+import { nameIn } from "../../runner/git/repository-name.ts";
+import { repositoryAt } from "../repository.ts";
 import { originOf, type Setting } from "./describe.ts";
 import { digest, exited, type Format, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
 import { Pairing } from "./pairing.ts";

@@ -9,6 +9,8 @@ export interface ToolContext extends Scope {
   caller: Caller;
   /** The agent session under which the call log records this client's calls. */
   agentSession: string;
+  /** The repository, agent and model that the client is known to be, as from its MCP URL. */
+  origin?: { repo?: string; agent?: string; model?: string };
   /** The id of the MCP session, if the server issued one. */
   mcpSession: string | null;
   /** Present when the client asked for progress. */

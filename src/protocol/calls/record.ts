@@ -39,13 +39,19 @@ export const LONGEST_CALL_MS = 2_592_000_000;
 export const loggedDuration = (ms: number | null | undefined) =>
   typeof ms === "number" && ms >= 0 && ms <= LONGEST_CALL_MS ? Math.round(ms) : null;
 
-/** Where a call or a model's message came from. The server adds the grant. */
-const Origin = z.object({ repo: name.optional(), agent: name.optional(), model: name.optional() });
+/** Where a call, a model's message, a run or a dogfood session came from. The server adds the grant. */
+export const Origin = z.object({ repo: name.optional(), agent: name.optional(), model: name.optional() });
 export type Origin = z.infer<typeof Origin>;
 
-export function loggedOrigin({ repo, agent, model }: { [Field in keyof Origin]?: string | null }): Origin {
-  const kept = (given?: string | null) => (given ? loggedName(given) : undefined);
-  return { repo: kept(repo), agent: kept(agent), model: kept(model) };
+type MaybeOrigin = { [Field in keyof Origin]?: string | null };
+
+/** An origin as it is stored. A field that `known` lacks is taken from `otherwise`. */
+export function loggedOrigin(known: MaybeOrigin, otherwise: MaybeOrigin = {}): Origin {
+  const kept = (field: keyof Origin) => {
+    const given = known[field] || otherwise[field];
+    return given ? loggedName(given) : undefined;
+  };
+  return { repo: kept("repo"), agent: kept("agent"), model: kept("model") };
 }
 
 /** One tool call, as sent to the call log. It has no field for a prompt, an argument or a result. */

@@ -4,9 +4,11 @@ import { z } from "zod";
 import { name } from "../../platform/limits.ts";
 import { FAILURE_KINDS, perTokenType } from "../calls/record.ts";
 
-/** What calls can be filtered and grouped by, the most selective first. */
+/** What calls, runs and dogfood sessions can be filtered and grouped by, the most selective first. */
 export const FACETS = ["repo", "grant", "model", "agent"] as const;
 export type Facet = (typeof FACETS)[number];
+
+export const MOST_GROUPS = 50;
 
 export const Filter = z.object({
   repo: name.optional(),
@@ -57,3 +59,19 @@ export const Group = z.object({
   ...Cost.shape,
 });
 export type Group = z.infer<typeof Group>;
+
+/** The schema of a result's `groups`, which is null unless they were asked for. */
+export const groupsWith = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.array(z.object({ value: string.nullable(), ...shape })).nullable();
+
+export const RunTotals = z.object({ total: number, verified: number, failed: number, needsAttention: number });
+export type RunTotals = z.infer<typeof RunTotals>;
+
+export const RunGroups = groupsWith(RunTotals.shape);
+export type RunGroup = NonNullable<z.infer<typeof RunGroups>>[number];
+
+export const MeanScore = z.object({ loop: string, judge: string, sessions: number, score: number });
+export type MeanScore = z.infer<typeof MeanScore>;
+
+export const SessionGroups = groupsWith({ sessions: number, scores: z.array(MeanScore) });
+export type SessionGroup = NonNullable<z.infer<typeof SessionGroups>>[number];

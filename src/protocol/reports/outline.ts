@@ -4,7 +4,16 @@ import { sum } from "../../platform/statistics.ts";
 import { duration, plural } from "../../platform/text.ts";
 import { FAILURES, type Tokens } from "../calls/record.ts";
 import type { Finding, FollowUp, Rate } from "./advice.ts";
-import { type Cost, FACETS, type Failures, type Group } from "./breakdown.ts";
+import {
+  type Cost,
+  FACETS,
+  type Failures,
+  type Group,
+  type MeanScore,
+  type RunGroup,
+  type RunTotals,
+  type SessionGroup,
+} from "./breakdown.ts";
 import { describeWayOut, MOST_CALLS_READ } from "./findings.ts";
 import { isEmpty, type Report } from "./report.ts";
 
@@ -51,7 +60,7 @@ export function openingOf(report: Report): string {
 
 function volumeOf(report: Report): string {
   const { volume, previous, coverage, filter } = report;
-  if (isEmpty(report) && FACETS.some((facet) => filter[facet])) return "No call in this span matches the filter.";
+  if (isEmpty(report) && FACETS.some((facet) => filter[facet])) return "Nothing in this span matches the filter.";
   if (isEmpty(report)) return "Nothing was recorded in this span. `waybill import` reads the logs you already have.";
   if (volume.calls === 0) return "No tool calls.";
   const before = previous ? ` (${percent(previous.errors / previous.calls, 1)} in the span before)` : "";
@@ -116,8 +125,24 @@ export function describeFailures({ kind, calls, hidden, tools }: Failures): stri
   return `${plural(calls, "time")}, ${FAILURES[kind]}${unnoticed}: ${tools.map((one) => `${one.tool} ${number(one.calls)}`).join(", ")}.`;
 }
 
+export const nameOfGroup = ({ value }: Pick<Group, "value">) => value ?? "Not recorded";
+
 export const describeGroup = (group: Group) =>
-  `${group.value ?? "Not recorded"}: ${plural(group.calls, "call")} in ${plural(group.sessions, "session")}, ${group.errors} failed and ${group.refused} refused. ${[describeTime(group), describeCost(group)].flatMap((part) => (part ? `${part}.` : [])).join(" ")}`.trim();
+  `${nameOfGroup(group)}: ${plural(group.calls, "call")} in ${plural(group.sessions, "session")}, ${group.errors} failed and ${group.refused} refused. ${[describeTime(group), describeCost(group)].flatMap((part) => (part ? `${part}.` : [])).join(" ")}`.trim();
+
+const describeRuns = ({ total, verified, failed, needsAttention }: RunTotals) =>
+  `${plural(total, "run")}: ${verified} verified, ${failed} failed, ${needsAttention} needing attention.`;
+
+const describeRunGroup = (group: RunGroup) => `${nameOfGroup(group)}, ${describeRuns(group)}`;
+
+export const describeScore = ({ loop, judge, sessions, score }: MeanScore, before: number | null = null) =>
+  `${loop}: ${score}${before === null ? "" : ` (was ${before})`} over ${plural(sessions, "session")}, by the ${judge} judge.`;
+
+const describeSessionGroup = (group: SessionGroup) =>
+  [
+    `${nameOfGroup(group)}, ${plural(group.sessions, "session")}.`,
+    ...group.scores.map((one) => describeScore(one)),
+  ].join(" ");
 
 function describeError(found: Report["errors"][number]): Line {
   const { tool, error, occurrences, uniqueSessions, trend, before, nextSteps, recovered } = found;
@@ -138,7 +163,6 @@ function describeError(found: Report["errors"][number]): Line {
 
 /** The titled sections that follow a report's findings. */
 export function sectionsOf(report: Report): [string, Line[]][] {
-  const { total, verified, failed, needsAttention } = report.runs;
   const hasNoFinding = report.findings.length === 0 && report.volume.calls > 0 && report.time;
   const sections: [string, Line[]][] = [
     [
@@ -182,22 +206,13 @@ export function sectionsOf(report: Report): [string, Line[]][] {
         text: `${tool} no longer fails with "${error}" (was ${before}).`,
       })),
     ],
+    ["Dogfood", report.dogfood.map((one) => ({ text: describeScore(one, one.before) }))],
     [
-      "Dogfood",
-      report.dogfood.map(({ loop, judge, sessions, score, before }) => ({
-        text: `${loop}: ${score}${before === null ? "" : ` (was ${before})`} over ${plural(sessions, "session")}, by the ${judge} judge.`,
-      })),
+      `Dogfood by ${report.filter.groupBy}`,
+      (report.dogfoodGroups ?? []).map((group) => ({ text: describeSessionGroup(group) })),
     ],
-    [
-      "Runs",
-      total
-        ? [
-            {
-              text: `${plural(total, "run")}: ${verified} verified, ${failed} failed, ${needsAttention} needing attention.`,
-            },
-          ]
-        : [],
-    ],
+    ["Runs", report.runs.total ? [{ text: describeRuns(report.runs) }] : []],
+    [`Runs by ${report.filter.groupBy}`, (report.runGroups ?? []).map((group) => ({ text: describeRunGroup(group) }))],
   ];
   return sections.filter(([, lines]) => lines.length > 0);
 }

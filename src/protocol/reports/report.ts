@@ -1,6 +1,16 @@
 import { z } from "zod";
 import { Finding, FollowUp } from "./advice.ts";
-import { Failures, Group, Slice, Spend, TimeSpent } from "./breakdown.ts";
+import {
+  Failures,
+  Group,
+  MeanScore,
+  RunGroups,
+  RunTotals,
+  SessionGroups,
+  Slice,
+  Spend,
+  TimeSpent,
+} from "./breakdown.ts";
 import { Coverage, OutcomeLink, Recovery, RiskySequence, StuckLoop } from "./findings.ts";
 
 const DAY = 86_400_000;
@@ -29,6 +39,8 @@ export const Report = z.object({
   time: TimeSpent.nullable().default(null),
   spend: Spend.nullable().default(null),
   groups: z.array(Group).nullable().default(null),
+  dogfoodGroups: SessionGroups.default(null),
+  runGroups: RunGroups.default(null),
   /** When the retained calls begin, if the span was chosen by default and leaves some out. */
   earliest: number.nullable().default(null),
   /** How many risky sequences there are. `riskySequences` has the worst. */
@@ -41,10 +53,8 @@ export const Report = z.object({
   riskySequences: z.array(RiskySequence.extend({ isNew: z.boolean().nullable() })),
   stuckLoops: z.array(StuckLoop),
   outcomes: z.array(OutcomeLink),
-  dogfood: z.array(
-    z.object({ loop: z.string(), judge: z.string(), sessions: number, score: number, before: number.nullable() }),
-  ),
-  runs: z.object({ total: number, verified: number, failed: number, needsAttention: number }),
+  dogfood: z.array(MeanScore.extend({ before: number.nullable() })),
+  runs: RunTotals,
 });
 export type Report = z.infer<typeof Report>;
 

@@ -1,4 +1,5 @@
 import type { Lesson } from "../../learnings/store.ts";
+import { loggedOrigin, type Origin } from "../../protocol/calls/record.ts";
 import type { ClearedTree, CommandResult, Evidence, Research } from "../../protocol/evidence.ts";
 import type { Job, JobResult } from "../../protocol/jobs.ts";
 import type { RunRequest } from "../../protocol/request.ts";
@@ -86,6 +87,8 @@ export interface Run extends Placement {
   grant: { id: string; name: string };
   /** The agent session of the call log in which it was started. Null for `waybill check`, which makes no tool call. */
   callSession: string | null;
+  /** What its caller is known to be. `originOf` adds what the runner found. */
+  origin?: Origin;
   idempotencyKey: string;
   request: RunRequest;
   /** The learnings and risks that were relevant to the goal when the run began. */
@@ -131,6 +134,8 @@ export interface Run extends Placement {
   rejectedBy: string | null;
   /** On a read-only copy of a run that ended elsewhere: the grant that synced or restored it. */
   copiedBy?: string;
+  /** The same, if that grant is no admin, and so sent the run as its own. */
+  sentBy?: string;
 }
 
 export type Start = Placement &
@@ -140,6 +145,7 @@ export type Start = Placement &
     | "workspace"
     | "grant"
     | "callSession"
+    | "origin"
     | "idempotencyKey"
     | "request"
     | "recalled"
@@ -184,6 +190,13 @@ export const noPrecedents = (): Precedents => ({ cleared: [], acceptances: [] })
 /** The folder under check and its machine: as the runner found them, else as they were asked for. */
 export const pathOf = (run: Run) => run.research?.pinned.folder ?? run.folder;
 export const machineOf = (run: Run) => run.research?.machine ?? run.machine;
+
+/** A run's repository, and the agent and model that do its work: the repository's own in an autonomous run. */
+export function originOf({ research, request, origin = {} }: Run): Origin {
+  const preset = research?.pinned.config.agent;
+  const own = typeof preset === "object" ? { agent: preset.use, model: preset.model } : {};
+  return loggedOrigin({ ...(request.mode === "autonomous" ? own : origin), repo: research?.repo ?? origin.repo });
+}
 
 /** The tree that the accepting person reviewed, perhaps in an earlier run. Null if the run is not accepted. */
 export const acceptedTreeOf = ({ acceptedBy, verdict, work }: Run) =>

@@ -15,7 +15,7 @@ import { patternRoutes } from "./patterns/routes.ts";
 import { patternTools } from "./patterns/tools.ts";
 import { Problem } from "./platform/errors.ts";
 import { toProblem } from "./platform/worker/faults.ts";
-import type { App } from "./platform/worker/http.ts";
+import { type App, drainRefused } from "./platform/worker/http.ts";
 import { policyRoutes } from "./policy/routes.ts";
 import { reportTools } from "./reports/index.ts";
 import { reportRoutes } from "./reports/routes.ts";
@@ -38,7 +38,7 @@ export const catalog = new Catalog(toolsets);
 const toolsOf = toolsOfServers(catalog);
 
 export const app = new Hono<App>()
-  .use(checkRequest)
+  .use(drainRefused, checkRequest)
   .route("/", mcpRoutes(catalog, noteGivenUp))
   .route("/", gatewayRoutes)
   .route("/", ticketRoutes)

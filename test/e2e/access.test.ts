@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
+import { Agent, request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { receiver } from "../support/receiver.mjs";
@@ -163,4 +164,19 @@ test("an owner's token that is taken out of the data folder is replaced at the n
   expect((await after.api("GET", "/api/whoami")).name).toBe("owner");
   await expect(after.api("GET", "/api/whoami", undefined, before.adminToken)).rejects.toThrow(/401/);
   expect(readFileSync(sandbox.path("replaced/credentials.json"), "utf8")).toContain(after.adminToken);
+});
+
+test("a connection outlives a request that is refused unread", async () => {
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  onTestFinished(() => agent.destroy());
+  const post = (bytes) =>
+    new Promise((resolve, reject) => {
+      const sent = request(`${server.url}/api/calls`, { method: "POST", agent }, (answer) =>
+        answer.resume().on("end", () => resolve([answer.statusCode, sent.reusedSocket])),
+      );
+      sent.on("error", reject).flushHeaders();
+      sent.end("x".repeat(bytes));
+    });
+  await post(100);
+  for (const bytes of [100, 3_000_000, 100]) expect(await post(bytes)).toEqual([401, true]);
 });

@@ -34,8 +34,7 @@ export async function startEverything(sandbox) {
 export async function withToken(url, token) {
   const server = createServer((incoming, outgoing) => {
     const headers = { ...incoming.headers, authorization: `Bearer ${token}` };
-    // A connection for each request: one that was refused with its body unread can be dropped under the next.
-    const upstream = request(url, { method: incoming.method, headers, agent: false }, (answer) => {
+    const upstream = request(url, { method: incoming.method, headers }, (answer) => {
       outgoing.writeHead(answer.statusCode, answer.headers).flushHeaders();
       answer.pipe(outgoing);
     });

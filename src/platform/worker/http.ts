@@ -64,3 +64,14 @@ export function canonical(request: Request, { WAYBILL_PUBLIC_URL: publicUrl }: E
   const url = (publicUrl ?? origin) + pathname.replace(/(?<=[^/])\/$/, "") + search;
   return url === request.url ? request : new Request(url, request);
 }
+
+/**
+ * Middleware that reads off the body of a request that was refused unread, up to the largest that any route takes.
+ * workerd would otherwise close the connection unannounced, and the client's next request on it would be lost.
+ */
+export const drainRefused: MiddlewareHandler<App> = async (c, next) => {
+  await next();
+  const { body, bodyUsed } = c.req.raw;
+  if (!body || bodyUsed || Number(c.req.header("content-length")) > LIMITS.bulkBodyBytes) return;
+  await readBytes(body, LIMITS.bulkBodyBytes).catch(() => {});
+};

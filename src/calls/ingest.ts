@@ -3,7 +3,7 @@ import { newId, sha256 } from "../platform/crypto.ts";
 import { batchOf, type Scope } from "../platform/worker/database.ts";
 import { kindOfLogged } from "../protocol/calls/failure-kind.ts";
 import type { CallBatch, CallRecord, Ingested } from "../protocol/calls/record.ts";
-import { queueLateResults } from "./late-results.ts";
+import { queueLateResults, queueMoves } from "./late-results.ts";
 import { type CallRow, insertCalls, sanitized } from "./log.ts";
 import { recordOutcomes } from "./outcomes.ts";
 import { storeUsage } from "./usage.ts";
@@ -46,6 +46,16 @@ const toRow = (
   harmless: harmless ? 1 : null,
   rerun: rerun ? 1 : null,
 });
+
+/** Puts calls that were stored before into the agent sessions that these records name. */
+export async function moveCalls(scope: Scope, calls: CallRecord[]): Promise<void> {
+  await batchOf(scope, [
+    queueMoves(
+      scope,
+      calls.map((call) => sanitized(toRow(call, 0))),
+    ),
+  ]);
+}
 
 export async function ingest(
   actor: Actor,

@@ -6,7 +6,7 @@ import type { CallRow } from "./log.ts";
 
 const RESULT = ["status", "error", "durationMs"] as const;
 const FILLED = ["repo", "agent", "model", "grantId", "waitedMs", "harmless", "rerun", "path"] as const;
-export const AMENDABLE = [...RESULT, "tool", "kind", ...FILLED] as const;
+export const AMENDABLE = [...RESULT, "session", "tool", "kind", ...FILLED] as const;
 type Amendable = (typeof AMENDABLE)[number];
 
 const given = (column: Amendable) => `(value ->> ${AMENDABLE.indexOf(column) + 1})`;
@@ -36,6 +36,20 @@ export const queueLateResults = (scope: Scope, rows: CallRow[]) =>
     scope,
     QUEUE,
     rows.map((row) => [row.key, ...AMENDABLE.map((column) => row[column] ?? null)]),
+  );
+
+const MOVE = `INSERT INTO late_results (workspace, callId, status, details)
+  SELECT ?1, c.id, 'partial', json_object('session', value ->> 1)
+  FROM json_each(?2) CROSS JOIN calls c ON c.workspace = ?1 AND c.key = value ->> 0
+  WHERE c.session != value ->> 1 OR c.id IN (SELECT callId FROM late_results WHERE workspace = ?1)
+  ON CONFLICT DO UPDATE SET details = json_patch(coalesce(details, '{}'), excluded.details)`;
+
+/** Moves stored calls to other agent sessions. A second sighting alone never does, since resumed sessions repeat calls. */
+export const queueMoves = (scope: Scope, rows: Pick<CallRow, "key" | "session">[]) =>
+  overRows(
+    scope,
+    MOVE,
+    rows.map(({ key, session }) => [key, session]),
   );
 
 /** SQL for a column of the call `c` as its late result `l` changes it. */

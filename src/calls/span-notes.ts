@@ -2,6 +2,7 @@ import { and, eq, lt } from "drizzle-orm";
 import { batchOf, overRows, type Scope } from "../platform/worker/database.ts";
 import type { CallRecord } from "../protocol/calls/record.ts";
 import { joinSpans, type Span } from "../protocol/otlp/spans.ts";
+import { moveCalls } from "./ingest.ts";
 import { spanNotes } from "./tables.ts";
 
 /** How long a span's parent or child may take to follow it. */
@@ -21,11 +22,12 @@ export async function callsOfSpans(scope: Scope, spans: Span[]): Promise<CallRec
       ...overRows(scope, notesBy("parent"), keys),
     ],
   ]);
-  const { calls, notes } = joinSpans(
+  const { calls, moved, notes } = joinSpans(
     spans,
     earlier.map((note) => ({ ...note, facts: JSON.parse(note.facts) })),
   );
   await batchOf(scope, [overRows(scope, ADD, notes, Date.now())]);
+  await moveCalls(scope, moved);
   return calls;
 }
 

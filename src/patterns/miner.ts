@@ -37,7 +37,8 @@ interface Stored extends CountedCall, Faceted {
 }
 
 /** A call with its late result applied, and that result as it was read. */
-type Amended = Stored & Record<(typeof AMENDABLE)[number], unknown> & { lateStatus: string; details: string | null };
+type Amended = Stored &
+  Record<(typeof AMENDABLE)[number], unknown> & { storedIn: string; lateStatus: string; details: string | null };
 
 interface OutcomeChange {
   session: string;
@@ -55,10 +56,10 @@ interface Batch {
 /** The errors that a row's values cause, and that would come again at every try. */
 const IS_ABOUT_DATA = /SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)|overflow|malformed JSON|^RangeError/;
 
-const PLACE = "c.id, c.session, c.at, c.position, c.unmined";
+const PLACE = "c.id, c.at, c.position, c.unmined";
 const FACETED = Object.values(FACET_COLUMNS).join(", ");
 const possible = (ms: string) => `iif(${ms} BETWEEN 0 AND ${LONGEST_CALL_MS}, ${ms}, NULL)`;
-const CALL = `${PLACE}, c.tool, c.status, c.error, c.kind, ${possible("c.durationMs")} AS durationMs`;
+const CALL = `${PLACE}, c.session, c.tool, c.status, c.error, c.kind, ${possible("c.durationMs")} AS durationMs`;
 const AMENDED = AMENDABLE.map(
   (column) => `${column === "durationMs" ? possible(amended(column)) : amended(column)} AS ${column}`,
 );
@@ -197,7 +198,7 @@ export async function mineBatch(scope: Scope, size = CALLS_PER_BATCH): Promise<b
     query(
       `SELECT ${CALL}, ${FACETED} FROM calls c INDEXED BY calls_workspace WHERE workspace = ?1 AND id > ${CURSOR} ORDER BY id LIMIT ${size}`,
     ),
-    query(`SELECT ${PLACE}, ${AMENDED.join(", ")}, l.status AS lateStatus, l.details FROM late_results l
+    query(`SELECT ${PLACE}, ${AMENDED.join(", ")}, c.session AS storedIn, l.status AS lateStatus, l.details FROM late_results l
       CROSS JOIN calls c ON c.id = l.callId WHERE l.workspace = ?1 AND l.callId <= ${CURSOR} LIMIT ${size}`),
     query(`SELECT rowid AS id, session, at, ${FACETED} FROM usage INDEXED BY usage_pending
       WHERE workspace = ?1 AND counted IS NULL LIMIT ${size}`),
@@ -239,7 +240,14 @@ async function commitBatch(
   position: MiningCursor,
   { fresh, late, usage, outcomes }: Batch,
 ): Promise<void> {
-  const activity = [...fresh.map((call) => ({ ...call, isNewCall: true })), ...late, ...usage];
+  const hasMoved = ({ session, storedIn }: Amended) => session !== storedIn;
+  // To the session that it leaves, a call that moves is one that is no longer mined.
+  const left = late.filter(hasMoved).map((call) => ({ ...call, session: call.storedIn, unmined: 1 }));
+  const activity = [
+    ...fresh.map((call) => ({ ...call, isNewCall: true })),
+    ...late.map((call) => ({ ...call, isNewCall: hasMoved(call) })),
+    ...usage,
+  ];
   const results = late.map((call) => [
     call.id,
     call.lateStatus,
@@ -247,7 +255,7 @@ async function commitBatch(
     ...AMENDABLE.map((column) => call[column]),
   ]);
   await commitAt(scope, { ...position, cursor: fresh.at(-1)?.id ?? position.cursor }, [
-    ...(await countStatements(scope, position.cursor, [...fresh, ...late])),
+    ...(await countStatements(scope, position.cursor, [...fresh, ...late, ...left])),
     ...activityStatements(scope, activity, Date.now()),
     ...APPLY_RESULTS.flatMap((sql) => overRows(scope, sql, results)),
     ...overRows(

@@ -34,6 +34,29 @@ test.each([
   expect(await stored(...exports)).toHaveLength(1),
 );
 
+const within = (given, more) => ({ ...given, attributes: [...given.attributes, ...attributes(more)] });
+
+test.each([
+  ["before the miner has seen it", false],
+  ["once it has been counted", true],
+])("a call joins the conversation of a parent span that comes later, %s", async (_, isCounted) => {
+  const { manage, call } = await workspace();
+  const send = (...spans) => manage("POST", "/v1/traces", { resourceSpans: [{ scopeSpans: [{ spans }] }] });
+  const inChat = (given) => within(given, { "gen_ai.conversation.id": "chat" });
+  const inner = within(client, { "mcp.session.id": "transport" });
+  const read = span("09", "00", "execute_tool read", { "gen_ai.operation.name": "execute_tool" });
+  await send(inChat({ ...read, startTimeUnixNano: 0.9e18 }), inner);
+  if (isCounted) expect((await call("mine_session_patterns")).totalSessions).toBe(2);
+  await send(inChat(tool));
+  await send(inner);
+  for (const query of [{}, { sessionFilter: "chat" }])
+    expect(await call("mine_session_patterns", { ...query, minOccurrences: 1 })).toMatchObject({
+      totalSessions: 1,
+      totalCalls: 2,
+      bigramPatterns: [{ sequence: ["read", "search"], occurrences: 1 }],
+    });
+});
+
 test("MCP calls side by side stay apart", async () =>
   expect(await stored([mcp("01", "00")], [mcp("02", "00")])).toHaveLength(2));
 

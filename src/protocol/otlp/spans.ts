@@ -105,9 +105,13 @@ function callOf({ role, attributes, call, tool = "" }: Span, facts: SpanNote["fa
 
 /**
  * Makes calls of spans, given the notes on earlier ones. A `tools/call` span under another call's span is that same
- * call, seen from further in. The two get one id, whichever comes first.
+ * call, seen from further in. The two get one id, whichever comes first, and the outer one's session: `moved` has the
+ * calls whose inner span came earlier.
  */
-export function joinSpans(spans: Span[], earlier: SpanNote[]): { calls: CallRecord[]; notes: SpanNote[] } {
+export function joinSpans(
+  spans: Span[],
+  earlier: SpanNote[],
+): { calls: CallRecord[]; moved: CallRecord[]; notes: SpanNote[] } {
   const isPart = ({ role }: Span) => role.startsWith("claude_code.tool.");
   const notes: SpanNote[] = spans
     .filter(isPart)
@@ -119,6 +123,7 @@ export function joinSpans(spans: Span[], earlier: SpanNote[]): { calls: CallReco
   // A call is at most an agent's span, its client's and its server's.
   const groups = groupBy(whole.values(), (span) => (outerOf(outerOf(span) ?? span) ?? outerOf(span) ?? span).key);
 
+  const moved: CallRecord[] = [];
   const calls = Array.from(groups, ([key, group]) => {
     const outer = whole.get(key) as Span;
     const facts: SpanNote["facts"] = Object.assign(
@@ -126,12 +131,15 @@ export function joinSpans(spans: Span[], earlier: SpanNote[]): { calls: CallReco
       ...group.flatMap((span) => children.get(span.key)?.map((note) => note.facts) ?? []),
     );
     const given = outer.attributes.get("gen_ai.tool.call.id") ?? outer.attributes.get("tool_use_id");
-    const known = ids.get(key) ?? (outer.role === "mcp" ? ids.get(outer.parent) : undefined) ?? facts.id;
+    const parentId = outer.role === "mcp" ? ids.get(outer.parent) : undefined;
+    const known = ids.get(key) ?? parentId ?? facts.id;
     const id = known ?? (given && isGlobalId(given) ? given : key);
     for (const span of group)
       notes.push({ span: span.key, parent: span.role === "mcp" ? span.parent : null, facts: { id } });
     const error = group.map(({ call }) => call.error).find((text) => text !== undefined);
-    return { ...callOf({ ...outer, call: { ...outer.call, error: outer.call.error ?? error } }, facts), id };
+    const call = { ...callOf({ ...outer, call: { ...outer.call, error: outer.call.error ?? error } }, facts), id };
+    if (facts.id && !parentId) moved.push(call);
+    return call;
   });
-  return { calls, notes };
+  return { calls, moved, notes };
 }

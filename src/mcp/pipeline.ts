@@ -3,7 +3,7 @@ import { logServedCall, type ServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
-import { type Fields, fields } from "../platform/loose-json.ts";
+import { fields } from "../platform/loose-json.ts";
 import { maskInput } from "../platform/secrets.ts";
 import { clip, some } from "../platform/text.ts";
 import { logFault, toProblem } from "../platform/worker/faults.ts";
@@ -20,8 +20,8 @@ import type { JsonSchema } from "./listing.ts";
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: "text", text }] });
 
 /** The error of one of our own tools, with its code for programs. */
-const problemResult = ({ code, message, retryable }: Problem): CallToolResult => ({
-  ...toolError(message),
+const problemResult = ({ code, message, retryable }: Problem, hint?: string | null): CallToolResult => ({
+  ...toolError(hint ? `${message}\n${hint}` : message),
   _meta: { [TOOL_ERROR_KEY]: { code, retryable } },
 });
 
@@ -109,12 +109,12 @@ export function callTool(entry: CatalogEntry, given: unknown, context: ToolConte
   return calling;
 }
 
-/** A result that first names the arguments that its tool does not take, if there were any. */
-function withIgnoredArguments({ name, input }: CatalogEntry["tool"], args: unknown, result: Fields): Fields {
+/** Names the arguments that a tool does not take. Null if there are none. */
+function notUnderstoodBy({ name, input }: CatalogEntry["tool"], args: unknown): string | null {
   const unknown = Object.keys(fields(args)).filter((given) => !Object.hasOwn(input.shape, given));
-  if (unknown.length === 0) return result;
+  if (unknown.length === 0) return null;
   const takes = Object.keys(input.shape).join(", ") || "no arguments";
-  return { notUnderstood: `Ignored: ${clip(some(unknown), 200)}. ${name} takes ${takes}.`, ...result };
+  return `Ignored: ${clip(some(unknown), 200)}. ${name} takes ${takes}.`;
 }
 
 async function admitAndRun(
@@ -131,6 +131,7 @@ async function admitAndRun(
     { unmined: tool.unmined },
   );
   if ("refusal" in admitted) return problemResult(admitted.refusal);
+  const notUnderstood = notUnderstoodBy(tool, args);
   try {
     const input = parse(tool.input, args, "arguments");
     const handling = tool.handler(tool.risk === "Read" ? input : maskInput(input), context);
@@ -140,7 +141,7 @@ async function admitAndRun(
       return toolError("The client disconnected.");
     }
     await admitted.finish({ outcome: "succeeded", status: "success" });
-    const whole = withIgnoredArguments(tool, args, result);
+    const whole = notUnderstood ? { notUnderstood, ...result } : result;
     // Clients show either the text or the structured content, so each holds the whole result.
     const answer: CallToolResult = {
       content: [{ type: "text", text: JSON.stringify(whole) }],
@@ -156,6 +157,6 @@ async function admitAndRun(
       status: "error",
       error: problem.message,
     });
-    return problemResult(problem);
+    return problemResult(problem, problem.status < 500 ? notUnderstood : null);
   }
 }

@@ -1,5 +1,6 @@
 /** The one change that answers each cause of lost time. Null where none is known. Pure. */
 
+import { BUILTIN } from "../platform/caller.ts";
 import { oneLine } from "../platform/text.ts";
 import { partsOfName } from "../protocol/calls/intent.ts";
 import type { Change } from "../protocol/reports/advice.ts";
@@ -38,19 +39,26 @@ export function allowCommands(agent: string | null, commands: string[]): Change 
   return agent === "codex" ? allowing("Add to ~/.codex/rules/default.rules", rules.join("\n")) : null;
 }
 
+/** A rule as a whole policy. Applying a file replaces the one in force, so the action says to start from that. */
+const policyRule = (server: string, rule: string): Change => ({
+  type: "policy_rule",
+  action: `Add the rule to what \`waybill policy show --server ${server}\` prints, or save this as it is if ${server} has no policy of yours. Then \`waybill policy apply FILE --server ${server}\``,
+  text: `# A starting policy for ${server}: it allows all but what people here refuse.\nversion: "1"\ndefault: allow\n${rule}`,
+});
+
 export function denyRule(name: string): Change | null {
   const command = partsOfName(name).commands.at(-1);
   const [, server, tool] = /^mcp__([\w.-]+?)__([\w.-]+)$/.exec(name) ?? [];
-  if (server)
-    return { type: "policy_rule", action: `Add to the policy of the server ${server}`, text: `hide: [${tool}]` };
+  if (server) return policyRule(server, `hide: ["${tool}"]`);
   if (!command || !isPlainName(command)) return null;
-  const text = `tools:
+  const rule = `when_down: allow
+tools:
   shell:
     deny_if:
       - name: "${command}"
         conditions: [{ path: args.command, op: regex, value: '^${command.replace(/[.+]/g, "\\$&")}( |$)' }]
         on_deny: "People here refuse ${command}. Ask your user for another way."`;
-  return { type: "policy_rule", action: "Merge into the policy builtin", text };
+  return policyRule(BUILTIN, rule);
 }
 
 const MISSING =

@@ -52,7 +52,7 @@ test("a report leads with at most five findings, the costliest first, each with 
     { cause: "environment", change: { type: "install", text: expect.stringContaining("Install `jq`") } },
   ]);
   expect(report.findings[0].examples).toHaveLength(3);
-  expect(parsePolicy(`version: "1"\ndefault: allow\n${report.findings[2].change.text}`)).toBeTruthy();
+  expect(parsePolicy(report.findings[2].change.text).tools.get("shell").rules).toMatchObject([{ name: "git rebase" }]);
   expect(markdown.indexOf("What to change")).toBeLessThan(markdown.indexOf("Where time goes"));
 
   // The error that agents mend in seconds does not take the place that comes free.
@@ -127,6 +127,15 @@ test("every pattern tool filters and groups, and says what it does not understan
     [{ risk: "Bash:make lint finds a fault", confidence: 1 }],
     [],
   ]);
+  expect(
+    (await call("predict_risks_from_patterns", { taskDescription: "make lint pass", groupBy: "repo" })).groups,
+  ).toMatchObject([
+    { value: "blog", calls: 6, predictions: [{ risk: "Bash:make lint finds a fault" }] },
+    { value: "shop", calls: 2, predictions: [] },
+  ]);
+  await expect(call("start_dogfood_session", { looptype: "weekly_reset" })).rejects.toThrow(
+    /loopType: .*\nIgnored: looptype\./,
+  );
   await expect(call("mine_session_patterns", { repo: "nope" })).rejects.toThrow(/"nope". Choose from blog, shop/);
   expect((await call("mine_session_patterns", { repository: "shop" })).notUnderstood).toMatch(
     /^Ignored: repository\. .* repo,/,

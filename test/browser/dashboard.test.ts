@@ -79,7 +79,7 @@ beforeAll(async () => {
   doubtful = await admin(RUN, { goal: "Change the rule" });
   repo.git("checkout", "-q", ".");
 
-  ({ sessionId } = await agent("start_dogfood_session", { loopType: "weekly_reset" }));
+  ({ sessionId } = await agent("start_dogfood_session", { loopType: "weekly_reset", repo: NOTE }));
   await agent("record_manual_correction", { sessionId, field: "title", correctionType: "tone", afterValue: NOTE });
   await agent("end_dogfood_session", { sessionId, notes: NOTE });
   const dimensions = ["truth", "compression", "anticipation", "output", "delegation", "trust"];
@@ -110,8 +110,10 @@ describe("each page shows its data as text, is accessible in light and dark, and
   const pages: Record<string, [() => string, string[]]> = {
     home: [() => "/", ["record_learning", "Change the rule", "under the threshold", `${TOOL} → Edit`]],
     runs: [() => "/runs", [GOAL, "needs attention"]],
+    "runs by repository": [() => "/runs?groupBy=repo", ["Runs by repository", "slug"]],
     "a failed run": [() => `/runs/${failed.runId}`, [GOAL, OUTPUT, "joins three words", "2/3", "whole and sealed"]],
     dogfood: [() => "/dogfood", ["Gate: fail", "overall: 2", NOTE, "A stale index"]],
+    "dogfood by repository": [() => "/dogfood?groupBy=repo", ["The gate by repository", "weekly_reset: 2 over"]],
     "a dogfood session": [() => `/dogfood/${sessionId}`, [NOTE, "Scored 2 of 5", "record_manual_correction"]],
     patterns: [() => "/patterns", [`${TOOL} → Edit: 52 times, 100% failed`, "52 of 52"]],
     "a pair": [() => `/patterns/pair?${new URLSearchParams({ from: TOOL, to: "Edit" })}`, [TOOL, "logs/"]],
@@ -121,6 +123,7 @@ describe("each page shows its data as text, is accessible in light and dark, and
     gateway: [() => "/gateway", ["waybill server add", "coder", "record_learning"]],
     approvals: [() => "/gateway/approvals", [NOTE, "approval_"]],
     decisions: [() => "/gateway/decisions", ["record_learning", "default@1"]],
+    "decisions by grant": [() => "/gateway/decisions?groupBy=grant", ["Decisions by grant", "coder"]],
     policy: [() => "/gateway/policies/default", [NOTE, "Version 1 is in force"]],
     "a policy's version": [() => "/gateway/policies/default/versions/0", ["execute_rate", "Roll back"]],
     "sign-in": [() => "/sign-in", ["waybill dashboard"]],
@@ -154,9 +157,22 @@ test("the flow leads to a session, whose calls page; decisions filter", async ()
   expect(await page.locator("tbody tr").count()).toBe(20);
 
   await page.goto("/gateway/decisions");
-  await page.locator("select").selectOption("held");
+  await page.locator("[name=decision]").selectOption("held");
   await press("Filter");
   expect(await page.locator("tbody code").allTextContents()).toEqual(["record_learning"]);
+});
+
+test("a group leads to its own rows, and the filter outlasts a change of tab", async () => {
+  await page.goto("/dogfood");
+  await page.getByLabel("Group by").selectOption("repo");
+  await press("Filter");
+  await press(NOTE, page, "link");
+  await press(/^fixed$/, page, "link");
+  expect(await page.locator("[name=repo]").inputValue()).toBe(NOTE);
+  expect(await text()).toContain("Gate, for this filter: fail");
+  expect(await page.getByLabel("Sessions, newest first").locator("tbody tr").count()).toBe(1);
+  await page.goto(`/runs?${new URLSearchParams({ repo: NOTE })}`);
+  expect(await text()).toContain("No run matches.");
 });
 
 test("an example opens at its call, a triple has its own page, and a phone gets the flow as a list", async () => {
@@ -271,9 +287,10 @@ test("no action is open to a viewer, or to a form without its CSRF field", async
   const actions = new Set([`/runs/${failed.runId}/cancel`]);
   for (const path of [`/runs/${doubtful.runId}`, "/dogfood", "/gateway/policies/default", "/gateway/approvals"]) {
     await page.goto(path);
-    for (const form of await page.locator("main form").all()) actions.add(await form.getAttribute("action"));
+    for (const form of await page.locator("main form[method=post]").all())
+      actions.add(await form.getAttribute("action"));
     expect((await viewer.goto(path)).status()).toBe(path.endsWith("approvals") ? 403 : 200);
-    expect(await viewer.locator("main button").count()).toBe(0);
+    expect(await viewer.locator("main form[method=post]").count()).toBe(0);
   }
   await viewer.goto("/gateway");
   expect(await text(viewer)).toContain("record_learning");
@@ -427,7 +444,7 @@ describe("actions", () => {
 
   test("a failure case's status is set", async () => {
     await page.goto("/dogfood");
-    await page.locator("select").selectOption("wont_fix");
+    await page.getByLabel("Status of").selectOption("wont_fix");
     await press(/^Set$/);
     expect(await text()).not.toContain("A stale index");
     expect((await admin("get_failure_triage", { status: "wont_fix" })).totalCases).toBe(1);

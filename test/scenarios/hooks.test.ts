@@ -1,4 +1,5 @@
 import { existsSync, rmSync } from "node:fs";
+import { basename } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openBridge } from "../support/bridge.mjs";
 import {
@@ -479,6 +480,32 @@ test("Cursor's failures are logged as such, and once where it runs Claude Code's
   expect(await runHook(command, session.payloadOf("stop", { loop_count: 0 }), { env: sandbox.env })).toEqual({});
   await session.fire("postToolUse", { ...failed, tool_use_id: "1" });
   expect((await analysed(session.id, 1)).topTools).toMatchObject([{ toolName: "Shell:make", errorRate: 1 }]);
+});
+
+test("runs, sessions and served calls have the repository, agent and model, though nobody names them", async () => {
+  const { repo, session } = await begin();
+  repo.git("remote", "add", "origin", "https://example.com/acme/storefront.git");
+  const said = (model, more) => JSON.stringify({ type: "assistant", message: { model, content: [] }, ...more });
+  const lines = [said("claude-a"), said("claude-b"), said("claude-c", { isSidechain: true }), said("<synthetic>")];
+  sandbox.write(`${session.id}.jsonl`, lines.join("\r\n"));
+  const origin = { repo: "storefront", agent: "claude", model: "claude-b" };
+
+  const bridge = await openBridge(sandbox, repo.dir, ["--toolsets", "all"], {}, "claude-code");
+  await bridge.call("start_dogfood_session", { loopType: "weekly_reset", model: "a guess" });
+  expect((await call("get_dogfood_sessions", { repo: "storefront" })).sessions).toMatchObject([origin]);
+  const other = await openBridge(sandbox, repo.dir, [], {}, "codex-mcp-client");
+  await other.call("search_learnings", { query: "total" });
+  const { decisions } = (await server.cli(["policy", "log", "--repo", "storefront", "--json"])).json();
+  expect(decisions).toMatchObject([{ agent: "codex", model: null }, origin]);
+
+  repo.git("remote", "remove", "origin");
+  repo.write(CODE, BROKEN_GUARD);
+  await session.fire("PostToolUse", { tool_name: "Bash", tool_input: { command: "sed -i" }, tool_use_id: "1" });
+  const runId = runIn(await session.stop());
+  expect(await call(GET, { runId })).toMatchObject({ ...origin, repo: basename(repo.dir) });
+  expect((await server.cli(["runs", "--model", "claude-b", "--group-by", "agent"])).stdout).toMatch(
+    /^claude +1 +0 +1 +0$/m,
+  );
 });
 
 test("a global hook does nothing in a repository that was not set up", async () => {

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { DONE, scripted, TOKENS, writing } from "./agents.mjs";
 import { BROKEN_GUARD, CODE, GUARD, GUARD_TEST, TESTS, UNGUARDED } from "./hooks.mjs";
@@ -42,7 +42,12 @@ export function agentSuite(agent, { limit, shellTool }) {
     ]);
     const heard = model.heard();
     expect([heard.length, heard[2], heard[4]]).toEqual([7, has("not at the base: adds"), has("Add a test that fails")]);
-    expect((await runs(repo))[0]).toMatchObject({ verified: true, level: "proven" });
+    expect((await runs(repo))[0]).toMatchObject({
+      verified: true,
+      level: "proven",
+      agent: agent.name,
+      model: agent.model,
+    });
 
     const health = join(sandbox.env.HOME, `.local/state/waybill/hooks/health/${agent.name}.sessionend.json`);
     await until(() =>
@@ -93,12 +98,17 @@ export function agentSuite(agent, { limit, shellTool }) {
     ]);
     expect(model.heard()[1]).toContain("Do not force a push.");
     expect(repo.git("status", "--short")).toBe("?? allowed.txt");
+    const { decisions } = await cli(repo, "policy", "log", "--decision", "denied");
+    expect(decisions).toMatchObject([{ repo: basename(repo.dir), agent: agent.name }]);
   });
 
   test("it calls check_work headless", async () => {
     const repo = await setUp();
     await model.run(repo, [writing(CODE, GUARD), ADD_TEST, { tool: "check_work" }]);
     expect(model.heard().slice(3)).toEqual([has("Proven: 1 test fails without this change")]);
+    const { runs: own } = await cli(repo, "runs", "--repo", basename(repo.dir));
+    // The oldest is the check that set-up made.
+    expect(own.slice(-2).map((run) => run.agent)).toEqual([agent.name, null]);
   });
 
   test("it completes an autonomous run, whose retry resumes its session and whose hooks start no other", async () => {
@@ -109,6 +119,8 @@ export function agentSuite(agent, { limit, shellTool }) {
     const run = await autonomous(repo);
     expect(run).toMatchObject({
       attempt: 2,
+      agent: agent.name,
+      model: agent.model,
       verification: { verified: true, proof: { level: "proven" } },
       usage: { inputTokens: 6 * TOKENS.input, outputTokens: 6 * TOKENS.output, costUsd: null },
     });

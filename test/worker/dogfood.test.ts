@@ -1,23 +1,6 @@
 import { expect, test } from "vitest";
+import { failure, fix, judged, scores } from "./dogfood-support.ts";
 import { connect, cron, grant, rows, workspace } from "./support.ts";
-
-const NAMES = ["truth", "compression", "anticipation", "output", "delegation", "trust"];
-const scores = (...values) => Object.fromEntries(NAMES.map((name, at) => [`${name}Quality`, values[at] ?? values[0]]));
-
-async function judged(call, loopType, ...values) {
-  const { sessionId } = await call("start_dogfood_session", { loopType });
-  await call("end_dogfood_session", { sessionId });
-  return call("judge_session", { sessionId, ...scores(...values) });
-}
-const failure = (sessionId) => ({ sessionId, symptom: "Wrong date", rootCause: "Zone", systemLayer: "ingestion" });
-const fix = (caseId, replayProof) => ({
-  caseId,
-  failureClass: "date",
-  rootCause: "Zone",
-  layerCorrected: "ingestion",
-  description: "UTC",
-  replayProof,
-});
 
 test("sessions are judged in all three loops, and bad scores are refused by name with nothing stored", async () => {
   const { call, name } = await workspace();
@@ -125,11 +108,13 @@ test("a fix is verified by an improvement, and a named session's scores replace 
   expect(await attempt({ sessionId: worse.sessionId, newScore: 5 })).toMatchObject({ status: "proposed", newScore: 1 });
   await expect(attempt({ sessionId: bad.sessionId })).rejects.toThrow(/not later/);
   expect(await attempt('{"priorScore": "2", "newScore": 3}')).toMatchObject({
+    summary: expect.stringMatching(/^Claimed, not verified: .* closed by a claim/),
     status: "verified",
     evidence: "claimed",
   });
   const good = await judged(call, "weekly_reset", 4);
   expect(await attempt({ sessionId: good.sessionId })).toMatchObject({
+    summary: "Verified by the replay. The case is fixed.",
     status: "verified",
     evidence: "observed",
     priorScore: 2,
@@ -150,13 +135,20 @@ test("another's judgement outranks the author's, and no judge can revise another
   expect(await call("get_regression_gate")).toMatchObject({
     passed: false,
     weeklyResetScore: 1,
-    ignored: [{ reason: "outranked", ids: [sessionId] }],
+    ignored: [
+      { reason: "outranked", ids: [sessionId] },
+      { reason: "not_lowest", ids: [sessionId] },
+    ],
   });
   expect((await call("get_dogfood_sessions")).sessions[0].judgeScore.overall).toBe(1);
   expect(await rows("SELECT succeeded FROM session_outcomes WHERE session = ?", sessionId)).toEqual([{ succeeded: 0 }]);
   await person.call("judge_session", { sessionId, ...scores(4) });
   const gate = await call("get_regression_gate");
-  expect([gate.passed, gate.weeklyResetScore, reasons(gate)]).toEqual([true, 4, ["outranked", "revised"]]);
+  expect([gate.passed, gate.weeklyResetScore, reasons(gate)]).toEqual([
+    true,
+    4,
+    ["not_lowest", "outranked", "revised"],
+  ]);
 });
 
 test("a loop can set floors, block on cases and ask for an independent judge", async () => {

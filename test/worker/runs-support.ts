@@ -18,10 +18,10 @@ export async function bench() {
     dial(token, { protocol: 2, machine: "laptop", path, ...hello }, serves);
 
   /** Starts a check on a runner of its own. `ask` waits for it. */
-  async function startCheck(path = "/src/repo", hello = {}) {
+  async function startCheck(path = "/src/repo", hello = {}, given = {}) {
     const key = newKey();
     const own = await runner(path, { key, ...hello });
-    const request = { key, goal: "Check", checkout: own.welcome.checkout, cwd: path };
+    const request = { key, goal: "Check", checkout: own.welcome.checkout, cwd: path, ...given };
     const ask = (more = {}) => api("POST", "/api/checks", { ...request, waitSeconds: 10, ...more }, token);
     return { key, own, ask, runId: (await ask({ waitSeconds: 0 })).runId };
   }

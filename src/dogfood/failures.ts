@@ -98,6 +98,8 @@ async function observedProof(scope: Actor, failure: Case, { sessionId, runId }: 
     ? (after.endedAt ?? 0) >= failure.createdAt
     : after.id !== before.id && after.startedAt >= before.startedAt;
   if (!isLater) throw refuse("is not later than the failure");
+  if (before.repo && after.repo && after.repo !== before.repo)
+    throw refuse(`is of ${after.repo}, and the failure of ${before.repo}`);
   if (!runId && after.loopType !== before.loopType) throw refuse(`is not of the failure's loop, ${before.loopType}`);
   const scored = (await judgementsOf(scope, [before.id, after.id])).filter(({ overall }) => overall !== null);
   const priorBy = (kind: string) =>

@@ -2,7 +2,7 @@
 
 import { expect, test } from "vitest";
 import { checked } from "../support/results.mjs";
-import { failure, judged, scores } from "./dogfood-support.ts";
+import { failure, fix, judged, scores } from "./dogfood-support.ts";
 import { bench, found, tree } from "./runs-support.ts";
 import { connect, grant, workspace } from "./support.ts";
 
@@ -108,6 +108,14 @@ test("a filtered gate is not passed by a label, by a flood, or by a loop that we
     passed: false,
     summary: expect.stringContaining("No judged session of pre_delegation"),
   });
+});
+
+test("another repository's session proves no fix", async () => {
+  const { call, blog, caseId } = await twoRepositories();
+  const { sessionId } = await judged(blog.call, "weekly_reset", 5);
+  await expect(call("record_fix_attempt", fix(caseId, { sessionId }))).rejects.toThrow(
+    /is of blog, and the failure of shop/,
+  );
 });
 
 test("a run has its runner's repository and its caller's agent, as has its session", async () => {

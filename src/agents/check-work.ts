@@ -1,6 +1,7 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { parse } from "../platform/errors.ts";
+import { notUnderstoodBy } from "../protocol/unknown-arguments.ts";
 import { currentTree } from "../runner/check-cache.ts";
 import { Repository } from "../runner/git/repository.ts";
 import { awaitCheck, type CheckedRun, startCheck } from "./background-check.ts";
@@ -43,6 +44,7 @@ function answer(text: string, run?: CheckedRun | null): CallToolResult {
 export async function checkWork(folder: string, args: unknown, agent?: string): Promise<CallToolResult> {
   const { handover, cwd } = parse(Input, args ?? {}, "arguments");
   const dir = cwd || folder;
+  const ignored = notUnderstoodBy(CHECK_WORK, args);
   if (handover) {
     const handing = handOver(dir, handover, agent);
     // The handover goes on behind a slow check, and the agent may stop meanwhile.
@@ -59,7 +61,7 @@ export async function checkWork(folder: string, args: unknown, agent?: string): 
   const others = session && !cwd ? othersEditedBy(session, repository) : [];
   const unchecked = others.map((root) => `This does not cover ${root}, where you also worked. Pass that as cwd.`);
   return answer(
-    [repository !== here && `In ${repository.root}:`, reportOf(run), pushed?.caveat, ...unchecked]
+    [ignored, repository !== here && `In ${repository.root}:`, reportOf(run), pushed?.caveat, ...unchecked]
       .filter(Boolean)
       .join("\n"),
     run,

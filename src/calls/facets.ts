@@ -6,6 +6,7 @@ import { grants } from "../auth/tables.ts";
 import { Problem } from "../platform/errors.ts";
 import { clip, some } from "../platform/text.ts";
 import { batchOf, type Scope } from "../platform/worker/database.ts";
+import { originName } from "../protocol/calls/record.ts";
 import { FACETS, type Facet, type Filter, MOST_GROUPS } from "../protocol/reports/breakdown.ts";
 
 export const FACET_COLUMNS = { repo: "repo", grant: "grantId", model: "model", agent: "agent" } as const;
@@ -66,8 +67,9 @@ export async function resolveFilter(scope: Scope, filter: Filter): Promise<Store
   for (const facet of FACETS) {
     const [given, values] = [filter[facet], [...known[facet]]];
     if (given === undefined) continue;
+    const wanted = facet === "grant" ? given : originName(facet, given);
     const [value] =
-      values.find(([, name]) => name === given) ??
+      values.find(([, name]) => name === wanted) ??
       values.find(([, name]) => name.toLowerCase() === given.toLowerCase()) ??
       [];
     const choices = values.length
@@ -83,7 +85,8 @@ export async function resolveFilter(scope: Scope, filter: Filter): Promise<Store
   return stored;
 }
 
-export const entriesOf = (stored: StoredFilter) => Object.entries(stored) as [keyof Faceted, string | null][];
+export const entriesOf = (stored: StoredFilter) =>
+  Object.entries(stored).filter(([, value]) => value !== undefined) as [keyof Faceted, string | null][];
 
 /** The condition that a table's row matches a filter. Undefined for an empty filter. */
 export const matchesFilter = (table: Record<keyof Faceted, SQLiteColumn>, stored: StoredFilter) =>

@@ -24,7 +24,7 @@ const TONES: [Tone, string[]][] = [
     ],
   ],
   ["warn", ["needs_attention", "paused", "waiting", "held", "refused", "unverified", "high", "new", "untested"]],
-  ["warn", ["accepted, not verified", "queued", "waiting for a runner", "claimed", "claimed fixed"]],
+  ["warn", ["accepted, not verified", "queued", "waiting for a runner", "claimed", "claimed fixed", "not_passed"]],
   ["bad", ["failed", "rejected", "fail", "error", "denied", "critical", "timed_out", "suspect"]],
   ["busy", ["running", "open", "investigating", "shadow"]],
 ];

@@ -12,7 +12,7 @@ export const FACET_LABELS = { repo: "Repository", grant: "Grant", model: "Model"
 export const GroupByField = ({ chosen }: { chosen?: Facet }) => (
   <label>
     Group by
-    <select name="groupBy">
+    <select name="groupBy" autocomplete="off">
       <option value="">nothing</option>
       {FACETS.map((facet) => (
         <option value={facet} selected={facet === chosen}>
@@ -28,7 +28,7 @@ export const SliceFields = ({ query, values }: { query: Slice; values: FacetValu
     {FACETS.map((facet) => (
       <label>
         {FACET_LABELS[facet]}
-        <select name={facet}>
+        <select name={facet} autocomplete="off">
           <option value="">any</option>
           {[...values[facet].values()].map((name) => (
             <option value={name} selected={name.toLowerCase() === query[facet]?.toLowerCase()}>

@@ -3,14 +3,13 @@ import { z } from "zod";
 import { type Actor, commitWithAudit } from "../auth/audit.ts";
 import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
-import { filled, line, name, quantity } from "../platform/limits.ts";
+import { filled, line, name } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import { SEVERITIES } from "../protocol/rubric.ts";
-import { sessionOfRun } from "./judging.ts";
+import { ReplayProof, weighProof } from "./replay.ts";
 import { findDogfoodSession, judgementsOf } from "./sessions.ts";
-import { standingOf } from "./standing.ts";
 import { type CASE_STATUSES, failureCases, fixAttempts } from "./tables.ts";
-import { knownTerm, termsOf } from "./terms.ts";
+import { knownTerm } from "./terms.ts";
 
 type Case = typeof failureCases.$inferSelect;
 export type CaseStatus = (typeof CASE_STATUSES)[number];
@@ -68,116 +67,55 @@ export const NewFix = z.object({
   rootCause: filled(line),
   layerCorrected: name,
   description: filled(line),
-  replayProof: z
-    .object({
-      priorScore: quantity.optional(),
-      newScore: quantity.optional(),
-      improved: z.boolean().optional(),
-      sessionId: name.optional(),
-      runId: name.optional(),
-    })
-    .optional(),
+  replayProof: ReplayProof.optional(),
   regressionProtection: line.optional(),
 });
-type Proof = NonNullable<z.infer<typeof NewFix>["replayProof"]>;
 
-/** The proof of a fix as its caller claims it. It takes two scores that rise: `improved: true` alone shows nothing. */
-function claimedProof({ priorScore, newScore, improved }: Proof) {
-  const rose = priorScore !== undefined && newScore !== undefined && newScore > priorScore;
-  const scores = { priorScore: priorScore ?? null, newScore: newScore ?? null };
-  return { evidence: "claimed" as const, improved: rose && improved !== false, ...scores, proofSessionId: null };
-}
-
-async function observedProof(scope: Actor, failure: Case, { sessionId, runId }: Proof) {
-  const refuse = (why: string) => new Problem("invalid", `replayProof: ${runId ?? sessionId} ${why}.`);
-  const before = await findDogfoodSession(scope, failure.sessionId);
-  const after = await findDogfoodSession(scope, runId ? sessionOfRun(runId) : (sessionId as string)).catch((error) => {
-    throw runId && error instanceof Problem ? refuse("is not a run that has ended") : error;
-  });
-  const isLater = runId
-    ? (after.endedAt ?? 0) >= failure.createdAt
-    : after.id !== before.id && after.startedAt >= before.startedAt;
-  if (!isLater) throw refuse("is not later than the failure");
-  if (before.repo && after.repo && after.repo !== before.repo)
-    throw refuse(`is of ${after.repo}, and the failure of ${before.repo}`);
-  if (!runId && after.loopType !== before.loopType) throw refuse(`is not of the failure's loop, ${before.loopType}`);
-  const scored = (await judgementsOf(scope, [before.id, after.id])).filter(({ overall }) => overall !== null);
-  const priorBy = (kind: string) =>
-    standingOf(
-      scored.filter(
-        (judged) =>
-          judged.sessionId === before.id &&
-          judged.kind === kind &&
-          (before.id !== after.id || judged.judgedAt < failure.createdAt),
-      ),
-    );
-  const later = scored.filter((judged) => judged.sessionId === after.id);
-  const current = standingOf(later.filter(({ kind }) => priorBy(kind))) ?? standingOf(later);
-  const [priorScore, newScore] = [(current && priorBy(current.kind)?.overall) ?? null, current?.overall ?? null];
-  const proof = { evidence: "observed" as const, priorScore, newScore, proofSessionId: after.id };
-  if (runId) return { ...proof, improved: after.runVerified === true };
-  if (priorScore === null || newScore === null)
-    throw refuse(`and ${before.id} must both be judged, by the same kind of judge`);
-  const loop = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType);
-  // A judge whose score of this replay already stood behind a claim may be the fixer, whoever cites it now.
-  const firstScoredAt = later.find(({ judge }) => judge === current?.judge)?.judgedAt ?? Infinity;
-  const wasClaimed = (await fixesOf(scope, [failure.id])).some(
-    (fix) => fix.evidence === "claimed" && fix.proofSessionId === after.id && fix.createdAt >= firstScoredAt,
-  );
-  const isOwn =
-    current?.kind === "caller" &&
-    !current.byPerson &&
-    (current.selfJudged || current.judge === scope.caller.name || wasClaimed);
-  // An agent's own score does not answer another's, and lifts no block.
-  const isOwnWord = isOwn && (loop?.independent || loop?.blockOn || priorBy("caller")?.judge !== current.judge);
-  return { ...proof, evidence: isOwnWord ? ("claimed" as const) : proof.evidence, improved: newScore > priorScore };
-}
-
-/** What an attempt showed, and where that leaves its case. The contract's `verified` is also that of a mere claim. */
-function describeFix(
-  { status, evidence }: Pick<typeof fixAttempts.$inferSelect, "status" | "evidence">,
-  after: Case & { claimed: boolean },
-  hasReplay: boolean,
-): string {
-  const claim = hasReplay
-    ? "Claimed, not verified: the replay's score is its author's or its fixer's own. Have a person or another token judge it, then record the fix again."
-    : "Claimed, not verified: the scores are your own word. To verify it, name a later judged sessionId or a verified runId in replayProof.";
-  const shown =
-    status === "proposed"
-      ? "Proposed: no improvement was shown."
-      : evidence === "claimed"
-        ? claim
-        : "Verified by the replay.";
-  const state = after.claimed ? "closed by a claim, which lifts no block of the gate" : after.status;
-  return `${shown} The case is ${state}${after.setBy ? `, as ${after.setBy} set it` : ""}.`;
-}
-
-export async function recordFix(scope: Actor, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
-  const { db, workspace } = scope;
-  const failure = await findCase(scope, fix.caseId);
-  const layerCorrected = await knownTerm(scope, "layer", "layerCorrected", fix.layerCorrected);
-  const named = replayProof.sessionId ?? replayProof.runId;
-  const { improved, ...proof } = named ? await observedProof(scope, failure, replayProof) : claimedProof(replayProof);
-  const status = improved ? ("verified" as const) : ("proposed" as const);
-  const attemptId = newId("fix");
-  const { evidence, priorScore, newScore } = proof;
+export async function recordFix(actor: Actor, { replayProof = {}, ...fix }: z.infer<typeof NewFix>) {
+  const { db, workspace, caller } = actor;
+  const failure = await findCase(actor, fix.caseId);
+  const layerCorrected = await knownTerm(actor, "layer", "layerCorrected", fix.layerCorrected);
+  const fixers = [caller.name, ...(await fixesOf(actor, [failure.id])).flatMap(({ author }) => author ?? [])];
+  const { summary, ...proof } = await weighProof(actor, failure, replayProof, fixers);
+  const { status, evidence, priorScore, newScore } = proof;
+  const [attemptId, closes] = [newId("fix"), status === "verified"];
   // Only a replay that was seen to fail reopens a case.
   const mayChange =
-    improved || evidence === "observed" ? ne(failureCases.status, "wont_fix") : eq(failureCases.status, "open");
+    closes || evidence === "observed" ? ne(failureCases.status, "wont_fix") : eq(failureCases.status, "open");
   const [, , [after = failure]] = await db.batch([
     db
       .insert(fixAttempts)
-      .values({ ...fix, ...proof, layerCorrected, status, workspace, id: attemptId, createdAt: Date.now() }),
+      .values({
+        ...fix,
+        ...proof,
+        layerCorrected,
+        workspace,
+        id: attemptId,
+        author: caller.name,
+        createdAt: Date.now(),
+      }),
     db
       .update(failureCases)
-      .set({ status: improved ? "fixed" : "investigating", updatedAt: Date.now() })
+      .set({ status: closes ? "fixed" : "investigating", updatedAt: Date.now() })
       .where(and(caseWith(workspace, failure.id), isNull(failureCases.setBy), mayChange)),
-    selectCases(scope).where(caseWith(workspace, failure.id)),
+    selectCases(actor).where(caseWith(workspace, failure.id)),
   ]);
-  const outcome = { status, evidence, caseStatus: after.status, priorScore, newScore };
-  const summary = describeFix(outcome, after, Boolean(named));
-  return { summary, attemptId, caseId: failure.id, ...outcome, recorded: true };
+  const [was, is] = [failure, after].map(describeStatus);
+  return {
+    summary: `${summary} The case ${was === is ? "stays" : "is"} ${is}.`,
+    attemptId,
+    caseId: failure.id,
+    status,
+    evidence,
+    caseStatus: after.status,
+    priorScore,
+    newScore,
+    recorded: true,
+  };
 }
+
+const describeStatus = ({ status, claimed, setBy }: Case & { claimed: boolean }) =>
+  claimed ? "closed by a claim, which lifts no block of the gate" : status + (setBy ? `, as ${setBy} set it` : "");
 
 /** The attempts to fix these cases, newest first. */
 export const fixesOf = ({ db, workspace }: Scope, caseIds: string[]) =>

@@ -130,17 +130,23 @@ function decideLoop(evidence: LoopEvidence, test: ReturnType<typeof fallTest>) {
   const unscored = judged
     .filter(({ latest }) => DIMENSIONS.some((name) => loop.floors[name] && latest.scores[name] === null))
     .map(({ latest }) => ignoring(loop.name, "unscored_floor", [latest.sessionId]));
-  const status = blockingCases.length > 0 ? "fail" : worst(judged.map(({ standing }) => standing.status));
+  // An agent chooses its runs, so their scores can fail a loop that asks for an independent judge, but not pass it.
+  const counts = judged.some(({ judge }) => judge === "caller" || !loop.independent);
+  const runOnly = counts
+    ? []
+    : judged.slice(0, 1).map(({ latest }) => ignoring(loop.name, "run_only", [latest.sessionId]));
+  const verdicts = judged.map(({ standing }) => standing.status);
+  const status = blockingCases.length > 0 ? "fail" : worst(counts ? verdicts : [...verdicts, "inconclusive"]);
   return {
     name: loop.name,
     isInUse: (loop.threshold !== null && (evidence.wasJudged || loop.independent)) || status === "fail",
     regressions: judged.flatMap(({ regressions }) => regressions),
     blockingCases,
-    ignored: [...evidence.ignored, ...unscored, ...ignored],
+    ignored: [...evidence.ignored, ...runOnly, ...unscored, ...ignored],
     detail: {
       ...(judged[0]?.standing ?? { latestScore: null, trend: [] }),
       status,
-      passed: judged.length > 0 && status !== "fail",
+      passed: counts && status !== "fail",
       byJudge: Object.fromEntries(judged.map(({ judge, standing }) => [judge, standing])),
     },
     threshold: loop.threshold,
@@ -156,12 +162,15 @@ export function decideRegressionGate(evidence: LoopEvidence[]): RegressionGate {
   const regressions = loops.flatMap((loop) => loop.regressions);
   const blockingCases = loops.flatMap((loop) => loop.blockingCases);
   const [first, ...more] = [...regressions, ...blockingCases];
+  const isFiltered = loops.some(({ ignored }) =>
+    ignored.some(({ reason }) => ["filtered_out", "unlabelled"].includes(reason)),
+  );
   const summary = {
     fail: `${first?.message}${more.length > 0 ? ` And ${more.length} more.` : ""}`,
     pass: "Every judged loop meets its threshold, and none has fallen.",
     inconclusive:
       inUse.length === 0
-        ? "No session has been judged, so nothing has passed."
+        ? `No session ${isFiltered ? "that matches the filter " : ""}has been judged, so nothing has passed.`
         : unpassed.length > 0
           ? `No judged session of ${some(unpassed)} counts, so the gate has not passed.`
           : "Thresholds are met, but there are too few judged sessions to tell a fall from chance.",

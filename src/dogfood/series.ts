@@ -34,7 +34,9 @@ const REASONS = {
   unjudged: "with no score",
   abandoned: "never ended, and judged by nobody but the author",
   other_version: "of another version, or of none",
-  filtered_out: "not recorded as of the repository, agent, model or grant that was asked about",
+  filtered_out: "of another repository, agent, model or grant",
+  unlabelled: "with no repository, agent or model by which to match the filter",
+  run_only: "scored only by a run's own judges, which cannot stand in for an independent one",
   too_old: "older than the maximum age",
   unscored_floor: "with no score on a dimension that has a floor",
   not_gated: "in a loop that has no threshold",
@@ -76,8 +78,9 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
   for (const session of sessions) {
     const { id, startedAt, status, packetVersionUsed, judgements, repo } = session;
     const scored = judgements.filter(({ overall, rubricVersion }) => overall && rubricVersion === RUBRIC_VERSION);
-    if (entriesOf(filter).some(([column, value]) => session[column] !== value)) {
-      leave("filtered_out", id);
+    const differing = entriesOf(filter).filter(([column, value]) => session[column] !== value);
+    if (differing.length > 0) {
+      leave(differing.some(([column]) => session[column]) ? "filtered_out" : "unlabelled", id);
       // A loop that only other repositories use is not asked of this one.
       wasJudged ||= scored.length > 0 && (!repo || !("repo" in filter) || repo === filter.repo);
       continue;

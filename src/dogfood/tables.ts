@@ -143,6 +143,8 @@ export const fixAttempts = sqliteTable(
     priorScore: real(),
     newScore: real(),
     proofSessionId: text(),
+    /** The name of the grant that recorded it. Null before 0.3.0. */
+    author: text(),
     createdAt: integer().notNull(),
   },
   (table) => [

@@ -171,7 +171,7 @@ export const dogfoodTools = [
   defineTool({
     name: "record_fix_attempt",
     description:
-      "Record a fix for a case. A replayProof naming a later judged session or verified run counts as observed.",
+      "Record a fix for a case. A replayProof naming a later judged session or verified run can verify it; scores alone are a claim.",
     risk: "Write",
     input: NewFix,
     output: z.object({

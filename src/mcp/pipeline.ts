@@ -3,9 +3,7 @@ import { logServedCall, type ServedCall } from "../calls/log.ts";
 import { minedName, OWN_SERVER } from "../platform/caller.ts";
 import { newId } from "../platform/crypto.ts";
 import { type Problem, parse, TOOL_ERROR_KEY } from "../platform/errors.ts";
-import { fields } from "../platform/loose-json.ts";
 import { maskInput } from "../platform/secrets.ts";
-import { clip, some } from "../platform/text.ts";
 import { logFault, toProblem } from "../platform/worker/faults.ts";
 import type { ToolContext } from "../platform/worker/tool.ts";
 import type { ToolCall } from "../policy/decide.ts";
@@ -13,6 +11,7 @@ import { enforcePolicy, settle, type Use } from "../policy/enforce.ts";
 import { loggedName } from "../protocol/calls/record.ts";
 import { withoutValues } from "../protocol/calls/without-values.ts";
 import { addNote, type Ending } from "../protocol/gateway.ts";
+import { notUnderstoodBy } from "../protocol/unknown-arguments.ts";
 import type { CatalogEntry } from "./catalog.ts";
 import { coerce } from "./coerce.ts";
 import type { JsonSchema } from "./listing.ts";
@@ -109,14 +108,6 @@ export function callTool(entry: CatalogEntry, given: unknown, context: ToolConte
   return calling;
 }
 
-/** Names the arguments that a tool does not take. Null if there are none. */
-function notUnderstoodBy({ name, input }: CatalogEntry["tool"], args: unknown): string | null {
-  const unknown = Object.keys(fields(args)).filter((given) => !Object.hasOwn(input.shape, given));
-  if (unknown.length === 0) return null;
-  const takes = Object.keys(input.shape).join(", ") || "no arguments";
-  return `Ignored: ${clip(some(unknown), 200)}. ${name} takes ${takes}.`;
-}
-
 async function admitAndRun(
   { tool, listed }: CatalogEntry,
   given: unknown,
@@ -131,7 +122,7 @@ async function admitAndRun(
     { unmined: tool.unmined },
   );
   if ("refusal" in admitted) return problemResult(admitted.refusal);
-  const notUnderstood = notUnderstoodBy(tool, args);
+  const notUnderstood = notUnderstoodBy(listed, args);
   try {
     const input = parse(tool.input, args, "arguments");
     const handling = tool.handler(tool.risk === "Read" ? input : maskInput(input), context);

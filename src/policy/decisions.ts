@@ -1,7 +1,7 @@
 import { and, type Column, count, desc, eq, isNotNull, lt, max, sql } from "drizzle-orm";
 import { z } from "zod";
 import { grants } from "../auth/tables.ts";
-import { FACET_COLUMNS, namedGroups } from "../calls/facets.ts";
+import { FACET_COLUMNS, matchesFilter, namedGroups } from "../calls/facets.ts";
 import { withLateResult } from "../calls/late-results.ts";
 import { flushCallLog } from "../calls/log.ts";
 import { calls } from "../calls/tables.ts";
@@ -9,6 +9,7 @@ import { minedName } from "../platform/caller.ts";
 import { LIMITS } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { CallStatus } from "../protocol/calls/record.ts";
+import { loggedOrigin } from "../protocol/calls/record.ts";
 import { FACETS } from "../protocol/reports/breakdown.ts";
 import type { ToolUsage } from "./advice.ts";
 
@@ -16,7 +17,7 @@ import type { ToolUsage } from "./advice.ts";
 
 const MOST_CALLS_READ = 100_000;
 
-/** Part of a name, in any letter case. */
+/** A name in any letter case. Part of one will do for a server, a tool or a grant. */
 const part = z.string().max(LIMITS.nameLength).trim().optional();
 
 export const DecisionQuery = z.object({
@@ -46,9 +47,7 @@ const matching = (workspace: string, query: Partial<DecisionQuery>) =>
     containing(calls.server, query.server),
     containing(calls.tool, query.tool),
     containing(grants.name, query.grant),
-    containing(calls.repo, query.repo),
-    containing(calls.agent, query.agent),
-    containing(calls.model, query.model),
+    matchesFilter(calls, loggedOrigin(query)),
   );
 
 export async function listDecisions(scope: Scope, query: DecisionQuery) {

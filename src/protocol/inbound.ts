@@ -1,5 +1,6 @@
 import { checkNesting } from "../platform/limits.ts";
 import { fields, isFields, word } from "../platform/loose-json.ts";
+import { loggedOrigin } from "./calls/record.ts";
 import { addNote } from "./gateway.ts";
 import { argumentAt, fold } from "./policy/model.ts";
 
@@ -115,10 +116,7 @@ export function withNote(answer: string, note: string): string {
 }
 
 /** The agent that an MCP client is, by the `clientInfo` of a message: `claude` for "claude-code". */
-export function agentOfClient(clientInfo: unknown): string | undefined {
-  const name = word(fields(clientInfo).name)?.slice(0, 200);
-  return /^(claude(?=-code)|codex|gemini|cursor)/i.exec(name ?? "")?.[0].toLowerCase() ?? name;
-}
+export const agentOfClient = (clientInfo: unknown) => loggedOrigin({ agent: word(fields(clientInfo).name) }).agent;
 
 /** Where a client names itself: in its handshake or, since MCP revision 2026-07-28, in every request. */
 export const clientInfoIn = (params: unknown) =>

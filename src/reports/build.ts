@@ -9,7 +9,7 @@ import type { Report } from "../protocol/reports/report.ts";
 import { runs } from "../runs/tables.ts";
 import { RUN_TOTALS, runGroups } from "../runs/totals.ts";
 import { compare } from "./compare.ts";
-import { findingsOf } from "./findings.ts";
+import { findingsOf, withSharedPolicies } from "./findings.ts";
 import { fixedBefore, followUps, unfixed } from "./follow-ups.ts";
 import { lossesIn } from "./losses.ts";
 
@@ -56,7 +56,7 @@ export async function buildReport(
     coverage,
     filter: slice,
     earliest: null,
-    findings: findingsOf(unfixed(losses, fixed), retained).slice(0, MOST_FINDINGS),
+    findings: withSharedPolicies(findingsOf(unfixed(losses, fixed), retained).slice(0, MOST_FINDINGS)),
     followUps: followUps(fixed, losses, sessions),
     failures: failuresByKind(counts),
     time: timeSpent(retained),

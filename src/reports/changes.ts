@@ -39,26 +39,34 @@ export function allowCommands(agent: string | null, commands: string[]): Change 
   return agent === "codex" ? allowing("Add to ~/.codex/rules/default.rules", rules.join("\n")) : null;
 }
 
-/** A rule as a whole policy. Applying a file replaces the one in force, so the action says to start from that. */
-const policyRule = (server: string, rule: string): Change => ({
-  type: "policy_rule",
-  action: `Add the rule to what \`waybill policy show --server ${server}\` prints, or save this as it is if ${server} has no policy of yours. Then \`waybill policy apply FILE --server ${server}\``,
-  text: `# A starting policy for ${server}: it allows all but what people here refuse.\nversion: "1"\ndefault: allow\n${rule}`,
-});
-
-export function denyRule(name: string): Change | null {
+/** The server whose policy can refuse a tool, and what that policy has to name: an MCP tool, or a command. */
+function refusable(name: string): { server: string; subject: string } | null {
   const command = partsOfName(name).commands.at(-1);
   const [, server, tool] = /^mcp__([\w.-]+?)__([\w.-]+)$/.exec(name) ?? [];
-  if (server) return policyRule(server, `hide: ["${tool}"]`);
-  if (!command || !isPlainName(command)) return null;
-  const rule = `when_down: allow
-tools:
-  shell:
-    deny_if:
+  if (server && tool) return { server, subject: tool };
+  return command && isPlainName(command) ? { server: BUILTIN, subject: command } : null;
+}
+
+const denial = (command: string) => `
       - name: "${command}"
         conditions: [{ path: args.command, op: regex, value: '^${command.replace(/[.+]/g, "\\$&")}( |$)' }]
         on_deny: "People here refuse ${command}. Ask your user for another way."`;
-  return policyRule(BUILTIN, rule);
+
+/** A whole policy that refuses a tool, and those of `others` that are the same server's, since it can have only one. */
+export function denyPolicy(name: string, others: string[] = []): Change | null {
+  const { server } = refusable(name) ?? {};
+  if (!server) return null;
+  const own = [name, ...others].flatMap((one) => refusable(one) ?? []).filter((one) => one.server === server);
+  const subjects = [...new Set(own.map(({ subject }) => subject))].sort();
+  const rules =
+    server === BUILTIN
+      ? `when_down: allow\ntools:\n  shell:\n    deny_if:${subjects.map(denial).join("")}`
+      : `hide: ${JSON.stringify(subjects)}`;
+  return {
+    type: "policy_rule",
+    action: `Save as FILE, and run "waybill policy apply FILE --server ${server}". That replaces the policy, so if you have one, add these rules to it instead`,
+    text: `# A starting policy for ${server}: it allows all but what people here refuse.\nversion: "1"\ndefault: allow\n${rules}`,
+  };
 }
 
 const MISSING =

@@ -11,7 +11,16 @@ import { roleOf } from "../protocol/calls/commands.ts";
 import { partsOfName } from "../protocol/calls/intent.ts";
 import { FORMATTING, ruleIn } from "../protocol/calls/lint-rules.ts";
 import type { Change, Finding } from "../protocol/reports/advice.ts";
-import { agentsLine, allowCommands, allowEdits, codeList, denyRule, isPlainName, prevent, repair } from "./changes.ts";
+import {
+  agentsLine,
+  allowCommands,
+  allowEdits,
+  codeList,
+  denyPolicy,
+  isPlainName,
+  prevent,
+  repair,
+} from "./changes.ts";
 import type { Loss } from "./losses.ts";
 
 const LEAST_CALLS = 3;
@@ -122,7 +131,7 @@ const ADVICE: Record<
     const [refused, calls] = [refusalsOf(counts, tool), counts.find("tool", tool)?.occurrences ?? 0];
     return {
       title: `People refused ${tool} ${refused} times of ${calls}`,
-      change: 2 * refused > calls ? denyRule(tool) : null,
+      change: 2 * refused > calls ? denyPolicy(tool) : null,
     };
   },
   environment(losses) {
@@ -189,4 +198,13 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     return [{ id, cause, title, tools: toolsOf(losses), repos, ...size, examples, change }];
   });
   return findings.sort((a, b) => weightOf(b) - weightOf(a));
+}
+
+/** Gives the findings that change one policy the same text, so that applying one does not undo another. */
+export function withSharedPolicies(findings: Finding[]): Finding[] {
+  const refused = findings.flatMap(({ cause, tools }) => (cause === "refused" ? tools : []));
+  return findings.map((finding) => {
+    const shared = finding.cause === "refused" && denyPolicy(finding.tools[0] as string, refused);
+    return shared ? { ...finding, change: shared } : finding;
+  });
 }

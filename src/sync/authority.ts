@@ -93,7 +93,7 @@ export function limitsOf(env: Env, actor: Actor, catalog: Catalog, trusted: KeyO
         judge: selfJudged && !row.selfJudged ? `${caller.name} for ${row.judge}` : caller.name,
       };
     }
-    if (type === "fix") return { ...row, evidence: "claimed" };
+    if (type === "fix") return { ...row, evidence: "claimed", author: caller.name };
     if (type === "learning") return { ...row, author: caller.name, pulled: null };
     if (type === "case" && (row.status === "wont_fix" || (row.status === "open" && row.updatedAt))) {
       leaveOut(`The case was taken, but only an admin sets its status to ${row.status}.`);

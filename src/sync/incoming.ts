@@ -104,6 +104,18 @@ async function takeRun(
   unwrap(await runObject(env, workspace, runId).adopt(copy, receipts.receipts));
 }
 
+/** The arguments of `waybill loops` that set a loop or a layer. */
+function commandFor({ kind, name, threshold, floors = {}, blockOn, independent }: z.infer<typeof NewTerm>): string {
+  if (kind === "layer") return `add-layer ${name}`;
+  const options = [
+    `--threshold ${threshold ?? "none"}`,
+    ...Object.entries(floors).map((floor) => `--floor ${floor.join("=")}`),
+    blockOn && `--block-on ${blockOn}`,
+    independent && "--independent",
+  ];
+  return ["add", name, ...options.filter(Boolean)].join(" ");
+}
+
 /** Adds a loop or a layer that the workspace has not set, as `waybill loops add` would. Returns why not, if not. */
 async function takeTerm(actor: Actor, id: string, row: Row): Promise<string | null> {
   const term = parse(
@@ -115,8 +127,7 @@ async function takeTerm(actor: Actor, id: string, row: Row): Promise<string | nu
   const { kind, ...settings } = term;
   if (kind === "loop" ? loops.some((loop) => isDeepStrictEqual(loop, settings)) : layers.includes(term.name))
     return null;
-  const command =
-    kind === "loop" ? `add ${term.name} --threshold ${term.threshold ?? "none"}` : `add-layer ${term.name}`;
+  const command = commandFor(term);
   if (actor.caller.kind !== "admin")
     return `That is the team's setting. An admin there can \`waybill loops ${command}\`.`;
   if ((await rowTypeOf("term")?.read(actor, [id]))?.length)

@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { checked } from "../support/results.mjs";
 import { failure, fix, judged, scores } from "./dogfood-support.ts";
+import { bench, found, tree } from "./runs-support.ts";
 import { connect, cron, grant, rows, workspace } from "./support.ts";
 
 test("sessions are judged in all three loops, and bad scores are refused by name with nothing stored", async () => {
@@ -104,6 +106,9 @@ test("a fix is verified by an improvement, and a named session's scores replace 
   const attempt = (proof) => call("record_fix_attempt", fix(caseId, proof));
   expect((await attempt({ priorScore: 4, newScore: 3, improved: true })).status).toBe("proposed");
   expect((await call("get_failure_triage", { status: "investigating" })).byLayer.ingestion).toMatchObject([{ caseId }]);
+  expect((await attempt({ sessionID: "x" })).notUnderstood).toMatch(
+    /^Ignored: replayProof.sessionID. replayProof takes /,
+  );
   const worse = await judged(call, "weekly_reset", 1);
   expect(await attempt({ sessionId: worse.sessionId, newScore: 5 })).toMatchObject({ status: "proposed", newScore: 1 });
   await expect(attempt({ sessionId: bad.sessionId })).rejects.toThrow(/not later/);
@@ -239,6 +244,48 @@ test("a replay that its fixer scored stays a claim when another token cites it",
   await scheduler.wait(2);
   await third.call("judge_session", { sessionId, ...scores(4) });
   expect(await filedBy(other.call)).toBe("observed");
+});
+
+test("a block is not lifted by a replay that a fixer scored for another, or by one that still fails", async () => {
+  const { call, admin, manage } = await workspace();
+  const [person, ally] = [await connect(admin), await connect(await grant("agent", {}, admin))];
+  await manage("POST", "/api/loops", { kind: "loop", name: "weekly_reset", blockOn: "medium" });
+  const { caseId } = await call("classify_failure", failure((await judged(person.call, "weekly_reset", 1)).sessionId));
+  await call("record_fix_attempt", fix(caseId, { priorScore: 1, newScore: 5 }));
+  const { sessionId } = await ally.call("start_dogfood_session", { loopType: "weekly_reset" });
+  const cite = async () => (await ally.call("record_fix_attempt", fix(caseId, { sessionId }))).summary;
+  await call("judge_session", { sessionId, ...scores(5) });
+  expect(await cite()).toMatch(/^Claimed, not verified: only its author or a fixer .* stays closed by a claim/);
+  await person.call("judge_session", { sessionId, ...scores(2) });
+  expect(await cite()).toBe(
+    "Proposed: the replay's score of 2 is still under the threshold of 3.5. The case is investigating.",
+  );
+  await person.call("judge_session", { sessionId, ...scores(4) });
+  expect(await cite()).toBe("Verified by the replay. The case is fixed.");
+});
+
+test("a verified run lifts no block and is no independent judge, until another has judged it", async () => {
+  const { call, admin, manage, runner, start } = await bench();
+  const person = await connect(admin);
+  await manage("POST", "/api/loops", { kind: "loop", name: "checkout", blockOn: "medium", independent: true });
+  const { caseId } = await call("classify_failure", failure((await judged(call, "checkout", 2)).sessionId));
+  const own = await runner("/src/repo");
+  const { runId } = await start({ dogfood: { scenarioId: "s", prompt: "p", loopType: "checkout", output: "Fine" } });
+  await own.answer(found("/src/repo"));
+  await own.answer(checked(tree("a"), 0));
+  const { sessionId } = await vi.waitUntil(async () =>
+    (await call("get_dogfood_sessions")).sessions.find((one) => one.runId),
+  );
+  const cite = async () => (await call("record_fix_attempt", fix(caseId, { runId }))).evidence;
+  expect(await cite()).toBe("claimed");
+  const gate = await call("get_regression_gate");
+  expect([gate.blockingCases.length, gate.details.checkout.passed, reasons(gate)]).toEqual([
+    1,
+    false,
+    ["run_only", "self_judged"],
+  ]);
+  await person.call("judge_session", { sessionId, ...scores(4) });
+  expect([await cite(), (await call("get_regression_gate")).passed]).toEqual(["observed", true]);
 });
 
 test("the gate can be asked about one version and a maximum age, and does not pass a loop with neither", async () => {

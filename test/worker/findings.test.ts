@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { parsePolicy } from "../../src/protocol/policy/parse.ts";
+import { renderFixes } from "../../src/protocol/reports/render.ts";
 import { connect, cron, grant, http, rows, workspace } from "./support.ts";
 
 const DAY = 86_400_000;
@@ -58,6 +59,27 @@ test("a report leads with at most five findings, the costliest first, each with 
   // The error that agents mend in seconds does not take the place that comes free.
   for (const { id } of report.findings) await manage("POST", "/api/findings/fixed", { id });
   expect((await call("get_pattern_report")).report.findings.map(({ cause }) => cause)).toEqual(["lint_rules"]);
+});
+
+test("what people refuse makes one policy for each server, which applies as it is printed", async () => {
+  const { call, manage } = await workspace();
+  const tools = ["Bash:git push", "Bash:terraform apply", "mcp__github__merge"];
+  const calls = sessions(
+    "s",
+    4,
+    tools.map((tool) => waited(tool, 30_000, { resultStatus: "refused" })),
+  );
+  await manage("POST", "/api/calls", { calls });
+  const [builtin, github, ...rest] = renderFixes((await call("get_pattern_report")).report).split("\n\n");
+  expect([[...parsePolicy(github).hidden], rest]).toEqual([["merge"], []]);
+  await manage("PUT", "/api/policies/builtin", { source: builtin, server: "builtin" });
+  const isDenied = async (command) =>
+    "refusal" in (await manage("POST", "/api/servers/builtin/admit", { call: { tool: "shell", args: { command } } }));
+  expect([await isDenied("git push"), await isDenied("terraform apply -y"), await isDenied("ls")]).toEqual([
+    true,
+    true,
+    false,
+  ]);
 });
 
 test("a delay that is always the same is not taken for a person", async () => {

@@ -143,3 +143,14 @@ test("a run has its runner's repository and its caller's agent, as has its sessi
     runGroups: [{ value: null, total: 1 }],
   });
 });
+
+test("another spelling of a name is the same name", async () => {
+  const { call, agent, manage } = await workspace();
+  await judged((await connect(agent, "/mcp?repo=Caf%C3%A9&agent=claude")).call, "weekly_reset", 5);
+  await judged((await connect(agent, "/mcp?repo=CAFE%CC%81&agent=Claude-Code")).call, "weekly_reset", 1);
+  for (const filter of [{ repo: "Café" }, { repo: "cafe\u0301" }, { agent: "claude-code" }]) {
+    expect((await call("get_regression_gate", filter)).details.weekly_reset.trend).toEqual([1, 5]);
+    expect((await manage("GET", `/api/decisions?${new URLSearchParams(filter)}`)).total).toBe(6);
+  }
+  expect((await manage("GET", "/api/decisions?repo=caf")).total).toBe(0);
+});

@@ -52,7 +52,12 @@ export function addPatterns(program: Command): void {
     .description(
       "what to change, and where time and tokens go: by default over the last week, or over everything if that was quiet",
     )
-    .addOption(new Option("--period <period>", "the latest scheduled report").choices(["daily", "weekly"]))
+    .addOption(
+      new Option(
+        "--period <period>",
+        "the latest scheduled report or, with none yet, one of that length up to now",
+      ).choices(["daily", "weekly"]),
+    )
     .option("--since <WHEN>", "a date, or an age such as 7d", timeAgo)
     .option("--until <WHEN>", "", timeAgo)
     .addOption(groupByOption())

@@ -35,7 +35,7 @@ function describe({ name, version, source, shadow }: Described): string {
 /** A policy's text. One that was suggested for a server is not taken for that of Waybill's own tools. */
 function readPolicyFile(file: string, { name, server }: Which): string {
   const source = readUserFile(file);
-  const meant = /^# A starting policy for ([\w.-]+?)[.:] /.exec(source)?.[1] ?? OWN_SERVER;
+  const meant = /^# A starting policy for ([\w.-]+?)[.:] /m.exec(source)?.[1] ?? OWN_SERVER;
   if (name || server || meant === OWN_SERVER) return source;
   throw new Problem("invalid", `${file} is a policy for ${meant}. Add --server ${meant}.`);
 }

@@ -89,6 +89,7 @@ export function addRuns(program: Command): void {
         labelOf(run),
         run.level,
         run.checkout,
+        run.repo,
         ago(run.createdAt),
         clip(run.goal, 60),
       ];
@@ -97,7 +98,7 @@ export function addRuns(program: Command): void {
         listed,
         ({ runs, groups }) =>
           table(
-            ["RUN", "STATUS", "PROOF", "CHECKOUT", "STARTED", "GOAL"],
+            ["RUN", "STATUS", "PROOF", "CHECKOUT", "REPO", "STARTED", "GOAL"],
             runs.map(row),
             query.status || isSliced(query) ? "No run matches." : 'No runs yet. Try `waybill run "check my work"`.',
           ) +

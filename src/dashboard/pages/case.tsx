@@ -46,6 +46,7 @@ export const casePage = new Hono<Pages>()
           Cause: fix.rootCause,
           Layer: fix.layerCorrected,
           "Guarded by": fix.regressionProtection,
+          By: fix.author,
           Recorded: <Time at={fix.createdAt} />,
         }}
       />

@@ -3,6 +3,7 @@ import { type Pages, signedIn } from "../../auth/sign-in.ts";
 import { PEOPLE } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
 import { countDecisions, DecisionQuery, decisionGroups, listDecisions } from "../../policy/decisions.ts";
+import { Origin } from "../../protocol/calls/record.ts";
 import { Badge, count, Options, Pager, Table, Time, took } from "../components.tsx";
 import { FACET_LABELS, GroupByField, Groups, originLine } from "../filters.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
@@ -43,7 +44,11 @@ export const decisionsPage = new Hono<Pages>().get(
           {Object.entries(TEXT_FILTERS).map(([name, label]) => (
             <label>
               {label}
-              <input name={name} value={query[name as keyof typeof TEXT_FILTERS]} placeholder="part of its name" />
+              <input
+                name={name}
+                value={query[name as keyof typeof TEXT_FILTERS]}
+                placeholder={name in Origin.shape ? "its name" : "part of its name"}
+              />
             </label>
           ))}
           <GroupByField chosen={query.groupBy} />

@@ -75,7 +75,7 @@ function Triage({ c, found, shown }: { c: Context<Pages>; found: Awaited<ReturnT
             "Symptom and cause",
             ({ caseId, symptom, rootCause }) => (
               <>
-                <a href={casePath(caseId)}>{symptom}</a>
+                <a href={link(casePath(caseId), c.req.query())}>{symptom}</a>
                 <div class="muted">{rootCause}</div>
               </>
             ),
@@ -125,6 +125,7 @@ export const dogfoodPage = new Hono<Pages>().get("/dogfood", pageHeaders, signed
     <Page c={c} title="Dogfood">
       <form class="card fields" action="/dogfood">
         <SliceFields query={slice} values={values} />
+        {cases && <input type="hidden" name="cases" value={cases} />}
         <button type="submit">Filter</button>
       </form>
       <Notice tone={toneOf(gate.status)}>
@@ -139,7 +140,12 @@ export const dogfoodPage = new Hono<Pages>().get("/dogfood", pageHeaders, signed
         query={slice}
         groups={verdicts}
         columns={[
-          ["Gate", ({ status }) => <Badge status={status} />],
+          [
+            "Gate",
+            ({ status, passed }) => (
+              <Badge status={status === "inconclusive" ? (passed ? "passed" : "not_passed") : status} />
+            ),
+          ],
           ["Why", ({ summary }) => linked([{ message: summary }]), "wide"],
         ]}
       />

@@ -11,10 +11,10 @@ import { PEOPLE } from "../../platform/caller.ts";
 import { plural } from "../../platform/text.ts";
 import type { Scope } from "../../platform/worker/database.ts";
 import { describeWayOut, MOST_CALLS_READ, type Recovery, type StuckLoop } from "../../protocol/reports/findings.ts";
-import { describeFailures, describeGroup, examplesOf } from "../../protocol/reports/outline.ts";
+import { describeCost, describeFailures, examplesOf } from "../../protocol/reports/outline.ts";
 import { Card, count, Empty, Notice, percent, Rows, Stats, Table, took } from "../components.tsx";
 import { Examples, retainedOf } from "../examples.tsx";
-import { WindowForm } from "../filters.tsx";
+import { Groups, WindowForm } from "../filters.tsx";
 import { Flow } from "../flow.tsx";
 import { Page, pageHeaders } from "../layout.tsx";
 import { link, queryOf, WindowQuery, windowOf } from "../requests.ts";
@@ -117,11 +117,21 @@ export const patternsPage = new Hono<Pages>().get("/patterns", pageHeaders, sign
       {retained?.coverage.truncated && (
         <Notice tone="warn">Only the newest {plural(MOST_CALLS_READ, "call")} were read.</Notice>
       )}
-      {groups?.length ? (
-        <Card title={`By ${query.groupBy}`}>
-          <Rows of={groups.map(describeGroup)} />
-        </Card>
-      ) : null}
+      <Groups
+        of="Calls"
+        path="/patterns"
+        query={query}
+        groups={groups}
+        columns={[
+          ["Calls", ({ calls }) => count(calls), "number"],
+          ["Sessions", ({ sessions }) => count(sessions), "number"],
+          ["Failed", ({ errors }) => count(errors), "number"],
+          ["Refused", ({ refused }) => count(refused), "number"],
+          ["Time", ({ ms }) => took(ms), "number"],
+          ["Waiting", ({ waitedMs }) => took(waitedMs || null), "number"],
+          ["Tokens", describeCost, "number"],
+        ]}
+      />
       {counts.all.occurrences > 0 ? (
         await findings(c.var, counts, query)
       ) : (

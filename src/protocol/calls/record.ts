@@ -20,9 +20,9 @@ export const FAILURES = {
 export type FailureKind = keyof typeof FAILURES;
 export const FAILURE_KINDS = Object.keys(FAILURES) as [FailureKind, ...FailureKind[]];
 
-/** Matches Claude Code's messages for a person's refusal or interruption, which it marks as errors. */
+/** Matches Claude Code's messages for a person's refusal or interruption, and a policy's, which it marks as errors. */
 export const CLAUDE_REFUSAL =
-  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to)/is;
+  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to|PreToolUse:\S+ hook (blocking )?error|.{0,80}(Denied by (rule "|Waybill: )|Held for approval as approval_))/is;
 
 const ERROR_LENGTH = 200;
 
@@ -45,11 +45,20 @@ export type Origin = z.infer<typeof Origin>;
 
 type MaybeOrigin = { [Field in keyof Origin]?: string | null };
 
+/** What an agent's program adds to its short name, as in `claude-code` and `gemini-cli-mcp-client`. */
+const AGENT_SUFFIX = /(?<=^(claude|codex|gemini|cursor|copilot))([-_ ](code|cli|vscode|mcp-client))+$/;
+
+/** The one spelling in which a repository, agent or model is stored, so that no other can hide its history. */
+export function originName(field: keyof Origin, given: string): string {
+  const name = loggedName(given).trim().toLowerCase().normalize();
+  return field === "agent" ? name.replace(AGENT_SUFFIX, "") : name;
+}
+
 /** An origin as it is stored. A field that `known` lacks is taken from `otherwise`. */
 export function loggedOrigin(known: MaybeOrigin, otherwise: MaybeOrigin = {}): Origin {
   const kept = (field: keyof Origin) => {
-    const given = known[field] || otherwise[field];
-    return given ? loggedName(given) : undefined;
+    const given = known[field]?.trim() || otherwise[field]?.trim();
+    return given ? originName(field, given) : undefined;
   };
   return { repo: kept("repo"), agent: kept("agent"), model: kept("model") };
 }

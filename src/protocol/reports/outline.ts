@@ -89,7 +89,7 @@ function describeFollowUp({ title, fixedAt, before, after, difference, verdict }
 const describeTime = ({ ms, waitedMs }: Pick<Group, "ms" | "waitedMs">) =>
   ms === null ? null : spent(ms) + (waitedMs ? `, of which ${spent(waitedMs)} waiting for a person` : "");
 
-const describeCost = ({ tokens, costUsd }: Cost) =>
+export const describeCost = ({ tokens, costUsd }: Cost) =>
   tokens &&
   `${compact(sum(Object.values(tokens)))} tokens${costUsd === null ? " with no price" : ` for ${dollars(costUsd)}`}`;
 
@@ -127,7 +127,7 @@ export function describeFailures({ kind, calls, hidden, tools }: Failures): stri
 
 export const nameOfGroup = ({ value }: Pick<Group, "value">) => value ?? "Not recorded";
 
-export const describeGroup = (group: Group) =>
+const describeGroup = (group: Group) =>
   `${nameOfGroup(group)}: ${plural(group.calls, "call")} in ${plural(group.sessions, "session")}, ${group.errors} failed and ${group.refused} refused. ${[describeTime(group), describeCost(group)].flatMap((part) => (part ? `${part}.` : [])).join(" ")}`.trim();
 
 const describeRuns = ({ total, verified, failed, needsAttention }: RunTotals) =>

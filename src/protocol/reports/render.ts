@@ -1,4 +1,5 @@
 import { quote } from "shlex";
+import { groupBy } from "../../platform/collections.ts";
 import { escapeMarkdown, oneLine, printable } from "../../platform/text.ts";
 import type { Finding } from "./advice.ts";
 import { FACETS } from "./breakdown.ts";
@@ -35,10 +36,13 @@ export function renderReport(report: Report, form: Form): string {
 }
 
 /** A report's changes, each ready to paste under a line that says where. */
-export const renderFixes = ({ findings }: Report) =>
-  findings
-    .map(
-      ({ id, title, repos, change }) =>
-        `# ${oneLine(`${title} (${[id, ...repos].join(", ")})`)}\n# ${oneLine(change.action)}:\n${change.text}`,
-    )
-    .join("\n\n") || "This report has no finding with a change to make.";
+export function renderFixes({ findings }: Report): string {
+  const blocks = Array.from(
+    groupBy(findings, ({ change }) => change.text),
+    ([text, own]) => {
+      const titles = own.map(({ id, title, repos }) => `${title} (${[id, ...repos].join(", ")})`);
+      return [...[...titles, `${own[0]?.change.action}:`].map((line) => `# ${oneLine(line)}`), text].join("\n");
+    },
+  );
+  return blocks.join("\n\n") || "This report has no finding with a change to make.";
+}

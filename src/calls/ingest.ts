@@ -43,7 +43,7 @@ const toRow = (
   tool: toolName,
   status: resultStatus,
   kind: same.kind ?? kindOfLogged(resultStatus, toolName, same.error),
-  harmless: harmless ? 1 : null,
+  harmless: harmless === undefined ? null : Number(harmless),
   rerun: rerun ? 1 : null,
 });
 

@@ -83,17 +83,15 @@ export async function recordFix(actor: Actor, { replayProof = {}, ...fix }: z.in
   const mayChange =
     closes || evidence === "observed" ? ne(failureCases.status, "wont_fix") : eq(failureCases.status, "open");
   const [, , [after = failure]] = await db.batch([
-    db
-      .insert(fixAttempts)
-      .values({
-        ...fix,
-        ...proof,
-        layerCorrected,
-        workspace,
-        id: attemptId,
-        author: caller.name,
-        createdAt: Date.now(),
-      }),
+    db.insert(fixAttempts).values({
+      ...fix,
+      ...proof,
+      layerCorrected,
+      workspace,
+      id: attemptId,
+      author: caller.name,
+      createdAt: Date.now(),
+    }),
     db
       .update(failureCases)
       .set({ status: closes ? "fixed" : "investigating", updatedAt: Date.now() })

@@ -6,9 +6,11 @@ import { type FailureKind, shortError } from "../protocol/calls/record.ts";
 
 const SHORT = 200;
 const EXIT = /^Exit code -?\d+$/;
+/** A numbered line of source, as compilers and test runners show around a fault. */
+const QUOTED_SOURCE = /^([\w@/.:-]{1,100}: )?[ >]{0,12}\d+ {1,4}[|│].*\n?/gm;
 /** Patterns for the line that states an error's cause, the most reliable first. */
 const TELLING = [
-  /\b\w*(error|exception)(\[\w+\]| TS\d+)?: \S|\b(fatal|panic): |^! /i,
+  /(?<!["'`])\b\w*(error|exception)(\[\w+\]| TS\d+)?: \S|\b(fatal|panic): |^! /i,
   /not found|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
   /\b(errors?|err|fail(s|ed|ure)?)\b/i,
 ];
@@ -20,6 +22,9 @@ export function briefError(error: string, kind?: FailureKind): string {
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
     .replace(/\nString: [\s\S]*|:\n(?<=Failed to find expected lines in .{1,500}:\n)[\s\S]*/, "")
+    .replace(QUOTED_SOURCE, "")
+    // Drop the arguments of the sibling for which a call was cancelled.
+    .replace(/(?<=^\s*Cancelled: parallel tool call [\w-]{1,200})\([\s\S]*/, " errored")
     .trim();
   const lines = text
     .split("\n")

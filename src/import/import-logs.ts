@@ -21,6 +21,8 @@ export async function importLogs(
   target: Target,
   sources: Source[],
   onProgress: (bytes: number, calls: number) => void,
+  /** The repository of every call, whatever the logs say. */
+  repo?: string,
 ): Promise<Imported> {
   const uploader = new Uploader(target);
   const skippedRecords: string[] = [];
@@ -37,7 +39,7 @@ export async function importLogs(
       {
         call(call) {
           seen.calls++;
-          uploader.call(call);
+          uploader.call(repo ? { ...call, repo } : call);
         },
         outcome(outcome) {
           seen.outcomes++;
@@ -45,7 +47,7 @@ export async function importLogs(
         },
         usage(usage) {
           hasTokens = true;
-          uploader.usage(usage);
+          uploader.usage(repo ? { ...usage, repo } : usage);
         },
       },
       (line, reason) => skip(`${source.name}:${line}`, reason),

@@ -5,7 +5,7 @@ import { chatFormat } from "./formats/chat.ts";
 import { claudeFormat } from "./formats/claude.ts";
 import { codexFormat } from "./formats/codex.ts";
 import { copilotFormat } from "./formats/copilot.ts";
-import type { Format, Sink } from "./formats/format.ts";
+import type { FileSink, Format, Sink } from "./formats/format.ts";
 import { geminiFormat } from "./formats/gemini.ts";
 import { hookFormat } from "./formats/hooks.ts";
 import { otlpFormat } from "./formats/otlp.ts";
@@ -25,10 +25,16 @@ const isMessageList = (value: unknown): value is unknown[] =>
 export function logReader(destination: Sink, skip: (line: number, reason: string) => void, file = "") {
   let line = 0;
   const checked = outgoing(destination);
-  const sink: Sink = {
+  const inDoubt = new Set<[line: number, reason: string]>();
+  const sink: FileSink = {
     call: (call) => attempt(() => checked.call(call)),
     outcome: (outcome) => attempt(() => checked.outcome(outcome)),
     usage: checked.usage,
+    skipUnless(reason) {
+      const record: [number, string] = [line, reason];
+      inDoubt.add(record);
+      return () => inDoubt.delete(record);
+    },
   };
   const formats = [
     geminiFormat(sink, file),
@@ -78,6 +84,7 @@ export function logReader(destination: Sink, skip: (line: number, reason: string
     end() {
       splitter.end();
       for (const format of formats) format.end?.();
+      for (const record of inDoubt) skip(...record);
     },
   };
 }

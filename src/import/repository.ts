@@ -9,8 +9,17 @@ export interface Repository {
   root: string;
 }
 
-/** The folders in which agents and people keep a repository's further worktrees. */
-const WORKTREE = /\/(\.(claude|codex|cursor)\/worktrees|\.worktrees)\/.*/;
+const LONGEST_PATH = 4096;
+const HOME = String.raw`^(?:(?:\w:)?/(?:Users|home)/[^/]+|/root)`;
+/** Where agents, their managers and people keep further worktrees. The first group of each is the repository. */
+const WORKTREES = [
+  String.raw`${HOME}/\.codex/worktrees/[^/]+/([^/]+)`,
+  String.raw`${HOME}/(?:conductor/workspaces|\.[\w-]+[/-]worktrees|\.?worktrees)/([^/]+)/.`,
+  String.raw`/([^/]+?)(?:/\.[\w-]+/|/\.?|[.-])worktrees/.`,
+].map((source) => new RegExp(source));
+
+/** The name of a repository that is not on this machine. */
+const nameByPath = (path: string) => WORKTREES.map((place) => place.exec(path)?.[1]).find(Boolean) ?? nameIn(path);
 
 function git(cwd: string, ...args: string[]): string {
   const { status, stdout } = spawnSync("git", args, { cwd, encoding: "utf8" });
@@ -22,7 +31,7 @@ function lookUp(cwd: string): Repository {
     ? git(cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
     : "";
   const [root, commonDir = ""] = places.split("\n");
-  if (!root) return { name: nameIn(cwd.replaceAll("\\", "/").replace(WORKTREE, "")), root: cwd };
+  if (!root) return { name: nameByPath(cwd.replaceAll("\\", "/").slice(0, LONGEST_PATH)), root: cwd };
   return { name: repositoryName(git(cwd, ...REMOTE_URL), { root, commonDir }), root };
 }
 

@@ -29,7 +29,24 @@ export type Prediction = z.infer<typeof Prediction>;
 
 type Risk = Omit<Prediction, "relatedLearnings"> & { tools: string[] };
 
-const VAGUE = new Set(["bash", "command", "exec", "shell", "mcp", "run", "get", "and", "the", "for", "file"]);
+/** A tool with fewer calls has no rate to forecast from. */
+const LEAST_CALLS = 5;
+/** Stems that say nothing of which tool a task needs. */
+const VAGUE = new Set([
+  "bash",
+  "command",
+  "exec",
+  "shell",
+  "mcp",
+  "run",
+  "get",
+  "and",
+  "the",
+  "for",
+  "fil",
+  "fix",
+  "add",
+]);
 const stems = (text: string) =>
   (
     text
@@ -44,7 +61,9 @@ const stems = (text: string) =>
 function nextCallRisks(counts: Counts, recent: RecentCalls): Risk[] {
   return counts
     .extending("bigram", ...recent.tools.slice(-1))
-    .flatMap(({ key }) => forecast(counts, recent, partsOf(key)[1] as string) ?? [])
+    .map(({ key }) => partsOf(key)[1] as string)
+    .filter((tool) => (counts.find("tool", tool)?.occurrences ?? 0) >= LEAST_CALLS)
+    .flatMap((tool) => forecast(counts, recent, tool) ?? [])
     .filter(({ measured }) => measured.errors > 0)
     .sort((a, b) => b.probability - a.probability)
     .map(({ probability, measured: { sequence, errors, occurrences } }) => ({
@@ -60,7 +79,8 @@ function nextCallRisks(counts: Counts, recent: RecentCalls): Risk[] {
 /** Errors and sequences whose tool the task names, or whose message it shares two words or a check's name with. */
 function risksOfTask(counts: Counts, task: string): Risk[] {
   const [words, subjects] = [new Set(stems(task)), new Set(subjectWords(task))];
-  const named = (tool: string) => stems(tool).some((word) => words.has(word));
+  const shared = (tool: string) => new Set(stems(tool).filter((word) => words.has(word))).size;
+  const named = (tool: string) => shared(tool) > 0;
   const isAbout = (error: string) =>
     new Set(subjectWords(error).filter((word) => subjects.has(word))).size >= 2 ||
     stems(error).some((word) => words.has(word) && roleOf(word) === "check");
@@ -107,7 +127,11 @@ function risksOfTask(counts: Counts, task: string): Risk[] {
       },
     ];
   });
-  return [...errors, ...checks, ...sequences].sort((a, b) => (b.confidence ?? 0) - (a.confidence ?? 0));
+  // A tool that the task names in full comes before one that shares a word with it.
+  const fit = ({ tools: [tool = ""] }: Risk) => shared(tool) / (new Set(stems(tool)).size || 1);
+  return [...errors, ...checks, ...sequences].sort(
+    (a, b) => fit(b) - fit(a) || (b.confidence ?? 0) - (a.confidence ?? 0),
+  );
 }
 
 const risksIn = (counts: Counts, task: string, recent?: RecentCalls) => [

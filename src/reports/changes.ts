@@ -70,7 +70,7 @@ export function denyPolicy(name: string, others: string[] = []): Change | null {
 }
 
 const MISSING =
-  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found|Failed to (?:spawn: `|run )([\w+-]+)/;
+  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found|(?:Failed to (?:spawn: `|run )|Could not locate executable `)([\w+-]+)/;
 const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
 const REPAIRS: [RegExp, string][] = [
   [/gh auth login/, "Sign in with `gh auth login`."],
@@ -79,7 +79,7 @@ const REPAIRS: [RegExp, string][] = [
     "Unlock the key that signs commits before the agent starts, and keep it unlocked while it works.",
   ],
   [/Author identity unknown/, "Set `user.name` and `user.email` with `git config --global`."],
-  [/Docker daemon/, "Start Docker before the agent."],
+  [/Docker daemon|docker API/, "Start Docker before the agent."],
   [/are not trusted/, "Run `mise trust` in each checkout and worktree."],
   [/ENOSPC|No space left/, "Free some disk space."],
   [/publickey/, "Load an SSH key with `ssh-add` before starting the agent."],
@@ -135,7 +135,7 @@ const LINES: [RegExp, (subject: string, found: RegExpExecArray) => string][] = [
     (subject) => `${subject} outlasts the usual time limit. Give it a longer one, or run it in the background.`,
   ],
   [/no matches found/, () => "The shell is zsh: quote every argument that has `*`, `?` or `[`."],
-  [/does not exist|No such file/i, () => "Use absolute paths, and find a file by a search before you name it."],
+  [/does not exist|No such file/i, () => "Do not guess a file's path: find it by a search or a listing first."],
 ];
 
 /** The line that prevents a tool's error, if one is known. `paths` are the files that the error was most about. */

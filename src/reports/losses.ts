@@ -52,7 +52,7 @@ export function lossesIn(session: RetainedSession): Loss[] {
     // A rule refuses at once, so a refusal that took time was a person's.
     if (kind === "refusal") return waitedMs ? [loss("refused", waitedMs, tool)] : [];
     const losses: Loss[] = [];
-    if (waitedMs && familyOf(tool) === "edit") losses.push(loss("edits_wait", waitedMs, agent));
+    if (waitedMs && familyOf(tool) === "edit" && call.harmless !== 0) losses.push(loss("edits_wait", waitedMs, agent));
     if (waitedMs && call.harmless) losses.push(loss("commands_wait", waitedMs, agent));
     const ranMs = (call.ms ?? 0) - (waitedMs ?? 0);
     if (call.rerun && ranMs >= SLOW_MS) losses.push(loss("rerun", ranMs));

@@ -229,3 +229,11 @@ test("the hook ends quietly when the server hangs or drops it, or the payload is
     expect(result).toMatchObject({ code: 0, stdout: "", stderr: "" });
   }
 });
+
+test("--repo names the repository of every call", async () => {
+  const file = sandbox.write("named.jsonl", jsonl([{ sessionId: "named", toolName: "Read", repo: "houston" }]));
+  expect((await server.cli(["import", file, "--repo", " "])).code).toBe(2);
+  await server.cli(["import", file, "--repo", "Storefront"]);
+  const { filter, volume } = (await server.cli(["report", "--repo", "storefront", "--json"])).json();
+  expect([filter.repo, volume.calls]).toEqual(["storefront", 1]);
+});

@@ -43,6 +43,30 @@ test("a sub-agent's calls and tokens are read from progress records, and a resul
   expect(found.skipped).toEqual([expect.stringMatching(/^6: a result whose call/)]);
 });
 
+test("a result that is written before its call is still that call's", () => {
+  const { calls, skipped } = read([result(2, "a", "File does not exist.", true), use(1, "a", "Read")]);
+  expect([pick(calls, "resultStatus", "durationMs"), skipped]).toEqual([[["error", 1000]], []]);
+});
+
+test.each([
+  "/Users/gone/conductor/workspaces/shop/houston",
+  "/Users/gone/worktrees/shop/feat/cart",
+  "/home/gone/.codex/worktrees/1a2b/shop",
+  "/home/gone/.cursor/worktrees/shop/abc",
+  "/home/gone/shop/.claude/worktrees/cart",
+  "/home/gone/shop/worktrees/cart",
+  "/home/gone/shop-worktrees/cart",
+  "C:\\Users\\gone\\src\\Shop.worktrees\\cart",
+])("the worktree %s of another machine is of the repository shop", (cwd) =>
+  expect(read([{ ...use(1, "a", "Read"), cwd }]).calls[0].repo).toBe("shop"),
+);
+
+test("an edit that accepting edits would not cover is marked", () => {
+  const paths = ["src/a.ts", "/gone/.zshrc", ".claude/settings.json"];
+  const { calls } = read(paths.map((file_path, at) => use(at, `e${at}x`, "Edit", { file_path })));
+  expect(calls.map(({ harmless }) => harmless)).toEqual([undefined, false, false]);
+});
+
 test("a wait is counted once, and only where the log tells it from running", () => {
   const test = { command: "npm test" };
   const { calls } = read([

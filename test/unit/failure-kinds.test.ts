@@ -43,6 +43,20 @@ test.each([
   ["npm run lint", "error", "Exit code 127\nsh: 1: eslint: not found", "environment"],
   ["npm test", "error", "Command timed out after 2m 0s", "tool"],
   ["git show x | head", "success", "fatal: bad revision 'x'", "tool"],
+  ["go build ./... 2>&1 | head", "success", "a/b.go:9:2: undefined: x", "check"],
+  ["bun test 2>&1 | grep fail", "success", "(fail) adds [1ms]", "check"],
+  ["bun verify 2>&1 | tail", "success", "@shop/api:test: 2 tests failed:", "check"],
+  ["bun run lint:fix 2>&1 | tail", "success", 'error: script "lint:fix" exited with code 1', "check"],
+  ["cargo test-sbf 2>&1 | tail", "success", "test result: FAILED. 0 passed; 1 failed", "check"],
+  ["uv run tox | tail", "success", "  lint: FAIL code 1 (8 seconds)", "check"],
+  ["Rscript -e 'devtools::test()' 2>&1 | tail", "success", "[ FAIL 1 | WARN 0 | PASS 8 ]", "check"],
+  ["Rscript -e 'devtools::test()' 2>&1 | tail", "success", "[ FAIL 0 | WARN 0 | PASS 8 ]", undefined],
+  ["doppler run -- bun test 2>&1 | tail", "success", " 2 pass\n 1 fail", "check"],
+  ["gh run view 7 --log 2>&1 | tail", "success", "--- FAIL: TestA", undefined],
+  ["npm run build 2>&1 | tail", "success", 'npm error Missing script: "build"', "tool"],
+  ["pkill app; grep x log", "error", "Exit code 144", "tool"],
+  ["Bash", "error", 'PreToolUse:Bash hook error: Denied by rule "force push" of policy builtin@1', "refusal"],
+  ["git push", "error", 'Command blocked by hook: Denied by rule "force push" of policy builtin@1', "refusal"],
   ["git push", "error", "Exit code 128\nssh: Could not resolve hostname example", "environment"],
 ])("%s, ending in %s with %j, is of kind %s", (call, status, output, kind) =>
   expect(failureKindOf(status, intent(call).roles, output)).toBe(kind),
@@ -78,3 +92,12 @@ test.each([
 
 test("what an earlier search found is not sent as a later one's error", () =>
   expect(briefError("Exit code 1\nsrc/a.ts:1:const a", "no_match")).toBe("Exit code 1"));
+
+test.each([
+  ["Cancelled: parallel tool call Bash(mysql -pHunter22 shop…) errored", "Cancelled: parallel tool call Bash errored"],
+  ["Exit code 1\n22 |   throw new Error('no url')\nerror: no url", "Exit code 1\nerror: no url"],
+  [`Exit code 8\n  echo(f"Error: {err}")\n${"x\n".repeat(99)}TypeError: no`, "Exit code 8\nTypeError: no"],
+])("the arguments or source that %j quotes are not sent", (error, sent) => expect(briefError(error)).toBe(sent));
+
+test("a line that substitutes a command may be slow by itself", () =>
+  expect(['out=$(./slow); echo "$out"', "echo done"].map((line) => intent(line).isInstant)).toEqual([false, true]));

@@ -33,6 +33,7 @@ test("a report leads with at most five findings, the costliest first, each with 
   const { call, manage } = await workspace();
   const calls = sessions("s", 4, [
     waited("Edit", 3_600_000),
+    waited("Edit", 100_000, { harmless: false }),
     waited("Bash:git log", 300_000, { harmless: true }),
     waited("Bash:rm", 300_000, { harmless: true }),
     waited("Bash:git rebase", 200_000, { resultStatus: "refused" }),
@@ -162,6 +163,24 @@ test("every pattern tool filters and groups, and says what it does not understan
   expect((await call("mine_session_patterns", { repository: "shop" })).notUnderstood).toMatch(
     /^Ignored: repository\. .* repo,/,
   );
+});
+
+test("a forecast rests on several calls, and the tool that a task names comes first", async () => {
+  const { call, manage } = await workspace();
+  const [lint, test] = ["Bash:npm run lint:fix", "Bash:cargo test"].map((tool) => failed(tool, "Exit code 1"));
+  const usual = [
+    { toolName: "Read" },
+    test,
+    { toolName: "Bash:cargo test" },
+    lint,
+    failed("Bash:npm test", "Exit code 1"),
+  ];
+  const once = [{ toolName: "Read" }, failed("Bash:setup.sh", "Exit code 1")];
+  await manage("POST", "/api/calls", { calls: [...sessions("a", 3, usual), ...sessions("b", 1, once)] });
+  const risks = async (taskDescription, recentTools) =>
+    (await call("predict_risks_from_patterns", { taskDescription, recentTools })).predictions.map(({ risk }) => risk);
+  expect(await risks("Fix the login bug", ["Read"])).toEqual(["Bash:cargo test may fail if called next"]);
+  expect(await risks("Make cargo test pass")).toEqual(["Bash:cargo test finds a fault", "Bash:npm test finds a fault"]);
 });
 
 test("only faults are errors and loops, and the contract's fields still count every error", async () => {

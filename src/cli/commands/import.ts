@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { type Imported, importLogs } from "../../import/import-logs.ts";
 import { findSources } from "../../import/sources.ts";
 import { findServer } from "../../local/discover.ts";
+import { parse } from "../../platform/errors.ts";
+import { filled, name } from "../../platform/limits.ts";
 import { oneLine, plural, some } from "../../platform/text.ts";
 import { offerHistory } from "../offer-history.ts";
 import { progressBar } from "../progress.ts";
@@ -35,13 +37,17 @@ export function addImport(program: Command): void {
     .command("import")
     .description("read tool calls from agent logs")
     .argument("[PATH...]", "files or folders (default: offer your agents' local history)")
+    .option("--repo <NAME>", "the repository that all of these logs are of (default: as each log says)")
     .option("--json", "print the result as JSON")
     .addHelpText("after", FORMATS)
-    .action(async (paths: string[], options: { json?: boolean }) => {
+    .action(async (paths: string[], options: { repo?: string; json?: boolean }) => {
+      const repo = parse(filled(name).optional(), options.repo, "--repo");
       const otherFiles: string[] = [];
-      const sources = findSources(paths.length ? paths : await offerHistory(), (name) => otherFiles.push(name));
+      const sources = findSources(paths.length ? paths : await offerHistory(), (file) => otherFiles.push(file));
       const progress = progressBar(sources.reduce((sum, { size }) => sum + size, 0));
-      const result = await importLogs(await findServer("agent"), sources, progress.update).finally(progress.clear);
+      const result = await importLogs(await findServer("agent"), sources, progress.update, repo).finally(
+        progress.clear,
+      );
       if (!options.json) {
         for (const notes of [result.skippedRecords, result.warnings]) {
           for (const note of notes.slice(0, MOST_SHOWN)) warn(note);

@@ -1,13 +1,13 @@
 import { fields, items, word } from "../../platform/loose-json.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
-import { digest, type Format, required, type Sink, textOf } from "./format.ts";
+import { digest, type FileSink, type Format, required, textOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
 /**
  * Reads the OpenAI-style messages of one conversation. Their call ids are not unique, so a call's id is a hash of the
  * conversation up to it, and an unnamed agent session's id is that hash at its first call.
  */
-export function chatFormat(sink: Sink, sessionId?: string): Format {
+export function chatFormat(sink: FileSink, sessionId?: string): Format {
   const pairing = new Pairing(sink);
   let history = sessionId ?? "";
   return {

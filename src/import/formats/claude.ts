@@ -3,7 +3,7 @@ import { intentOf } from "../../protocol/calls/intent.ts";
 import { CLAUDE_REFUSAL, tokensOf } from "../../protocol/calls/record.ts";
 import { type Repository, repositoryAt } from "../repository.ts";
 import { originOf } from "./describe.ts";
-import { eachOf, type Format, type Result, required, type Sink, textOf, timeOf } from "./format.ts";
+import { eachOf, type FileSink, type Format, type Result, required, textOf, timeOf } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 
 /** Fields that identify a transcript's line, which has a type and one of these, whatever else it holds. */
@@ -36,7 +36,7 @@ function tokensIn(usage: Fields) {
 }
 
 /** Claude Code transcripts. */
-export function claudeFormat(sink: Sink): Format {
+export function claudeFormat(sink: FileSink): Format {
   const pairing = new Pairing(sink);
   /** Maps a line's uuid to that of its chain's first line, which names a sub-agent: version 1 gives it no id. */
   const chainStarts = new Map<unknown, string>();

@@ -4,7 +4,7 @@ import { nameIn } from "../../runner/git/repository-name.ts";
 import { repositoryAt } from "../repository.ts";
 import { mcpFailureOf, resultOf } from "./codex-results.ts";
 import { originOf, type Setting } from "./describe.ts";
-import { digest, type Format, type Result, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
+import { digest, type FileSink, type Format, type Result, required, timeOf, tokensWithCache } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 import { Polling } from "./polling.ts";
 
@@ -20,7 +20,7 @@ const tokensIn = (usage: Fields) =>
  * Reads Codex rollouts (its log files). Items come in a `{timestamp, type, payload}` envelope or, in early versions,
  * bare after a header line.
  */
-export function codexFormat(sink: Sink): Format {
+export function codexFormat(sink: FileSink): Format {
   const pairing = new Pairing(sink);
   const polling = new Polling(pairing);
   const mcpFailures = new Map<unknown, Result | null>();

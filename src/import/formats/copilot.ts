@@ -5,7 +5,7 @@ import { perTokenType, type Tokens, tokensOf } from "../../protocol/calls/record
 import { nameIn } from "../../runner/git/repository-name.ts";
 import { repositoryAt } from "../repository.ts";
 import { originOf, type Setting } from "./describe.ts";
-import { digest, exited, type Format, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
+import { digest, exited, type FileSink, type Format, required, timeOf, tokensWithCache } from "./format.ts";
 import { Pairing } from "./pairing.ts";
 import { Polling } from "./polling.ts";
 
@@ -33,7 +33,7 @@ const tokensIn = (usage: Fields) =>
   tokensWithCache(usage.inputTokens, usage.outputTokens, usage.cacheReadTokens, usage.cacheWriteTokens);
 
 /** Copilot CLI's session events. */
-export function copilotFormat(sink: Sink): Format {
+export function copilotFormat(sink: FileSink): Format {
   const pairing = new Pairing(sink);
   const polling = new Polling(pairing);
   const [shellCalls, usersOwn, asked] = [new Set<string>(), new Set<unknown>(), new Set<unknown>()];

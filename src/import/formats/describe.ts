@@ -1,5 +1,6 @@
 import { LIMITS } from "../../platform/limits.ts";
 import { failureKindOf } from "../../protocol/calls/failure-kind.ts";
+import { familyOf } from "../../protocol/calls/families.ts";
 import type { Intent } from "../../protocol/calls/intent.ts";
 import type { Origin } from "../../protocol/calls/record.ts";
 import { pathWithin, type Repository } from "../repository.ts";
@@ -14,6 +15,12 @@ export interface Setting {
 
 export const originOf = ({ agent, model, repository }: Setting): Origin => ({ agent, model, repo: repository?.name });
 
+/** Whether a call edits a file that agents ask about even when they accept edits: outside their folder, or a setting. */
+function editsElsewhere({ name, path }: Intent, repository?: Repository): boolean {
+  if (!path || !repository || familyOf(name) !== "edit") return false;
+  return /^$|^\.(git|claude|codex)\//.test(pathWithin(repository, path) ?? "");
+}
+
 /** The fields of a call that its arguments, its result and its setting give. */
 export function describeCall(intent: Intent, { resultStatus, error, output }: Result, setting: Setting) {
   const { repository } = setting;
@@ -27,7 +34,7 @@ export function describeCall(intent: Intent, { resultStatus, error, output }: Re
     // What a program that could not start printed is an error, even behind a pipe.
     error: error ?? (kind === "environment" ? output : undefined),
     kind,
-    harmless: intent.isHarmless || undefined,
+    harmless: intent.isHarmless || (editsElsewhere(intent, repository) ? false : undefined),
     path: path && path.length <= LIMITS.nameLength ? path : undefined,
   };
 }

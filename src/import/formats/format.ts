@@ -72,3 +72,9 @@ export function tokensWithCache(input: unknown, output: unknown, cacheRead: unkn
   const uncached = (amount(input) ?? 0) - (amount(cacheRead) ?? 0) - (amount(cacheWrite) ?? 0);
   return tokensOf({ input: uncached, output, cacheRead, cacheWrite });
 }
+
+/** The sink of a file that is read record by record. */
+export interface FileSink extends Sink {
+  /** Reports the present record as skipped when the file ends, unless the function that this returns is called first. */
+  skipUnless(reason: string): () => void;
+}

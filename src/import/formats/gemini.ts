@@ -4,7 +4,16 @@ import { sum } from "../../platform/statistics.ts";
 import { intentOf } from "../../protocol/calls/intent.ts";
 import { type Repository, repositoryAt } from "../repository.ts";
 import { originOf } from "./describe.ts";
-import { digest, eachOf, type Format, type Result, required, type Sink, timeOf, tokensWithCache } from "./format.ts";
+import {
+  digest,
+  eachOf,
+  type FileSink,
+  type Format,
+  type Result,
+  required,
+  timeOf,
+  tokensWithCache,
+} from "./format.ts";
 import { geminiEnding } from "./hook-payload.ts";
 import { Pairing } from "./pairing.ts";
 
@@ -52,7 +61,7 @@ function placeOf(file: string): { parent?: string; repository?: Repository } {
  * Gemini CLI's chats: a header with the messages in it or, in later versions, after it. There, a message is written
  * again whenever one of its calls moves on.
  */
-export function geminiFormat(sink: Sink, file: string): Format {
+export function geminiFormat(sink: FileSink, file: string): Format {
   const pairing = new Pairing(sink);
   const [idOf, started] = [geminiCallIds(), new Set<string>()];
   let session: ({ id: string } & ReturnType<typeof placeOf>) | undefined;

@@ -1,13 +1,13 @@
-import { Problem } from "../../platform/errors.ts";
 import { isGlobalId } from "../../platform/loose-json.ts";
 import { asksAPerson, familyOf } from "../../protocol/calls/families.ts";
 import type { Intent } from "../../protocol/calls/intent.ts";
 import type { CallRecord } from "../../protocol/calls/record.ts";
 import { describeCall, type Setting } from "./describe.ts";
-import { digest, type Result, type Sink } from "./format.ts";
+import { digest, type FileSink, type Result } from "./format.ts";
 
 /** A shorter delay is not taken for a person's. It may be a hook's, or the 5 s that an edit gives a language server. */
 const LEAST_WAIT_MS = 6000;
+const MOST_EARLY = 100;
 
 interface Start {
   sessionId: string;
@@ -50,13 +50,15 @@ function waitOf({ intent, session }: Open, { resultStatus, ranMs, unasked }: Res
   return waited >= LEAST_WAIT_MS ? waited : 0;
 }
 
-/** Joins calls to their results, which come later and in any order. A call keeps the place where it was made. */
+/** Joins calls to their results, which mostly come later, and in any order. A call keeps the place where it was made. */
 export class Pairing {
   #open = new Map<string, Open[]>();
   #started = new Set<string>();
+  /** The latest results that came before their calls, as Claude Code sometimes writes them. */
+  #early = new Map<string, { result: Result; at?: number; found(): void }>();
   #sessions = new Map<string, Session>();
 
-  constructor(private readonly sink: Sink) {}
+  constructor(private readonly sink: FileSink) {}
 
   start(start: Start): void {
     const { sessionId, intent, callId, at } = start;
@@ -71,12 +73,16 @@ export class Pairing {
     if (!intent.isInstant) session.slow++;
     this.#started.add(callId);
     this.#open.set(callId, [...waiting, { ...start, session, place: { id, sessionId, timestamp, position } }]);
+    const early = this.#early.get(callId);
+    if (!early) return;
+    this.#early.delete(callId);
+    early.found();
+    this.finish(callId, early.result, early.at);
   }
 
-  /** Emits a call with its result. Throws if the file has no such call. */
+  /** Emits a call with its result. One whose call the file never has is reported as skipped. */
   finish(callId: string, result: Result, at?: number): void {
-    if (!this.#started.has(callId))
-      throw new Problem("invalid", "a result whose call is not in this file. Import the file that has the call");
+    if (!this.#started.has(callId)) this.#hold(callId, result, at);
     const waiting = this.#open.get(callId);
     const open = waiting?.shift();
     if (!open) return;
@@ -105,6 +111,13 @@ export class Pairing {
       waitedMs,
       rerun: isRerun || undefined,
     });
+  }
+
+  #hold(callId: string, result: Result, at?: number): void {
+    if (this.#early.has(callId)) return;
+    const found = this.sink.skipUnless("a result whose call is not in this file. Import the file that has the call");
+    this.#early.set(callId, { result, at, found });
+    if (this.#early.size > MOST_EARLY) this.#early.delete(this.#early.keys().next().value as string);
   }
 
   /** Notes that a person has spoken, and so may have changed any file. */

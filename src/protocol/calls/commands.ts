@@ -5,7 +5,7 @@ import type { ShellCommand } from "./shell.ts";
 
 /** Programs whose next word names one of the project's scripts, or a program that it has installed. */
 const TASK_RUNNER =
-  /^((npm|pnpm|yarn|bun|uv|poetry) run|(npm|pnpm|bundle) exec|deno task|pnpm|yarn|make|just|task|rake|poe|gradlew?)$/;
+  /^((npm|pnpm|yarn|bun|uv|poetry) run|(npm|pnpm|bundle) exec|deno task|pnpm|yarn|bun|cargo|make|just|task|rake|poe|gradlew?)$/;
 /** The same, after the word `run`. */
 const WITH_RUN = /^(mise|turbo|nx|composer|pdm|hatch|pipenv|pixi|moon)$/;
 const SCRIPT = /^[a-z][\w:-]{0,29}$/i;
@@ -23,8 +23,11 @@ const READS =
 /** What prints a file or shapes another command's output. */
 const FILTERS = /^(cat|nl|head|tail|sort|uniq|cut|tr|jq|echo|printf|sleep)$/;
 
-/** `test`, `check` and `format` run the project's tools. `search`, `read` and `filter` change nothing. */
-export type Role = "test" | "check" | "format" | "search" | "read" | "filter" | "other";
+/**
+ * `test`, `check` and `format` run the project's tools. `search`, `read` and `filter` change nothing. A
+ * `program` is any other whose errors a line goes on to read, so that it may be a check by an unknown name.
+ */
+export type Role = "test" | "check" | "format" | "search" | "read" | "filter" | "program" | "other";
 
 /** A command's role. `name` is as `nameOf` gives it. */
 export function roleOf(name: string): Role {
@@ -37,6 +40,14 @@ export function roleOf(name: string): Role {
   if (has(/^(deploy|release|publish|push|reset|clean|seed|migrate|update|install|setup|watch)$/)) return "other";
   return has(FORMATTERS) && !words.includes("check") ? "format" : has(TESTS) ? "test" : has(CHECKS) ? "check" : "other";
 }
+
+/** Programs whose output is another's, or is about something else than the work at hand. */
+const RELAYS =
+  /^(git|gh|glab|ssh|curl|wget|sed|awk|kubectl|journalctl|tmux|claude|codex|gemini|(docker|podman)[ -](logs|compose))\b/;
+
+/** A command's role in its line. */
+export const roleIn = ({ name, role, words }: ShellCommand & { name: string; role: Role }): Role =>
+  role === "other" && words.includes("2>&1") && !RELAYS.test(name) ? "program" : role;
 
 export const isCheck = (role: Role) => role === "test" || role === "check";
 

@@ -1,7 +1,7 @@
 /** What a call set out to do, as far as its tool and arguments tell. The arguments themselves are not kept. */
 
 import { fields, jsonIn, word } from "../../platform/loose-json.ts";
-import { isCheck, nameOf, type Role, roleOf } from "./commands.ts";
+import { isCheck, nameOf, type Role, roleIn, roleOf } from "./commands.ts";
 import { asksAPerson, familyOf } from "./families.ts";
 import { commandsOf, type ShellCommand } from "./shell.ts";
 
@@ -65,14 +65,14 @@ function ofShell(tool: string, all: ShellCommand[]): Intent {
   return {
     name: named(nameOfLine(commands)),
     stableName: named(first?.program),
-    roles: commands.map(({ role }) => role),
+    roles: commands.map(roleIn),
     changesNothing,
     isHarmless:
       changesNothing &&
       setup.length === 0 &&
       first?.role !== "filter" &&
       commands.every(({ name, words }) => name !== "find" && words.join(" ").startsWith(name)),
-    isInstant: commands.every(endsAtOnce),
+    isInstant: commands.every(endsAtOnce) && !all.some(({ words }) => words.some((word) => /\$\(|`/.test(word))),
     checks: commands.filter(({ role }) => isCheck(role)).map((command) => JSON.stringify([setup, kept(command)])),
   };
 }

@@ -22,7 +22,7 @@ export const FAILURE_KINDS = Object.keys(FAILURES) as [FailureKind, ...FailureKi
 
 /** Matches Claude Code's messages for a person's refusal or interruption, and a policy's, which it marks as errors. */
 export const CLAUDE_REFUSAL =
-  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to|PreToolUse:\S+ hook (blocking )?error|.{0,80}(Denied by (rule "|Waybill: )|Held for approval as approval_))/is;
+  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to|PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied|.{0,80}(Denied by (rule "|Waybill: )|Held for approval as approval_))/is;
 
 const ERROR_LENGTH = 200;
 
@@ -79,7 +79,10 @@ export const CallRecord = Origin.extend({
   kind: z.enum(FAILURE_KINDS).optional(),
   /** How long it waited for a person. */
   waitedMs: z.number().min(0).optional(),
-  /** A shell line that only reads or checks, and that a rule allowing its name would cover. */
+  /**
+   * True for a shell line that only reads or checks, and that a rule allowing its name would cover. False for an edit
+   * that accepting edits would not cover.
+   */
   harmless: z.boolean().optional(),
   /** A check that had already run, with nothing changed since. */
   rerun: z.boolean().optional(),

@@ -30,7 +30,8 @@ function sessionsQuery(filter: StoredFilter): string {
   const ofLoop = `dogfood_sessions s WHERE workspace = ?1 AND loopType = ?2 AND ${matches}`;
   const asked = `${matches} AND j.sessionStartedAt <= coalesce(
     (SELECT max(startedAt) FROM ${ofLoop} AND ?3 IS NOT NULL AND packetVersionUsed = ?3), 1e16)`;
-  return `SELECT id, loopType, startedAt, status, packetVersionUsed, ${Object.values(FACET_COLUMNS).join(", ")}
+  return `SELECT id, loopType, startedAt, status, packetVersionUsed, ${Object.values(FACET_COLUMNS).join(", ")},
+      (SELECT name FROM grants WHERE grants.id = grantId) AS author
     FROM dogfood_sessions WHERE workspace = ?1 AND id IN (
       SELECT id FROM (SELECT id FROM ${ofLoop} ORDER BY startedAt DESC LIMIT ${SESSIONS_READ})
       UNION ${JUDGE_KINDS.map((kind) => judgedBy(kind, asked)).join(" UNION ")}

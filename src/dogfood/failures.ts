@@ -5,6 +5,7 @@ import { newId } from "../platform/crypto.ts";
 import { Problem } from "../platform/errors.ts";
 import { filled, line, name } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { uniqueNow } from "../platform/worker/paging.ts";
 import { SEVERITIES } from "../protocol/rubric.ts";
 import { ReplayProof, weighProof } from "./replay.ts";
 import { findDogfoodSession, judgementsOf } from "./sessions.ts";
@@ -16,12 +17,19 @@ export type CaseStatus = (typeof CASE_STATUSES)[number];
 
 const caseWith = (workspace: string, id: string) => and(eq(failureCases.workspace, workspace), eq(failureCases.id, id));
 
-/** Whether a case was closed on its caller's word alone, or on a replay that a judge has since found no better. */
+/** Whether the judgement `j` fails a loop that blocks on cases or asks for an independent judge. */
+const FAILS_GUARDED_LOOP = sql`EXISTS (SELECT 1 FROM dogfood_terms t
+  WHERE t.workspace = j.workspace AND t.kind = 'loop' AND t.name = j.loopType AND (t.blockOn IS NOT NULL OR t.independent)
+    AND (j.overall < t.threshold OR EXISTS (SELECT 1 FROM json_each(t.floors) floor WHERE j.scores ->> floor.key < floor.value)))`;
+
+/** Whether a case was closed on its caller's word alone, or on a replay that a judge has since found wanting. */
 export const IS_CLAIMED =
   sql<boolean>`(failure_cases.status = 'fixed' AND setBy IS NULL AND NOT EXISTS (SELECT 1 FROM fix_attempts f
   WHERE f.workspace = failure_cases.workspace AND caseId = failure_cases.id AND f.status = 'verified' AND evidence = 'observed'
     AND NOT EXISTS (SELECT 1 FROM judgements j WHERE j.workspace = f.workspace AND j.sessionId = proofSessionId
-      AND j.judgedAt > f.createdAt AND j.overall <= priorScore)))`.mapWith(Boolean);
+      AND j.judgedAt > f.createdAt AND ((j.overall <= priorScore AND j.overall < 5) OR ${FAILS_GUARDED_LOOP}))))`.mapWith(
+    Boolean,
+  );
 
 export const selectCases = ({ db }: Scope) =>
   db.select({ ...getTableColumns(failureCases), claimed: IS_CLAIMED }).from(failureCases);
@@ -57,7 +65,7 @@ export async function classifyFailure(scope: Scope, given: z.infer<typeof NewCas
   const caseId = newId("case");
   await db
     .insert(failureCases)
-    .values({ ...given, workspace, id: caseId, systemLayer, status: "open", createdAt: Date.now() });
+    .values({ ...given, workspace, id: caseId, systemLayer, status: "open", createdAt: uniqueNow() });
   return { caseId, systemLayer, severity: given.severity, existingOpenInLayer, recorded: true };
 }
 

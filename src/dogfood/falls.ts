@@ -5,7 +5,8 @@ import { DIMENSIONS, type Dimension, type JudgeKind, type Scores } from "../prot
 
 const FALSE_ALARMS = 0.05;
 /** The last three and the last five dogfood sessions are each compared with those before them. */
-const WINDOWS = [3, 5];
+const WINDOWS = [3, 5] as const;
+export const SESSIONS_TESTED = Math.max(...WINDOWS);
 const LEAST_BASELINE = 5;
 export const SESSIONS_COMPARED = 25;
 
@@ -25,8 +26,11 @@ export interface Series {
   current: number;
 }
 
+/** With four sessions in question, the larger window is those four, so that none of them is its own baseline. */
 const windowsOf = (length: number, current: number) =>
-  WINDOWS.filter((size) => size <= current && length - size >= LEAST_BASELINE);
+  WINDOWS.map((size) => Math.min(size, current)).filter(
+    (size) => size >= WINDOWS[0] && length - size >= LEAST_BASELINE,
+  );
 
 /** The window in which a dimension's scores are least likely to be so low by chance. Null if none has fallen. */
 function steepestFall({ points, current }: Series, dimension: Dimension | "overall") {

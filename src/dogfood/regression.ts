@@ -90,7 +90,7 @@ function weighCases({ name: loop, threshold, blockOn }: Loop, cases: Cases[]) {
   return {
     blockingCases: cases.filter(blocks).map(({ severity, isClaimed, count, ids }) => {
       const state = isClaimed ? "closed only by a claimed fix" : "unresolved";
-      const message = `${loop}: ${plural(count, `${severity} case`)} ${state} (${some(ids, IDS_NAMED, count)}).`;
+      const message = `${loop}: ${plural(count, `${severity} case`)} ${state} (${some(ids, IDS_NAMED, count)}).${isClaimed ? " Record the fix again once another has judged its replay." : ""}`;
       return { loop, count, ids: ids.slice(0, IDS_NAMED), message };
     }),
     ignored: cases
@@ -129,7 +129,9 @@ function decideLoop(evidence: LoopEvidence, test: ReturnType<typeof fallTest>) {
   const { blockingCases, ignored } = weighCases(loop, evidence.cases);
   const unscored = judged
     .filter(({ latest }) => DIMENSIONS.some((name) => loop.floors[name] && latest.scores[name] === null))
-    .map(({ latest }) => ignoring(loop.name, "unscored_floor", [latest.sessionId]));
+    .map(({ judge, latest: { sessionId } }) =>
+      ignoring(loop.name, "unscored_floor", [sessionId], { labels: [`${sessionId} by the ${judge} judge`] }),
+    );
   // An agent chooses its runs, so their scores can fail a loop that asks for an independent judge, but not pass it.
   const counts = judged.some(({ judge }) => judge === "caller" || !loop.independent);
   const runOnly = counts
@@ -162,15 +164,19 @@ export function decideRegressionGate(evidence: LoopEvidence[]): RegressionGate {
   const regressions = loops.flatMap((loop) => loop.regressions);
   const blockingCases = loops.flatMap((loop) => loop.blockingCases);
   const [first, ...more] = [...regressions, ...blockingCases];
-  const isFiltered = loops.some(({ ignored }) =>
-    ignored.some(({ reason }) => ["filtered_out", "unlabelled"].includes(reason)),
-  );
+  const ignores = (...reasons: Ignored["reason"][]) =>
+    loops.some(({ ignored }) => ignored.some(({ reason }) => reasons.includes(reason)));
+  const scope = ignores("filtered_out", "unlabelled")
+    ? "that matches the filter "
+    : ignores("not_gated")
+      ? "of a gated loop "
+      : "";
   const summary = {
     fail: `${first?.message}${more.length > 0 ? ` And ${more.length} more.` : ""}`,
     pass: "Every judged loop meets its threshold, and none has fallen.",
     inconclusive:
       inUse.length === 0
-        ? `No session ${isFiltered ? "that matches the filter " : ""}has been judged, so nothing has passed.`
+        ? `No session ${scope}has been judged, so nothing has passed.`
         : unpassed.length > 0
           ? `No judged session of ${some(unpassed)} counts, so the gate has not passed.`
           : "Thresholds are met, but there are too few judged sessions to tell a fall from chance.",

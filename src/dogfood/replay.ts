@@ -4,11 +4,12 @@ import { z } from "zod";
 import { Problem } from "../platform/errors.ts";
 import { name, quantity } from "../platform/limits.ts";
 import type { Scope } from "../platform/worker/database.ts";
+import { DIMENSIONS } from "../protocol/rubric.ts";
 import { sessionOfRun } from "./judging.ts";
 import { type DogfoodSession, findDogfoodSession, type Judgement, judgementsOf } from "./sessions.ts";
-import { standingOf } from "./standing.ts";
+import { countedOf, standingOf, withoutInterested } from "./standing.ts";
 import type { failureCases, fixAttempts } from "./tables.ts";
-import { termsOf } from "./terms.ts";
+import { type Loop, termsOf } from "./terms.ts";
 
 export const ReplayProof = z.object({
   priorScore: quantity.optional(),
@@ -26,6 +27,7 @@ export interface Shown
   summary: string;
 }
 
+const BEST_SCORE = 5;
 const NOT_IMPROVED = { status: "proposed", summary: "Proposed: no improvement was shown." } as const;
 const claimed = (why: string) =>
   ({ status: "verified", evidence: "claimed", summary: `Claimed, not verified: ${why}` }) as const;
@@ -61,25 +63,50 @@ async function replayOf(scope: Scope, failure: Case, before: DogfoodSession, pro
   return after;
 }
 
-/** The judgements of a failure and of its replay that can be compared: by one kind of judge, a caller if possible. */
-function comparable(scored: Judgement[], failure: Case, replayId: string) {
-  const priorBy = (kind: string) =>
-    standingOf(
-      scored.filter(
-        (judged) =>
-          judged.sessionId === failure.sessionId &&
-          judged.kind === kind &&
-          (failure.sessionId !== replayId || judged.judgedAt < failure.createdAt),
-      ),
-    );
+/** The judgements of a failure and of its replay that can be compared, which are by one kind of judge. */
+function comparable(scored: Judgement[], failure: Case, replayId: string, fixers: string[]) {
+  const earlier = scored.filter(
+    ({ sessionId, judgedAt }) =>
+      sessionId === failure.sessionId && (sessionId !== replayId || judgedAt < failure.createdAt),
+  );
+  const priorBy = (kind: string) => standingOf(withoutInterested(earlier, fixers).filter((one) => one.kind === kind));
   const later = scored.filter(({ sessionId }) => sessionId === replayId);
   const current = standingOf(later.filter(({ kind }) => priorBy(kind))) ?? standingOf(later);
   return {
     prior: current && priorBy(current.kind),
     current,
-    byCaller: standingOf(later.filter(({ kind }) => kind === "caller")),
+    byCallers: countedOf(later.filter(({ kind }) => kind === "caller")),
   };
 }
+
+/** Why a replay's scores are not somebody else's. Null if they are. */
+function whyOwnWord(byCallers: Judgement[], fixers: string[], { id }: DogfoodSession): string | null {
+  if (byCallers.some(({ byPerson, selfJudged, judge }) => byPerson || !(selfJudged || fixers.includes(judge))))
+    return null;
+  const [own] = byCallers;
+  const why = own
+    ? `only ${own.judge} has scored the replay, and is ${own.selfJudged ? "its author" : "a fixer, having recorded a fix for this case"}`
+    : "a run shows that its checks pass, and not that this failure is gone";
+  return `${why}. Have a person or another token judge ${id}, then record the fix again.`;
+}
+
+/** Why a session may be other work than a replay of the failure. Null if nothing says so. */
+function whyUnrelated(failure: Case, before: DogfoodSession, after: DogfoodSession): string | null {
+  if (after.startedAt < failure.createdAt && after.id !== before.id)
+    return "the replay began before the case was opened. Replay it again.";
+  if (after.loopType !== before.loopType)
+    return `the run is not of the failure's loop. Start one with dogfood.loopType "${before.loopType}".`;
+  return before.repo && !after.repo ? `the replay names no repository. Start one with repo "${before.repo}".` : null;
+}
+
+/** Says which of some scores is under a loop's threshold or floors. Undefined if none is. */
+const shortfallIn = (judgements: Judgement[], { threshold, floors }: Loop) =>
+  judgements.flatMap(({ overall, scores }) => [
+    ...(Number(overall) < (threshold ?? 0) ? [`score of ${overall} is still under the threshold of ${threshold}`] : []),
+    ...DIMENSIONS.filter((name) => (scores[name] ?? BEST_SCORE) < (floors[name] ?? 0)).map(
+      (name) => `${name} of ${scores[name]} is still under the floor of ${floors[name]}`,
+    ),
+  ])[0];
 
 /** `fixers` are the grants that have recorded a fix for the case, the present caller among them. */
 export async function weighProof(scope: Scope, failure: Case, proof: ReplayProof, fixers: string[]): Promise<Shown> {
@@ -87,36 +114,31 @@ export async function weighProof(scope: Scope, failure: Case, proof: ReplayProof
   const before = await findDogfoodSession(scope, failure.sessionId);
   const after = await replayOf(scope, failure, before, proof);
   const scored = (await judgementsOf(scope, [before.id, after.id])).filter(({ overall }) => overall !== null);
-  const { prior, current, byCaller } = comparable(scored, failure, after.id);
+  const { prior, current, byCallers } = comparable(scored, failure, after.id, fixers);
   const [priorScore, newScore] = [prior?.overall ?? null, current?.overall ?? null];
-  if (!proof.runId && priorScore === null)
-    throw refusal(proof, `and ${before.id} must both be judged, by the same kind of judge`);
+  if (!proof.runId && priorScore === null) {
+    const unscored = [before, after].filter(
+      ({ id }) => !scored.some((one) => one.sessionId === id && one.kind === "caller"),
+    );
+    const how = `Score ${unscored.map(({ id }) => id).join(" and ")} with judge_session`;
+    throw refusal(proof, `and ${before.id} must both be judged, by the same kind of judge. ${how}`);
+  }
 
   const loop = (await termsOf(scope)).loops.find(({ name }) => name === before.loopType);
   const isGuarded = loop?.independent || loop?.blockOn;
-  const isIndependent = byCaller && (byCaller.byPerson || !(byCaller.selfJudged || fixers.includes(byCaller.judge)));
-  // An agent's own score does not answer another's. Nor does it, or a run that the agent chose, lift a block.
+  // An agent's own score does not answer another's. Nor does it, or work that the agent picked, lift a block.
   const answersAnother = !proof.runId && current?.kind === "caller" && prior?.judge !== current.judge;
-  const evidence = !isIndependent && (isGuarded || answersAnother) ? "claimed" : "observed";
-  const shown = { evidence, priorScore, newScore, proofSessionId: after.id } as const;
+  const doubt =
+    (isGuarded && whyUnrelated(failure, before, after)) ||
+    ((isGuarded || answersAnother) && whyOwnWord(byCallers, fixers, after));
+  const shown = { evidence: doubt ? "claimed" : "observed", priorScore, newScore, proofSessionId: after.id } as const;
 
-  if (proof.runId ? !after.runVerified : Number(newScore) <= Number(priorScore)) return { ...shown, ...NOT_IMPROVED };
-  if (evidence === "claimed") {
-    const who = byCaller
-      ? "only its author or a fixer has scored the replay"
-      : "a run shows that its checks pass, and not that this failure is gone";
-    return {
-      ...shown,
-      ...claimed(`${who}. Have a person or another token judge ${after.id}, then record the fix again.`),
-    };
-  }
-  const score = isGuarded ? byCaller?.overall : newScore;
-  const short =
-    score && score < (loop?.threshold ?? 0) && `${score} is still under the threshold of ${loop?.threshold}.`;
-  if (short && isGuarded) return { ...shown, status: "proposed", summary: `Proposed: the replay's score of ${short}` };
-  return {
-    ...shown,
-    status: "verified",
-    summary: `Verified by the replay${short ? `, though its score of ${short}` : "."}`,
-  };
+  const hasImproved = proof.runId
+    ? after.runVerified
+    : Number(newScore) > Number(priorScore) || newScore === BEST_SCORE;
+  if (!hasImproved) return { ...shown, ...NOT_IMPROVED };
+  if (doubt) return { ...shown, ...claimed(doubt) };
+  const short = loop && shortfallIn(byCallers, loop);
+  if (short && isGuarded) return { ...shown, status: "proposed", summary: `Proposed: the replay's ${short}.` };
+  return { ...shown, status: "verified", summary: `Verified by the replay${short ? `, though its ${short}` : ""}.` };
 }

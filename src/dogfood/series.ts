@@ -5,15 +5,17 @@ import { z } from "zod";
 import { entriesOf, type Faceted, type StoredFilter } from "../calls/facets.ts";
 import { plural, some } from "../platform/text.ts";
 import { JUDGE_KINDS, perDimension, RUBRIC_VERSION } from "../protocol/rubric.ts";
-import { type Point, SESSIONS_COMPARED, type Series } from "./falls.ts";
+import { type Point, SESSIONS_COMPARED, SESSIONS_TESTED, type Series } from "./falls.ts";
 import type { DogfoodSession, Judgement } from "./sessions.ts";
-import { countedOf } from "./standing.ts";
+import { countedOf, withoutInterested } from "./standing.ts";
 import type { Loop } from "./terms.ts";
 
 export type JudgedSession = Pick<
   DogfoodSession,
   "id" | "startedAt" | "status" | "packetVersionUsed" | keyof Faceted
 > & {
+  /** The name of its grant. */
+  author: string | null;
   /** Oldest first. */
   judgements: Judgement[];
 };
@@ -29,6 +31,7 @@ export interface Question {
 const REASONS = {
   outranked: "with its author's own score, which another judge's outranks",
   not_lowest: "with a score above another judge's, of which the lowest counts",
+  interested: "with a score from the author of later sessions, who cannot lower their baseline",
   revised: "with an earlier score that its judge has since changed",
   self_judged: "judged by nobody but the author",
   unjudged: "with no score",
@@ -72,7 +75,12 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
   const left = new Map<Reason, Map<string, string>>();
   const leave = (reason: Reason, id: string, label = id) =>
     left.set(reason, (left.get(reason) ?? new Map()).set(id, label));
-  const chosen = JUDGE_KINDS.map((judge) => ({ judge, current: [] as Point[], earlier: [] as Point[] }));
+  const chosen = JUDGE_KINDS.map((judge) => ({
+    judge,
+    current: [] as Point[],
+    earlier: [] as Point[],
+    authors: [] as (string | null)[],
+  }));
   let wasJudged = false;
 
   for (const session of sessions) {
@@ -91,8 +99,11 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
     else if (scored.length === 0) leave("unjudged", id);
     const note = (reason: Reason, label?: string) => isCurrent && leave(reason, id, label);
 
-    for (const { judge, current, earlier } of chosen) {
-      const own = scored.filter(({ kind }) => kind === judge);
+    for (const { judge, current, earlier, authors } of chosen) {
+      const given = scored.filter(({ kind }) => kind === judge);
+      const own = withoutInterested(given, authors);
+      for (const dropped of given.filter((one) => !own.includes(one)))
+        leave("interested", id, `${id} had ${dropped.overall} from ${dropped.judge}`);
       const counted = countedOf(own);
       if (counted.length === 0) continue;
       const isOwnWord = counted.every(({ selfJudged }) => selfJudged);
@@ -117,6 +128,7 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
         note(reason, `${id} had ${other.overall} from ${other.judge}`);
       }
       const point = { sessionId: id, startedAt, overall, scores };
+      if (isCurrent && current.length < SESSIONS_TESTED) authors.push(session.author);
       if (isCurrent) current.push(point);
       else if (current.length > 0) earlier.push(point);
     }

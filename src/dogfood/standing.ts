@@ -14,6 +14,18 @@ export function countedOf<Judgement extends Ranked>(all: Judgement[]): Judgement
   return [...new Map(ranked.filter(({ kind }) => kind === "caller").map((one) => [one.judge, one])).values()];
 }
 
+/** A session's judgements without those of agents that have a stake in them, unless nobody else's would count. */
+export function withoutInterested<Judgement extends Ranked>(
+  all: Judgement[],
+  interested: (string | null)[],
+): Judgement[] {
+  const rest = all.filter(
+    ({ kind, judge, byPerson, selfJudged }) =>
+      kind !== "caller" || byPerson || selfJudged || !interested.includes(judge),
+  );
+  return rest.some(({ kind, selfJudged, byPerson }) => kind === "caller" && (byPerson || !selfJudged)) ? rest : all;
+}
+
 /** Of the judgements that count, the one with the lowest overall score. */
 export const standingOf = <Judgement extends Ranked>(all: Judgement[]): Judgement | undefined =>
   countedOf(all).sort((a, b) => Number(a.overall) - Number(b.overall))[0];

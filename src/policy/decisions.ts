@@ -40,13 +40,17 @@ type DecisionQuery = z.infer<typeof DecisionQuery>;
 
 const containing = (column: Column, text?: string) => (text ? sql`instr(lower(${column}), lower(${text}))` : undefined);
 
+/** The grant of that name or, if there is none, those whose names hold it. */
+const ofGrant = (workspace: string, name: string) =>
+  sql`iif(EXISTS (SELECT 1 FROM grants g WHERE g.workspace = ${workspace} AND g.name = ${name}), ${grants.name} = ${name}, ${containing(grants.name, name)})`;
+
 const matching = (workspace: string, query: Partial<DecisionQuery>) =>
   and(
     served(workspace),
     query.decision && eq(calls.decision, query.decision),
     containing(calls.server, query.server),
     containing(calls.tool, query.tool),
-    containing(grants.name, query.grant),
+    query.grant ? ofGrant(workspace, query.grant) : undefined,
     matchesFilter(calls, loggedOrigin(query)),
   );
 

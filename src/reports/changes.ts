@@ -39,17 +39,23 @@ export function allowCommands(agent: string | null, commands: string[]): Change 
   return agent === "codex" ? allowing("Add to ~/.codex/rules/default.rules", rules.join("\n")) : null;
 }
 
+/** Commands whose name says nothing of what they run, so that a rule for one would stop far more than was refused. */
+const RUNS_ANYTHING =
+  /^(python[\d.]*|node|deno|bun|tsx|ruby|perl|php|java|(ba|z)?sh|pwsh|npx|bunx|uvx|env|sudo|xargs|echo|cat|git|gh|go|cargo|docker|make|p?npm|yarn|\w+ (run|exec|dlx))$/;
+/** Options between a command's words, each perhaps with a value. */
+const OPTIONS = String.raw`( -\S+( [^-]\S*)?)* `;
+
 /** The server whose policy can refuse a tool, and what that policy has to name: an MCP tool, or a command. */
 function refusable(name: string): { server: string; subject: string } | null {
   const command = partsOfName(name).commands.at(-1);
   const [, server, tool] = /^mcp__([\w.-]+?)__([\w.-]+)$/.exec(name) ?? [];
   if (server && tool) return { server, subject: tool };
-  return command && isPlainName(command) ? { server: BUILTIN, subject: command } : null;
+  return command && isPlainName(command) && !RUNS_ANYTHING.test(command) ? { server: BUILTIN, subject: command } : null;
 }
 
 const denial = (command: string) => `
       - name: "${command}"
-        conditions: [{ path: args.command, op: regex, value: '^${command.replace(/[.+]/g, "\\$&")}( |$)' }]
+        conditions: [{ path: args.command, op: regex, value: '^${command.replace(/[.+]/g, "\\$&").replaceAll(" ", OPTIONS)}( |$)' }]
         on_deny: "People here refuse ${command}. Ask your user for another way."`;
 
 /** A whole policy that refuses a tool, and those of `others` that are the same server's, since it can have only one. */
@@ -64,7 +70,7 @@ export function denyPolicy(name: string, others: string[] = []): Change | null {
       : `hide: ${JSON.stringify(subjects)}`;
   return {
     type: "policy_rule",
-    action: `Save as FILE, and run "waybill policy apply FILE --server ${server}". That replaces the policy, so if you have one, add these rules to it instead`,
+    action: `Save as refused-${server}.yaml, and run "waybill policy apply refused-${server}.yaml --server ${server}". That replaces the policy, so if you have one, add these rules to it instead`,
     text: `# A starting policy for ${server}: it allows all but what people here refuse.\nversion: "1"\ndefault: allow\n${rules}`,
   };
 }

@@ -64,7 +64,7 @@ test("a report leads with at most five findings, the costliest first, each with 
 
 test("what people refuse makes one policy for each server, which applies as it is printed", async () => {
   const { call, manage } = await workspace();
-  const tools = ["Bash:git push", "Bash:terraform apply", "mcp__github__merge"];
+  const tools = ["Bash:git push", "Bash:terraform apply", "Bash:python3", "mcp__github__merge"];
   const calls = sessions(
     "s",
     4,
@@ -76,11 +76,11 @@ test("what people refuse makes one policy for each server, which applies as it i
   await manage("PUT", "/api/policies/builtin", { source: builtin, server: "builtin" });
   const isDenied = async (command) =>
     "refusal" in (await manage("POST", "/api/servers/builtin/admit", { call: { tool: "shell", args: { command } } }));
-  expect([await isDenied("git push"), await isDenied("terraform apply -y"), await isDenied("ls")]).toEqual([
-    true,
-    true,
-    false,
-  ]);
+  expect([
+    await isDenied("git push"),
+    await isDenied("terraform -chdir=infra apply -y"),
+    await isDenied("python3 a.py && git stash push"),
+  ]).toEqual([true, true, false]);
 });
 
 test("a delay that is always the same is not taken for a person", async () => {

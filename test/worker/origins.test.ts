@@ -144,6 +144,14 @@ test("a run has its runner's repository and its caller's agent, as has its sessi
   });
 });
 
+test("a grant's whole name finds only its own decisions", async () => {
+  const { admin, manage } = await workspace();
+  for (const name of ["ci", "ci-2"])
+    await (await connect(await grant("agent", { name }, admin))).call("list_learnings");
+  const total = async (name) => (await manage("GET", `/api/decisions?grant=${name}`)).total;
+  expect([await total("ci"), await total("c")]).toEqual([1, 2]);
+});
+
 test("another spelling of a name is the same name", async () => {
   const { call, agent, manage } = await workspace();
   await judged((await connect(agent, "/mcp?repo=Caf%C3%A9&agent=claude")).call, "weekly_reset", 5);

@@ -24,6 +24,8 @@ import { casePath, dogfoodPath, link, PAGE_SIZE, position, queryOf } from "../re
 import { Trend } from "../trend.tsx";
 import { CaseStatus, FixBadge } from "./case.tsx";
 
+const IGNORED_SHOWN = 6;
+
 const Query = Slice.extend({ cases: z.enum(CASE_STATUSES).optional(), offset: position, before: position });
 
 function Trends({ series: { loop, judge, points }, gate }: { series: Series; gate: RegressionGate }) {
@@ -165,7 +167,13 @@ export const dogfoodPage = new Hono<Pages>().get("/dogfood", pageHeaders, signed
       />
       {gate.ignored.length > 0 && (
         <Card title="What the gate ignored">
-          <Rows of={linked(gate.ignored)} />
+          <Rows of={linked(gate.ignored.slice(0, IGNORED_SHOWN))} />
+          {gate.ignored.length > IGNORED_SHOWN && (
+            <details>
+              <summary>{gate.ignored.length - IGNORED_SHOWN} more</summary>
+              <Rows of={linked(gate.ignored.slice(IGNORED_SHOWN))} />
+            </details>
+          )}
         </Card>
       )}
       {evidence

@@ -11,14 +11,16 @@ type Form = "text" | "markdown";
 /** Indented text, which Markdown shows as code whatever it holds. */
 const indented = (text: string, spaces: number) => printable(text).replace(/^/gm, " ".repeat(spaces));
 
-function renderFinding(finding: Finding, rank: number, { filter }: Report, form: Form): string {
+function renderFinding(finding: Finding, rank: number, { filter, findings }: Report, form: Form): string {
   const { id, title, change, examples } = finding;
+  const first = 1 + findings.findIndex((one) => one.change.text === change.text);
   const flags = FACETS.map((facet) => (filter[facet] ? ` --${facet} ${quote(filter[facet])}` : ""));
   const [safe, gap] = form === "markdown" ? [escapeMarkdown, "\n"] : [oneLine, ""];
   return [
     `${rank}. ${safe(`${title}. Lost: ${sizeOf(finding)}.`)}`,
-    `   ${safe(change.action)}:`,
-    gap + indented(change.text, 7) + gap,
+    ...(first < rank
+      ? [`   The change for ${first} covers this too.`]
+      : [`   ${safe(change.action)}:`, gap + indented(change.text, 7) + gap]),
     `   ${safe(`Examples: ${examples.map(({ session }) => session).join(", ")}. Once it is done: waybill fixed ${id}${flags.join("")}`)}`,
   ].join("\n");
 }

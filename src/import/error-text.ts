@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { maskSecrets, secretsIn } from "../platform/secrets.ts";
-import { BROKEN } from "../protocol/calls/failure-kind.ts";
+import { BROKEN, START_UP_NOISE } from "../protocol/calls/failure-kind.ts";
 import { lineOfRule } from "../protocol/calls/lint-rules.ts";
 import { type FailureKind, shortError } from "../protocol/calls/record.ts";
 
@@ -8,10 +8,13 @@ const SHORT = 200;
 const EXIT = /^Exit code -?\d+$/;
 /** A numbered line of source, as compilers and test runners show around a fault. */
 const QUOTED_SOURCE = /^([\w@/.:-]{1,100}: )?[ >]{0,12}\d+ {1,4}[|│].*\n?/gm;
+/** A line that looks like code, as when a failed command has also printed a file. */
+const CODE = /^(return|throw|raise|if|const|let|var|func|def|import|assert)\b|^[\w.]+\(f?["'`]|^\/\/|[{;]$/;
 /** Patterns for the line that states an error's cause, the most reliable first. */
 const TELLING = [
+  /^(?!warning)[\w.-]+: .*: (No such file or directory|Is a directory|Permission denied)$/,
   /(?<!["'`])\b\w*(error|exception)(\[\w+\]| TS\d+)?: \S|\b(fatal|panic): |^! /i,
-  /not found|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
+  /not found|could not|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
   /\b(errors?|err|fail(s|ed|ure)?)\b/i,
 ];
 export const secrets = secretsIn(process.env);
@@ -22,9 +25,10 @@ export function briefError(error: string, kind?: FailureKind): string {
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
     .replace(/\nString: [\s\S]*|:\n(?<=Failed to find expected lines in .{1,500}:\n)[\s\S]*/, "")
+    .replace(START_UP_NOISE, "")
     .replace(QUOTED_SOURCE, "")
     // Drop the arguments of the sibling for which a call was cancelled.
-    .replace(/(?<=^\s*Cancelled: parallel tool call [\w-]{1,200})\([\s\S]*/, " errored")
+    .replace(/^\s*(Cancelled: parallel tool call [\w-]+)\([\s\S]*/, "$1 errored")
     .trim();
   const lines = text
     .split("\n")
@@ -34,10 +38,12 @@ export function briefError(error: string, kind?: FailureKind): string {
   // What it printed is what the commands before it found.
   if (kind === "no_match") return exit ?? "";
   let telling = kind === "check" ? lineOfRule(lines) : undefined;
+  // The rest of the output is that of the line's other commands.
+  if (kind === "environment") telling = lines.find((line) => BROKEN.test(line.slice(0, 2 * SHORT)));
   if (!telling && text.length <= SHORT) return shortError(text);
   // A Python traceback ends in its cause; most other tools begin with it.
   if (text.includes("Traceback (most recent call last)")) lines.reverse();
-  for (const sign of [...(kind === "environment" ? [BROKEN] : []), ...TELLING])
-    telling ??= lines.find((line) => sign.test(line.slice(0, 2 * SHORT)));
-  return shortError([exit, telling ?? lines[0]].filter(Boolean).join("\n"));
+  const prose = lines.filter((line) => !CODE.test(line));
+  for (const sign of TELLING) telling ??= prose.find((line) => sign.test(line.slice(0, 2 * SHORT)));
+  return shortError([exit, telling ?? prose[0]].filter(Boolean).join("\n"));
 }

@@ -76,7 +76,7 @@ export function denyPolicy(name: string, others: string[] = []): Change | null {
 }
 
 const MISSING =
-  /command not found: ([\w.+-]+)|([\w.+-]+): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found|(?:Failed to (?:spawn: `|run )|Could not locate executable `)([\w+-]+)/;
+  /command not found: ([\w.+-]+)|(\w[\w.+-]*): (?:command )?not found(?!: )|'([\w.+-]+)' is not recognized|"([\w.+-]+)": executable file not found|(?:Failed to (?:spawn: `|run )|Could not locate executable `)([\w+-]+)/;
 const UNSTARTED = /posix_spawn '[^']*?([\w.+-]+)'|spawn \S*?([\w.+-]+) E[A-Z]+/;
 const REPAIRS: [RegExp, string][] = [
   [/gh auth login/, "Sign in with `gh auth login`."],

@@ -59,12 +59,13 @@ const refusalsOf = (counts: Counts, tool: string) => counts.find("failedIn", "re
 /** For each cause: its title and change, and the losses that the change answers if those are not all. */
 const ADVICE: Record<
   Loss["cause"],
-  (losses: Losses, counts: Counts) => { title: string; change: Change | null; answered?: Loss[] }
+  (losses: Losses, counts: Counts, all: Loss[]) => { title: string; change: Change | null; answered?: Loss[] }
 > = {
-  edits_wait(losses, counts) {
+  edits_wait(losses, _, all) {
     const tools = toolsOf(losses);
-    const refused = sum(tools.map((tool) => refusalsOf(counts, tool)));
-    const price = refused ? ` (they refused ${refused} others, which would have to be caught in review)` : "";
+    // Only a refusal that took time is known to be a person's, and not a hook's.
+    const refused = all.filter(({ cause, call }) => cause === "refused" && tools.includes(call.tool)).length;
+    const price = refused ? ` (they refused at least ${refused} more, which would have to be caught in review)` : "";
     return {
       title: `${tools.join(" and ")} waited for people who then said yes${price}`,
       change: allowEdits(losses[0].call.agent),
@@ -130,7 +131,7 @@ const ADVICE: Record<
   ) {
     const [refused, calls] = [refusalsOf(counts, tool), counts.find("tool", tool)?.occurrences ?? 0];
     return {
-      title: `People refused ${tool} ${refused} times of ${calls}`,
+      title: `${tool} was refused ${refused} times of ${calls}`,
       change: 2 * refused > calls ? denyPolicy(tool) : null,
     };
   },
@@ -176,7 +177,7 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     const own = withoutFixedDelays(found);
     if (own.length < LEAST_CALLS) return [];
     const [{ cause }] = own as Losses;
-    const { title, change, answered: losses = own } = ADVICE[cause](own as Losses, counts);
+    const { title, change, answered: losses = own } = ADVICE[cause](own as Losses, counts, all);
     if (!change || losses.length < LEAST_CALLS || (cause !== "environment" && msOf(losses) < LEAST_LOST_MS)) return [];
     const bySession = groupBy(
       losses.toSorted((a, b) => (b.ms ?? 0) - (a.ms ?? 0)),
@@ -192,6 +193,7 @@ export function findingsOf(all: Loss[], { counts, sessions, used }: Retained): F
     const size = {
       calls: losses.length,
       sessions: bySession.size,
+      lastAt: losses.reduce((last, { call }) => Math.max(last, call.at), 0),
       timeLostMs: measured(losses.map(({ ms }) => ms)),
       costLostUsd: cost && round(cost),
     };

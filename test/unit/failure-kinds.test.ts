@@ -57,6 +57,17 @@ test.each([
   ["pkill app; grep x log", "error", "Exit code 144", "tool"],
   ["Bash", "error", 'PreToolUse:Bash hook error: Denied by rule "force push" of policy builtin@1', "refusal"],
   ["git push", "error", 'Command blocked by hook: Denied by rule "force push" of policy builtin@1', "refusal"],
+  ["python - <<'PY'\nprint(1 | 2)\nPY\npytest | tail", "success", "15 failed, 8 passed in 1.2s", "check"],
+  ["cat > a <<'END'\npytest | tail\nEND\ncat log", "success", "15 failed, 8 passed in 1.2s", undefined],
+  ["pytest | tail", "success", "1 error in 0.11s", "check"],
+  ["go build | head", "success", "a\\b.go:9:2: undefined: x", "check"],
+  ["go build", "error", "Exit code 1\ngo: cannot find main module", "tool"],
+  ["go test | tail", "success", "/c/Users/a/.bashrc: line 1: posh: command not found\nok\ta", undefined],
+  ["dotnet build | tail", "success", "    1 Error(s)", "check"],
+  ["dotnet build | tail", "success", "    0 Error(s)", undefined],
+  ["pre-commit run 2>&1 | grep Failed", "success", "ruff check.......Failed", "check"],
+  ["sleep 90 && gh pr checks", "error", "Blocked: sleep 90 followed by: gh pr checks", "refusal"],
+  ["rtk ls 2>&1 | head", "success", "/bin/bash: line 1: rtk: command not found", "environment"],
   ["git push", "error", "Exit code 128\nssh: Could not resolve hostname example", "environment"],
 ])("%s, ending in %s with %j, is of kind %s", (call, status, output, kind) =>
   expect(failureKindOf(status, intent(call).roles, output)).toBe(kind),
@@ -97,7 +108,16 @@ test.each([
   ["Cancelled: parallel tool call Bash(mysql -pHunter22 shop…) errored", "Cancelled: parallel tool call Bash errored"],
   ["Exit code 1\n22 |   throw new Error('no url')\nerror: no url", "Exit code 1\nerror: no url"],
   [`Exit code 8\n  echo(f"Error: {err}")\n${"x\n".repeat(99)}TypeError: no`, "Exit code 8\nTypeError: no"],
+  [
+    `Exit code 1\nreturn fmt.Errorf("cannot be empty")\n${"x\n".repeat(99)}cat: a: Is a directory`,
+    "Exit code 1\ncat: a: Is a directory",
+  ],
 ])("the arguments or source that %j quotes are not sent", (error, sent) => expect(briefError(error)).toBe(sent));
+
+test("of a program that could not start, only that line is sent", () => {
+  const output = '/a/snapshot-bash-1-x.sh: line 3: alias: --: not found\nzsh: command not found: jq\n{"email": "a@b"}';
+  expect(briefError(output, "environment")).toBe("zsh: command not found: jq");
+});
 
 test("a line that substitutes a command may be slow by itself", () =>
   expect(['out=$(./slow); echo "$out"', "echo done"].map((line) => intent(line).isInstant)).toEqual([false, true]));

@@ -18,6 +18,10 @@ const NO_MATCH =
   /^(\(?(Bash completed with )?no (output|content)\)?|\(empty\)|No (files|matches) (found|matched).{0,200})?$/is;
 const EXIT_CODE = /^exit code:? (-?\d+):?\s*/i;
 
+/** What a shell's start-up files complain of. It comes before every command's output, and is about none of them. */
+export const START_UP_NOISE =
+  /^(\S{0,300}\/)?(\.(bashrc|bash_profile|profile|zshrc|zshenv|zprofile)|snapshot-[\w-]{1,60}\.sh):.*\n?/gm;
+
 /** What task runners and scripts put before a line, as in `[lint] ` and `@shop/api:test: `. */
 const LABEL = /^(\[[\w:.-]{1,60}\]|[\w@/.-]{1,60}:[a-z][\w:-]{0,40}:) (?=.)/gm;
 
@@ -26,10 +30,11 @@ const FAULT = anyOf(
   "m",
   /^\s{0,8}(--- FAIL|FAIL(ED)?\b|\(fail\) |\[ FAIL [1-9]|[1-9]\d* errors?(, |$)|not ok \d|panic: |Failed tests?:|Found [1-9]\d* errors?|[1-9]\d* issues?:|Failed: +[1-9]\d*$)/,
   /(^|Tests?:?|Files|Suites:|[,;|=\]]) {0,8}[1-9]\d* (tests? )?(fail(ed|ing|ures?)?)\b(?! (?!in \d)[a-z])|^(ℹ|#) fail [1-9]|(test result:|\.\.\.) FAILED|BUILD FAIL(ED|URE)|(Failures:|Failed! .{0,4}Failed:) +[1-9]/,
-  /\berror( TS\d+|\[E\d+\]| CS\d+):|^error: (could not compile|test failed)|\b[1-9]\d* problems? \([1-9]\d* errors?|^AssertionError|^Failed to compile/,
-  /^(vet: )?[\w./-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error|py:\d+:\d+: [A-Z]{1,4}\d{3,4}):? /,
+  /\berror( TS\d+|\[E\d+\]| CS\d+):|^error: (could not compile|test failed)|\b[1-9]\d* problems? \([1-9]\d* errors?|^(E +)?AssertionError|^Failed to compile/,
+  /^(vet: )?[\w./\\-]{1,300}\.(go:\d+:\d+|(pyi?|c|cc|cpp|h|java|swift|kt):\d+(:\d+)?: error|py:\d+:\d+: [A-Z]{1,4}\d{3,4}):? /,
   /^[\w /-]{1,80}\tfail\t|^husky - [\w-]+ (script failed|hook exited)|^- hook id: /,
   /: FAIL code \d|Code style issues found|^Summary: [1-9]\d* error|Some errors were emitted|[1-9]\d* offenses? detected/,
+  /\b[1-9]\d* errors? in [\d.]+s\b|\.{3}Failed$|^ *[1-9]\d* Error\(s\)|^error: .{1,300}\n +--> /,
 );
 const TASK_FAILED = anyOf(
   "m",
@@ -54,11 +59,11 @@ const MISUSE = anyOf(
   "im",
   /^\(eval\):|^(\/\S+\/)?(ba|z)?sh: |^(error: )?(unknown|unrecognized) (flag|option|argument|command)|flag provided but not defined|^usage: /,
   /no task \S+ found|Missing script|No rule to make target|directory not found|no Go files in|No test files found|no tests ran/,
-  /^Command timed out|matched no packages|did not match any packages|Script not found|does not contain recipe|file or directory not found/,
+  /^Command timed out|matched no packages|did not match any packages|Script not found|does not contain recipe|(cannot find|does not contain) main module|ERR_PNPM_\w*NO_SCRIPT|^npm error code ENOENT|file or directory not found/,
 );
 /** The first line of a failure whose exit code a pipe has hidden. */
 const COMPLAINT =
-  /^(fatal: |error: |Error: |\(eval\):|[\w.-]{1,20}: .{0,300}(No such file or directory|command not found))/;
+  /^(fatal: |error: |Error: |\(eval\):|(\/\S{1,100}\/)?[\w.-]{1,20}: .{0,300}(No such file or directory|command not found))/;
 const ANY_COMPLAINT = anyOf("im", COMPLAINT, MISUSE);
 
 function kindOfError(roles: Role[], text: string, code?: string): FailureKind {
@@ -100,6 +105,7 @@ export function failureKindOf(status: CallStatus, roles: Role[], output: string 
   const text = (whole.length > 2 * ENDS ? `${whole.slice(0, ENDS)}\n${whole.slice(-ENDS)}` : whole)
     // biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes begin with ESC
     .replace(/<\/?tool_use_error>|\r|\u001b\[[\d;]*m/g, "")
+    .replace(START_UP_NOISE, "")
     .replace(LABEL, "")
     .trim();
   if (status === "success") return kindOfSuccess(roles, text);

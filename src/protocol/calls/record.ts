@@ -22,7 +22,7 @@ export const FAILURE_KINDS = Object.keys(FAILURES) as [FailureKind, ...FailureKi
 
 /** Matches Claude Code's messages for a person's refusal or interruption, and a policy's, which it marks as errors. */
 export const CLAUDE_REFUSAL =
-  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to|PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied|.{0,80}(Denied by (rule "|Waybill: )|Held for approval as approval_))/is;
+  /^(<tool_use_error>|Error: |Exit code \d+\s+)?(The user doesn't want to|\[Request interrupted by user|Interrupted by user|User rejected|Permission (to use .{1,2000} has been|for this (action|tool use) (was|has been)) denied|Claude requested permissions? to|PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied|Blocked: sleep |.{0,80}(Denied by (rule "|Waybill: )|Held for approval as approval_))/is;
 
 const ERROR_LENGTH = 200;
 

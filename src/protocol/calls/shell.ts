@@ -11,20 +11,30 @@ const PREFIX = /^(sudo|env|time|timeout|nohup|nice|exec|command|if|then|else|whi
 const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
 const PROGRAM = /^[A-Za-z_][\w.+-]{0,39}$/;
 const LONGEST_SCRIPT = 4000;
+const MOST_DOCUMENTS = 5;
 
 /** A shell token: a comment, a separator, or a word with its quotes and substitutions. Group 1 is anything else. */
 const TOKEN =
   /#.*|[;&|()\n]|(?:'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|\$\([^()]*\)|\$\{[^{}]*\}|\\[\s\S]|[<>]&|\$(?![({])|[^\s;&|()'"`\\$])+|(\S)/g;
 
-/** The words of each command, as far as the script can be split with certainty. Null stands for the rest. */
-function* wordsIn(script: string): Generator<string[] | null> {
+/** What follows the here-document that a script's next line begins. Empty if its end is not found. */
+function afterHereDocument(script: string): string {
+  const [, mark] = /^[^\n]*?<<-?\s*["'\\]?(\w+)/.exec(script.slice(0, LONGEST_SCRIPT)) ?? [];
+  const end = mark ? script.indexOf(`\n${mark}\n`) : -1;
+  return mark && end >= 0 ? script.slice(end + mark.length + 2) : "";
+}
+
+/** The words of each command, as far as the script can be split with certainty. Null stands for what cannot. */
+function* wordsIn(given: string, documents = MOST_DOCUMENTS): Generator<string[] | null> {
+  const script = given.replace(/\\\r?\n/g, " ");
   let words: string[] = [];
-  for (const [token, unmatched] of script
-    .slice(0, LONGEST_SCRIPT)
-    .replace(/\\\r?\n/g, " ")
-    .matchAll(TOKEN)) {
-    // What follows a here-document or an array's opening is data.
-    if (unmatched || token.includes("<<") || (token === "(" && words.length > 0)) return yield* [words, null];
+  for (const { 0: token, 1: unmatched, index } of script.slice(0, LONGEST_SCRIPT).matchAll(TOKEN)) {
+    // A here-document is data, as is what follows an array's opening.
+    if (unmatched || token.includes("<<") || (token === "(" && words.length > 0)) {
+      yield* [words, null];
+      if (/^\d?<</.test(token) && documents > 0) yield* wordsIn(afterHereDocument(script.slice(index)), documents - 1);
+      return;
+    }
     if (/^[;&|()\n]$/.test(token)) {
       yield words;
       words = [];

@@ -32,6 +32,8 @@ export const Finding = z.object({
   repos: z.array(string),
   calls: number,
   sessions: number,
+  /** When it last happened. */
+  lastAt: number.nullable().default(null),
   /** Null where the calls carry no times. */
   timeLostMs: number.nullable(),
   /** The calls at their sessions' mean cost of a call. Null for a wait, or where there is no price. */

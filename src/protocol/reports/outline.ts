@@ -68,12 +68,13 @@ function volumeOf(report: Report): string {
   return `${plural(volume.calls, "call")} in ${plural(volume.sessions, "session")}; ${percent(volume.errors / volume.calls, 1)} failed${before}.${capped}`;
 }
 
-export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions, repos }: Finding) =>
+export const sizeOf = ({ timeLostMs, costLostUsd, calls, sessions, repos, lastAt }: Finding) =>
   listed(
     timeLostMs && spent(timeLostMs),
     costLostUsd && `about ${dollars(costLostUsd)}`,
     `${plural(calls, "call")} in ${plural(sessions, "session")}`,
     repos.length > 0 && `most in ${repos.join(", ")}`,
+    lastAt && `last on ${day(lastAt)}`,
   );
 
 function describeFollowUp({ title, fixedAt, before, after, difference, verdict }: FollowUp): Line {

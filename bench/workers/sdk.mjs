@@ -11,7 +11,7 @@ const handlerOf = ({ name, description, input, output, handler }, env) =>
   createMcpHandler(() => {
     const server = new McpServer({ name: "peer", version: "1" });
     server.registerTool(name, { description, inputSchema: input, outputSchema: output }, async (args) => {
-      const result = await handler(args, scopeOf(env, "default"));
+      const result = await handler(args, { ...scopeOf(env, "default"), caller: { name: "peer" } });
       return { content: [{ type: "text", text: JSON.stringify(result) }], structuredContent: result };
     });
     return server;

@@ -90,7 +90,7 @@ function weighCases({ name: loop, threshold, blockOn }: Loop, cases: Cases[]) {
   return {
     blockingCases: cases.filter(blocks).map(({ severity, isClaimed, count, ids }) => {
       const state = isClaimed ? "closed only by a claimed fix" : "unresolved";
-      const message = `${loop}: ${plural(count, `${severity} case`)} ${state} (${some(ids, IDS_NAMED, count)}).${isClaimed ? " Record the fix again once another has judged its replay." : ""}`;
+      const message = `${loop}: ${plural(count, `${severity} case`)} ${state} (${some(ids, IDS_NAMED, count)}).${isClaimed ? " It takes a passing replay that another has judged: see what record_fix_attempt answers." : ""}`;
       return { loop, count, ids: ids.slice(0, IDS_NAMED), message };
     }),
     ignored: cases

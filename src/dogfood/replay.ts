@@ -1,5 +1,6 @@
 /** What the proof of a fix shows, and whether it was observed or is only somebody's word. */
 
+import { and, desc, eq, gt } from "drizzle-orm";
 import { z } from "zod";
 import { Problem } from "../platform/errors.ts";
 import { name, quantity } from "../platform/limits.ts";
@@ -8,7 +9,7 @@ import { DIMENSIONS } from "../protocol/rubric.ts";
 import { sessionOfRun } from "./judging.ts";
 import { type DogfoodSession, findDogfoodSession, type Judgement, judgementsOf } from "./sessions.ts";
 import { countedOf, standingOf, withoutInterested } from "./standing.ts";
-import type { failureCases, fixAttempts } from "./tables.ts";
+import { type failureCases, fixAttempts, sessions } from "./tables.ts";
 import { type Loop, termsOf } from "./terms.ts";
 
 export const ReplayProof = z.object({
@@ -28,7 +29,6 @@ export interface Shown
 }
 
 const BEST_SCORE = 5;
-const NOT_IMPROVED = { status: "proposed", summary: "Proposed: no improvement was shown." } as const;
 const claimed = (why: string) =>
   ({ status: "verified", evidence: "claimed", summary: `Claimed, not verified: ${why}` }) as const;
 
@@ -36,7 +36,8 @@ const claimed = (why: string) =>
 function weighClaim({ priorScore, newScore, improved }: ReplayProof): Shown {
   const rose = priorScore !== undefined && newScore !== undefined && newScore > priorScore;
   const scores = { priorScore: priorScore ?? null, newScore: newScore ?? null, proofSessionId: null };
-  if (!rose || improved === false) return { ...scores, ...NOT_IMPROVED, evidence: "claimed" };
+  if (!rose || improved === false)
+    return { ...scores, status: "proposed", evidence: "claimed", summary: "Proposed: no improvement was shown." };
   return {
     ...scores,
     ...claimed("the scores are your own word. To verify it, name a later judged sessionId in replayProof."),
@@ -45,6 +46,24 @@ function weighClaim({ priorScore, newScore, improved }: ReplayProof): Shown {
 
 const refusal = ({ runId, sessionId }: ReplayProof, why: string) =>
   new Problem("invalid", `replayProof: ${runId ?? sessionId} ${why}.`);
+
+/** The newest replay that was seen to fail, of those that began after a time. */
+const failedReplay = ({ db, workspace }: Scope, failure: Case, since: number) =>
+  db
+    .select({ id: sessions.id })
+    .from(fixAttempts)
+    .innerJoin(sessions, and(eq(sessions.workspace, workspace), eq(sessions.id, fixAttempts.proofSessionId)))
+    .where(
+      and(
+        eq(fixAttempts.workspace, workspace),
+        eq(fixAttempts.caseId, failure.id),
+        eq(fixAttempts.status, "proposed"),
+        eq(fixAttempts.evidence, "observed"),
+        gt(sessions.startedAt, since),
+      ),
+    )
+    .orderBy(desc(sessions.startedAt))
+    .get();
 
 /** The dogfood session that a proof names. Throws if that cannot be a replay of the failure. */
 async function replayOf(scope: Scope, failure: Case, before: DogfoodSession, proof: ReplayProof) {
@@ -60,6 +79,9 @@ async function replayOf(scope: Scope, failure: Case, before: DogfoodSession, pro
     throw refusal(proof, `is of ${after.repo}, and the failure of ${before.repo}`);
   if (!runId && after.loopType !== before.loopType)
     throw refusal(proof, `is not of the failure's loop, ${before.loopType}`);
+  // A run that was resumed is as late as its end.
+  const failed = await failedReplay(scope, failure, (after.runId && after.endedAt) || after.startedAt);
+  if (failed) throw refusal(proof, `is older than ${failed.id}, a replay that failed. Replay it again`);
   return after;
 }
 
@@ -69,7 +91,8 @@ function comparable(scored: Judgement[], failure: Case, replayId: string, fixers
     ({ sessionId, judgedAt }) =>
       sessionId === failure.sessionId && (sessionId !== replayId || judgedAt < failure.createdAt),
   );
-  const priorBy = (kind: string) => standingOf(withoutInterested(earlier, fixers).filter((one) => one.kind === kind));
+  const priorBy = (kind: string) =>
+    standingOf(withoutInterested(earlier, ({ judge }) => fixers.includes(judge)).filter((one) => one.kind === kind));
   const later = scored.filter(({ sessionId }) => sessionId === replayId);
   const current = standingOf(later.filter(({ kind }) => priorBy(kind))) ?? standingOf(later);
   return {
@@ -83,10 +106,13 @@ function comparable(scored: Judgement[], failure: Case, replayId: string, fixers
 function whyOwnWord(byCallers: Judgement[], fixers: string[], { id }: DogfoodSession): string | null {
   if (byCallers.some(({ byPerson, selfJudged, judge }) => byPerson || !(selfJudged || fixers.includes(judge))))
     return null;
-  const [own] = byCallers;
-  const why = own
-    ? `only ${own.judge} has scored the replay, and is ${own.selfJudged ? "its author" : "a fixer, having recorded a fix for this case"}`
-    : "a run shows that its checks pass, and not that this failure is gone";
+  const stakes = byCallers.map(
+    ({ judge, selfJudged }) => `${judge} (${selfJudged ? "its author" : "who has recorded a fix for this case"})`,
+  );
+  const why =
+    stakes.length > 0
+      ? `the replay is scored only by ${stakes.join(" and ")}`
+      : "a run shows that its checks pass, and not that this failure is gone";
   return `${why}. Have a person or another token judge ${id}, then record the fix again.`;
 }
 
@@ -101,10 +127,12 @@ function whyUnrelated(failure: Case, before: DogfoodSession, after: DogfoodSessi
 
 /** Says which of some scores is under a loop's threshold or floors. Undefined if none is. */
 const shortfallIn = (judgements: Judgement[], { threshold, floors }: Loop) =>
-  judgements.flatMap(({ overall, scores }) => [
-    ...(Number(overall) < (threshold ?? 0) ? [`score of ${overall} is still under the threshold of ${threshold}`] : []),
+  judgements.flatMap(({ overall, scores, judge }) => [
+    ...(Number(overall) < (threshold ?? 0)
+      ? [`score of ${overall} from ${judge} is still under the threshold of ${threshold}`]
+      : []),
     ...DIMENSIONS.filter((name) => (scores[name] ?? BEST_SCORE) < (floors[name] ?? 0)).map(
-      (name) => `${name} of ${scores[name]} is still under the floor of ${floors[name]}`,
+      (name) => `${name} of ${scores[name]} from ${judge} is still under the floor of ${floors[name]}`,
     ),
   ])[0];
 
@@ -133,12 +161,19 @@ export async function weighProof(scope: Scope, failure: Case, proof: ReplayProof
     ((isGuarded || answersAnother) && whyOwnWord(byCallers, fixers, after));
   const shown = { evidence: doubt ? "claimed" : "observed", priorScore, newScore, proofSessionId: after.id } as const;
 
-  const hasImproved = proof.runId
-    ? after.runVerified
-    : Number(newScore) > Number(priorScore) || newScore === BEST_SCORE;
-  if (!hasImproved) return { ...shown, ...NOT_IMPROVED };
+  if (after.runId && !after.runVerified)
+    return { ...shown, status: "proposed", summary: `Proposed: ${after.runId} is not verified.` };
+  if (!proof.runId && Number(newScore) <= Number(priorScore) && newScore !== BEST_SCORE) {
+    const scores = `the replay has ${newScore}, and the failure ${priorScore}. If that is too high, have ${before.id} judged again`;
+    return { ...shown, status: "proposed", summary: `Proposed: no improvement was shown: ${scores}.` };
+  }
   if (doubt) return { ...shown, ...claimed(doubt) };
   const short = loop && shortfallIn(byCallers, loop);
-  if (short && isGuarded) return { ...shown, status: "proposed", summary: `Proposed: the replay's ${short}.` };
+  if (short && isGuarded)
+    return {
+      ...shown,
+      status: "proposed",
+      summary: `Proposed: the replay's ${short}. Mend that, and replay it again.`,
+    };
   return { ...shown, status: "verified", summary: `Verified by the replay${short ? `, though its ${short}` : ""}.` };
 }

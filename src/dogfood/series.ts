@@ -31,7 +31,7 @@ export interface Question {
 const REASONS = {
   outranked: "with its author's own score, which another judge's outranks",
   not_lowest: "with a score above another judge's, of which the lowest counts",
-  interested: "with a score from the author of later sessions, who cannot lower their baseline",
+  interested: "scored afterwards by the author of a later one, who cannot lower its baseline",
   revised: "with an earlier score that its judge has since changed",
   self_judged: "judged by nobody but the author",
   unjudged: "with no score",
@@ -79,7 +79,7 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
     judge,
     current: [] as Point[],
     earlier: [] as Point[],
-    authors: [] as (string | null)[],
+    tested: [] as JudgedSession[],
   }));
   let wasJudged = false;
 
@@ -99,9 +99,11 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
     else if (scored.length === 0) leave("unjudged", id);
     const note = (reason: Reason, label?: string) => isCurrent && leave(reason, id, label);
 
-    for (const { judge, current, earlier, authors } of chosen) {
+    for (const { judge, current, earlier, tested } of chosen) {
       const given = scored.filter(({ kind }) => kind === judge);
-      const own = withoutInterested(given, authors);
+      const own = withoutInterested(given, (one) =>
+        tested.some((later) => later.author === one.judge && later.startedAt <= one.judgedAt),
+      );
       for (const dropped of given.filter((one) => !own.includes(one)))
         leave("interested", id, `${id} had ${dropped.overall} from ${dropped.judge}`);
       const counted = countedOf(own);
@@ -128,7 +130,7 @@ export function seriesOf(loop: Loop, sessions: JudgedSession[], { version, since
         note(reason, `${id} had ${other.overall} from ${other.judge}`);
       }
       const point = { sessionId: id, startedAt, overall, scores };
-      if (isCurrent && current.length < SESSIONS_TESTED) authors.push(session.author);
+      if (isCurrent && current.length < SESSIONS_TESTED) tested.push(session);
       if (isCurrent) current.push(point);
       else if (current.length > 0) earlier.push(point);
     }

@@ -15,14 +15,8 @@ export function countedOf<Judgement extends Ranked>(all: Judgement[]): Judgement
 }
 
 /** A session's judgements without those of agents that have a stake in them, unless nobody else's would count. */
-export function withoutInterested<Judgement extends Ranked>(
-  all: Judgement[],
-  interested: (string | null)[],
-): Judgement[] {
-  const rest = all.filter(
-    ({ kind, judge, byPerson, selfJudged }) =>
-      kind !== "caller" || byPerson || selfJudged || !interested.includes(judge),
-  );
+export function withoutInterested<Judgement extends Ranked>(all: Judgement[], hasStake: (one: Judgement) => boolean) {
+  const rest = all.filter((one) => one.kind !== "caller" || one.byPerson || one.selfJudged || !hasStake(one));
   return rest.some(({ kind, selfJudged, byPerson }) => kind === "caller" && (byPerson || !selfJudged)) ? rest : all;
 }
 

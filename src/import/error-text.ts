@@ -17,10 +17,15 @@ const TELLING = [
   /not found|could not|no such|cannot|can't|denied|timed out|undefined|invalid|no matching/i,
   /\b(errors?|err|fail(s|ed|ure)?)\b/i,
 ];
+/** The name of a shell line that begins by printing files, so that most of its output is theirs. */
+const PRINTS_FILES = /^\w+:(cat|nl|head|tail|sed|grep|rg|git (diff|show))$/;
+/** A complaint that names its shell or program, as in "head: a: No such file or directory". */
+const COMPLAINT =
+  /^(\(eval\):|make(\[\d+\])?: |Command timed out|fatal: |(?!error)[\w./-]{1,60}: .{0,300}\b(error|not found|no such|no matches|cannot|can't|denied|invalid|illegal|unrecognized|unknown|is a directory))/i;
 export const secrets = secretsIn(process.env);
 
 /** Prepares an error for upload: all of a short one, the most informative line of a long one, secrets masked. */
-export function briefError(error: string, kind?: FailureKind): string {
+export function briefError(error: string, kind?: FailureKind, toolName = ""): string {
   const text = maskSecrets(stripVTControlCharacters(error), secrets)
     .replace(/<\/?tool_use_error>|\r(?=\n)/g, "")
     // Drop the file text that edit tools quote in their errors.
@@ -40,6 +45,8 @@ export function briefError(error: string, kind?: FailureKind): string {
   let telling = kind === "check" ? lineOfRule(lines) : undefined;
   // The rest of the output is that of the line's other commands.
   if (kind === "environment") telling = lines.find((line) => BROKEN.test(line.slice(0, 2 * SHORT)));
+  if (exit && kind === "tool" && PRINTS_FILES.test(toolName))
+    return shortError([exit, lines.find((line) => COMPLAINT.test(line))].join("\n"));
   if (!telling && text.length <= SHORT) return shortError(text);
   // A Python traceback ends in its cause; most other tools begin with it.
   if (text.includes("Traceback (most recent call last)")) lines.reverse();

@@ -21,7 +21,7 @@ export const outgoing = (sink: Sink): Sink => ({
     checkLengths({ sessionId: call.sessionId, toolName: call.toolName, phase: call.phase });
     const error =
       call.error && (call.resultStatus !== "success" || call.kind === "environment")
-        ? briefError(call.error, call.kind)
+        ? briefError(call.error, call.kind, call.toolName)
         : undefined;
     const path = call.path && loggedName(call.path, secrets);
     sink.call({

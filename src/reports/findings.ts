@@ -137,7 +137,10 @@ const ADVICE: Record<
   },
   environment(losses) {
     const error = losses[0].call.error ?? "";
-    return { title: `${some(toolsOf(losses), 3)} could not run: "${signatureOf(error)}"`, change: repair(error) };
+    return {
+      title: `A broken environment stopped ${some(toolsOf(losses), 3)}: "${signatureOf(error)}"`,
+      change: repair(error),
+    };
   },
   error(losses) {
     const { tool, error } = losses[0].call;

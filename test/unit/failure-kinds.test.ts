@@ -119,5 +119,14 @@ test("of a program that could not start, only that line is sent", () => {
   expect(briefError(output, "environment")).toBe("zsh: command not found: jq");
 });
 
+test.each([
+  ["salary: 100", "Exit code 1"],
+  ["cat: illegal option -- A\nusage: cat", "Exit code 1\ncat: illegal option -- A"],
+  ["error: in the file\nmake: *** No rule to make target", "Exit code 1\nmake: *** No rule to make target"],
+  ["+const a = 1\ncat: b: No such file or directory", "Exit code 1\ncat: b: No such file or directory"],
+])("of a failed line that printed %j, only the complaint is sent", (output, sent) =>
+  expect(briefError(`Exit code 1\n${output}`, "tool", "Bash:cat")).toBe(sent),
+);
+
 test("a line that substitutes a command may be slow by itself", () =>
   expect(['out=$(./slow); echo "$out"', "echo done"].map((line) => intent(line).isInstant)).toEqual([false, true]));

@@ -134,10 +134,10 @@ test("a block is not lifted by a replay that a fixer scored for another, or by o
   const { sessionId } = await ally.call("start_dogfood_session", { loopType: "weekly_reset" });
   const cite = async () => (await ally.call("record_fix_attempt", fix(caseId, { sessionId }))).summary;
   await call("judge_session", { sessionId, ...scores(5) });
-  expect(await cite()).toMatch(/^Claimed, not verified: only .* is a fixer, .* stays closed by a claim/);
+  expect(await cite()).toMatch(/^Claimed, not verified: .* has recorded a fix .* stays closed by a claim/);
   await person.call("judge_session", { sessionId, ...scores(2) });
-  expect(await cite()).toBe(
-    "Proposed: the replay's score of 2 is still under the threshold of 3.5. The case is investigating.",
+  expect(await cite()).toMatch(
+    /^Proposed: the replay's score of 2 from .* under the threshold of 3.5.* is investigating/,
   );
   await person.call("judge_session", { sessionId, ...scores(4) });
   expect(await cite()).toBe("Verified by the replay. The case is fixed.");
@@ -145,7 +145,7 @@ test("a block is not lifted by a replay that a fixer scored for another, or by o
   await scheduler.wait(2);
   await person.call("judge_session", { sessionId, ...scores(5), truthQuality: 3 });
   expect((await call("get_regression_gate")).blockingCases).toMatchObject([{ ids: [caseId] }]);
-  expect(await cite()).toMatch(/^Proposed: the replay's truth of 3 is still under the floor of 4/);
+  expect(await cite()).toMatch(/^Proposed: the replay's truth of 3 from .* is still under the floor of 4/);
 });
 
 test("a verified run lifts no block and is no independent judge, until another has judged it", async () => {
@@ -230,6 +230,7 @@ test("a version's fall shows with any number of its sessions, and its author can
     statuses.push((await call("get_regression_gate", { version: "2" })).status);
   }
   expect(statuses).toEqual(["inconclusive", "inconclusive", "fail", "fail", "fail"]);
+  await scheduler.wait(20);
   for (const sessionId of old.slice(0, 4)) await call("judge_session", { sessionId, ...scores(1) });
   expect(await call("get_regression_gate")).toMatchObject({
     status: "fail",
@@ -244,10 +245,47 @@ test("a block is lifted by a replay, and not by other work or by marking the fai
   const { caseId } = await qa("classify_failure", failure(failed));
   const cite = async (sessionId) => (await call("record_fix_attempt", fix(caseId, { sessionId }))).summary;
   await call("judge_session", { sessionId: failed, ...scores(1) });
-  expect(await cite(await session(call, 4, { repo: "shop" }))).toMatch(/^Proposed: no improvement/);
   expect(await cite(earlier)).toMatch(/^Claimed, not verified: the replay began before the case/);
+  expect(await cite(await session(call, 4, { repo: "shop" }))).toMatch(/^Proposed: no improvement/);
   expect(await cite(await session(call, 5))).toMatch(/^Claimed, not verified: the replay names no repository/);
   await qa("judge_session", { sessionId: failed, ...scores(5) });
   // No score is higher than the failure's own.
   expect(await cite(await session(call, 5, { repo: "shop" }))).toBe("Verified by the replay. The case is fixed.");
+});
+
+test("steady scores do not fall when a judge goes on to write sessions", async () => {
+  const { call, dev, session } = await team({});
+  for (const [author, judge] of [
+    [call, dev],
+    [dev, call],
+  ]) {
+    for (let count = 0; count < 5; count++)
+      await judge("judge_session", { sessionId: await session(author, 5), ...scores(4) });
+    await scheduler.wait(2);
+  }
+  expect(await call("get_regression_gate")).toMatchObject({
+    status: "pass",
+    details: { checkout: { trend: [4, 4, 4, 4, 4] } },
+  });
+});
+
+test("a replay does not close a case that a later one has reopened", async () => {
+  const { call, qa, session } = await team({ blockOn: "medium" });
+  const { caseId } = await qa("classify_failure", failure(await session(call, 2)));
+  const cite = async (sessionId) => (await call("record_fix_attempt", fix(caseId, { sessionId }))).caseStatus;
+  const [good, bad] = [await session(call, 5), await session(call, 1)];
+  expect([await cite(good), await cite(bad)]).toEqual(["fixed", "investigating"]);
+  await expect(cite(good)).rejects.toThrow(/a replay that failed/);
+  expect(await cite(await session(call, 4))).toBe("fixed");
+});
+
+test("a failed run proves no fix, however it is named and scored", async () => {
+  const { call, admin, check } = await bench();
+  const person = await connect(admin);
+  const { caseId } = await call("classify_failure", failure((await judged(person.call, "delivery", 2)).sessionId));
+  const { sessionId } = (await check(checked(tree("a"), 1))).judge;
+  await vi.waitFor(() => person.call("judge_session", { sessionId, ...scores(5) }));
+  expect((await call("record_fix_attempt", fix(caseId, { sessionId }))).summary).toMatch(
+    /^Proposed: run_\w+ is not verified/,
+  );
 });

@@ -21,7 +21,7 @@ const TELLING = [
 const PRINTS_FILES = /^\w+:(cat|nl|head|tail|sed|grep|rg|git (diff|show))$/;
 /** A complaint that names its shell or program, as in "head: a: No such file or directory". */
 const COMPLAINT =
-  /^(\(eval\):|make(\[\d+\])?: |Command timed out|fatal: |(?!error)[\w./-]{1,60}: .{0,300}\b(error|not found|no such|no matches|cannot|can't|denied|invalid|illegal|unrecognized|unknown|is a directory))/i;
+  /^(\(eval\):|make(\[\d+\])?: |Command timed out|fatal: |[\w.]{1,60}Error: |(?!error)[\w./-]{1,60}: .{0,300}\b(error|not found|no such|no matches|cannot|can't|denied|(invalid|illegal|unrecognized|unknown) (option|flag|command)|is a directory))/i;
 export const secrets = secretsIn(process.env);
 
 /** Prepares an error for upload: all of a short one, the most informative line of a long one, secrets masked. */

@@ -120,7 +120,7 @@ test("of a program that could not start, only that line is sent", () => {
 });
 
 test.each([
-  ["salary: 100", "Exit code 1"],
+  ["salary: 100\nitems: Record<string, unknown>", "Exit code 1"],
   ["cat: illegal option -- A\nusage: cat", "Exit code 1\ncat: illegal option -- A"],
   ["error: in the file\nmake: *** No rule to make target", "Exit code 1\nmake: *** No rule to make target"],
   ["+const a = 1\ncat: b: No such file or directory", "Exit code 1\ncat: b: No such file or directory"],

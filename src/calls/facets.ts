@@ -7,7 +7,7 @@ import { Problem } from "../platform/errors.ts";
 import { clip, some } from "../platform/text.ts";
 import { batchOf, type Scope } from "../platform/worker/database.ts";
 import { originName } from "../protocol/calls/record.ts";
-import { FACETS, type Facet, type Filter, MOST_GROUPS } from "../protocol/reports/breakdown.ts";
+import { FACETS, type Facet, type Filter } from "../protocol/reports/breakdown.ts";
 
 export const FACET_COLUMNS = { repo: "repo", grant: "grantId", model: "model", agent: "agent" } as const;
 /** A row's facets, as they are stored. */
@@ -16,6 +16,7 @@ export type Faceted = Record<(typeof FACET_COLUMNS)[Facet], string | null>;
 export type StoredFilter = Partial<Faceted>;
 
 const MOST_VALUES = 1000;
+const MOST_GROUPS = 50;
 
 /** Steps through an index from one value to the next, so that it reads one row for each. */
 const distinct = (table: string, column: string, where = "true") => `WITH RECURSIVE found(one) AS (

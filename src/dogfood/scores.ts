@@ -1,35 +1,21 @@
 /** Mean scores of dogfood sessions: of each loop, and of each repository, agent, model or grant. */
 
-import { and, count, eq, gte, lt, sql } from "drizzle-orm";
-import { FACET_COLUMNS, matchesFilter, namedGroups, type StoredFilter } from "../calls/facets.ts";
+import { count, sql } from "drizzle-orm";
+import { FACET_COLUMNS, namedGroups } from "../calls/facets.ts";
 import { groupBy } from "../platform/collections.ts";
 import { mean, round } from "../platform/statistics.ts";
 import type { Scope } from "../platform/worker/database.ts";
 import type { Facet, MeanScore, SessionGroup } from "../protocol/reports/breakdown.ts";
-import type { Judgement } from "./sessions.ts";
+import { type Judgement, type Selection, selected } from "./sessions.ts";
 import { standingOf } from "./standing.ts";
 import { sessions } from "./tables.ts";
 
 /** With no span, a mean is of each loop's newest sessions. */
 const SESSIONS_AVERAGED = 100;
 
-export interface Selection {
-  filter: StoredFilter;
-  loopType?: string;
-  span?: { since: number; until: number };
-}
-
 type Scored = Pick<Judgement, "sessionId" | "loopType" | "kind" | "judge" | "selfJudged" | "byPerson" | "overall"> & {
   value: string | null;
 };
-
-const selected = ({ workspace }: Scope, { filter, loopType, span }: Selection) =>
-  and(
-    eq(sessions.workspace, workspace),
-    matchesFilter(sessions, filter),
-    loopType ? eq(sessions.loopType, loopType) : undefined,
-    span && and(gte(sessions.startedAt, span.since), lt(sessions.startedAt, span.until)),
-  );
 
 function readJudgements(scope: Scope, selection: Selection, facet?: Facet) {
   const value = facet ? sessions[FACET_COLUMNS[facet]] : sql`NULL`;

@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, lt, sql } from "drizzle-orm";
+import { and, desc, eq, gte, inArray, lt, sql } from "drizzle-orm";
 import { matchesFilter, type StoredFilter } from "../calls/facets.ts";
 import { callsDuring } from "../calls/queries.ts";
 import { Problem } from "../platform/errors.ts";
@@ -78,9 +78,24 @@ function describe({ id, workspace: _, grantId: __, callSession: ___, ...session 
   return { sessionId: id, ...session, judgeScore: judgeScore ?? null };
 }
 
+export interface Selection {
+  filter: StoredFilter;
+  loopType?: string;
+  span?: { since: number; until: number };
+}
+
+/** The condition that a dogfood session is in a selection. */
+export const selected = ({ workspace }: Scope, { filter, loopType, span }: Selection) =>
+  and(
+    eq(sessions.workspace, workspace),
+    matchesFilter(sessions, filter),
+    loopType ? eq(sessions.loopType, loopType) : undefined,
+    span && and(gte(sessions.startedAt, span.since), lt(sessions.startedAt, span.until)),
+  );
+
 export async function listDogfoodSessions(
   scope: Scope,
-  { filter, loopType, limit, before }: { filter: StoredFilter; loopType?: string; limit: number; before?: number },
+  { limit, before, ...selection }: Selection & { limit: number; before?: number },
 ) {
   const read = (only: { limit: number; at?: number }) =>
     scope.db
@@ -88,9 +103,7 @@ export async function listDogfoodSessions(
       .from(sessions)
       .where(
         and(
-          eq(sessions.workspace, scope.workspace),
-          matchesFilter(sessions, filter),
-          loopType ? eq(sessions.loopType, loopType) : undefined,
+          selected(scope, selection),
           before === undefined ? undefined : lt(sessions.startedAt, before),
           only.at === undefined ? undefined : eq(sessions.startedAt, only.at),
         ),

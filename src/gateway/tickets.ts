@@ -18,7 +18,7 @@ import type { ToolCall } from "../policy/decide.ts";
 import { isMetered } from "../policy/enforce.ts";
 import { isFirstClaim } from "../policy/quota.ts";
 import { policyOf } from "../policy/store.ts";
-import { CALL_STATUSES, loggedOrigin, Origin } from "../protocol/calls/record.ts";
+import { CALL_STATUSES, Origin } from "../protocol/calls/record.ts";
 import {
   type Admission,
   type AdmissionRequest,
@@ -117,7 +117,7 @@ export const ticketRoutes = new Hono<App>()
     jsonBody(Asked, large),
     async (c) => {
       const [server, asked] = [c.req.param("server"), c.req.valid("json")];
-      const context = { ...contextIn(c, server, asked.session), origin: loggedOrigin(asked.origin ?? {}) };
+      const context = { ...contextIn(c, server, asked.session), origin: asked.origin };
       return c.json(await admit(context, server, asked));
     },
   )

@@ -87,14 +87,14 @@ export class Gate {
     return isGoverned;
   }
 
-  /** Never throws. A call's arguments are sent only once there is a policy to judge them. */
+  /** Never throws. A call is described, and its arguments sent, only once there is a policy to judge them. */
   async admit(
     tool: string,
-    asked: AdmissionRequest,
+    describe: () => AdmissionRequest | Promise<AdmissionRequest>,
   ): Promise<Pick<Admission, "refusal" | "ticket" | "note"> & { fault?: string }> {
     try {
       if (!this.#standing.isGoverned && !(await this.refresh())) return {};
-      const { isGoverned, whenDown, ...admission } = await this.#send("admit", asked);
+      const { isGoverned, whenDown, ...admission } = await this.#send("admit", await describe());
       this.#remember({ isGoverned, whenDown });
       return admission;
     } catch (error) {

@@ -61,7 +61,7 @@ export class Relay {
     this.origin.agent ??= agentOfClient(clientInfoIn(message.params));
     const admitting =
       message.call &&
-      this.gate.admit(message.call.tool, { session: this.#session, origin: this.origin, message: body });
+      this.gate.admit(message.call.tool, () => ({ session: this.#session, origin: this.origin, message: body }));
     this.#forwarding = this.#forwarding.then(async () => {
       const { refusal, ticket, note } = (await admitting) ?? {};
       const { id, call, method, params } = message;

@@ -26,12 +26,11 @@ export async function onBeforeCall(event: HookEvent): Promise<Answer> {
   const { tool, args, folder = "." } = found;
   const root = worktreeOf(event.cwd) ?? process.env.CLAUDE_PROJECT_DIR;
   const call = { tool, args, cwd: resolve(event.cwd, folder), root, home: homedir() };
-  const repo = await repositoryOf(event, root ?? event.cwd).catch(() => undefined);
-  const { refusal, ticket, note, fault } = await new Gate(BUILTIN, event.cwd).admit(tool, {
+  const { refusal, ticket, note, fault } = await new Gate(BUILTIN, event.cwd).admit(tool, async () => ({
     session: event.session.slice(0, 200),
-    origin: { ...originOf(authorOf(event)), repo },
+    origin: { ...originOf(authorOf(event)), repo: await repositoryOf(event, root ?? event.cwd).catch(() => undefined) },
     call,
-  });
+  }));
   try {
     recordHealth(event, fault ?? null);
     if (ticket) {

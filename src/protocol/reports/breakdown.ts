@@ -8,8 +8,6 @@ import { FAILURE_KINDS, perTokenType } from "../calls/record.ts";
 export const FACETS = ["repo", "grant", "model", "agent"] as const;
 export type Facet = (typeof FACETS)[number];
 
-export const MOST_GROUPS = 50;
-
 export const Filter = z.object({
   repo: name.optional(),
   grant: name.optional(),
